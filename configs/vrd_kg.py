@@ -1,0 +1,23 @@
+"""The default image model: the knowledge graph, the mapping, and a head over the pair.
+
+    python train.py --config configs/vrd_kg.py
+
+Expect about 58 for predicate/k=1/R@50, in about a minute on two cores. See docs/results.md.
+"""
+
+from jaxvrd.relations.layers import ModelConfig
+from jaxvrd.tasks.configs import ImageConfig
+
+
+def get_config() -> ImageConfig:
+    return ImageConfig(
+        model=ModelConfig("pair_head", width=256, layers=2),
+        steps=4000,
+        batch_size=512,
+        learning_rate=0.002,
+        weight_decay=0.05,
+        negatives=2.0,
+        class_dropout=0.2,
+        mirror=True,
+        jitter=0.05,
+    )

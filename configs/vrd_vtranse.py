@@ -1,0 +1,13 @@
+"""VTransE (Zhang et al., CVPR 2017), the baseline without a graph.
+
+    python train.py --config configs/vrd_vtranse.py
+
+Expect about 50 for predicate/k=1/R@50. See docs/results.md.
+"""
+
+from jaxvrd.relations.layers import ModelConfig
+from jaxvrd.tasks.configs import ImageConfig, KnowledgeConfig
+
+
+def get_config() -> ImageConfig:
+    return ImageConfig(model=ModelConfig("vtranse", width=256), knowledge=KnowledgeConfig(graph="none"), steps=3000)

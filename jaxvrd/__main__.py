@@ -1,0 +1,5 @@
+import sys
+
+from jaxvrd.cli import main
+
+sys.exit(main())

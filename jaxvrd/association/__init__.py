@@ -1,0 +1,1 @@
+"""Joins the observations of short segments into relations that span a video."""

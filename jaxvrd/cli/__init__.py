@@ -1,0 +1,58 @@
+"""The `jaxvrd` command. Each module here parses one command's options, calls the library and prints."""
+
+import argparse
+import errno
+import importlib
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+
+from jaxvrd import hosts
+from jaxvrd.cache import keep_compiled_code
+from jaxvrd.console import show_messages
+from jaxvrd.errors import InputError, Stopped, TrainingError
+
+COMMANDS = {
+    "train": "train a model from a config, then evaluate it",
+    "evaluate": "score a trained model or a predictions file",
+    "associate": "join segment observations into video relations",
+    "sweep": "score a grid of association settings",
+    "track": "link per-frame detections into tracks",
+    "detect": "find the relations in photographs and videos",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 2 for bad input, 1 for a run that failed, 128 + N after signal N."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser("jaxvrd", description="Finds (subject, predicate, object) relations in images and videos.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if name in arguments[:1]:  # importing them all would slow every start
+            module = importlib.import_module(f"jaxvrd.cli.{name}")
+            module.add_options(command)
+    options = parser.parse_args(arguments)
+    try:
+        keep_compiled_code()
+        if "coordinator" in options:
+            hosts.join(options.coordinator, options.num_processes, options.process_id, options.distributed)
+        show_messages(logging.INFO if hosts.is_leader() else logging.ERROR)
+        return module.run(options) or 0
+    except InputError as error:
+        return _fail(f"error: {error}", 2)
+    except TrainingError as error:
+        return _fail(f"error: {error}", 1)
+    except OSError as error:
+        way_out = "Free some space and run the command again." if error.errno == errno.ENOSPC else "Check the path and its permissions."
+        return _fail(f"error: {error.filename or 'a file'}: {error.strerror or error}. {way_out}", 2)
+    except Stopped as stopped:
+        return _fail(str(stopped), 128 + stopped.signal_number)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", 128 + signal.SIGINT)
+
+
+def _fail(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status

@@ -1,0 +1,1 @@
+"""Datasets: TFDS builders (in `builders`), their splits, generated stand-ins, and batching."""

@@ -1,0 +1,189 @@
+"""The TFDS builders. They need no TensorFlow:
+
+    builder = Vrd("path/to/vrd")  # without a path, the annotations are downloaded
+    builder.download_and_prepare()
+    example = builder.as_data_source(split="train")[0]
+
+`builder.info.metadata` holds the vocabulary under `objects` and `predicates`.
+"""
+
+import contextlib
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import tensorflow_datasets as tfds
+from filelock import FileLock
+
+from jaxvrd.cache import cache_folder
+from jaxvrd.console import tracked
+from jaxvrd.datasets.examples import encode_image, encode_video
+from jaxvrd.datasets.genome import prepare_genome, relabel
+from jaxvrd.datasets.sources import locate
+from jaxvrd.errors import require
+from jaxvrd.formats import vidvrd, vrd
+from jaxvrd.formats.files import PACKAGE_DATA, PathLike, digest, file_digest, read_json, visible_files
+from jaxvrd.formats.visual_genome import read_relationships
+from jaxvrd.knowledge.labels import clean_label, merge_spellings
+from jaxvrd.records import ImageAnnotation, Labeller, Vocabulary, label_key
+
+
+def _table(dtype: Any, *columns: int) -> Any:
+    return tfds.features.Tensor(shape=(None, *columns), dtype=dtype, encoding="bytes")
+
+
+class _OfflineInfo(tfds.core.DatasetInfo):
+    def initialize_from_bucket(self) -> None:
+        """TFDS would look the dataset up on the network here."""
+
+
+class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    """Prepares a folder of annotations. The prepared folder's name has their fingerprint, so it is never stale."""
+
+    VERSION = tfds.core.Version("1.0.0")
+    KEY: ClassVar[str]
+
+    def __init__(self, source: PathLike | None = None, *, data_dir: PathLike | None = None, **settings: int) -> None:
+        self.source, self.settings = locate(self.KEY, source), settings
+        files = [(file.relative_to(self.source).as_posix(), file_digest(file)) for file in self._files()]
+        self._root = Path(data_dir or cache_folder("datasets")) / f"{self.KEY}-{digest(files, settings)}"
+        super().__init__(data_dir=self._root, file_format="array_record")
+
+    def download_and_prepare(self, **options: Any) -> None:
+        options.setdefault("download_config", tfds.download.DownloadConfig(try_download_gcs=False))
+        self._root.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._root / "lock"):
+            super().download_and_prepare(**options)
+
+    def prepare_quietly(self) -> Self:
+        tfds.disable_progress_bar()
+        with contextlib.redirect_stdout(io.StringIO()):
+            self.download_and_prepare()
+        return self
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        features = tfds.features.FeaturesDict({"name": tfds.features.Text(), **self._features()})
+        return _OfflineInfo(builder=self, features=features, metadata=tfds.core.MetadataDict())
+
+    def _generate_examples(self, examples: Iterable[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+        return ((example["name"], example) for example in examples)
+
+    def _files(self) -> list[Path]:
+        raise NotImplementedError
+
+    def _features(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class _ImageBuilder(_Builder, skip_registration=True):
+    def _features(self) -> dict[str, Any]:
+        return {"boxes": _table(np.float64, 4), "classes": _table(np.int32), "relations": _table(np.int32, 3)}
+
+    def _generators(self, vocabulary: Vocabulary, splits: dict[str, list[ImageAnnotation]]) -> dict[str, Any]:
+        self.info.metadata.update(objects=vocabulary.objects, predicates=vocabulary.predicates)
+        return {name: self._generate_examples(map(encode_image, images)) for name, images in splits.items() if images}
+
+
+class Vrd(_ImageBuilder):
+    """VRD (Lu et al., 2016), or any data in its layout."""
+
+    KEY = "vrd"
+
+    def _files(self) -> list[Path]:
+        splits = vrd.split_files(self.source)
+        require(splits, f"{self.source}: holds no annotations_train.json or annotations_test.json. See docs/data.md.")
+        return [*vrd.vocabulary_files(self.source), *splits.values()]
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        typed = vrd.read_vocabulary(self.source)
+        splits = {name: vrd.read_annotations(path, typed) for name, path in vrd.split_files(self.source).items()}
+        require(any(splits.values()), f"{self.source}: the annotation files list no image.")
+        triplets = np.concatenate([np.zeros((0, 3), int), *(image.triplets for image in splits.get("train", ()))])
+        objects, predicates = Labeller(), Labeller()
+        ids = []
+        for labeller, names, uses in ((objects, typed.objects, triplets[:, ::2]), (predicates, typed.predicates, triplets[:, 1])):
+            counts = np.bincount(uses.ravel(), minlength=len(names)).tolist()
+            ids.append(labeller.number(merge_spellings([clean_label(name) for name in names], counts)))
+        splits = {name: [relabel(image, *ids) for image in images] for name, images in splits.items()}
+        return self._generators(Vocabulary(tuple(objects.names), tuple(predicates.names)), splits)
+
+
+class VisualGenome(_ImageBuilder):
+    """Visual Genome 1.4 (Krishna et al., 2017), with its most frequent classes and predicates."""
+
+    KEY = "vg"
+
+    def __init__(self, source: PathLike | None = None, *, objects: int = 200, predicates: int = 100, **options: Any) -> None:
+        super().__init__(source, objects=objects, predicates=predicates, **options)
+
+    def _files(self) -> list[Path]:
+        found = [file for name in ("relationships.json", "*/relationships.json", "relationships.json.gz") for file in self.source.glob(name) if file.is_file()]
+        require(found, f"{self.source}: holds no relationships.json. Unpack it there.")
+        return found[:1]
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        raw = read_relationships(self._files()[0])
+        repeated, count = Counter(image.name for image in raw.images).most_common(1)[0]
+        require(count == 1, f"{self._files()[0]}: image {repeated} is listed {count} times. Merge its entries.")
+        genome = prepare_genome(raw, **self.settings)
+        self.info.metadata.update(senses=genome.senses, left_out=genome.left_out)
+        return self._generators(genome.vocabulary, genome.splits)
+
+
+class _VideoBuilder(_Builder, skip_registration=True):
+    SPLITS: ClassVar[tuple[str, str]]  # for training and for reporting
+
+    def _features(self) -> dict[str, Any]:
+        return {
+            "frame_count": np.int64,
+            "tracks": _table(np.int32, 3),  # tid, class, number of boxes
+            "frames": _table(np.int32),  # of every box, track after track
+            "boxes": _table(np.float64, 4),
+            "relations": _table(np.int32, 5),  # subject's track, predicate, object's track, begin, end
+        }
+
+    def _split_files(self) -> dict[str, list[Path]]:
+        """The split folders lie in the source or, as archives unpack, up to two folders down."""
+        splits = {}
+        for name in self.SPLITS:
+            found = (path for depth in ("", "*/", "*/*/") for path in sorted(self.source.glob(depth + name)))
+            folders = (path for path in found if not {"__MACOSX", "videos"} & {*path.relative_to(self.source).parts})
+            splits[name] = next(filter(None, (visible_files(path, (".json", ".json.gz")) for path in folders)), [])
+        return {name: files for name, files in splits.items() if files}
+
+    def _files(self) -> list[Path]:
+        files = [file for files in self._split_files().values() for file in files]
+        require(files, f"{self.source}: holds no annotations in {self.SPLITS[0]}/ or {self.SPLITS[1]}/. See docs/data.md.")
+        return files
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        official = read_json(PACKAGE_DATA / "video_classes.json")[self.KEY]
+        objects, predicates, used = Labeller(official), Labeller(), set[str]()
+
+        def examples(split: str, files: list[Path]) -> Iterator[dict[str, Any]]:
+            sources: dict[str, Path] = {}
+            for file in tracked(files, f"preparing {split}", len(files)):
+                video = vidvrd.read_annotation(file)
+                require(sources.setdefault(video.name, file) == file, f"{file}: has the video_id of {sources[video.name]}. Remove one.")
+                used.update(label_key(track.label) for track in video.tracks)
+                yield encode_video(video, objects, predicates)
+            # Ids index `objects`. The classes are the official ones, unless the annotations have others.
+            classes = official if len(objects.names) == len(official) else [name for name in objects.names if label_key(name) in used]
+            self.info.metadata.update(objects=objects.names, predicates=predicates.names, classes=classes)
+
+        return {split: self._generate_examples(examples(split, files)) for split, files in self._split_files().items()}
+
+
+class ImagenetVidvrd(_VideoBuilder):
+    """ImageNet-VidVRD (Shang et al., 2017), or any data in its layout."""
+
+    KEY, SPLITS = "vidvrd", ("train", "test")
+
+
+class Vidor(_VideoBuilder):
+    """VidOR (Shang et al., 2019). Its test annotations are not public."""
+
+    KEY, SPLITS = "vidor", ("training", "validation")

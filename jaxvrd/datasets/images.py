@@ -1,0 +1,71 @@
+"""An image dataset's annotations, read from its TFDS builder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from jaxvrd import hosts
+from jaxvrd.console import log
+from jaxvrd.datasets.builders import VisualGenome, Vrd
+from jaxvrd.datasets.examples import decode_image
+from jaxvrd.datasets.generated_scenes import generate_scenes
+from jaxvrd.datasets.splits import HOLDOUT, held_out, require_split
+from jaxvrd.errors import require
+from jaxvrd.formats.files import PathLike, digest
+from jaxvrd.formats.pictures import find_pictures
+from jaxvrd.records import ImageAnnotation, Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class ImageDataset:
+    folder: Path
+    vocabulary: Vocabulary
+    splits: Mapping[str, Sequence[ImageAnnotation]]  # each sorted by name
+    senses: Mapping[str, str] = field(default_factory=dict)  # class: synset, where the dataset says
+
+    def split(self, name: str) -> Sequence[ImageAnnotation]:
+        require_split(name, self.splits, self.folder)
+        return self.splits[name]
+
+    def training_triplets(self) -> np.ndarray:
+        return np.concatenate([image.triplets for image in self.split("train")])
+
+    def with_holdout(self, fold: int) -> "ImageDataset":
+        parts: dict[str, list[ImageAnnotation]] = {"train": [], HOLDOUT: []}
+        for image in self.split("train"):
+            parts[HOLDOUT if held_out(image.name, fold) else "train"].append(image)
+        require(all(parts.values()), f"{self.folder}: too few training images to hold a tenth out. Try another fold.")
+        return replace(self, splits={**self.splits, **parts})
+
+    def pictures(self, splits: Sequence[str], way_out: str) -> dict[str, list[Path]]:
+        wanted = [("train" if split == HOLDOUT else split, image.name) for split in splits for image in self.split(split)]
+        paths = iter(find_pictures(self.folder, wanted, way_out))
+        return {split: [next(paths) for _ in self.splits[split]] for split in splits}
+
+    def fingerprint(self) -> str:
+        images = (image for split in sorted(self.splits) for image in self.splits[split])
+        return digest(self.vocabulary, *(part for image in images for part in (image.name, image.boxes, image.classes, image.rows)))
+
+
+def open_images(
+    name: str, data: PathLike | None, generated: int = 0, drawn: bool = False, objects: int = 200, predicates: int = 100
+) -> ImageDataset:
+    """`generated` and `drawn` are for generated scenes: how many, and whether their pictures are needed."""
+
+    def prepare() -> Vrd | VisualGenome:
+        source = generate_scenes(generated, name == "generated_looks", drawn) if name.startswith("generated") else data
+        builder = VisualGenome(source, objects=objects, predicates=predicates) if name == "vg" else Vrd(source)
+        return builder.prepare_quietly()
+
+    builder = hosts.leader_first(prepare)
+    metadata = builder.info.metadata
+    if metadata.get("left_out"):
+        log.info(f"{metadata['left_out']:,} rows have a label outside the vocabulary and are left out.")
+    splits = {
+        str(split): sorted(map(decode_image, source.__getitems__(range(len(source)))), key=lambda image: image.name)
+        for split, source in builder.as_data_source().items()
+    }
+    vocabulary = Vocabulary(tuple(metadata["objects"]), tuple(metadata["predicates"]))
+    return ImageDataset(builder.source, vocabulary, splits, metadata.get("senses", {}))

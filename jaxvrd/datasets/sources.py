@@ -1,0 +1,36 @@
+"""Where a dataset's files are: the user's folder, $JAXVRD_DATA, or a download."""
+
+import os
+from pathlib import Path
+
+from jaxvrd.errors import require
+from jaxvrd.formats.downloads import Remote, download
+from jaxvrd.formats.files import PathLike
+
+REMOTES = {
+    "vrd": Remote(
+        "https://raw.githubusercontent.com/StanfordVL/ReferringRelationships/6dec7aa44afbd33b53010435edec5add7c01c015/data/VRD/",
+        {
+            "objects.json": "1c57d1730f9991ec8e11ee6dd42e05cb1497ced2126bb93feda91dd4fe627ef3",
+            "predicates.json": "b16fc9f3ec075d0deb72cbaf251fdb39b9bc200624b8e51122f1c6e1b886287a",
+            "annotations_train.json": "2e7404157ffc2022fb7230baf2ffd453d5a4dc5875cd5adbc688002a7d401d6c",
+            "annotations_test.json": "f3dc50010f4d3149ccc79a568c89ad46a617c9cb2c7f773d7ac0aed163eaf9c9",
+        },
+    ),
+    "vg": Remote("https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/", {"relationships.json.zip": None}),
+    "vidvrd": Remote("https://huggingface.co/datasets/shangxd/imagenet-vidvrd/resolve/main/", {"vidvrd-annotations.zip": None}),
+    "vidor": Remote(
+        "https://huggingface.co/datasets/shangxd/vidor/resolve/main/",
+        {"training-annotation.zip": None, "validation-annotation.zip": None},
+    ),
+}
+
+
+def locate(name: str, data: PathLike | None) -> Path:
+    if data is None and os.environ.get("JAXVRD_DATA"):
+        data = Path(os.environ["JAXVRD_DATA"], name)
+    if data is None:
+        return download(name, REMOTES[name], "demo_video" if name.startswith("vid") else "demo")
+    folder = Path(data).expanduser()
+    require(folder.is_dir(), f"{folder}: no such folder. Give --data the folder that holds the dataset, unpacked.")
+    return folder.resolve()

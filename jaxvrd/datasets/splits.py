@@ -1,0 +1,24 @@
+"""Which examples a run trains on and reports on."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+from jaxvrd.errors import require
+
+HOLDOUT = "holdout"
+_CLIP = re.compile(r"(ILSVRC\d+_[a-z]+_\d{5})\d{3}")  # the last three digits number the clips of one source video
+
+
+def hashed(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8])
+
+
+def held_out(name: str, fold: int) -> bool:
+    clip = _CLIP.fullmatch(name)
+    return hashed(clip[1] if clip else name) % 10 == fold
+
+
+def require_split(split: str, present: Iterable[str], folder: object) -> None:
+    present = sorted(present)
+    require(split in present, f"{folder}: has no {split!r} split, only {', '.join(present)}. Name one with --split.")

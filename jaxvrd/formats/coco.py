@@ -1,0 +1,69 @@
+"""Scored detections in COCO's JSON form, for images or for the frames of a video."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxvrd import limits
+from jaxvrd.errors import located, require
+from jaxvrd.formats.files import PathLike, read_json, write_json
+from jaxvrd.geometry import from_xywh, to_xywh
+from jaxvrd.records import Detections, Labeller
+from jaxvrd.records.checks import as_rows, require_pixels, whole
+
+
+def read_image_detections(path: PathLike) -> dict[str, Detections]:
+    """Detections by file name."""
+    return _read(path, lambda image: image["file_name"])
+
+
+def read_frame_detections(path: PathLike) -> dict[int, Detections]:
+    """Detections by frame, for the frames that were looked at."""
+
+    def frame(image: Any) -> int:
+        number = int(whole(image["frame_id"], "frame_id"))
+        limits.FRAMES.check(number)
+        return number
+
+    return dict(sorted(_read(path, frame).items()))
+
+
+def _read(path: PathLike, key_of: Any) -> dict[Any, Detections]:
+    content = read_json(path)
+    with located(path):
+        require(isinstance(content, dict), "must hold images, categories and annotations; a bare list names no class.")
+        names = {str(category["id"]): category["name"] for category in content["categories"]}
+        rows: dict[str, list[tuple]] = {str(image["id"]): [] for image in content["images"]}
+        require(len(rows) == len(content["images"]), "two images have the same id. Give each its own.")
+        corners = []
+        for number, record in enumerate(content["annotations"]):
+            with located(f"annotation {number}"):
+                image, category = str(record["image_id"]), str(record["category_id"])
+                require(image in rows, f"image_id {image} is not among the images. Add it there.")
+                require(category in names, f"category_id {category} is not among the categories. Add it there.")
+                corners.append(as_rows([record["bbox"]], 4, "the bbox")[0])
+                rows[image].append((corners[-1], names[category], record["score"]))
+        require_pixels(np.array(corners))
+        images = {}
+        for image in content["images"]:
+            with located(f"image {image.get('file_name', image['id'])}"):
+                key, own = key_of(image), rows[str(image["id"])]
+                require(key not in images, f"{key} is listed twice. A file holds each image, or one video's frames, once.")
+                boxes, labels, scores = ([row[field] for row in own] for field in range(3))
+                images[key] = Detections.from_arrays(from_xywh(np.reshape(boxes, (-1, 4))), labels, scores)
+    return images
+
+
+def write_detections(path: PathLike, images: Mapping[str, Detections]) -> None:
+    labeller, annotations = Labeller(), list[dict[str, Any]]()
+    for image, found in enumerate(images.values(), 1):
+        for box, label, score in zip(to_xywh(found.boxes), found.labels, found.scores, strict=True):
+            ids = {"id": len(annotations) + 1, "image_id": image, "category_id": labeller(label) + 1}
+            annotations.append(ids | {"bbox": box, "score": score})
+    content = {
+        "images": [{"id": image, "file_name": name} for image, name in enumerate(images, 1)],
+        "categories": [{"id": category, "name": name} for category, name in enumerate(labeller.names, 1)],
+        "annotations": annotations,
+    }
+    write_json(path, content)

@@ -1,0 +1,73 @@
+"""Vectors that users bring: appearance features of boxes or tracks, and word vectors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxvrd.errors import located, require
+from jaxvrd.formats.files import PathLike, reading
+from jaxvrd.geometry import iou
+from jaxvrd.records import Track, label_key
+from jaxvrd.records.checks import as_boxes, finite
+
+_SAME_BOX = 0.8  # the IoU at which a row of the file is taken to describe a box
+
+
+class FeatureFile:
+    """An .npz file, read one entry at a time."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = path
+        with reading(path) as file:
+            require(file.read(2) == b"PK", f"{path}: not an .npz file. Write it with numpy.savez.")
+            self._arrays = np.load(path)
+        self._width: int | None = None
+
+    def of_boxes(self, image: str, boxes: np.ndarray) -> np.ndarray:
+        """[N, D], from the entries IMAGE/boxes and IMAGE/features."""
+        with located(self.path):
+            known, features = as_boxes(self._entry(f"{image}/boxes")), self._features(f"{image}/features")
+            require(len(known) == len(features), f"{image} has {len(known)} boxes but {len(features)} rows of features.")
+            overlaps = iou(boxes[:, None], known)
+            lacking = boxes[overlaps.max(1, initial=0) < _SAME_BOX]
+            require(not len(lacking), f"{image} has no features for the box {lacking[:1].ravel().tolist()}. Add it, as x1, y1, x2, y2.")
+            return features[overlaps.argmax(1)]
+
+    def of_track(self, video: str, track: Track) -> np.ndarray:
+        """[1, D] or one row for each of the track's frames, from the entry VIDEO/TID."""
+        with located(self.path):
+            features = self._features(f"{video}/{track.id}")
+            require(len(features) in (1, len(track.frames)), f"{video}/{track.id} needs one row, or one for each of its {len(track.frames)} boxes.")
+            return features
+
+    def _entry(self, key: str) -> np.ndarray:
+        require(key in self._arrays, f"has no entry {key!r}. See docs/formats.md.")
+        return self._arrays[key]
+
+    def _features(self, key: str) -> np.ndarray:
+        features = np.atleast_2d(finite(self._entry(key), key)).astype(np.float32)
+        self._width = self._width or features.shape[-1]
+        require(features.shape[1:] == (self._width,), f"{key} has shape {list(features.shape)}; other rows are {self._width} wide.")
+        return features
+
+
+def read_word_vectors(path: PathLike, names: Sequence[str]) -> dict[str, np.ndarray]:
+    """The names' vectors from word2vec or GloVe text: a name's own, else the mean of its words'. Some may have none."""
+    parts = {name: label_key(name).replace("/", " ").split() for name in names}
+    wanted = {label_key(name) for name in names}.union(*parts.values())
+    vectors: dict[str, np.ndarray] = {}
+    with reading(path) as file:
+        for number, line in enumerate(file, 1):
+            word, *rest = line.decode("utf-8-sig").split(maxsplit=1) or [""]
+            if label_key(word) in wanted and (word.islower() or label_key(word) not in vectors):
+                with located(f"{path}, line {number}"):
+                    vector = finite(rest[0].split(), "the vector").astype(np.float32)
+                    require(all(len(other) == len(vector) for other in vectors.values()), "its length differs from earlier lines'.")
+                    vectors[label_key(word)] = vector
+    found = {}
+    for name, words in parts.items():
+        own = [vectors[key] for key in ([label_key(name)] if label_key(name) in vectors else words) if key in vectors]
+        if own:
+            found[name] = np.mean(own, 0)
+    require(found, f"{path}: has a vector for none of the classes. Each line must be a word and its numbers.")
+    return found

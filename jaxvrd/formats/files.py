@@ -1,0 +1,130 @@
+"""Text, JSON and array files: clear errors on reading, and no half-written file on writing."""
+
+import gzip
+import hashlib
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+import orjson
+from etils import epath
+
+from jaxvrd.errors import InputError, require
+
+PathLike: TypeAlias = str | os.PathLike
+PACKAGE_DATA = Path(__file__).parent.parent / "data"
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[IO[bytes]]:
+    """Opens a file for reading, through gzip if its name ends in .gz."""
+    try:
+        with epath.Path(path).open("rb") as file:
+            yield gzip.GzipFile(fileobj=file) if str(path).endswith(".gz") else file  # type: ignore[misc]
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{path}: this is a folder. Name a file in it.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: damaged or cut off ({error}). Write or fetch it again.") from None
+
+
+def read_text(path: PathLike) -> str:
+    with reading(path) as file:
+        return file.read().decode("utf-8-sig")
+
+
+def read_json(path: PathLike) -> Any:
+    # Unlike orjson, json lets NaN through, so that the record which holds it can be named.
+    try:
+        with reading(path) as file:
+            return json.load(file)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: broken JSON at line {error.lineno}, column {error.colno} ({error.msg}). Correct it or write it again.") from None
+
+
+def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
+    with reading(path) as file:
+        require(zipfile.is_zipfile(file), f"{path}: not an .npz file, or cut off. Write it with numpy.savez.")
+        file.seek(0)
+        try:
+            return dict(np.load(file))
+        except ValueError:
+            raise InputError(f"{path}: holds Python objects. Save plain arrays of numbers or strings.") from None
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[epath.Path]:
+    """Yields a temporary name that becomes `path` if the block succeeds."""
+    target = epath.Path(path)
+    temporary = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[IO[bytes]]:
+    """Opens a file for writing, through gzip if its name ends in .gz."""
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        if str(path).endswith(".gz"):
+            with gzip.GzipFile("", "wb", 5, file, mtime=0) as packed:
+                yield packed  # type: ignore[misc]
+        else:
+            yield file
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with writing(path) as file:
+        file.write(text.encode())
+
+
+def to_json(value: Any, indent: bool = False) -> bytes:
+    option = orjson.OPT_SERIALIZE_NUMPY | (orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE if indent else 0)
+    return orjson.dumps(value, default=lambda array: array.tolist(), option=option)
+
+
+def write_json(path: PathLike, value: Any, indent: bool = False) -> None:
+    with writing(path) as file:
+        file.write(to_json(value, indent))
+
+
+def visible_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
+    """The files below a folder with one of the suffixes, less what desktops and archivers leave there."""
+    wanted, found = tuple(suffixes), []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        found += [Path(parent, name) for name in names if name.lower().endswith(wanted) and not name.startswith(".")]
+    return sorted(found)
+
+
+def file_digest(path: PathLike) -> str:
+    with reading(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+
+
+def digest(*parts: Any) -> str:
+    """A short fingerprint of JSON-like values and arrays."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(part.tobytes() if isinstance(part, np.ndarray) else to_json(part))
+    return hasher.hexdigest()[:24]
+
+
+def require_version(found: int, known: int) -> None:
+    require(found <= known, f"format version {found} is newer than this jaxvrd reads ({known}). Upgrade jaxvrd.")

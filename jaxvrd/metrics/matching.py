@@ -1,0 +1,32 @@
+"""The greedy matching of ranked predictions to ground truth that every benchmark here uses."""
+
+import numpy as np
+
+MISSED = np.iinfo(np.int32).max  # the rank of a ground-truth row that no prediction takes
+LEAST_OVERLAP = 0.5
+
+
+def ranking(scores: np.ndarray) -> np.ndarray:
+    return np.argsort(-scores, kind="stable")
+
+
+def match(ranks: np.ndarray, rows: np.ndarray, overlaps: np.ndarray, truths: int) -> np.ndarray:
+    """For each ground-truth row, the rank of the prediction that takes it.
+
+    The arguments list the candidates: pairs of a prediction and a row with the same label. In rank
+    order, a prediction takes the free row that it overlaps most, the first on a tie.
+    """
+    order = np.lexsort((rows, -overlaps, ranks))
+    order = order[overlaps[order] >= LEAST_OVERLAP]
+    taken, last = [MISSED] * truths, -1
+    for rank, row in zip(ranks[order].tolist(), rows[order].tolist(), strict=True):
+        if rank != last and taken[row] == MISSED:
+            taken[row] = last = rank
+    return np.array(taken, np.int64)
+
+
+def average_precision(ranks: np.ndarray) -> float:
+    """The area under the precision envelope, from each ground-truth row's rank."""
+    hits = np.sort(ranks[ranks != MISSED])
+    precision = np.arange(1, len(hits) + 1) / (hits + 1)
+    return float(np.maximum.accumulate(precision[::-1]).sum() / len(ranks))

@@ -1,0 +1,105 @@
+"""Detection and tagging of relations in videos (Shang et al., ACM MM 2017)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxvrd.geometry import area, ranges, shared_area
+from jaxvrd.metrics.matching import LEAST_OVERLAP, MISSED, average_precision, match, ranking
+from jaxvrd.records import VideoRelations
+from jaxvrd.records.vocabulary import triplet_codes
+
+
+class VideoMatch(NamedTuple):
+    """All that the metrics need of one video, so that its boxes need not be kept."""
+
+    predicted: np.ndarray  # [R], triplet codes, best first
+    truth: np.ndarray  # [G], triplet codes
+    ranks: np.ndarray  # [G], the rank of the prediction that takes each row
+
+
+def match_video(truth: VideoRelations, predicted: VideoRelations) -> VideoMatch:
+    ranked = predicted[ranking(predicted.scores)]
+    codes = triplet_codes(truth.vocabulary.translate(ranked.triplets, ranked.vocabulary))
+    true_codes = triplet_codes(truth.triplets)
+    ranks, rows = np.nonzero(codes[:, None] == true_codes)
+    ours, theirs = ranked.durations[ranks], truth.durations[rows]
+    together = np.minimum(ours[:, 1], theirs[:, 1]) > np.maximum(ours[:, 0], theirs[:, 0])
+    ranks, rows, overlaps = ranks[together], rows[together], np.ones(together.sum())
+    for role in (0, 1):
+        overlaps = np.minimum(overlaps, _viou(ranked[ranks], truth[rows], role))
+        close = overlaps >= LEAST_OVERLAP
+        ranks, rows, overlaps = ranks[close], rows[close], overlaps[close]
+    return VideoMatch(codes, true_codes, match(ranks, rows, overlaps, len(truth)))
+
+
+def _viou(a: VideoRelations, b: VideoRelations, role: int) -> np.ndarray:
+    """Row by row, the vIoU of two equally long lists' subjects or objects. Rows must meet in time."""
+    if not len(a):
+        return np.zeros(0)
+    # The predicates of one pair share their trajectories, so most comparisons repeat.
+    cases = np.column_stack([a.starts[:, role], b.starts[:, role], a.durations, b.durations]).astype(np.int64)
+    _, first, inverse = np.unique(cases.view(f"V{cases.itemsize * 6}").ravel(), return_index=True, return_inverse=True)
+    start_a, start_b, begin_a, end_a, begin_b, end_b = cases[first].T
+    begin = np.maximum(begin_a, begin_b)
+    common = np.minimum(end_a, end_b) - begin
+    boxes_a = a.boxes.take(ranges(start_a + begin - begin_a, common), 0)
+    boxes_b = b.boxes.take(ranges(start_b + begin - begin_b, common), 0)
+    shared = _sums(shared_area(boxes_a, boxes_b), common)
+    volumes = _volumes(a.boxes, start_a, end_a - begin_a) + _volumes(b.boxes, start_b, end_b - begin_b)
+    return (shared / (volumes - shared))[inverse]
+
+
+def _sums(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    return np.add.reduceat(values, np.cumsum(lengths) - lengths)
+
+
+def _volumes(boxes: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    bounds = np.column_stack([starts, starts + lengths]).ravel()
+    order = np.argsort(-starts).repeat(2) * 2 + np.tile([0, 1], len(starts))  # falling starts: no sums between ranges
+    volumes = np.empty(len(bounds))
+    volumes[order] = np.add.reduceat(np.append(area(boxes), 0), bounds[order])
+    return volumes[::2]
+
+
+def video_metrics(matches: Sequence[VideoMatch], trained: np.ndarray | None = None) -> dict[str, float]:
+    """A split's scores. With the training split's triplets [N, 3], both zero-shot protocols too."""
+    metrics = _summary(matches, "")
+    if trained is not None and metrics:
+        unseen = np.setdiff1d(np.concatenate([video.truth for video in matches]), triplet_codes(trained))
+        generalized = [_only_truth(video, unseen) for video in matches]
+        metrics |= _summary([_only_predictions(video, unseen) for video in generalized], "zero_shot/")
+        metrics |= _summary(generalized, "generalized_zero_shot/")
+    return metrics
+
+
+def _only_truth(video: VideoMatch, codes: np.ndarray) -> VideoMatch:
+    kept = np.isin(video.truth, codes)
+    return VideoMatch(video.predicted, video.truth[kept], video.ranks[kept])
+
+
+def _only_predictions(video: VideoMatch, codes: np.ndarray) -> VideoMatch:
+    kept = np.isin(video.predicted, codes)
+    ranks, hit = video.ranks.copy(), video.ranks != MISSED
+    ranks[hit] = np.cumsum(kept)[ranks[hit]] - 1
+    return VideoMatch(video.predicted[kept], video.truth, ranks)
+
+
+def _summary(matches: Sequence[VideoMatch], prefix: str) -> dict[str, float]:
+    matches = [video for video in matches if len(video.truth)]
+    if not matches:
+        return {}
+    ranks = np.concatenate([video.ranks for video in matches])
+    tags = [_tags(video) for video in matches]
+    metrics = {"detection/mAP": np.mean([average_precision(video.ranks) for video in matches])}
+    metrics |= {f"detection/R@{cut}": np.mean(ranks < cut) for cut in (50, 100)}
+    for cut in (1, 5, 10):
+        metrics[f"tagging/P@{cut}"] = np.mean([sum(right[:cut]) / max(len(right[:cut]), 1) for right in tags])
+    return {prefix + key: 100 * float(value) for key, value in metrics.items()}
+
+
+def _tags(video: VideoMatch) -> list[bool]:
+    """Whether each of the ten best distinct triplets occurs in the ground truth."""
+    known = set(video.truth.tolist())
+    return [code in known for code in list(dict.fromkeys(video.predicted.tolist()))[:10]]

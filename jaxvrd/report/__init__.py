@@ -1,0 +1,1 @@
+"""What people look at: tables, plots, overlays and the HTML report."""

@@ -1,0 +1,40 @@
+"""Tables for the terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+_WIDEST = 200
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]], text_columns: int = 1) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, title in enumerate(header):
+        table.add_column(title, justify="left" if position < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(f"{cell:.2f}" if isinstance(cell, float) else printable(str(cell)) for cell in row))
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = console.width if console.is_terminal else _WIDEST
+    console.print(table)
+
+
+def printable(text: str) -> str:
+    """Labels and file names reach the terminal as text, never as control codes."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def print_metrics(methods: Mapping[str, Mapping[str, float]], protocol: Mapping[str, Any]) -> None:
+    """One row for each task and method. A key is TASK/MEASURE."""
+    print(printable(", ".join(f"{key.replace('_', ' ')}: {value}" for key, value in protocol.items())))
+    keys = [key.rpartition("/") for key in next(iter(methods.values()))]
+    tasks, measures = dict.fromkeys(key[0] for key in keys), dict.fromkeys(key[2] for key in keys)
+    rows = [
+        [task, method, *(metrics.get(f"{task}/{measure}", "") for measure in measures)]
+        for task in tasks
+        for method, metrics in methods.items()
+        if any(f"{task}/{measure}" in metrics for measure in measures)
+    ]
+    print_table(["task", "method", *measures], rows, text_columns=2)

@@ -1,0 +1,1 @@
+"""Faster R-CNN, trained on the objects of an image dataset's relations."""

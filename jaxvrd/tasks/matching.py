@@ -1,0 +1,47 @@
+"""Matches the ids and labels of a user's file with a dataset's. What does not match is counted and reported."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import PureWindowsPath
+from typing import TypeVar
+
+from jaxvrd.console import log
+from jaxvrd.errors import require
+from jaxvrd.records import Vocabulary, label_key
+
+Item = TypeVar("Item")
+
+
+def find_by_name(entries: Mapping[str, Item], names: Sequence[str]) -> list[Item | None]:
+    """Each name's entry: under that name, or under the one path that ends in it."""
+    by_end = defaultdict(list)
+    for key in entries.keys() - set(names):
+        by_end[PureWindowsPath(key).name].append(key)
+    found = []
+    for name in names:
+        keys = [name] if name in entries else sorted(by_end[PureWindowsPath(name).name])
+        require(len(keys) < 2, f"{name} could be any of {', '.join(keys)}. Give its entry exactly that name.")
+        found.append(entries[keys[0]] if keys else None)
+    return found
+
+
+def check_ids(path: str, entries: Mapping[str, Item], names: Sequence[str], kind: str) -> tuple[list[Item | None], dict[str, int]]:
+    found = find_by_name(entries, names)
+    matched = sum(entry is not None for entry in found)
+    example = f"It has {next(iter(entries))!r}" if entries else "It is empty"
+    require(matched, f"{path}: none of its {kind} is in the split. {example}; the split has {names[0]!r}. Check --data and --split.")
+    counts = {f"{kind}_not_in_file": len(names) - matched, f"{kind}_not_in_split": max(len(entries) - matched, 0)}
+    if any(counts.values()):
+        log.info(f"{path}: {len(names) - matched} of the split's {kind} are not in it and score 0; {max(len(entries) - matched, 0)} of its own are not in the split.")
+    return found, {key: count for key, count in counts.items() if count}
+
+
+def check_labels(path: str, given: Vocabulary, known: Vocabulary) -> dict[str, int]:
+    counts = {}
+    for kind, names, among in (("classes", given.objects, known.objects), ("predicates", given.predicates, known.predicates)):
+        keys = set(map(label_key, among))
+        if foreign := [name for name in names if label_key(name) not in keys]:
+            require(len(foreign) < len(names), f"{path}: none of its {kind} ({foreign[0]!r}, ...) is in the dataset ({among[0]!r}, ...). Use the dataset's names.")
+            log.info(f"{path}: {len(foreign)} {kind} are not in the dataset and match nothing: {', '.join(foreign[:10])}")
+            counts[f"{kind}_not_in_dataset"] = len(foreign)
+    return counts

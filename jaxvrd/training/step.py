@@ -1,0 +1,70 @@
+"""One jitted optimisation step, and its batch. Both are pure functions of the seed, the stage and the step."""
+
+import zlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.sharding import Mesh
+
+from jaxvrd.devices import copied_over, round_up, split_over, take
+from jaxvrd.geometry import Array
+from jaxvrd.training.stage import Params, Stage
+
+
+class State(NamedTuple):
+    params: Params
+    average: Params | None
+    optimizer: Any
+
+    @property
+    def result(self) -> Params:
+        return self.params if self.average is None else self.average
+
+
+def _stream(stage: Stage) -> int:
+    return zlib.crc32(stage.name.encode())
+
+
+def _keys(stage: Stage, seed: Array) -> Array:
+    return jax.random.split(jax.random.fold_in(jax.random.key(seed), np.uint32(_stream(stage))))
+
+
+def make_init(stage: Stage, mesh: Mesh) -> Any:
+    def init(earlier: Params, seed: Array) -> State:
+        params = stage.init(_keys(stage, seed)[0], earlier)
+        return State(params, params if stage.averaging else None, stage.optimizer.init(params))
+
+    return jax.jit(init, out_shardings=copied_over(mesh))
+
+
+def make_step(stage: Stage, mesh: Mesh) -> Callable[..., tuple[State, dict[str, Array]]]:
+    def step(state: State, earlier: Params, batch: Any, seed: Array, number: Array) -> tuple[State, dict[str, Array]]:
+        key = jax.random.fold_in(_keys(stage, seed)[1], number)
+
+        def total(params: Params) -> tuple[Array, dict[str, Array]]:
+            terms = stage.loss(params, earlier, take(batch, slice(stage.batch_size)), key)
+            return sum(terms.values()), terms
+
+        gradients, terms = jax.grad(total, has_aux=True)(state.params)
+        updates, optimizer = stage.optimizer.update(gradients, state.optimizer, state.params)
+        params: Any = optax.apply_updates(state.params, updates)
+        weight = jnp.maximum(1 - stage.averaging, 9 / (10 + number))  # the first steps are soon forgotten
+        average: Any = optax.incremental_update(params, state.average, weight) if stage.averaging else None
+        return State(params, average, optimizer), terms
+
+    return jax.jit(step, donate_argnums=0, out_shardings=copied_over(mesh))
+
+
+def global_batch(stage: Stage, mesh: Mesh, seed: int, number: int) -> Any:
+    """The step's batch, split over the mesh. Rows added to divide it evenly are cut off again in the step."""
+    rows = stage.sample(np.random.default_rng([seed, _stream(stage), number]), stage.batch_size)
+    rows = rows[np.arange(round_up(stage.batch_size, mesh.size)) % stage.batch_size]
+    own = np.array([device.process_index == jax.process_index() for device in mesh.devices])
+    share = stage.load(rows[own.repeat(len(rows) // mesh.size)])
+    if own.all():
+        return jax.device_put(share, split_over(mesh))
+    return jax.make_array_from_process_local_data(split_over(mesh), share)
