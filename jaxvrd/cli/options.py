@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
+from jaxvrd.association.config import METHODS
 from jaxvrd.errors import require
 
 
@@ -22,7 +23,14 @@ def add_hosts(parser: ArgumentParser) -> None:
     group.add_argument("--distributed", action="store_true", help="let JAX detect any cluster that it knows")
 
 
-def count(text: str) -> int:
+def add_association(parser: ArgumentParser) -> None:
+    parser.add_argument("segments", metavar="SEGMENTS", help="observations: an .npz file, or JSON predictions one segment long")
+    parser.add_argument("--method", choices=list(METHODS), default="entity", help="default: entity")
+    parser.add_argument("--top", type=_count, default=200, metavar="N", help="relations kept for a video (default: 200; 0 keeps all)")
+    add_set(parser)
+
+
+def _count(text: str) -> int:
     if not text.isdigit():
         raise ArgumentTypeError(f"must be a whole number from 0, not {text!r}")
     return int(text)

@@ -3,11 +3,11 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from jaxvrd import limits
 from jaxvrd.errors import InputError, located, require
@@ -37,6 +37,13 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
 def read_picture(path: PathLike) -> np.ndarray:
     with _opened(path) as image:
         return _rgb(ImageOps.exif_transpose(image))
+
+
+def peek(path: PathLike) -> tuple[tuple[int, int], bool] | None:
+    """A picture's size and whether a camera signed it; None if it is unreadable."""
+    with suppress(InputError), _opened(path) as image:
+        return image.size, ExifTags.Base.Make in image.getexif()
+    return None
 
 
 def as_picture(array: np.ndarray) -> np.ndarray:
@@ -79,7 +86,7 @@ def find_pictures(folder: Path, wanted: Sequence[tuple[str, str]], way_out: str)
         paths += found[:1]
         if len(found) != 1:
             faults.append(f"{name}: " + (f"could be {' or '.join(map(str, found))}" if found else "missing"))
-    report_pictures(folder, faults + (unreadable(paths) if faults else []), way_out)
+    report_media(folder, faults + (unreadable(paths) if faults else []), way_out)
     return paths
 
 
@@ -95,7 +102,7 @@ def unreadable(paths: Iterable[Path]) -> list[str]:
     return faults
 
 
-def report_pictures(folder: Path, faults: list[str], way_out: str) -> None:
+def report_media(folder: Path, faults: list[str], way_out: str) -> None:
     faults = sorted(faults, key=lambda fault: fault.endswith("missing"))
     listed = "\n  ".join(faults[:_LISTED] + ([f"and {len(faults) - _LISTED:,} more"] if len(faults) > _LISTED else []))
-    require(not faults, f"{len(faults):,} pictures under {folder} are missing or unreadable:\n  {listed}\n{way_out}")
+    require(not faults, f"{len(faults):,} files under {folder} are missing or unreadable:\n  {listed}\n{way_out}")

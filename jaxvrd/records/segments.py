@@ -86,8 +86,9 @@ class Observations:
 
     def __post_init__(self) -> None:
         require(self.segments.mask.ndim == 2, "segments need one leading time axis: use stack_segments.")
+        object.__setattr__(self, "segments", jax.device_get(self.segments))
         sizes = len(self.objects), len(self.predicates), len(self.objects)
-        known = (np.asarray(self.segments.triplets) < sizes).all(-1) | ~np.asarray(self.segments.mask)
+        known = (self.segments.triplets < sizes).all(-1) | ~self.segments.mask
         require(known.all(), f"a triplet's id is past the {sizes[0]} objects or {sizes[1]} predicates named.")
 
     @property

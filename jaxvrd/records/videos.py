@@ -69,6 +69,7 @@ class VideoRelations:
     durations: np.ndarray  # [R, 2]
     starts: np.ndarray  # [R, 2], the rows of `boxes` where the subject's and the object's trajectories start
     boxes: np.ndarray  # [F, 4], float64
+    entities: np.ndarray | None = None  # [R, 2], alike for one object, where association knows that
     clock: np.ndarray | None = None  # [frames + 1], the second at which each frame starts
 
     @classmethod
@@ -87,6 +88,7 @@ class VideoRelations:
                 scores=self.scores[row],
                 durations=self.durations[row],
                 starts=self.starts[row],
+                entities=None if self.entities is None else self.entities[row],
             )
         begin, end = self.durations[row].tolist()
         subject, object_ = (self.boxes[start : start + end - begin] for start in self.starts[row])

@@ -54,3 +54,7 @@ def triplet_codes(triplets: np.ndarray) -> np.ndarray:
     """One integer for each triplet [N, 3]."""
     wide = triplets.astype(np.int64)
     return wide[:, 0] << 42 | wide[:, 1] << 21 | wide[:, 2]
+
+
+def predicates_of(codes: np.ndarray) -> np.ndarray:
+    return codes >> 21 & (2**21 - 1)

@@ -20,6 +20,7 @@ class Card:
     ontology: Ontology
     layouts: list[list[list[float]]] = field(default_factory=list)  # [n][2][4], a sample of related pairs' boxes
     appearance_width: int = 0
+    word_vectors: list[list[float]] = field(default_factory=list)  # [classes][W]
 
 
 @dataclass(frozen=True)

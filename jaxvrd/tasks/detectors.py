@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -56,6 +56,9 @@ class Detector:
     def key(self) -> str:
         """Stands for all that the features depend on besides the picture and the boxes."""
         return digest(self.scaling, *jax.tree.leaves(jax.device_get(self.params)))
+
+    def at_size(self, shorter: int) -> "Detector":
+        return replace(self, scaling=Scaling(shorter, shorter * self.scaling.longer // self.scaling.shorter))
 
     @property
     def batch_size(self) -> int:

@@ -13,16 +13,23 @@ Item = TypeVar("Item")
 
 
 def find_by_name(entries: Mapping[str, Item], names: Sequence[str]) -> list[Item | None]:
-    """Each name's entry: under that name, or under the one path that ends in it."""
+    """Each name's entry: under that name or, where either has folders, under the one path that ends like it."""
     by_end = defaultdict(list)
     for key in entries.keys() - set(names):
         by_end[PureWindowsPath(key).name].append(key)
-    found = []
+    found, owners = [], dict[str, str]()
     for name in names:
         keys = [name] if name in entries else sorted(by_end[PureWindowsPath(name).name])
+        keys = [key for key in keys if _same_ending(key, name)]
+        for key in keys:
+            require(owners.setdefault(key, name) == name, f"The entry {key} could be {owners[key]} or {name}. Give it its folder.")
         require(len(keys) < 2, f"{name} could be any of {', '.join(keys)}. Give its entry exactly that name.")
         found.append(entries[keys[0]] if keys else None)
     return found
+
+
+def _same_ending(a: str, b: str) -> bool:
+    return all(mine == theirs for mine, theirs in zip(PureWindowsPath(a).parts[::-1], PureWindowsPath(b).parts[::-1], strict=False))
 
 
 def check_ids(path: str, entries: Mapping[str, Item], names: Sequence[str], kind: str) -> tuple[list[Item | None], dict[str, int]]:

@@ -54,7 +54,7 @@ def load_trained(path: PathLike, values: Mapping[str, Any] | None = None) -> Tra
     with located(workdir.card):
         require_version(content["format_version"], FORMAT_VERSION)
         vocabulary = Vocabulary(**{kind: tuple(names) for kind, names in content["vocabulary"].items()})
-        card = Card(vocabulary, Ontology(**content["ontology"]), content["layouts"], content["appearance_width"])
+        card = Card(vocabulary, Ontology(**content["ontology"]), content["layouts"], content["appearance_width"], content["word_vectors"])
     return Trained(config, card, read_weights(workdir.weights), record.data)
 
 

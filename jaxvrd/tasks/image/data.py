@@ -7,7 +7,7 @@ from pathlib import Path
 from jaxvrd import hosts
 from jaxvrd.console import tracked
 from jaxvrd.datasets.images import ImageDataset, open_images
-from jaxvrd.formats.pictures import read_picture, report_pictures, unreadable
+from jaxvrd.formats.pictures import read_picture, report_media, unreadable
 from jaxvrd.records import Detections
 from jaxvrd.tasks.appearance import batches
 from jaxvrd.tasks.configs import Config, ImageConfig
@@ -32,7 +32,7 @@ def checked_pictures(dataset: ImageDataset, splits: Sequence[str], way_out: str)
     """The splits' picture files. Every missing or unreadable one is reported at once."""
     paths = dataset.pictures(splits, way_out)
     every = [path for own in paths.values() for path in own]
-    report_pictures(dataset.folder, hosts.map_shares(lambda own: unreadable(tracked(own, "checking pictures", len(own))), every), way_out)
+    report_media(dataset.folder, hosts.map_shares(lambda own: unreadable(tracked(own, "checking pictures", len(own))), every), way_out)
     return paths
 
 

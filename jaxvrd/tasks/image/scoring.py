@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxvrd.datasets.images import ImageDataset, open_images
+from jaxvrd.datasets.splits import HOLDOUT
 from jaxvrd.errors import require
 from jaxvrd.formats.predictions import read_image_predictions
 from jaxvrd.metrics import image_ranks, image_recalls, recall_by_predicate
@@ -87,6 +88,7 @@ def score_file(path: str, dataset_name: str, request: Request) -> Evaluation:
     """Scores anyone's predictions, as they stand."""
     predictions = read_image_predictions(path)
     dataset = open_images(dataset_name, request.data)
+    dataset = dataset.with_holdout(0) if request.split == HOLDOUT else dataset
     benchmark = Benchmark(dataset, request.split or "test")
     require(benchmark.protocol()["rows"], f"The {benchmark.split} split has no relations to score against.")
     found, counts = check_ids(path, predictions, [image.name for image in benchmark.images], "images")

@@ -1,0 +1,13 @@
+"""The default video model on generated moving objects. It needs no network and no files.
+
+    python train.py --config configs/demo_video.py
+
+Expect about 90 mAP in about a minute on two cores.
+"""
+
+from jaxvrd.tasks.config_files import load_config
+from jaxvrd.tasks.configs import VideoConfig
+
+
+def get_config() -> VideoConfig:
+    return load_config("vidvrd_gcn", {"dataset": "generated_video", "generated": 120, "steps": 800, "knowledge.steps": 100})

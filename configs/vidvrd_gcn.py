@@ -1,0 +1,23 @@
+"""The default video model: a graph network over tracklets, with entity association.
+
+    python train.py --config configs/vidvrd_gcn.py
+
+It takes about three minutes on two cores for a hundred videos. See docs/results.md.
+"""
+
+from jaxvrd.relations.layers import ModelConfig
+from jaxvrd.tasks.configs import KnowledgeConfig, VideoConfig
+
+
+def get_config() -> VideoConfig:
+    return VideoConfig(
+        model=ModelConfig("gcn", width=256, layers=3, class_width=16, graph_layers=2, graph_width=32),
+        knowledge=KnowledgeConfig(dimension=16, steps=300),
+        steps=4000,
+        batch_size=32,
+        learning_rate=0.002,
+        weight_decay=0.1,
+        class_dropout=0.5,
+        mirror=True,
+        jitter=0.03,
+    )

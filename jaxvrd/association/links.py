@@ -1,0 +1,73 @@
+"""What the methods share: links between tracklets, and small operations on padded arrays."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxvrd.geometry import Array, area, shared_area
+from jaxvrd.records import STRIDE
+
+NONE = -1  # no observation, no tree, no entity
+
+
+def single_precision(tree: Any) -> Any:
+    """Association computes in 32 bits, whatever the caller's arrays or `jax_enable_x64` say."""
+    kinds = {"f": jnp.float32, "i": jnp.int32, "u": jnp.int32, "b": jnp.bool_}
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, kinds[jnp.result_type(leaf).kind]), tree)
+
+
+def overlaps(earlier: Array, later: Array) -> Array:
+    """[A, B]: the vIoU of tubes [A, F, 4] with tubes [B, F, 4]."""
+    earlier, later = earlier.swapaxes(0, 1), later.swapaxes(0, 1)  # a sum over the leading axis vectorises best
+    shared = shared_area(earlier[:, :, None], later[:, None]).sum(0)
+    return shared / (area(earlier).sum(0)[:, None] + area(later).sum(0) - shared)
+
+
+def tails(boxes: Array) -> Array:
+    return boxes[..., STRIDE:, :]
+
+
+def heads(boxes: Array) -> Array:
+    return boxes[..., :STRIDE, :]
+
+
+def same_triplet(a: Array, b: Array) -> Array:
+    """[A, B] from triplets [A, 3] and [B, 3]."""
+    return (a[:, None, 0] == b[:, 0]) & (a[:, None, 1] == b[:, 1]) & (a[:, None, 2] == b[:, 2])
+
+
+def confidence(scores: Array) -> Array:
+    """c_s * c_p * c_o, multiplied so that swapping subject and object gives the very same float."""
+    return scores[..., 0] * scores[..., 2] * scores[..., 1]
+
+
+def first_true(flags: Array, axis: int) -> Array:
+    """The first true index along an axis, or its length. Faster than argmax on a CPU."""
+    count = flags.shape[axis]
+    shape = [count if dimension == axis % flags.ndim else 1 for dimension in range(flags.ndim)]
+    return jnp.where(flags, jnp.arange(count, dtype=jnp.int32).reshape(shape), count).min(axis)
+
+
+def pick(values: Array, index: Array) -> Array:
+    """values[..., index[t], t] for a short second-last axis, by selection rather than by gathering."""
+    picked = values[..., 0, :]
+    for row in range(1, values.shape[-2]):
+        picked = jnp.where(index == row, values[..., row, :], picked)
+    return picked
+
+
+def lookup(table: Array, index: Array) -> Array:
+    """table[index] along the first axis; an index out of range reads the nearest row."""
+    return table.at[index].get(mode="clip", wrap_negative_indices=False)
+
+
+def fixed_point(update: Callable[[Array], Array], start: Array) -> Array:
+    """Applies `update` to a pytree until it changes nothing."""
+
+    def step(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        new = update(carry[0])
+        return new, jnp.any(jnp.stack(jax.tree.leaves(jax.tree.map(jnp.not_equal, new, carry[0]))))
+
+    return jax.lax.while_loop(lambda carry: carry[1], step, (start, jnp.array(True)))[0]

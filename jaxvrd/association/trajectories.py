@@ -1,0 +1,79 @@
+"""On the host: from chains of tracklets to relations with a box in every frame."""
+
+import numpy as np
+
+from jaxvrd.association.paths import Paths
+from jaxvrd.geometry import ranges
+from jaxvrd.records import STRIDE, Observations, VideoRelations
+
+
+def join_tracklets(boxes: np.ndarray, segments: np.ndarray, tracklets: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Joins chains of tracklets of boxes [S, K, 30, 4]: averaged where they overlap, linear where there are none.
+
+    The chains lie end to end in `segments` and `tracklets`. Returns a table of boxes [F, 4] and, for each
+    chain, the row that frame 0 of the video would have.
+    """
+    firsts = np.cumsum(lengths) - lengths
+    blocks = segments[firsts + lengths - 1] - segments[firsts] + 2  # of 15 frames
+    origins = np.cumsum(blocks) - blocks - segments[firsts]
+    opening = origins.repeat(lengths) + segments
+    # A block is the mean of the half that opens in it and the half that closes in it; one alone counts twice.
+    halves = np.full((2, blocks.sum()), -1)
+    halves[0, opening] = 2 * (segments * boxes.shape[1] + tracklets)
+    halves[1, opening + 1] = halves[0, opening] + 1
+    halves = np.where(halves < 0, halves[::-1], halves)
+    source = boxes.reshape(-1, STRIDE, 4)
+    table = np.add(source.take(halves[0], 0), source.take(halves[1], 0), dtype=np.float64)
+    table /= 2
+
+    gaps, seen = np.flatnonzero(halves[0] < 0), np.flatnonzero(halves[0] >= 0)
+    position = np.searchsorted(seen, gaps)
+    before, after = seen[position - 1], seen[position]
+    shares = (STRIDE * (gaps - before - 1)[:, None] + np.arange(1, STRIDE + 1)) / (STRIDE * (after - before - 1) + 1)[:, None]
+    table[gaps] = table[before, -1:] + shares[..., None] * (table[after, :1] - table[before, -1:])
+    return table.reshape(-1, 4), origins * STRIDE
+
+
+def covered_frames(spans: np.ndarray, first: tuple[np.ndarray, np.ndarray], last: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """[R, 2]: the frames that both first and both last tracklets cover. Each end is (segment [R], tracklets [R, 2])."""
+    begins, ends = spans[first[0][:, None], first[1], 0], spans[last[0][:, None], last[1], 1]
+    return np.column_stack([STRIDE * first[0] + np.maximum(*begins.T), STRIDE * last[0] + np.minimum(*ends.T)])
+
+
+def best_rows(scores: np.ndarray, durations: np.ndarray, top: int) -> np.ndarray:
+    """Best first; all of them if `top` is 0. Two tracklets that share no frame make no relation."""
+    order = np.argsort(-scores, kind="stable")
+    return order[durations[order, 0] < durations[order, 1]][: top or None]
+
+
+def path_relations(video: Observations, paths: Paths, top: int) -> VideoRelations:
+    roots, segments, indices = paths.nodes()
+    firsts = np.flatnonzero(np.diff(roots, prepend=-1))
+    if not len(firsts):
+        return VideoRelations.empty(video.vocabulary)
+    observed, lasts = video.segments, np.append(firsts[1:], len(roots)) - 1
+    ends = [(segments[at], observed.tracklets[segments[at], indices[at]]) for at in (firsts, lasts)]
+    durations, scores = covered_frames(observed.spans, *ends), paths.score[segments[firsts], indices[firsts]]
+    rows = best_rows(scores, durations, top)
+    if not len(rows):
+        return VideoRelations.empty(video.vocabulary)
+    firsts, lengths = firsts[rows], (lasts - firsts + 1)[rows]
+    nodes = ranges(firsts, lengths)
+    pairs = observed.tracklets[segments[nodes], indices[nodes]]
+    boxes, origins = _join_distinct(observed.boxes, np.tile(segments[nodes], 2), pairs.T.ravel(), np.tile(lengths, 2))
+    starts = origins.reshape(2, -1).T + durations[rows, :1]
+    triplets = observed.triplets[segments[firsts], indices[firsts]]
+    return VideoRelations(video.vocabulary, triplets, scores[rows].astype(np.float64), durations[rows], starts, boxes)
+
+
+def _join_distinct(boxes: np.ndarray, segments: np.ndarray, tracklets: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Many paths follow the same tracklets, so each distinct chain is joined once."""
+    firsts = np.cumsum(lengths) - lengths
+    cells = (segments * boxes.shape[1] + tracklets).astype(np.int32).tobytes()
+    numbers: dict[bytes, int] = {}
+    spans = zip((4 * firsts).tolist(), (4 * (firsts + lengths)).tolist(), strict=True)
+    chains = np.array([numbers.setdefault(cells[begin:end], len(numbers)) for begin, end in spans])
+    distinct = np.unique(chains, return_index=True)[1]
+    nodes = ranges(firsts[distinct], lengths[distinct])
+    table, origins = join_tracklets(boxes, segments[nodes], tracklets[nodes], lengths[distinct])
+    return table, origins[chains]

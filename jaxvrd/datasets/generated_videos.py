@@ -1,0 +1,71 @@
+"""Generated moving objects in ImageNet-VidVRD's layout. Their relations follow from their motion."""
+
+from itertools import groupby, permutations
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from jaxvrd.cache import cache_folder
+from jaxvrd.formats.vidvrd import write_annotation
+from jaxvrd.geometry import centre, interpolate
+from jaxvrd.records import FRAMES, STRIDE, Track, VideoAnnotation
+from jaxvrd.tracking.tracklets import segment_count
+
+_GENERATOR_VERSION = 1
+_SIZES = {"person": (60, 150), "dog": (100, 70), "car": (220, 110), "ball": (40, 40), "horse": (170, 150)}
+
+
+def generate_videos(count: int) -> Path:
+    """A folder in the cache with `count` training videos and a quarter as many for testing."""
+    folder = cache_folder(f"generated/videos{_GENERATOR_VERSION}-{count}")
+    with FileLock(folder / "lock"):
+        if not (folder / "annotated").exists():
+            for number in range(count + max(count // 4, 1)):
+                video = generated_video(number)
+                write_annotation(folder / ("train" if number < count else "test") / f"{video.name}.json", video)
+            (folder / "annotated").touch()
+    return folder
+
+
+def generated_video(seed: int, frames: int | None = None) -> VideoAnnotation:
+    rng = np.random.default_rng(seed)
+    frames = frames or STRIDE * int(rng.integers(6, 14))
+    tracks = tuple(_wanderer(rng, number, frames) for number in range(rng.integers(2, 5)))
+    rows, predicates = [], []
+    for subject, object_ in permutations(tracks, 2):
+        truths = [_relations(subject, object_, STRIDE * segment) for segment in range(segment_count(frames))]
+        for predicate in truths[0]:
+            for true, run in groupby(range(len(truths)), lambda segment: truths[segment][predicate]):  # noqa: B023
+                segments = list(run)
+                if true:
+                    rows.append((subject.id, object_.id, STRIDE * segments[0], min(STRIDE * segments[-1] + FRAMES, frames)))
+                    predicates.append(predicate)
+    table = np.array(rows, np.int32).reshape(-1, 4)
+    return VideoAnnotation(f"video{seed:05}", frames, tracks, tuple(predicates), table[:, :2], table[:, 2:])
+
+
+def _wanderer(rng: np.random.Generator, number: int, frames: int) -> Track:
+    """Moves straight from place to place, or rests, for about two seconds at a time."""
+    label = list(_SIZES)[rng.integers(len(_SIZES))]
+    half = np.array(_SIZES[label]) * rng.uniform(0.4, 0.6)
+    turns = np.cumsum([0, *rng.integers(45, 90, frames // 45 + 1)])
+    places = [rng.uniform((150, 120), (1130, 600))]
+    for _ in turns[1:]:
+        places.append(np.clip(places[-1] + rng.normal(0, (300, 120)) * (rng.random() < 0.7), (150, 120), (1130, 600)))
+    boxes = np.concatenate([places - half, places + half], 1)
+    return Track(number, label, 1.0, np.arange(frames), interpolate(np.arange(frames), turns, boxes).round())
+
+
+def _relations(subject: Track, object_: Track, start: int) -> dict[str, bool]:
+    ends = np.array([start, start + FRAMES - 1])
+    path, other = centre(subject.at(ends)), centre(object_.at(ends))
+    (across, down), before, after = (path - other).mean(0), *np.linalg.norm(path - other, axis=1)
+    moving = np.linalg.norm(path[1] - path[0]) > 30
+    return {
+        "left": across < -100,
+        "right": across > 100,
+        "above": down < -120,
+        "toward": moving and after < before - 40,
+        "away": moving and after > before + 40,
+    }

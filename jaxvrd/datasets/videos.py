@@ -1,0 +1,86 @@
+"""A video dataset's annotations, read from its TFDS builder one video at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxvrd import hosts
+from jaxvrd.datasets.builders import ImagenetVidvrd, Vidor
+from jaxvrd.datasets.examples import decode_video
+from jaxvrd.datasets.generated_videos import generate_videos
+from jaxvrd.datasets.splits import HOLDOUT, held_out, require_split
+from jaxvrd.errors import require
+from jaxvrd.formats.files import PathLike, digest
+from jaxvrd.records import VideoAnnotation, Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class VideoSplit:
+    """Only the names are held in memory."""
+
+    source: Any
+    stored: Vocabulary  # what the ids in the prepared examples stand for
+    rows: Mapping[str, int]  # video id: its row in the source, sorted by id
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> VideoAnnotation:
+        return decode_video(self.source[self.rows[name]], self.stored)
+
+    def __iter__(self) -> Iterator[VideoAnnotation]:
+        return (self[name] for name in self.rows)
+
+    def only(self, names: Sequence[str]) -> "VideoSplit":
+        return replace(self, rows={name: self.rows[name] for name in names})
+
+
+@dataclass(frozen=True, eq=False)
+class VideoDataset:
+    folder: Path
+    vocabulary: Vocabulary
+    splits: Mapping[str, VideoSplit]
+    training: str  # the names of its splits
+    public: str
+    contents: Mapping[str, str]  # each video's fingerprint
+
+    def split(self, name: str) -> VideoSplit:
+        require_split(name, self.splits, self.folder)
+        return self.splits[name]
+
+    def training_triplets(self) -> np.ndarray | None:
+        if self.training not in self.splits:
+            return None
+        return np.concatenate([video.triplets(self.vocabulary) for video in self.splits[self.training]])
+
+    def with_holdout(self, fold: int) -> "VideoDataset":
+        whole = self.split(self.training)
+        parts = {part: whole.only([name for name in whole.names if held_out(name, fold) == held]) for part, held in ((self.training, False), (HOLDOUT, True))}
+        require(all(parts.values()), f"{self.folder}: too few training videos to hold a tenth out. Try another fold.")
+        return replace(self, splits={**self.splits, **parts})
+
+    def fingerprint(self) -> str:
+        return digest(self.vocabulary, self.contents)
+
+
+def open_videos(name: str, data: PathLike | None, generated: int = 0) -> VideoDataset:
+    kind = Vidor if name == "vidor" else ImagenetVidvrd
+    builder = hosts.leader_first(lambda: kind(generate_videos(generated) if name == "generated_video" else data).prepare_quietly())
+    metadata = builder.info.metadata
+    stored = Vocabulary(tuple(metadata["objects"]), tuple(metadata["predicates"]))
+    splits, contents = {}, {}
+    for split, source in sorted(builder.as_data_source().items()):
+        rows = {}
+        for row, example in enumerate(source):
+            rows[example["name"].decode()] = row
+            contents[f"{split}/{example['name'].decode()}"] = digest(*(example[key] for key in ("tracks", "frames", "boxes", "relations")))
+        splits[str(split)] = VideoSplit(source, stored, dict(sorted(rows.items())))
+    vocabulary = Vocabulary(tuple(sorted(metadata["classes"])), tuple(sorted(stored.predicates)))
+    return VideoDataset(builder.source, vocabulary, splits, *kind.SPLITS, dict(sorted(contents.items())))

@@ -1,0 +1,140 @@
+"""Segment observations: an .npz file, or video predictions that are each one segment long."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from jaxvrd import limits
+from jaxvrd.errors import located, require
+from jaxvrd.formats.files import PathLike, read_arrays, read_json, require_version, writing
+from jaxvrd.formats.predictions import TripletNumbering, parse_records, parse_score, parse_trajectories, unwrap
+from jaxvrd.records import FRAMES, STRIDE, Observations, Segment, stack_segments
+from jaxvrd.records.checks import as_rows, whole
+
+FORMAT_VERSION = 1
+
+
+def read_segments(path: PathLike, split: str | None = None) -> dict[str, Observations]:
+    """Each video's observations: of one split, or of everything in the file."""
+    if str(path).lower().endswith(".npz"):
+        arrays = read_arrays(path)
+        with located(path):
+            return _from_arrays(arrays, split)
+    content = read_json(path)
+    with located(path):
+        require(split is None, "a JSON file has no splits. Drop --split.")
+        name = PurePath(str(path).removesuffix(".gz")).stem
+        return _from_predictions({name: content} if isinstance(content, list) else unwrap(content))
+
+
+def _grouped(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in order of their key, and where each key's rows begin."""
+    order = np.argsort(keys, kind="stable")
+    return order, np.searchsorted(keys[order], np.arange(groups + 1))
+
+
+def _from_arrays(arrays: Mapping[str, np.ndarray], split: str | None) -> dict[str, Observations]:
+    require_version(int(arrays.get("format_version", 1)), FORMAT_VERSION)
+    names, objects, predicates = (tuple(arrays[key].astype(str).tolist()) for key in ("video_ids", "objects", "predicates"))
+    counts, video, start = (whole(arrays[key], key) for key in ("num_segments", "tracklet_video", "tracklet_start"))
+    pairs, boxes = whole(arrays["tracklets"], "tracklets").reshape(-1, 2), arrays["tracklet_boxes"]
+    spans = arrays.get("tracklet_span", np.tile([0, FRAMES], (len(video), 1)))
+    limits.FRAMES.check(STRIDE * int(counts.max(initial=0)))
+    require(len(set(names)) == len(names) == len(counts), "video_ids must be distinct, with one of num_segments each.")
+    require(len(video) == len(start) == len(boxes) == len(spans), "the tracklet_ arrays must be equally long.")
+    require(len(pairs) == len(arrays["triplets"]) == len(arrays["scores"]), "triplets, tracklets and scores must be equally long.")
+    require((video < len(names)).all() and (pairs < len(video)).all(), "tracklet_video or tracklets has an index out of range.")
+    stray = np.flatnonzero((start % STRIDE != 0) | (start // STRIDE >= counts[video]))
+    require(not len(stray), f"tracklet {stray[:1]}: tracklet_start must be a multiple of {STRIDE} within the video's num_segments.")
+    firsts = np.cumsum(counts) - counts
+    segment = firsts[video] + start // STRIDE
+    stray = np.flatnonzero(segment[pairs[:, 0]] != segment[pairs[:, 1]])
+    require(not len(stray), f"observation {stray[:1]}: its two tracklets must be of one segment.")
+
+    tubes, tube_bounds = _grouped(segment, counts.sum())
+    rows, row_bounds = _grouped(segment[pairs[:, 0]], counts.sum())
+    place = np.argsort(tubes) - tube_bounds[segment]
+    videos = {}
+    for index in _videos_of(arrays, split):
+        segments = []
+        for number, at in enumerate(range(firsts[index], firsts[index] + counts[index])):
+            own, seen = tubes[tube_bounds[at] : tube_bounds[at + 1]], rows[row_bounds[at] : row_bounds[at + 1]]
+            with located(f"video {names[index]}, segment {number}"):
+                segments.append(Segment.from_arrays(boxes[own], arrays["triplets"][seen], place[pairs[seen]], arrays["scores"][seen], spans[own]))
+        with located(f"video {names[index]}"):
+            videos[names[index]] = Observations(stack_segments(segments), objects, predicates)
+    return videos
+
+
+def _videos_of(arrays: Mapping[str, np.ndarray], split: str | None) -> np.ndarray:
+    if split is None:
+        return np.arange(len(arrays["video_ids"]))
+    splits = arrays["splits"].astype(str)
+    require(split in splits, f"has no {split!r} split, only {', '.join(np.unique(splits))}. Name one with --split.")
+    return np.flatnonzero(splits == split)
+
+
+def _from_predictions(results: Mapping[str, Any]) -> dict[str, Observations]:
+    number = TripletNumbering()
+
+    def parse(record: Any) -> dict[str, Any]:
+        begin, end, tubes = parse_trajectories(record)
+        segment = begin // STRIDE
+        span = begin - STRIDE * segment, end - STRIDE * segment
+        require(span[1] <= FRAMES, f"duration [{begin}, {end}) fits no segment. They are {FRAMES} frames long and start every {STRIDE}.")
+        scores = as_rows([record["scores"]], 3, "scores")[0] if "scores" in record else parse_score(record)
+        require(np.min(scores) >= 0, "scores must not be negative. Give probabilities, not logits.")
+        tubes = tubes[:, np.clip(np.arange(FRAMES) - span[0], 0, end - begin - 1)]
+        return {"segment": segment, "span": span, "tubes": tubes, "triplet": number(record), "scores": scores}
+
+    stacks = {}
+    for name, records in results.items():
+        rows, by_segment = parse_records(f"video {name}", records, parse), defaultdict(list)
+        largest = max([1, *(row["scores"] for row in rows if np.isscalar(row["scores"]))])
+        for row in rows:
+            row["scores"] = np.full(3, np.cbrt(row["scores"] / largest)) if np.isscalar(row["scores"]) else row["scores"]
+            by_segment[row["segment"]].append(row)
+        segments = []
+        for segment in range(max(by_segment, default=-1) + 1):
+            with located(f"video {name}, segment {segment}"):
+                segments.append(_segment(by_segment[segment]))
+        stacks[name] = stack_segments(segments)
+    return {name: Observations(segments, number.vocabulary.objects, number.vocabulary.predicates) for name, segments in stacks.items()}
+
+
+def _segment(rows: list[dict[str, Any]]) -> Segment:
+    """Trajectories with the very same boxes are one tracklet."""
+    limits.OBSERVATIONS.check(len(rows))
+    places: dict[tuple[bytes, Any], int] = {}
+    pairs = [[places.setdefault((tube.tobytes(), row["span"]), len(places)) for tube in row["tubes"]] for row in rows]
+    boxes = [np.frombuffer(tube).reshape(FRAMES, 4) for tube, _ in places]
+    return Segment.from_arrays(boxes, [row["triplet"] for row in rows], pairs, [row["scores"] for row in rows], [span for _, span in places])
+
+
+def write_segments(path: PathLike, videos: Mapping[str, Observations], split: str) -> None:
+    """Writes videos in the .npz form. Each one's names must start with those of the videos before it."""
+    parts, tubes = defaultdict(list), 0
+    for index, video in enumerate(videos.values()):
+        observed = video.segments
+        segment, tracklet = np.nonzero(observed.spans[..., 1])
+        place = np.cumsum(observed.spans[..., 1] > 0).reshape(observed.spans.shape[:2]) - 1 + tubes
+        columns = {
+            "tracklet_video": np.full(len(segment), index),
+            "tracklet_start": STRIDE * segment,
+            "tracklet_boxes": observed.boxes[segment, tracklet],
+            "tracklet_span": observed.spans[segment, tracklet],
+            "triplets": observed.triplets[observed.mask],
+            "scores": observed.scores[observed.mask],
+            "tracklets": place[np.nonzero(observed.mask)[0][:, None], observed.tracklets[observed.mask]],
+        }
+        for key, column in columns.items():
+            parts[key].append(column)
+        tubes += len(segment)
+    arrays: dict[str, Any] = {key: np.concatenate(columns) for key, columns in parts.items()}
+    arrays |= {kind: max((getattr(video, kind) for video in videos.values()), key=len) for kind in ("objects", "predicates")}
+    arrays |= {"video_ids": list(videos), "splits": [split] * len(videos), "num_segments": [len(video) for video in videos.values()]}
+    with writing(path) as file:
+        np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)

@@ -1,0 +1,1 @@
+"""Whole jobs: from media to relations, and sweeps over association settings."""

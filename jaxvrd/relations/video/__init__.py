@@ -1,0 +1,1 @@
+"""Segment predictors. Each module of `models` holds one, under the name `Model`."""

@@ -1,0 +1,16 @@
+"""Shang et al., ACM MM 2017: linear classifiers for the classes and the predicate, trained jointly."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+
+from jaxvrd.relations.video.inputs import CURRENT, Logits, SegmentModel, WindowInputs, of_pairs
+from jaxvrd.relations.video.relativity import pair_tubes, relativity
+
+
+class Model(SegmentModel):
+    @nn.compact
+    def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
+        own, window = inputs.features[:, CURRENT], inputs.window
+        pairs = jnp.concatenate([of_pairs(own, window.pairs), relativity(pair_tubes(window)[0])], -1)
+        classes = nn.Dense(inputs.classes.distribution.shape[-1], name="classes")(own)
+        return Logits(nn.Dense(self.predicates, name="predicates")(pairs)[None], classes)
