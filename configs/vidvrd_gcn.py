@@ -19,5 +19,5 @@ def get_config() -> VideoConfig:
         weight_decay=0.1,
         class_dropout=0.5,
         mirror=True,
-        jitter=0.03,
+        jitter=0.0,
     )

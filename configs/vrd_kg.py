@@ -11,12 +11,12 @@ from jaxvrd.tasks.configs import ImageConfig
 
 def get_config() -> ImageConfig:
     return ImageConfig(
-        model=ModelConfig("pair_head", width=256, layers=2),
-        steps=4000,
+        model=ModelConfig("pair_head", width=256, layers=2, dropout=0.2),
+        steps=6000,
         batch_size=512,
         learning_rate=0.002,
-        weight_decay=0.05,
-        negatives=2.0,
+        weight_decay=0.3,
+        negatives=3.0,
         class_dropout=0.2,
         mirror=True,
         jitter=0.05,

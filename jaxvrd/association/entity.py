@@ -26,7 +26,8 @@ class Entities(NamedTuple):
     """Every field has a leading time axis, and no number in it depends on where the video lies in a batch."""
 
     entity: Array  # [S, K], NONE for no object; only equality means anything
-    label: Array  # [S, K], the entity's class
+    labels: Array  # [S, K, 2], the entity's class and the runner-up
+    odds: Array  # [S, K, 2], what each leaves of a relation's score: 1, and 0 unless the vote was close
     boxes: Array  # [S, K, 30, 4]
     spans: Array  # [S, K, 2]
     score: Array  # [S, O, 2], of two intervals around each event; 0 for none
@@ -40,7 +41,7 @@ def find_entities(segments: Segment, video: Array, config: EntityConfig, classes
     segments, config = single_precision((segments, config))
     objects = jax.vmap(lambda segment: fuse(segment, config, classes))(segments)
     entities = link_entities(objects, video, config)
-    label, quality = _vote(objects.votes, objects.weight, entities, config)
+    labels, odds, quality = _vote(objects.votes, objects.weight, entities, config)
     events = gather_events(segments, objects, entities, config)
     intervals = decode(events, config)
     score = intervals.score * quality[events.segment[:, None], events.pair].prod(1) ** config.quality
@@ -52,20 +53,22 @@ def find_entities(segments: Segment, video: Array, config: EntityConfig, classes
     def unsorted(field: Array) -> Array:
         return jnp.zeros_like(field).at[events.source].set(field).reshape(*segments.mask.shape, *field.shape[1:])
 
-    return Entities(entities, label, objects.boxes, objects.spans, unsorted(score.T), segments.triplets[..., 1], unsorted(ends))
+    return Entities(entities, labels, odds, objects.boxes, objects.spans, unsorted(score.T), segments.triplets[..., 1], unsorted(ends))
 
 
-def _vote(votes: Array, weight: Array, entities: Array, config: EntityConfig) -> tuple[Array, Array]:
-    """Each object's class and quality, both from its whole entity."""
+def _vote(votes: Array, weight: Array, entities: Array, config: EntityConfig) -> tuple[Array, Array, Array]:
+    """Each object's two likeliest classes, their odds, and its quality, all from its whole entity."""
     ids = jnp.where(entities != NONE, entities, entities.size)
 
     def pooled(values: Array) -> Array:
         return jax.ops.segment_sum(values.reshape(ids.size, *values.shape[2:]), ids.ravel(), ids.size)
 
     totals = pooled(votes)
-    share = totals.max(1) / jnp.maximum(totals.sum(1), 1e-30)
+    best, labels = jax.lax.top_k(totals, 2)
+    share, odds = best[:, 0] / jnp.maximum(totals.sum(1), 1e-30), best / jnp.maximum(best[:, :1], 1e-30)
+    weight = weight * (votes.sum(-1) / jnp.maximum(weight, 1e-9)) ** config.support  # more, if duplicates back it
     quality = share * pooled(weight) / (pooled(jnp.ones_like(weight)) + config.doubt)
-    return lookup(totals.argmax(1).astype(jnp.int32), ids), lookup(quality, ids)
+    return lookup(labels, ids), lookup(jnp.where(odds >= config.runner_up, odds**config.quality, 0), ids), lookup(quality, ids)
 
 
 def entity_relations(video: Observations, found: Entities, top: int) -> VideoRelations:
@@ -73,8 +76,12 @@ def entity_relations(video: Observations, found: Entities, top: int) -> VideoRel
     cells = np.flatnonzero(found.score > 0)
     segment, observation, which = np.unravel_index(cells, found.score.shape)
     ends = found.ends[segment, observation, which]
+    odds = found.odds[(segment + ends[:, 0, 0])[:, None], ends[:, 0, 1:]]
+    scores = found.score.ravel()[cells, None, None] * odds[:, 0, :, None] * odds[:, 1, None]
+    interval, *ranks = np.nonzero(scores)  # one for each pair of classes that the entities may have
+    segment, observation, ends, scores = segment[interval], observation[interval], ends[interval], scores[scores > 0]
     first, last = ((segment + ends[:, end, 0], ends[:, end, 1:]) for end in (0, 1))
-    durations, scores = covered_frames(found.spans, first, last), found.score.ravel()[cells]
+    durations = covered_frames(found.spans, first, last)
     rows = best_rows(scores, durations, top)
     if not len(rows):
         return VideoRelations.empty(video.vocabulary)
@@ -86,6 +93,6 @@ def entity_relations(video: Observations, found: Entities, top: int) -> VideoRel
     pairs = first[0][rows, None], first[1][rows]
     entities = np.searchsorted(names, found.entity[pairs])
     starts = origins[entities] + durations[rows, :1]
-    subjects, targets = found.label[pairs].T
+    subjects, targets = found.labels[(*pairs, np.column_stack(ranks)[rows])].T
     triplets = np.column_stack([subjects, found.predicate[segment[rows], observation[rows]], targets])
     return VideoRelations(video.vocabulary, triplets, scores[rows].astype(np.float64), durations[rows], starts, boxes, entities)

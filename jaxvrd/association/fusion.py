@@ -65,5 +65,6 @@ def _closeness(boxes: Array, votes: Array, config: EntityConfig) -> Array:
     moved = centre(boxes[:, -END_FRAMES:]).mean(1) - centre(boxes[:, :END_FRAMES]).mean(1)
     sides = size(boxes).mean(1)
     drift = (jnp.abs(moved[:, None] - moved) / ((sides[:, None] + sides) / 2)).max(-1)
-    kinship = 1 - config.class_penalty * (1 - agreement(votes, votes))
+    shared = agreement(votes, votes)
+    kinship = jnp.where(shared > 0, 1 - config.class_penalty * (1 - shared), jnp.minimum(config.fuse / config.strangers, 1))
     return jnp.where(drift <= config.drift, overlaps(boxes, boxes) * kinship, 0)

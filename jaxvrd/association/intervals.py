@@ -47,7 +47,7 @@ def decode(events: Events, config: EntityConfig) -> Intervals:
     worth = owned * mean**config.certainty * (1 - jnp.exp(-length / config.length))
 
     def best(chances: Array) -> tuple[Array, Intervals]:
-        scores = worth * chances.mean(0) 
+        scores = worth * chances.mean(0)
         row = first_true(scores == scores.max(0), 0)
         return row, Intervals(pick(first, row), pick(last, row), pick(scores, row))
 

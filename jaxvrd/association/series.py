@@ -11,11 +11,12 @@ import jax.numpy as jnp
 
 from jaxvrd.association.config import EntityConfig
 from jaxvrd.association.fusion import Objects
-from jaxvrd.association.links import NONE, confidence, first_true
+from jaxvrd.association.links import NONE, confidence, first_true, lookup
 from jaxvrd.geometry import Array
 from jaxvrd.records import Segment
 
 LONGEST_PAUSE = 2  # segments; a relation that pauses for longer is two
+_BELOW_CUT = 0.4  # an omitted confidence is taken to be this share of the most that it can be
 _LAST = jnp.iinfo(jnp.int32).max
 
 
@@ -24,7 +25,6 @@ class Events(NamedTuple):
     source: Array  # [N], the observation that stands for it: segment * O + index
     segment: Array  # [N]
     pair: Array  # [N, 2], the subject's and the object's row in that segment
-    predicate: Array  # [N]
     opens: Array  # [N], whether it is the first of its series
     value: Array  # [N], the predicate's confidence, smoothed over time
     bridge: Array  # [N], the level at which it joins the event before it; 0 if never
@@ -64,19 +64,23 @@ def gather_events(segments: Segment, objects: Objects, entities: Array, config: 
         return found
 
     around = {0: heard} | {offset: nearby(offset) for offset in (-2, -1, 1, 2)}
-    value = _mix(config, *((evidence, config.smoothing ** abs(offset)) for offset, evidence in around.items()))
+    value = _mix(*((evidence, config.smoothing ** abs(offset)) for offset, evidence in around.items()))
     pause = jnp.where(opens, LONGEST_PAUSE + 1, segment - jnp.roll(segment, 1) - 1)
     bridge = jnp.minimum(value, jnp.roll(value, 1))
     sides = Evidence(*(sums + jnp.roll(sums, 1) for sums in heard))
     for gap in range(1, LONGEST_PAUSE + 1):
-        between = _mix(config, (around[-gap], 1), (sides, config.smoothing / pause.clip(1)))
-        bridge = jnp.where(pause >= gap, jnp.minimum(bridge, between) * config.bridge, bridge)
-    return Events(real, order, segment, pairs, keys[2], opens, jnp.where(real, value, 0), jnp.where(pause <= LONGEST_PAUSE, bridge, 0))
+        between = _mix((around[-gap], 1), (sides, config.smoothing / pause.clip(1)))
+        bridge = jnp.where(pause >= gap, jnp.minimum(bridge, between), bridge)
+    # Smoothing must not carry a relation over a long pause in which the predicate is listed, but only faintly.
+    faint = config.lowest * lookup(jax.ops.segment_max(heard.mean, series, len(series) + 1), series)
+    real &= jnp.stack([around[offset].mean > faint for offset in (-1, 0, 1)]).any(0)
+    joined = real & jnp.roll(real, 1) & (pause <= LONGEST_PAUSE)
+    return Events(real, order, segment, pairs, opens, jnp.where(real, value, 0), jnp.where(joined, bridge, 0))
 
 
-def _mix(config: EntityConfig, *parts: tuple[Evidence, Array]) -> Array:
+def _mix(*parts: tuple[Evidence, Array]) -> Array:
     """A mean over segments. Duplicates err alike, so their evidence counts for less than its sum."""
-    weights = [share * evidence.weight**config.independence for evidence, share in parts]
+    weights = [share * jnp.sqrt(evidence.weight) for evidence, share in parts]
     return Evidence(sum(weight * part[0].mean for weight, part in zip(weights, parts, strict=True)), sum(weights)).mean
 
 
@@ -96,9 +100,8 @@ def _pair_evidence(segment: Segment, objects: Objects, config: EntityConfig) -> 
     trust = objects.weight[:, None] * objects.weight
     ceiling = jnp.where(segment.mask, confidence(segment.scores), jnp.inf).min() / jnp.maximum(trust, 1e-30)
     room = jnp.clip(1 - ceiling / jnp.maximum(jnp.where(segment.mask, segment.scores[:, 1], 0).max(), 1e-30), 0, 1)
-    weight = trust**config.trust * (trust > 0)
-    quiet = weight * config.omitted * room**config.room
-    quiet = Evidence(jnp.where(quiet > 0, quiet * ceiling * config.floor, 0), quiet)
+    quiet = trust * config.silence * room**2
+    quiet = Evidence(jnp.where(quiet > 0, quiet * ceiling * _BELOW_CUT, 0), quiet)
     silence = jax.tree.map(lambda sums: jnp.zeros_like(sums).at[objects.leader[:, None], objects.leader].add(sums, mode="drop"), quiet)
 
     def first_alike(ends: Array) -> Array:
@@ -106,7 +109,7 @@ def _pair_evidence(segment: Segment, objects: Objects, config: EntityConfig) -> 
         return first_true(key[:, None] == key, 0)
 
     own, fused = first_alike(segment.tracklets), first_alike(pairs)  # an observation repeats for each likely class
-    listed = weight[subjects, targets]
+    listed = trust[subjects, targets]
     listed = Evidence(listed * jnp.zeros_like(listed).at[own].max(segment.scores[:, 1]), listed)
 
     def pooled(listed: Array, quiet: Array, silence: Array) -> Array:
