@@ -95,4 +95,5 @@ def entity_relations(video: Observations, found: Entities, top: int) -> VideoRel
     starts = origins[entities] + durations[rows, :1]
     subjects, targets = found.labels[(*pairs, np.column_stack(ranks)[rows])].T
     triplets = np.column_stack([subjects, found.predicate[segment[rows], observation[rows]], targets])
-    return VideoRelations(video.vocabulary, triplets, scores[rows].astype(np.float64), durations[rows], starts, boxes, entities)
+    scores = np.sqrt(scores[rows], dtype=np.float64)  # back on the scale of the confidences, which entered squared
+    return VideoRelations(video.vocabulary, triplets, scores, durations[rows], starts, boxes, entities)

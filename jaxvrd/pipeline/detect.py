@@ -31,6 +31,7 @@ from jaxvrd.tracking.tracker import TrackerConfig
 
 READY_MODEL = PACKAGE_DATA / "ready"
 PICTURE_RELATIONS = 100
+_SAME_OBJECT = 0.65  # DETR has no suppression of its own, and now and then finds an object twice
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class RelationDetector:
         require(picture is not None or (scene is not None and (featured or not self._appearance)), "This needs the picture.")
         predictor = self._image_model
         if scene is None:
-            scene = self.detector.detect([picture], self.config.confidence)[0]
+            scene = self.detector.detect([picture], self.config.confidence)[0].distinct(_SAME_OBJECT)
         kept = scene.best(self.config.objects, self.config.least_confidence)
         if len(kept) < len(scene):
             log.info(f"Using the best {len(kept)} of {len(scene)} boxes; see the settings objects and least_confidence.")

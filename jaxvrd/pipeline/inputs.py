@@ -50,7 +50,7 @@ def _expand(folder: Path, kind: str) -> list[Path]:
             (items if is_video(file) else stills[file.parent]).append(file)
     for parent, files in stills.items():
         frames = _look_like_frames(files) if kind == "auto" else kind == "frames"
-        if kind == "auto":
+        if kind == "auto" and len(files) > 1:
             log.info(f"{parent}: taking {len(files)} pictures as {'the frames of a video' if frames else 'photographs'}; --folders can say otherwise.")
         items += [parent] if frames else files
     return items or [folder]

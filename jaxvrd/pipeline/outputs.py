@@ -1,5 +1,6 @@
 """One input's results on disk: its predictions, and its picture or video with the relations drawn."""
 
+import math
 from typing import Any
 
 from jaxvrd.console import tracked
@@ -17,15 +18,15 @@ def process(detector: RelationDetector, item: Input, detections: Any = None) -> 
     """Returns the input's part of the report, and the relations that were drawn."""
     relations = detector(item.path, detections)
     write_predictions(item.predictions, {item.key: relations})
-    entries = entries_of(relations)
-    drawn = highlights(entries)
-    painter, seconds = Painter(drawn), None
-    if is_video(item.path):
-        source, seconds = VideoSource(item.path, detector.config.fps), float(relations.clock[-1])
+    source = VideoSource(item.path, detector.config.fps) if is_video(item.path) else None
+    picture, entries = next(source.pictures_at([0]))[1] if source else read_picture(item.path), entries_of(relations)
+    drawn = highlights(entries, math.hypot(*picture.shape[:2]))
+    painter, seconds = Painter(drawn), float(relations.clock[-1]) if source else None
+    if source:
         with writing_video(item.drawn, source.fps) as write:
             for frame in tracked(source.frames(), f"{item.key}: drawing", len(relations.clock) - 1):
                 write(painter.paint(frame.picture(), frame.index), frame.second)
     else:
-        write_picture(item.drawn, painter.paint(read_picture(item.path)))
+        write_picture(item.drawn, painter.paint(picture))
     title = item.key if item.path.is_dir() else item.path.name
     return Section(title, media=item.drawn, relations=relation_rows(entries, drawn), seconds=seconds), drawn

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxvrd import limits
 from jaxvrd.errors import require
+from jaxvrd.geometry import iou
 from jaxvrd.records.checks import as_boxes, finite, require_pixels
 from jaxvrd.records.vocabulary import Vocabulary
 
@@ -52,6 +53,13 @@ class Detections:
     def best(self, count: int, least: float = 0) -> "Detections":
         order = np.argsort(-self.scores, kind="stable")[:count]
         return self.take(order[self.scores[order] >= least])
+
+    def distinct(self, overlap: float) -> "Detections":
+        """Without any box that overlaps a better one of its class by more than this."""
+        labels, index = np.array(self.labels), np.arange(len(self))
+        better = (self.scores[:, None] > self.scores) | ((self.scores[:, None] == self.scores) & (index[:, None] < index))
+        covers = better & (labels[:, None] == labels) & (iou(self.boxes[:, None], self.boxes) > overlap)
+        return self.take(index[~covers.any(0)])
 
 
 class ImageRelation(NamedTuple):

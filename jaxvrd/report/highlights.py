@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxvrd.geometry import viou
+from jaxvrd.geometry import area, centre, viou
 from jaxvrd.records import ImageRelations, VideoRelations
 
 PALETTE = ("#e6194b", "#2f7ed8", "#1a9850", "#e66101", "#8e44ad", "#0097a7", "#c2185b", "#7c6f00", "#5d4037", "#3949ab")
 _AT_ONCE, _EACH_OBJECT = 5, 3  # relations shown at one time, and for one object
 _SHARE_OF_BEST = 0.15
 _SAME_OBJECT = 0.8
+_ROOM = 0.07  # what a label needs around it, as a share of the diagonal
 
 
 class Thing(NamedTuple):
@@ -30,6 +31,10 @@ class Entry(NamedTuple):
     end: int
     boxes: tuple[np.ndarray, np.ndarray]  # each [end - begin, 4]
     seconds: tuple[float, float] | None
+
+    @property
+    def things(self) -> tuple[Thing, Thing]:
+        return self.subject, self.object
 
     @property
     def text(self) -> str:
@@ -70,16 +75,34 @@ def _coincide(begin: int, boxes: np.ndarray, other_begin: int, other: np.ndarray
     return first < last and viou(boxes[first - begin : last - begin], other[first - other_begin : last - other_begin]) >= _SAME_OBJECT
 
 
-def highlights(entries: list[Entry]) -> list[Entry]:
-    """Best first: at any one time a few relations, one for each pair of objects, and none far below the best."""
+def highlights(entries: list[Entry], diagonal: float) -> list[Entry]:
+    """A few relations at any one time, best first: one for a pair, with room for its labels, and large objects first.
+
+    `diagonal` is the picture's, in pixels.
+    """
+
+    def appeal(entry: Entry) -> float:
+        return entry.score * float(np.prod([min(np.sqrt(area(tube).mean()) / (_ROOM * diagonal), 1) for tube in entry.boxes]))
+
     chosen: list[Entry] = []
-    for entry in entries:
+    for entry in sorted(entries, key=appeal, reverse=True):
         rivals = [other for other in chosen if other.begin < entry.end and entry.begin < other.end]
-        ends = {entry.subject, entry.object}
-        times = [entry.begin, *(other.begin for other in rivals if other.begin > entry.begin)]
-        crowds = [[other for other in rivals if other.begin <= time < other.end] for time in times]
-        busy = any(len(crowd) >= _AT_ONCE or any(sum(end in other[:3:2] for other in crowd) >= _EACH_OBJECT for end in ends) for crowd in crowds)
-        repeated = len(ends) < 2 or any({other.subject, other.object} == ends for other in rivals)
-        if not (busy or repeated) and entry.score >= _SHARE_OF_BEST * max((other.score for other in rivals), default=entries[0].score * _SHARE_OF_BEST):
+        weak = appeal(entry) < _SHARE_OF_BEST * (appeal(rivals[0]) if rivals else _SHARE_OF_BEST * appeal((chosen or [entry])[0]))
+        if not (weak or entry.subject == entry.object or _busy(entry, rivals) or any(_clash(entry, other, diagonal) for other in rivals)):
             chosen.append(entry)
-    return chosen
+    return sorted(chosen, key=lambda entry: -entry.score)
+
+
+def _busy(entry: Entry, rivals: list[Entry]) -> bool:
+    for frame in {max(other.begin, entry.begin) for other in rivals}:
+        shown = [other for other in rivals if other.begin <= frame < other.end]
+        if len(shown) >= _AT_ONCE or any(sum(thing in other.things for other in shown) >= _EACH_OBJECT for thing in entry.things):
+            return True
+    return False
+
+
+def _clash(entry: Entry, other: Entry, diagonal: float) -> bool:
+    """Whether both join the same objects, or would put their predicates in the same place."""
+    frame = max(entry.begin, other.begin)
+    first, second = (sum(centre(tube[frame - own.begin]) for tube in own.boxes) / 2 for own in (entry, other))
+    return set(entry.things) == set(other.things) or bool(np.linalg.norm(first - second) < _ROOM * diagonal)

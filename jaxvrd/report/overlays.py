@@ -39,7 +39,7 @@ class Painter:
             return picture
         image, size = Image.fromarray(picture), max(round(math.hypot(*picture.shape[:2]) / 62), 10)
         pen, line = ImageDraw.Draw(image), max(size // 6, 2)
-        boxes = {thing: tube[frame - entry.begin] for entry in reversed(active) for thing, tube in zip(entry[:3:2], entry.boxes, strict=True)}
+        boxes = {thing: tube[frame - entry.begin] for entry in reversed(active) for thing, tube in zip(entry.things, entry.boxes, strict=True)}
         for thing, box in boxes.items():
             pen.rectangle([*box[:2], *np.maximum(box[2:], box[:2])], outline=thing.colour, width=line)
         arrows = [(entry, centre(boxes[entry.subject]), centre(boxes[entry.object])) for entry in active]

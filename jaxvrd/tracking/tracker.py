@@ -13,6 +13,7 @@ from jaxvrd.tracking.seq_nms import Chain, find_chains, widened
 
 _WINDOW = 512  # detected frames that one Seq-NMS sees, which keeps the time linear in the video's length
 _MOST_SLACK = 0.5
+_FADING = 1.0  # the seconds of gap that halve a fit
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ def link_detections(detections: Mapping[int, Detections], config: TrackerConfig 
     classes = [labeller.number(scene.labels) for scene in scenes]
     steps = np.diff(frames, prepend=frames[:1])
     slack = np.minimum(config.speed * (steps - 1) / config.fps, _MOST_SLACK)
-    longest_gap = max(config.gap * config.fps, 2 * np.median(steps[1:])) if len(frames) > 1 else 0
+    step = float(np.median(steps[1:])) if len(frames) > 1 else 1
+    longest_gap = max(config.gap * config.fps, 2 * step)
     # Chains stop where the video was not looked at for longer than any gap that may be joined.
     cuts = sorted({*range(0, len(frames), _WINDOW), *np.flatnonzero(steps > longest_gap).tolist(), len(frames)})
     found = []
@@ -58,13 +60,13 @@ def link_detections(detections: Mapping[int, Detections], config: TrackerConfig 
             for chain in find_chains(frames[part], boxes[part], scores[part], slack[part], config.link, config.suppress)
         ]
         shortest = min(config.shortest, (len(frames) + 1) // 2)
-        found += [(label, chain) for chain in _join(chains, longest_gap, config) if len(chain.frames) >= shortest]
+        found += [(label, chain) for chain in _join(chains, step, longest_gap, config) if len(chain.frames) >= shortest]
     found.sort(key=lambda item: (item[1].frames[0], -item[1].scores.mean()))
     return tuple(_track(number, label, chain, config) for number, (label, chain) in enumerate(found))
 
 
-def _join(chains: list[Chain], longest_gap: float, config: TrackerConfig) -> list[Chain]:
-    """Best fit first, and a short gap before a long one. That is why the longest gap allowed matters little."""
+def _join(chains: list[Chain], step: float, longest_gap: float, config: TrackerConfig) -> list[Chain]:
+    """Best fit first. A fit fades with its gap, so the longest gap allowed matters little."""
     if not chains:
         return []
     chains = sorted(chains, key=lambda chain: chain.frames[0])
@@ -77,7 +79,7 @@ def _join(chains: list[Chain], longest_gap: float, config: TrackerConfig) -> lis
         slack = np.minimum(config.speed * gaps / config.fps, _MOST_SLACK) / 2
         forward = iou(widened(tail[0] + gaps * tail[1], slack), widened(heads[later, 0], slack))
         backward = iou(widened(np.broadcast_to(tail[0], (len(later), 4)), slack), widened(heads[later, 0] - gaps * heads[later, 1], slack))
-        fits = (forward + backward) / 2 * (1 - 0.3 * gaps[:, 0] / (longest_gap + 1))
+        fits = (forward + backward) / 2 / (1 + ((gaps[:, 0] - step) / (_FADING * config.fps)) ** 2)
         candidates += [(-fit, earlier, other) for fit, other in zip(fits, later, strict=True) if fit >= config.join]
 
     following: dict[int, int] = {}

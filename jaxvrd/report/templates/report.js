@@ -46,7 +46,9 @@ function drawGraph(graph, relations, selected, select) {
   const things = new Map(relations.flatMap((relation) => [relation.subject, relation.object]).map((thing) => [thing.name, thing]));
   const names = [...things.keys()];
   const place = (name) => {
-    const angle = (2 * Math.PI * names.indexOf(name)) / names.length;
+    // Related objects come one after the other, so they alternate between opposite sides and leave room for the edge.
+    const index = names.indexOf(name);
+    const angle = (2 * Math.PI * ((index >> 1) + (index % 2) * Math.ceil(names.length / 2))) / names.length;
     return [260 - 205 * Math.cos(angle), 200 - 170 * Math.sin(angle)];
   };
   const edges = relations.map((relation, index) => {

@@ -1,0 +1,95 @@
+"""What the benchmarks share: timing, child processes, and generated observations."""
+
+import argparse
+import importlib.util
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from jaxvrd import Observations, Segment, stack_segments
+from jaxvrd.datasets.generated_videos import generated_video
+from jaxvrd.datasets.windows import holds
+from jaxvrd.formats.segments import write_segments
+from jaxvrd.formats.vidvrd import write_annotation
+from jaxvrd.records import Vocabulary
+from jaxvrd.relations.video.observations import Labels, best_observations, usable_pairs
+from jaxvrd.tracking.tracklets import cut_tracks
+
+ROOT = Path(__file__).parent.parent
+VOCABULARY = Vocabulary(
+    ("person", "dog", "car", "ball", "horse"), ("left", "right", "above", "toward", "away", *(f"other{n}" for n in range(15)))
+)
+
+
+def parser(doc):
+    return argparse.ArgumentParser(description=doc, formatter_class=argparse.RawDescriptionHelpFormatter)
+
+
+def machine():
+    return f"{jax.device_count()} x {jax.devices()[0].device_kind}, {len(os.sched_getaffinity(0))} cores, jax {jax.__version__}"
+
+
+def seconds(action, repeats=1):
+    """The fastest of some runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        jax.block_until_ready(action())
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def child(*arguments, **environment):
+    """Runs Python. Returns its seconds and its peak memory in GB."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], env=os.environ | environment, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{arguments} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
+def load_module(path):
+    spec = importlib.util.spec_from_file_location(Path(path).stem, path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def generated_observations(video, seed):
+    """Two jittered copies of each track, with noisy confidences around the true relations."""
+    rng = np.random.default_rng(seed)
+    tracklets, triplets = cut_tracks(video.tracks * 2, video.frames, 20), video.triplets(VOCABULARY)
+    classes = np.array([VOCABULARY.objects.index(track.label) for track in video.tracks])
+    segments = []
+    for track, boxes, spans, held in zip(*tracklets[:3], holds(video, len(tracklets.track)), strict=True):
+        owner, pairs = track % len(video.tracks), usable_pairs(track, spans)
+        true = np.zeros((len(classes), len(classes), len(VOCABULARY.predicates)))
+        true[*video.pairs[held].T, triplets[held, 1]] = 1
+        logits = 3.5 * true[*owner[pairs].T] - 2.5 + rng.normal(0, 1.3, (len(pairs), true.shape[-1]))
+        labels = Labels(classes[owner, None], rng.uniform(0.5, 1, (len(track), 1)))
+        boxes = (boxes + rng.uniform(-6, 6, (len(track), 1, 4))).round()
+        segments.append(best_observations(boxes, spans, labels, pairs, 1 / (1 + np.exp(-logits)), 20, 200))
+    return Observations(stack_segments(segments), VOCABULARY.objects, VOCABULARY.predicates)
+
+
+def generated_study(folder, count=100):
+    """Writes observations and their annotations, as the split `test`. Returns both paths."""
+    videos = [generated_video(seed) for seed in range(count)]
+    for video in videos:
+        write_annotation(folder / "test" / f"{video.name}.json", video)
+    write_segments(folder / "segments.npz", {video.name: generated_observations(video, seed) for seed, video in enumerate(videos)}, "test")
+    return folder / "segments.npz", folder
+
+
+def repeated(video, times):
+    return Observations(jax.tree.map(lambda field: np.concatenate([field] * times), video.segments), video.objects, video.predicates)
+
+
+def resegmented(video, **changes):
+    return Observations(Segment(**vars(video.segments) | changes), video.objects, video.predicates)

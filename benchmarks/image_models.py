@@ -1,0 +1,58 @@
+"""The image models side by side, and the steps from the published method to the default.
+
+    python benchmarks/image_models.py --data VRD [--detections FILE] [--seeds 3] [--only NAME ...]
+
+No model sees pixels here. Figures are the mean and standard deviation over seeds, on the test split.
+"""
+
+import common
+import numpy as np
+
+from jaxvrd.cache import keep_compiled_code
+from jaxvrd.report.tables import print_table
+from jaxvrd.tasks.config_files import load_config
+from jaxvrd.tasks.contract import Request, Trained
+from jaxvrd.tasks.image import task
+from jaxvrd.training.loop import fit
+
+PUBLISHED = {"appearance": "none"}
+PLAIN_HEAD = {"negatives": 0, "mirror": False, "jitter": 0, "class_dropout": 0}
+MODELS = {
+    "published": ("vrd_kg_paper", PUBLISHED),
+    "+ corrupt predicates": ("vrd_kg_paper", PUBLISHED | {"knowledge.corrupt_predicates": True}),
+    "+ edges by frequency": ("vrd_kg_paper", PUBLISHED | {"knowledge.corrupt_predicates": True, "knowledge.by_frequency": True}),
+    "+ pair head, hypernyms": ("vrd_kg", PLAIN_HEAD),
+    "+ no relation": ("vrd_kg", PLAIN_HEAD | {"negatives": 3}),
+    "+ mirror, jitter": ("vrd_kg", {"class_dropout": 0}),
+    "default": ("vrd_kg", {}),
+    "vtranse": ("vrd_vtranse", {}),
+}
+KEYS = ("predicate/k=1/R@50", "zero_shot/predicate/k=1/R@50", "predicate/k=all/R@50", "phrase/k=1/R@50", "relationship/k=1/R@50", "relationship/k=1/R@100")
+
+
+def main():
+    parser = common.parser(__doc__)
+    parser.add_argument("--data")
+    parser.add_argument("--detections")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--only", nargs="+", choices=list(MODELS), default=list(MODELS))
+    options = parser.parse_args()
+    keep_compiled_code()
+    runs = {}
+    for name in options.only:
+        for seed in range(options.seeds):
+            config = load_config(MODELS[name][0], MODELS[name][1] | {"seed": seed})
+            plan = task.plan(config, options.data)
+            evaluation = task.evaluate(Trained(config, plan.card, fit(plan.stages, seed)), Request(options.data, detections=options.detections))
+            runs.setdefault(name, []).append(evaluation.metrics)
+    runs |= {name: [metrics] for name, metrics in evaluation.baselines.items()}
+    keys = [key for key in KEYS if key in evaluation.metrics]
+
+    def summary(values):
+        return f"{np.mean(values):.1f}" + (f" ± {np.std(values, ddof=1):.1f}" if values[1:] else "")
+
+    print_table(["", *keys], [[name, *(summary([run[key] for run in own]) for key in keys)] for name, own in runs.items()])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""VGG-16 and DETR against their PyTorch originals: the same outputs, and the time for a frame.
+
+    python benchmarks/vision_parity.py --torch PYTHON PICTURE...
+
+PYTHON is the interpreter of an environment with torch, a matching torchvision, timm and transformers.
+Errors are the largest over all pictures, as a share of the original's largest value.
+"""
+
+import subprocess
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import common
+import jax
+import numpy as np
+
+from jaxvrd.devices import pad_to, round_up
+from jaxvrd.formats.pictures import read_picture
+from jaxvrd.report.tables import print_table
+from jaxvrd.tasks.detectors import load_detr, load_vgg16
+from jaxvrd.vision.detr import Detr
+from jaxvrd.vision.regions import pool_regions
+
+
+def main():
+    parser = common.parser(__doc__)
+    parser.add_argument("pictures", nargs="+")
+    parser.add_argument("--torch", required=True)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([options.torch, Path(__file__).parent / "torch_side/vision.py", f"{folder}/out.npz", *options.pictures], check=True)
+        theirs = dict(np.load(f"{folder}/out.npz"))
+    vgg, detr, errors = load_vgg16(), load_detr(), defaultdict(float)
+
+    def compare(what, ours, wanted, scale=None):
+        errors[what] = max(errors[what], float(np.abs(ours - wanted).max() / (scale or np.abs(wanted).max())))
+
+    def on_canvas(pixels):
+        return pad_to(pixels, [len(pixels), *(round_up(side, 64) for side in pixels.shape[1:3])])
+
+    for index, picture in enumerate(map(read_picture, options.pictures)):
+        (height, width), wanted = picture.shape[:2], theirs[f"vgg{index}"]
+        _, features = vgg.forward(vgg.params, on_canvas(picture[None]), np.array([[height, width]]))
+        compare("VGG-16 features", features.values[0, : len(wanted), : wanted.shape[1]], wanted)
+        region = pool_regions(features.values, np.array([[[30, 20, width - 50, height - 90]]]) / 16, features.sizes)
+        compare("VGG-16 pooled region", region[0], theirs[f"region{index}"])
+
+    models = {isolated: jax.jit(Detr(isolated=isolated).apply) for isolated in (True, False)}
+    for index in range(len(options.pictures) + 1):
+        pixels, sizes = theirs[f"pixels{index}"], theirs[f"sizes{index}"]
+        alone = len(sizes) == 1
+        case = "DETR alone, padded here" if alone else "DETR on a batch of mixed sizes"
+        output = models[alone]({"params": detr.params}, on_canvas(pixels) if alone else pixels, sizes)
+        compare(f"{case}: logits", output.logits, theirs[f"logits{index}"])
+        compare(f"{case}: boxes, in pixels", output.boxes, theirs[f"boxes{index}"], 1 / sizes.max())
+        if alone:
+            memory = output.features.values[0, : output.features.sizes[0, 0], : output.features.sizes[0, 1]]
+            compare(f"{case}: features", memory.reshape(1, -1, memory.shape[-1]), theirs[f"memory{index}"])
+    print(common.machine())
+    print_table(["", "error"], [[what, f"{error:.1e}"] for what, error in errors.items()])
+
+    rows = []
+    for size in ((448, 832), (832, 1088)):
+        frame = np.random.default_rng(0).integers(256, size=(1, *size, 3), dtype=np.uint8)
+        ours, baseline = common.seconds(lambda: detr.forward(detr.params, frame, np.array([size])), 6), float(theirs[f"seconds{size[0]}"])  # noqa: B023
+        rows.append([f"{size[0]} x {size[1]}", baseline, ours, ours / baseline])
+    print_table(["DETR frame", "PyTorch (s)", "jaxvrd (s)", "ratio"], rows)
+
+
+if __name__ == "__main__":
+    main()
