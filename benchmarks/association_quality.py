@@ -1,6 +1,6 @@
 """The association methods side by side, on degraded input too, and what each part of entity association adds.
 
-    python benchmarks/association_quality.py [--segments FILE.npz --data DIR] [--split test]
+python benchmarks/association_quality.py [--segments FILE.npz --data DIR] [--split test]
 """
 
 import tempfile
@@ -13,7 +13,11 @@ from jaxvrd import EntityConfig, GreedyConfig, MHAConfig
 from jaxvrd.pipeline.sweep import GOAL, read_study, sweep
 from jaxvrd.report.tables import print_table
 
-METHODS = {"entity": EntityConfig(), "MHA": MHAConfig(), **{f"greedy, {pool}": GreedyConfig(pool=pool) for pool in ("mean", "max", "sum")}}
+METHODS = {
+    "entity": EntityConfig(),
+    "MHA": MHAConfig(),
+    **{f"greedy, {pool}": GreedyConfig(pool=pool) for pool in ("mean", "max", "sum")},
+}
 WITHOUT = {
     "fusing duplicates": EntityConfig(fuse=2),
     "the ladder of thresholds (one, at half the peak)": EntityConfig(lowest=0.5, highest=0.5),
@@ -44,10 +48,16 @@ def main():
     emptied = changed(lambda segments: {"mask": segments.mask & (np.arange(len(segments.mask)) % 5 != 4)[:, None]})
     squared = changed(lambda segments: {"scores": segments.scores**2})
     clean, *degraded = (sweep(own, truth, list(METHODS.values())) for own in (videos, emptied, squared))
-    rows = [[name, *clean[row].metrics.values(), *(points[row].metrics[GOAL] for points in degraded)] for row, name in enumerate(METHODS)]
+    rows = [
+        [name, *clean[row].metrics.values(), *(points[row].metrics[GOAL] for points in degraded)]
+        for row, name in enumerate(METHODS)
+    ]
     print_table(["", *clean[0].metrics, "mAP, every fifth emptied", "mAP, squared"], rows)
     points = sweep(videos, truth, list(WITHOUT.values()))
-    print_table(["entity association without", "mAP"], [[part, point.metrics[GOAL]] for part, point in zip(WITHOUT, points, strict=True)])
+    print_table(
+        ["entity association without", "mAP"],
+        [[part, point.metrics[GOAL]] for part, point in zip(WITHOUT, points, strict=True)],
+    )
 
 
 if __name__ == "__main__":

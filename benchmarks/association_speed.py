@@ -13,7 +13,16 @@ from pathlib import Path
 import common
 import numpy as np
 
-from jaxvrd import EntityConfig, GreedyConfig, MHAConfig, associate, find_paths, read_segments, read_video_predictions, write_predictions
+from jaxvrd import (
+    EntityConfig,
+    GreedyConfig,
+    MHAConfig,
+    associate,
+    find_paths,
+    read_segments,
+    read_video_predictions,
+    write_predictions,
+)
 from jaxvrd.association.methods import associate_pack
 from jaxvrd.formats.files import read_json
 from jaxvrd.metrics import match_video, video_metrics
@@ -39,34 +48,67 @@ def measure(segments, data, reference, folder):
     find_paths(read_segments(segments), MHAConfig())
     compilations = associate_pack._cache_size()
     find_paths(videos, MHAConfig(alpha=0, beta=0.9, gamma=1, gate=0.3, scale=1))
-    print(f"compilations: {compilations} for the whole file, {associate_pack._cache_size() - compilations} more for other settings")
+    print(
+        f"compilations: {compilations} for the whole file, {associate_pack._cache_size() - compilations} more for other settings"
+    )
     for name, config, method in (("MHA", MHAConfig(), plain.mha), ("greedy", GreedyConfig(), plain.greedy)):
         wanted = []
         baseline = common.seconds(lambda: wanted.extend(method(video) for video in plain_videos.values()))  # noqa: B023
         found = find_paths(videos, config)
-        same = sum(sorted(path for path, _ in found[video].tolist()) == sorted([node[:2] for node in path] for path, _ in own) for video, own in zip(plain_videos, wanted, strict=True))
+        same = sum(
+            sorted(path for path, _ in found[video].tolist()) == sorted([node[:2] for node in path] for path, _ in own)
+            for video, own in zip(plain_videos, wanted, strict=True)
+        )
         print(f"{name}: the same paths in {same} of {len(videos)} videos")
         row(f"{name} paths, warm", baseline, common.seconds(lambda config=config: find_paths(videos, config), 5))
 
     write_predictions(folder / "mha.json", associate(videos, MHAConfig()))
     ours, theirs = read_video_predictions(folder / "mha.json"), read_json(folder / "mha.json")["results"]
-    row("scoring in memory", common.seconds(lambda: plain_scoring.video_metrics(plain_truth, theirs), 2), common.seconds(lambda: scores(ours, truth), 3))
+    row(
+        "scoring in memory",
+        common.seconds(lambda: plain_scoring.video_metrics(plain_truth, theirs), 2),
+        common.seconds(lambda: scores(ours, truth), 3),
+    )
     del ours, theirs
 
     command = "-m", "jaxvrd", "associate", segments, "--split", "test", "--method", "mha", "-o", folder / "ours.json"
     cold, memory = common.child(*command, JAXVRD_CACHE=str(folder / "cold"))
-    row(f"associate command, empty cache ({memory:.2f} GB)", common.child(reference / "association.py", segments, "test", folder / "plain.json")[0], cold)
+    row(
+        f"associate command, empty cache ({memory:.2f} GB)",
+        common.child(reference / "association.py", segments, "test", folder / "plain.json")[0],
+        cold,
+    )
 
     grid = [option for key, values in GRID.items() for option in ("--grid", f"{key}={','.join(map(str, values))}")]
-    command = "-m", "jaxvrd", "sweep", segments, "--data", data, "--split", "test", "--method", "mha", *grid, "-o", folder / "sweep"
+    command = (
+        "-m",
+        "jaxvrd",
+        "sweep",
+        segments,
+        "--data",
+        data,
+        "--split",
+        "test",
+        "--method",
+        "mha",
+        *grid,
+        "-o",
+        folder / "sweep",
+    )
     swept, memory = common.child(*command, JAXVRD_CACHE=str(folder / "cold"))
     points = [dict(zip(GRID, values, strict=True)) for values in itertools.product(*GRID.values())]
 
     def plain_point(point):
-        relations = {name: plain.best_relations(video, plain.mha(video, **point), *names) for name, video in plain_videos.items()}
+        relations = {
+            name: plain.best_relations(video, plain.mha(video, **point), *names) for name, video in plain_videos.items()
+        }
         return plain_scoring.video_metrics(plain_truth, relations)
 
-    row(f"sweep command, 64 settings ({memory:.2f} GB)", 64 * np.mean([common.seconds(lambda point=point: plain_point(point)) for point in points[::21]]), swept)
+    row(
+        f"sweep command, 64 settings ({memory:.2f} GB)",
+        64 * np.mean([common.seconds(lambda point=point: plain_point(point)) for point in points[::21]]),
+        swept,
+    )
     table = np.loadtxt(folder / "sweep/sweep.csv", delimiter=",", skiprows=1)[:, len(GRID) :]
     single = [list(scores(associate(videos, MHAConfig(**point)), truth).values()) for point in points]
     print(f"sweep: its rows differ from single runs by {np.abs(table - single).max():.2g} at most")
@@ -75,7 +117,10 @@ def measure(segments, data, reference, folder):
     longest, rows = max(videos.values(), key=len), []
     short = common.repeated(longest, -(-500 // len(longest)))
     for name, config in (("MHA", MHAConfig()), ("entity", EntityConfig())):
-        times = [common.seconds(lambda own=own, config=config: associate(own, config), 4) for own in (videos, {"": short}, {"": common.repeated(short, 10)})]
+        times = [
+            common.seconds(lambda own=own, config=config: associate(own, config), 4)
+            for own in (videos, {"": short}, {"": common.repeated(short, 10)})
+        ]
         rows.append([name, times[0], times[0] / (rows[0][1] if rows else times[0]), times[2] / times[1]])
     print_table(["", "relations, warm (s)", "against MHA", f"{10 * len(short)} segments against {len(short)}"], rows)
 

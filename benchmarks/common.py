@@ -22,7 +22,8 @@ from jaxvrd.tracking.tracklets import cut_tracks
 
 ROOT = Path(__file__).parent.parent
 VOCABULARY = Vocabulary(
-    ("person", "dog", "car", "ball", "horse"), ("left", "right", "above", "toward", "away", *(f"other{n}" for n in range(15)))
+    ("person", "dog", "car", "ball", "horse"),
+    ("left", "right", "above", "toward", "away", *(f"other{n}" for n in range(15))),
 )
 
 
@@ -47,7 +48,9 @@ def seconds(action, repeats=1):
 def child(*arguments, **environment):
     """Runs Python. Returns its seconds and its peak memory in GB."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], env=os.environ | environment, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, *map(str, arguments)], env=os.environ | environment, stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{arguments} failed")
@@ -83,12 +86,18 @@ def generated_study(folder, count=100):
     videos = [generated_video(seed) for seed in range(count)]
     for video in videos:
         write_annotation(folder / "test" / f"{video.name}.json", video)
-    write_segments(folder / "segments.npz", {video.name: generated_observations(video, seed) for seed, video in enumerate(videos)}, "test")
+    write_segments(
+        folder / "segments.npz",
+        {video.name: generated_observations(video, seed) for seed, video in enumerate(videos)},
+        "test",
+    )
     return folder / "segments.npz", folder
 
 
 def repeated(video, times):
-    return Observations(jax.tree.map(lambda field: np.concatenate([field] * times), video.segments), video.objects, video.predicates)
+    return Observations(
+        jax.tree.map(lambda field: np.concatenate([field] * times), video.segments), video.objects, video.predicates
+    )
 
 
 def resegmented(video, **changes):

@@ -20,14 +20,24 @@ PLAIN_HEAD = {"negatives": 0, "mirror": False, "jitter": 0, "class_dropout": 0}
 MODELS = {
     "published": ("vrd_kg_paper", PUBLISHED),
     "+ corrupt predicates": ("vrd_kg_paper", PUBLISHED | {"knowledge.corrupt_predicates": True}),
-    "+ edges by frequency": ("vrd_kg_paper", PUBLISHED | {"knowledge.corrupt_predicates": True, "knowledge.by_frequency": True}),
+    "+ edges by frequency": (
+        "vrd_kg_paper",
+        PUBLISHED | {"knowledge.corrupt_predicates": True, "knowledge.by_frequency": True},
+    ),
     "+ pair head, hypernyms": ("vrd_kg", PLAIN_HEAD),
     "+ no relation": ("vrd_kg", PLAIN_HEAD | {"negatives": 3}),
     "+ mirror, jitter": ("vrd_kg", {"class_dropout": 0}),
     "default": ("vrd_kg", {}),
     "vtranse": ("vrd_vtranse", {}),
 }
-KEYS = ("predicate/k=1/R@50", "zero_shot/predicate/k=1/R@50", "predicate/k=all/R@50", "phrase/k=1/R@50", "relationship/k=1/R@50", "relationship/k=1/R@100")
+KEYS = (
+    "predicate/k=1/R@50",
+    "zero_shot/predicate/k=1/R@50",
+    "predicate/k=all/R@50",
+    "phrase/k=1/R@50",
+    "relationship/k=1/R@50",
+    "relationship/k=1/R@100",
+)
 
 
 def main():
@@ -43,7 +53,9 @@ def main():
         for seed in range(options.seeds):
             config = load_config(MODELS[name][0], MODELS[name][1] | {"seed": seed})
             plan = task.plan(config, options.data)
-            evaluation = task.evaluate(Trained(config, plan.card, fit(plan.stages, seed)), Request(options.data, detections=options.detections))
+            evaluation = task.evaluate(
+                Trained(config, plan.card, fit(plan.stages, seed)), Request(options.data, detections=options.detections)
+            )
             runs.setdefault(name, []).append(evaluation.metrics)
     runs |= {name: [metrics] for name, metrics in evaluation.baselines.items()}
     keys = [key for key in KEYS if key in evaluation.metrics]
@@ -51,7 +63,9 @@ def main():
     def summary(values):
         return f"{np.mean(values):.1f}" + (f" ± {np.std(values, ddof=1):.1f}" if values[1:] else "")
 
-    print_table(["", *keys], [[name, *(summary([run[key] for run in own]) for key in keys)] for name, own in runs.items()])
+    print_table(
+        ["", *keys], [[name, *(summary([run[key] for run in own]) for key in keys)] for name, own in runs.items()]
+    )
 
 
 if __name__ == "__main__":

@@ -77,7 +77,9 @@ def interval(tallies, baseline=None):
     draws = np.random.default_rng(0).integers(len(tallies), size=(2000, len(tallies)))
 
     def recall(rows):
-        return 100 * (tallies[rows, 0] - (0 if baseline is None else baseline[rows, 0])).sum(-1) / tallies[rows, 1].sum(-1)
+        return (
+            100 * (tallies[rows, 0] - (0 if baseline is None else baseline[rows, 0])).sum(-1) / tallies[rows, 1].sum(-1)
+        )
 
     low, high = np.percentile(recall(draws), [2.5, 97.5])
     sign = "" if baseline is None else "+"
@@ -87,7 +89,9 @@ def interval(tallies, baseline=None):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data")
-    parser.add_argument("--cases", nargs="+", choices=["ordinary", "tenth", "unseen"], default=["ordinary", "tenth", "unseen"])
+    parser.add_argument(
+        "--cases", nargs="+", choices=["ordinary", "tenth", "unseen"], default=["ordinary", "tenth", "unseen"]
+    )
     parser.add_argument("--arms", nargs="+", choices=list(ARMS), default=list(ARMS))
     parser.add_argument("--folds", nargs="+", type=int, default=range(FOLDS))
     parser.add_argument("--seeds", type=int, default=3, help="for the first two cases; each fold has its own")
@@ -98,9 +102,18 @@ def main():
     dataset = open_images("vrd", options.data)
     for case in options.cases:
         run = unseen_case if case == "unseen" else seen_cases
-        configs = [load_config("vrd_kg", {"knowledge.graph": ARMS[arm]} | assignments(options.set)) for arm in options.arms]
+        configs = [
+            load_config("vrd_kg", {"knowledge.graph": ARMS[arm]} | assignments(options.set)) for arm in options.arms
+        ]
         first, *others = (run(case, config, dataset, options) for config in configs)
-        rows = [[row, *(interval(arm[row]) for arm in (first, *others)), *(interval(arm[row], first[row]) for arm in others)] for row in first]
+        rows = [
+            [
+                row,
+                *(interval(arm[row]) for arm in (first, *others)),
+                *(interval(arm[row], first[row]) for arm in others),
+            ]
+            for row in first
+        ]
         print_table(["case", *options.arms, *(f"gain: {arm}" for arm in options.arms[1:])], rows)
 
 

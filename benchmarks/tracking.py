@@ -22,7 +22,9 @@ def score(truth, tracks):
         wanted, found = truth[truth[:, 0] == frame], tracks[tracks[:, 0] == frame]
         distances = 1 - motmetrics.distances.boxiou(wanted[:, None, 2:6], found[None, :, 2:6])
         accumulator.update(wanted[:, 1], found[:, 1], np.where(distances > 0.5, np.nan, distances))
-    mota, idf1, switches = motmetrics.metrics.create().compute(accumulator, metrics=["mota", "idf1", "num_switches"]).iloc[0]
+    mota, idf1, switches = (
+        motmetrics.metrics.create().compute(accumulator, metrics=["mota", "idf1", "num_switches"]).iloc[0]
+    )
     return [100 * float(mota), 100 * float(idf1), int(switches)]
 
 
@@ -36,7 +38,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for settings in ([], ["--set", "gap=0.4"], ["--set", "gap=0.7"], ["--set", "gap=2"]):
             jaxvrd(["track", str(sequence / "det.txt"), "-o", f"{folder}/tracks.txt", *settings])
-            rows.append([" ".join(settings) or "defaults", *score(truth, np.loadtxt(f"{folder}/tracks.txt", delimiter=","))])
+            rows.append(
+                [" ".join(settings) or "defaults", *score(truth, np.loadtxt(f"{folder}/tracks.txt", delimiter=","))]
+            )
     print_table(["", "MOTA", "IDF1", "switches"], rows)
 
 

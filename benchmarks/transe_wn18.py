@@ -23,7 +23,9 @@ from jaxvrd.tasks.configs import KnowledgeConfig
 from jaxvrd.tasks.knowledge import TRANSE, transe_stage
 from jaxvrd.training.loop import fit
 
-CONFIG = KnowledgeConfig(dimension=50, norm="l1", margin=4, corrupt_predicates=False, steps=5000, batch_size=4096, learning_rate=0.003)
+CONFIG = KnowledgeConfig(
+    dimension=50, norm="l1", margin=4, corrupt_predicates=False, steps=5000, batch_size=4096, learning_rate=0.003
+)
 TIMED_EPOCHS = 10
 
 
@@ -34,7 +36,11 @@ def filtered_hits(embedding, edges, known):
         answers.setdefault((head, relation, 1), []).append(tail)
         answers.setdefault((tail, relation, -1), []).append(head)
     queries = [(h, r, 1, t) for h, r, t in edges.tolist()] + [(t, r, -1, h) for h, r, t in edges.tolist()]
-    energies = jax.jit(lambda table, query: energy(table.entities[query[0]], query[2] * table.relations[query[1]], table.entities, CONFIG.norm))
+    energies = jax.jit(
+        lambda table, query: energy(
+            table.entities[query[0]], query[2] * table.relations[query[1]], table.entities, CONFIG.norm
+        )
+    )
     for query in queries:
         own = np.array(energies(embedding, jnp.array(query)))
         true, own[answers[query[:3]]] = own[query[3]], np.inf
@@ -52,20 +58,31 @@ def main():
     config, nodes, relations, splits = override(CONFIG, assignments(options.set)), Labeller(), Labeller(), {}
     for name in ("train", "valid", "test"):
         rows = map(str.split, (options.data / f"{name}.tsv").read_text().splitlines())
-        splits[name] = np.array([(nodes(head), relations(relation), nodes(tail)) for head, relation, tail in rows], np.int32)
+        splits[name] = np.array(
+            [(nodes(head), relations(relation), nodes(tail)) for head, relation, tail in rows], np.int32
+        )
     graph = Graph(tuple(nodes.names), tuple(relations.names), splits["train"], np.ones(len(splits["train"]), int))
     stage = transe_stage(config, graph, 0)
     print(common.machine())
     if options.pykeen:
         steps = TIMED_EPOCHS * len(graph.edges) // config.batch_size
-        start, more = (common.seconds(lambda count=count: fit([replace(stage, steps=count)], 0), 2) for count in (steps, 3 * steps))
+        start, more = (
+            common.seconds(lambda count=count: fit([replace(stage, steps=count)], 0), 2) for count in (steps, 3 * steps)
+        )
         ours = 2 * steps * config.batch_size / (more - start)
-        command = [options.pykeen, Path(__file__).parent / "torch_side/transe.py", options.data / "train.tsv", json.dumps(asdict(config))]
+        command = [
+            options.pykeen,
+            Path(__file__).parent / "torch_side/transe.py",
+            options.data / "train.tsv",
+            json.dumps(asdict(config)),
+        ]
         theirs = float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
         print(f"edges a second: {ours:,.0f}, PyKEEN {theirs:,.0f}, ratio {ours / theirs:.2f}")
     if options.split != "none":
         embedding = jax.device_put(embedding_of(fit([stage], 0)[TRANSE], len(nodes.names), len(relations.names)))
-        print(f"filtered Hits@10 on {options.split}: {filtered_hits(embedding, splits[options.split], np.concatenate([*splits.values()])):.2f}")
+        print(
+            f"filtered Hits@10 on {options.split}: {filtered_hits(embedding, splits[options.split], np.concatenate([*splits.values()])):.2f}"
+        )
 
 
 if __name__ == "__main__":

@@ -54,7 +54,10 @@ def priors(vocabulary, triplets):
         "plain frequencies": 0 * counts,
         "back-off to each class alone": marginal,
         "back-off to TransE": shares(np.exp(-4 * energy(entities[:, None, None], relations[:, None], entities))),
-        "back-off to WordNet relatives": (marginal + shares(np.einsum("as,spo,bo->apb", alike, counts, alike, optimize=True))) / 2,
+        "back-off to WordNet relatives": (
+            marginal + shares(np.einsum("as,spo,bo->apb", alike, counts, alike, optimize=True))
+        )
+        / 2,
     }
 
 
@@ -72,7 +75,9 @@ def tagging(prior, videos, confidences, trained):
 
 def two_best(found, classes):
     """[2, C]: each class's highest and second highest confidence, from (class, score) pairs."""
-    return np.array([sorted([0, 0, *(score for label, score in found if label == index)])[:-3:-1] for index in range(classes)]).T
+    return np.array(
+        [sorted([0, 0, *(score for label, score in found if label == index)])[:-3:-1] for index in range(classes)]
+    ).T
 
 
 def main():
@@ -82,20 +87,35 @@ def main():
     options = parser.parse_args()
     objects, predicates = Labeller(), Labeller()
     train, test = (read_triplets(path, objects, predicates) for path in (options.train, options.test))
-    found = {name: [(objects(track.label), track.score) for track in tracks] for name, tracks in read_tracks(options.tracks).items()}
+    found = {
+        name: [(objects(track.label), track.score) for track in tracks]
+        for name, tracks in read_tracks(options.tracks).items()
+    }
     vocabulary, classes = Vocabulary(tuple(objects.names), tuple(predicates.names)), len(objects.names)
 
     held = {name: rows for name, rows in train.items() if held_out(name, 0) or held_out(name, 1)}
     rest = np.concatenate([rows for name, rows in train.items() if name not in held])
     # Training videos have no detector tracks, so their annotated classes stand in.
-    present = {name: two_best([(label, 1) for label in [*set(rows[:, ::2].ravel()), *set(rows[rows[:, 0] == rows[:, 2], 0])]], classes) for name, rows in held.items()}
+    present = {
+        name: two_best(
+            [(label, 1) for label in [*set(rows[:, ::2].ravel()), *set(rows[rows[:, 0] == rows[:, 2], 0])]], classes
+        )
+        for name, rows in held.items()
+    }
     counts, backoffs = priors(vocabulary, rest)
-    weights = {name: max(WEIGHTS, key=lambda weight, own=own: tagging(counts + weight * own, held, present, rest)["tagging/P@10"]) for name, own in backoffs.items()}
+    weights = {
+        name: max(
+            WEIGHTS, key=lambda weight, own=own: tagging(counts + weight * own, held, present, rest)["tagging/P@10"]
+        )
+        for name, own in backoffs.items()
+    }
 
     everything = np.concatenate(list(train.values()))
     counts, backoffs = priors(vocabulary, everything)
     detected = {name: two_best(found.get(name, ()), classes) for name in test}
-    results = {name: tagging(counts + weights[name] * own, test, detected, everything) for name, own in backoffs.items()}
+    results = {
+        name: tagging(counts + weights[name] * own, test, detected, everything) for name, own in backoffs.items()
+    }
     print_table(["prior", *KEYS], [[name, *(metrics[key] for key in KEYS)] for name, metrics in results.items()])
 
 

@@ -1,6 +1,6 @@
 """Each segment predictor with each association, by mAP on the test split.
 
-    python benchmarks/video_models.py --data VIDVRD [--tracks FILE] [--only NAME ...]
+python benchmarks/video_models.py --data VIDVRD [--tracks FILE] [--only NAME ...]
 """
 
 from dataclasses import replace
@@ -44,7 +44,10 @@ def main():
         trained = Trained(config, plan.card, fit(plan.stages, config.seed))
         for tracks in dict.fromkeys([None, options.tracks]):
             models = (replace(trained, config=override(config, settings)) for settings in ASSOCIATIONS.values())
-            scores = [task.evaluate(model, Request(options.data, detections=tracks)).metrics["detection/mAP"] for model in models]
+            scores = [
+                task.evaluate(model, Request(options.data, detections=tracks)).metrics["detection/mAP"]
+                for model in models
+            ]
             rows.append([name, "detector's" if tracks else "annotated", *scores])
     print_table(["predictor", "tracks", *ASSOCIATIONS], rows, text_columns=2)
 

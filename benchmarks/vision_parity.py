@@ -29,7 +29,10 @@ def main():
     parser.add_argument("--torch", required=True)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([options.torch, Path(__file__).parent / "torch_side/vision.py", f"{folder}/out.npz", *options.pictures], check=True)
+        subprocess.run(
+            [options.torch, Path(__file__).parent / "torch_side/vision.py", f"{folder}/out.npz", *options.pictures],
+            check=True,
+        )
         theirs = dict(np.load(f"{folder}/out.npz"))
     vgg, detr, errors = load_vgg16(), load_detr(), defaultdict(float)
 
@@ -63,7 +66,10 @@ def main():
     rows = []
     for size in ((448, 832), (832, 1088)):
         frame = np.random.default_rng(0).integers(256, size=(1, *size, 3), dtype=np.uint8)
-        ours, baseline = common.seconds(lambda: detr.forward(detr.params, frame, np.array([size])), 6), float(theirs[f"seconds{size[0]}"])  # noqa: B023
+        ours, baseline = (
+            common.seconds(lambda: detr.forward(detr.params, frame, np.array([size])), 6),
+            float(theirs[f"seconds{size[0]}"]),
+        )
         rows.append([f"{size[0]} x {size[1]}", baseline, ours, ours / baseline])
     print_table(["DETR frame", "PyTorch (s)", "jaxvrd (s)", "ratio"], rows)
 

@@ -10,5 +10,9 @@ from jaxvrd.vision.faster_rcnn import RcnnConfig
 
 
 def get_config() -> DetectorConfig:
-    model = RcnnConfig("small", 128, smallest_anchor=0.16, anchor_sizes=2, proposals=32, regions=32, bins=4, width=128, detections=20)
-    return DetectorConfig(dataset="generated", generated=1000, model=model, steps=800, batch_size=8, learning_rate=0.002, averaging=0.99)
+    model = RcnnConfig(
+        "small", 128, smallest_anchor=0.16, anchor_sizes=2, proposals=32, regions=32, bins=4, width=128, detections=20
+    )
+    return DetectorConfig(
+        dataset="generated", generated=1000, model=model, steps=800, batch_size=8, learning_rate=0.002, averaging=0.99
+    )

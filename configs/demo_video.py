@@ -10,4 +10,6 @@ from jaxvrd.tasks.configs import VideoConfig
 
 
 def get_config() -> VideoConfig:
-    return load_config("vidvrd_gcn", {"dataset": "generated_video", "generated": 120, "steps": 800, "knowledge.steps": 100})
+    return load_config(
+        "vidvrd_gcn", {"dataset": "generated_video", "generated": 120, "steps": 800, "knowledge.steps": 100}
+    )

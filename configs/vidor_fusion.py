@@ -10,4 +10,6 @@ from jaxvrd.tasks.configs import VideoConfig
 
 
 def get_config() -> VideoConfig:
-    return VideoConfig(dataset="vidor", model=ModelConfig("fusion", width=128), steps=3000, batch_size=32, learning_rate=0.01)
+    return VideoConfig(
+        dataset="vidor", model=ModelConfig("fusion", width=128), steps=3000, batch_size=32, learning_rate=0.01
+    )

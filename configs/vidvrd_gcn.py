@@ -11,13 +11,13 @@ from jaxvrd.tasks.configs import KnowledgeConfig, VideoConfig
 
 def get_config() -> VideoConfig:
     return VideoConfig(
-        model=ModelConfig("gcn", width=256, layers=3, class_width=16, graph_layers=2, graph_width=32),
+        model=ModelConfig("gcn", width=256, layers=3, class_width=16, dropout=0.1, graph_layers=2, graph_width=32),
         knowledge=KnowledgeConfig(dimension=16, steps=300),
-        steps=4000,
+        steps=5000,
         batch_size=32,
         learning_rate=0.002,
-        weight_decay=0.1,
+        weight_decay=0.3,
         class_dropout=0.5,
         mirror=True,
-        jitter=0.0,
+        jitter=0.01,
     )

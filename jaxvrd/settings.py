@@ -76,7 +76,9 @@ def _replace(config: Any, values: Mapping[str, Any], prefix: str = "") -> Any:
     changes = {}
     for field in dataclasses.fields(config):
         key, value = prefix + field.name, getattr(config, field.name)
-        changes[field.name] = _replace(value, values, f"{key}.") if dataclasses.is_dataclass(value) else values.get(key, value)
+        changes[field.name] = (
+            _replace(value, values, f"{key}.") if dataclasses.is_dataclass(value) else values.get(key, value)
+        )
     try:
         return dataclasses.replace(config, **changes)
     except InputError as error:

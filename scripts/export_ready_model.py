@@ -1,7 +1,7 @@
 """Makes a trained run the model that ships in the package.
 
-    python train.py --config configs/vrd_kg.py
-    python scripts/export_ready_model.py runs/vrd_kg-seed0
+python train.py --config configs/vrd_kg.py
+python scripts/export_ready_model.py runs/vrd_kg-seed0
 """
 
 import sys

@@ -17,7 +17,9 @@ pictures, arrays = [Image.open(path).convert("RGB") for path in paths], {}
 vgg = timm.create_model("vgg16.tv_in1k", pretrained=True).features[:-1].eval()
 for index, picture in enumerate(pictures):
     pixels = torchvision.transforms.functional.to_tensor(picture)
-    features = vgg(torchvision.transforms.functional.normalize(pixels, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))[None])
+    features = vgg(
+        torchvision.transforms.functional.normalize(pixels, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))[None]
+    )
     box = torch.tensor([[0, 30.0, 20, picture.width - 50, picture.height - 90]])
     arrays[f"vgg{index}"] = features[0].permute(1, 2, 0).numpy()
     arrays[f"region{index}"] = torchvision.ops.roi_align(features, box, 7, 1 / 16, 2, aligned=True).mean((2, 3)).numpy()

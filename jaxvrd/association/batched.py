@@ -27,7 +27,9 @@ def associate_grid(segments: Segment, video: Array, configs: MethodConfig, class
     over_settings = jax.vmap(partial(associate_pack, classes=classes), (None, None, 0))
     # Each device loops alone. Under automatic sharding they would all vote on every round of every loop.
     specs = PartitionSpec(BATCH), PartitionSpec(BATCH), PartitionSpec()
-    return jax.shard_map(jax.vmap(over_settings, (0, 0, None)), mesh=mesh, in_specs=specs, out_specs=specs[0], check_vma=False)(segments, video, configs)
+    return jax.shard_map(
+        jax.vmap(over_settings, (0, 0, None)), mesh=mesh, in_specs=specs, out_specs=specs[0], check_vma=False
+    )(segments, video, configs)
 
 
 def map_settings(
@@ -42,12 +44,20 @@ def map_settings(
         settings, rounds = _plan(packs, len(positions), mesh)
         classes = class_capacity(videos, configs[positions[0]])
 
-        def run(round_: list[Pack], some: list[int], settings: int = settings, classes: int = classes) -> list[dict[str, Any]]:
+        def run(
+            round_: list[Pack], some: list[int], settings: int = settings, classes: int = classes
+        ) -> list[dict[str, Any]]:
             arrays = jax.device_put(stack([pack.arrays(videos) for pack in round_]), split_over(mesh))
-            leaves = jax.tree.map(lambda leaf: leaf.astype(np.float32), stack([configs[some[row % len(some)]] for row in range(settings)]))
+            leaves = jax.tree.map(
+                lambda leaf: leaf.astype(np.float32), stack([configs[some[row % len(some)]] for row in range(settings)])
+            )
             results = jax.device_get(associate_grid(*arrays, leaves, classes, mesh))
             return [
-                {name: finish(name, own) for row, pack in enumerate(round_) for name, own in unpack(pack, take(results, (row, column)))}
+                {
+                    name: finish(name, own)
+                    for row, pack in enumerate(round_)
+                    for name, own in unpack(pack, take(results, (row, column)))
+                }
                 for column in range(len(some))
             ]
 
@@ -62,7 +72,9 @@ def _plan(packs: list[Pack], points: int, mesh: Mesh) -> tuple[int, list[list[Pa
     """How many settings run together, and the packs that do. Short rounds are filled up with empty packs."""
     on_cpu = jax.default_backend() == "cpu"
     memory = 2**30 if on_cpu else (mesh.devices.flat[0].memory_stats() or {}).get("bytes_limit", 2**33) // 16
-    fitting = max(memory // (_BYTES_AN_OBSERVATION * max((pack.shape[0] * pack.shape[2] for pack in packs), default=1)), 1)
+    fitting = max(
+        memory // (_BYTES_AN_OBSERVATION * max((pack.shape[0] * pack.shape[2] for pack in packs), default=1)), 1
+    )
     settings = min(points, fitting, _CPU_SETTINGS if on_cpu else _ACCELERATOR_SETTINGS)
     rounds = []
     for shape in dict.fromkeys(pack.shape for pack in packs):

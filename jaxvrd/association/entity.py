@@ -32,7 +32,9 @@ class Entities(NamedTuple):
     spans: Array  # [S, K, 2]
     score: Array  # [S, O, 2], of two intervals around each event; 0 for none
     predicate: Array  # [S, O]
-    ends: Array  # [S, O, 2, 2, 3]: for each interval's first and last event, segments from here, subject row, object row
+    ends: (
+        Array  # [S, O, 2, 2, 3]: for each interval's first and last event, segments from here, subject row, object row
+    )
 
 
 @partial(jax.jit, static_argnames="classes")
@@ -53,7 +55,16 @@ def find_entities(segments: Segment, video: Array, config: EntityConfig, classes
     def unsorted(field: Array) -> Array:
         return jnp.zeros_like(field).at[events.source].set(field).reshape(*segments.mask.shape, *field.shape[1:])
 
-    return Entities(entities, labels, odds, objects.boxes, objects.spans, unsorted(score.T), segments.triplets[..., 1], unsorted(ends))
+    return Entities(
+        entities,
+        labels,
+        odds,
+        objects.boxes,
+        objects.spans,
+        unsorted(score.T),
+        segments.triplets[..., 1],
+        unsorted(ends),
+    )
 
 
 def _vote(votes: Array, weight: Array, entities: Array, config: EntityConfig) -> tuple[Array, Array, Array]:
@@ -68,7 +79,11 @@ def _vote(votes: Array, weight: Array, entities: Array, config: EntityConfig) ->
     share, odds = best[:, 0] / jnp.maximum(totals.sum(1), 1e-30), best / jnp.maximum(best[:, :1], 1e-30)
     weight = weight * (votes.sum(-1) / jnp.maximum(weight, 1e-9)) ** config.support  # more, if duplicates back it
     quality = share * pooled(weight) / (pooled(jnp.ones_like(weight)) + config.doubt)
-    return lookup(labels, ids), lookup(jnp.where(odds >= config.runner_up, odds**config.quality, 0), ids), lookup(quality, ids)
+    return (
+        lookup(labels, ids),
+        lookup(jnp.where(odds >= config.runner_up, odds**config.quality, 0), ids),
+        lookup(quality, ids),
+    )
 
 
 def entity_relations(video: Observations, found: Entities, top: int) -> VideoRelations:

@@ -66,5 +66,7 @@ def _closeness(boxes: Array, votes: Array, config: EntityConfig) -> Array:
     sides = size(boxes).mean(1)
     drift = (jnp.abs(moved[:, None] - moved) / ((sides[:, None] + sides) / 2)).max(-1)
     shared = agreement(votes, votes)
-    kinship = jnp.where(shared > 0, 1 - config.class_penalty * (1 - shared), jnp.minimum(config.fuse / config.strangers, 1))
+    kinship = jnp.where(
+        shared > 0, 1 - config.class_penalty * (1 - shared), jnp.minimum(config.fuse / config.strangers, 1)
+    )
     return jnp.where(drift <= config.drift, overlaps(boxes, boxes) * kinship, 0)

@@ -10,7 +10,18 @@ import jax
 import jax.numpy as jnp
 
 from jaxvrd.association.config import GreedyConfig
-from jaxvrd.association.links import NONE, confidence, first_true, fixed_point, heads, lookup, overlaps, same_triplet, single_precision, tails
+from jaxvrd.association.links import (
+    NONE,
+    confidence,
+    first_true,
+    fixed_point,
+    heads,
+    lookup,
+    overlaps,
+    same_triplet,
+    single_precision,
+    tails,
+)
 from jaxvrd.association.paths import Paths, assemble
 from jaxvrd.geometry import Array
 from jaxvrd.records import STRIDE, Segment
@@ -33,7 +44,9 @@ def greedy_paths(segments: Segment, config: GreedyConfig) -> Paths:
     segments, config = single_precision((segments, config))
     tracklets, width = segments.capacities
 
-    def step(carry: tuple[Array, Array, Relations], segment: Segment) -> tuple[tuple[Array, Array, Relations], tuple[Array, Array]]:
+    def step(
+        carry: tuple[Array, Array, Relations], segment: Segment
+    ) -> tuple[tuple[Array, Array, Relations], tuple[Array, Array]]:
         number, ends, live = carry
         scores, order = jax.lax.top_k(jnp.where(segment.mask, confidence(segment.scores), -jnp.inf), width)
         triplets, pairs, real = segment.triplets[order], segment.tracklets[order], segment.mask[order]
@@ -47,7 +60,11 @@ def greedy_paths(segments: Segment, config: GreedyConfig) -> Paths:
             return jnp.where(taken < width, lookup(field, taken), otherwise)
 
         root = jnp.where(real, inherited(live.root, number * width + order), NONE)
-        total, count, peak = inherited(live.total, 0) + scores, inherited(live.count, 0) + 1, jnp.maximum(inherited(live.peak, 0), scores)
+        total, count, peak = (
+            inherited(live.total, 0) + scores,
+            inherited(live.count, 0) + 1,
+            jnp.maximum(inherited(live.peak, 0), scores),
+        )
         ranked = jax.lax.top_k(total / count, width)[1]
         live = jax.tree.map(lambda field: field[ranked], Relations(root, total, count, peak, triplets, pairs))
         pooled = {"mean": total / count, "max": peak, "sum": total}[config.pool]
@@ -55,7 +72,11 @@ def greedy_paths(segments: Segment, config: GreedyConfig) -> Paths:
         return (number + 1, tails(segment.boxes), live), record
 
     sums, ids = jnp.zeros(width, jnp.float32), jnp.full((width, 3), NONE, jnp.int32)
-    start = jnp.int32(0), jnp.zeros((tracklets, STRIDE, 4), jnp.float32), Relations(ids[:, 0], sums, sums, sums, ids, ids[:, :2])
+    start = (
+        jnp.int32(0),
+        jnp.zeros((tracklets, STRIDE, 4), jnp.float32),
+        Relations(ids[:, 0], sums, sums, sums, ids, ids[:, :2]),
+    )
     return assemble(*jax.lax.scan(step, start, segments)[1])
 
 

@@ -32,9 +32,16 @@ def gate(state: Forest, segment: Segment, config: MHAConfig) -> Children:
     width = len(segment.mask)
     links = overlaps(state.recent.tails.reshape(reach * tracklets, -1, 4), heads(segment.boxes))
     # [2, M * K, O]: alpha * link + beta * confidence, for every earlier tracklet and new observation
-    fits = jnp.stack([config.alpha * lookup(links.T, segment.tracklets[:, role]).T + config.beta * segment.scores[:, 2 * role] for role in (0, 1)])
+    fits = jnp.stack(
+        [
+            config.alpha * lookup(links.T, segment.tracklets[:, role]).T + config.beta * segment.scores[:, 2 * role]
+            for role in (0, 1)
+        ]
+    )
     fits = jnp.where(fits > config.gate, fits, -jnp.inf).reshape(2, -1)
-    rows = (state.recent.tracklets + tracklets * jnp.arange(reach, dtype=jnp.int32)[:, None, None]).reshape(-1, 2).T * width
+    rows = (state.recent.tracklets + tracklets * jnp.arange(reach, dtype=jnp.int32)[:, None, None]).reshape(
+        -1, 2
+    ).T * width
 
     # The new observations of one triplet form a chain. Every recent one walks its own, all in step.
     index = jnp.arange(width, dtype=jnp.int32)
@@ -92,7 +99,9 @@ def _grow_single(state: Forest, children: Children) -> tuple[Leaves, Array]:
     """A tree with one path stands in the slot of that path's end, and its children are already in order."""
     own = slice(state.leaves.alive.shape[1], None)
     nodes, total = children.nodes[:, own], state.trees.total[own]
-    totals, scores = _extend(nodes, children.scores[:, own], state.trees.root[own] != NONE, total, state.trees.count[own])
+    totals, scores = _extend(
+        nodes, children.scores[:, own], state.trees.root[own] != NONE, total, state.trees.count[own]
+    )
     missed = len(state.leaves.nodes), *nodes.shape
     nodes = jnp.concatenate([jnp.full(missed, NONE, jnp.int32), nodes[None]])
     return Leaves(nodes, jnp.concatenate([jnp.broadcast_to(total, missed), totals[None]]), scores > -jnp.inf), scores
@@ -101,7 +110,9 @@ def _grow_single(state: Forest, children: Children) -> tuple[Leaves, Array]:
 def _grow_branching(state: Forest, children: Children) -> tuple[Leaves, Array]:
     old, ends = state.leaves, leaf_ends(state)
     leaves, trees = old.alive.shape
-    nodes = jnp.where(ends < children.nodes.shape[1], jnp.take(children.nodes, ends, 1, mode="clip"), NONE)  # [child, parent, B]
+    nodes = jnp.where(
+        ends < children.nodes.shape[1], jnp.take(children.nodes, ends, 1, mode="clip"), NONE
+    )  # [child, parent, B]
     scores = jnp.take(children.scores, ends, 1, mode="clip")
     totals, means = _extend(nodes, scores, old.alive, old.totals[-1], lengths(state.trees, old)[-1])
     nodes, totals, means = (field.swapaxes(0, 1).reshape(leaves * leaves, trees) for field in (nodes, totals, means))
@@ -114,6 +125,8 @@ def _grow_branching(state: Forest, children: Children) -> tuple[Leaves, Array]:
     rows, scores = jax.lax.scan(take_best, means, length=leaves)[1]
 
     def extended(levels: Array, newest: Array) -> Array:
-        return jnp.concatenate([pick(levels[:, None], rows // leaves), jnp.take_along_axis(newest, rows, 0, mode="clip")[None]])
+        return jnp.concatenate(
+            [pick(levels[:, None], rows // leaves), jnp.take_along_axis(newest, rows, 0, mode="clip")[None]]
+        )
 
     return Leaves(extended(old.nodes, nodes), extended(old.totals, totals), scores > -jnp.inf), scores

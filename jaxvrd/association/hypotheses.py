@@ -30,7 +30,11 @@ def trace_hypotheses(segments: Segment, config: MHAConfig) -> tuple[Paths, Branc
     def step(state: Forest, segment: Segment) -> tuple[Forest, tuple]:
         leaves, _ = grow(state, gate(state, segment, config))
         parent = last_nodes(state.trees.last, leaves.nodes[:-1], state.step - 1, len(segment.mask))
-        branches = Branches(jnp.where(leaves.alive, state.trees.root, NONE), jnp.broadcast_to(parent, leaves.alive.shape), leaves.nodes[-1])
+        branches = Branches(
+            jnp.where(leaves.alive, state.trees.root, NONE),
+            jnp.broadcast_to(parent, leaves.alive.shape),
+            leaves.nodes[-1],
+        )
         state, record = mha_step(state, segment, config)
         return state, (record, branches)
 

@@ -31,7 +31,9 @@ def decode(events: Events, config: EntityConfig) -> Intervals:
     index = jnp.arange(count, dtype=jnp.int32)
     series = jax.lax.cummax(jnp.where(events.opens, index, 0))
     peak = jnp.maximum(jax.ops.segment_max(events.value, series, count)[series], 1e-30)
-    thresholds = peak * (config.lowest + (config.highest - config.lowest) * jnp.linspace(0, 1, _THRESHOLDS, dtype=jnp.float32)[:, None])
+    thresholds = peak * (
+        config.lowest + (config.highest - config.lowest) * jnp.linspace(0, 1, _THRESHOLDS, dtype=jnp.float32)[:, None]
+    )
     level = jnp.round(events.value / peak * _STEPS).astype(jnp.uint32)
 
     joined = (events.bridge >= thresholds) & (events.bridge > 0)  # [Q, N], to the event before

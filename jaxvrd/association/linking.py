@@ -41,7 +41,9 @@ def _affinity(old: Objects, new: Objects, age: int, config: EntityConfig) -> Arr
     else:
         last, first = old.boxes[:, -END_FRAMES:].mean(1), new.boxes[:, :END_FRAMES].mean(1)
         frames = (STRIDE * age - FRAMES + END_FRAMES) / 2
-        moving = iou((last + frames * _velocity(tails(old.boxes)))[:, None], first - frames * _velocity(heads(new.boxes)))
+        moving = iou(
+            (last + frames * _velocity(tails(old.boxes)))[:, None], first - frames * _velocity(heads(new.boxes))
+        )
         fit = jnp.maximum(moving, 0.9 * iou(last[:, None], first)) * config.gap_decay ** (age - 1)
     return fit * (1 - config.class_penalty * (1 - agreement(old.votes, new.votes))) * new.present
 

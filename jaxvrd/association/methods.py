@@ -33,12 +33,18 @@ def associate_pack(segments: Segment, video: Array, config: MethodConfig, classe
     segments = apart(segments, video)
     if isinstance(config, GreedyConfig):
         return greedy_paths(segments, config)
-    return mha_finalize(*jax.lax.scan(lambda state, segment: mha_step(state, segment, config), mha_init(config, segments), segments))
+    return mha_finalize(
+        *jax.lax.scan(lambda state, segment: mha_step(state, segment, config), mha_init(config, segments), segments)
+    )
 
 
 def class_capacity(videos: Mapping[str, Observations], config: MethodConfig) -> int:
     """Only entity association counts votes for classes."""
-    return capacity(max((len(video.objects) for video in videos.values()), default=0), 40) if isinstance(config, EntityConfig) else 0
+    return (
+        capacity(max((len(video.objects) for video in videos.values()), default=0), 40)
+        if isinstance(config, EntityConfig)
+        else 0
+    )
 
 
 def unpack(pack: Pack, result: Any) -> Iterator[tuple[str, Any]]:
@@ -61,8 +67,13 @@ def in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any
         return list(pool.map(function, items))
 
 
-def _map_videos(videos: Mapping[str, Observations], config: MethodConfig, finish: Callable[[Observations, Any], Any]) -> dict[str, Any]:
-    require(isinstance(config, EntityConfig | MHAConfig | GreedyConfig), "config must be an EntityConfig, MHAConfig or GreedyConfig.")
+def _map_videos(
+    videos: Mapping[str, Observations], config: MethodConfig, finish: Callable[[Observations, Any], Any]
+) -> dict[str, Any]:
+    require(
+        isinstance(config, EntityConfig | MHAConfig | GreedyConfig),
+        "config must be an EntityConfig, MHAConfig or GreedyConfig.",
+    )
     classes = class_capacity(videos, config)
 
     def run(pack: Pack) -> list[tuple[str, Any]]:
@@ -79,7 +90,9 @@ def find_paths(videos: Mapping[str, Observations], config: MHAConfig | GreedyCon
     return _map_videos(videos, config, lambda _, paths: paths)
 
 
-def associate(videos: Mapping[str, Observations], config: MethodConfig | None = None, top: int = 200) -> dict[str, VideoRelations]:
+def associate(
+    videos: Mapping[str, Observations], config: MethodConfig | None = None, top: int = 200
+) -> dict[str, VideoRelations]:
     """Each video's best relations, best first; with `top` 0, all. The config's type picks the method."""
     require(top >= 0, f"top must be 0 or more, not {top}.")
     return _map_videos(videos, config or EntityConfig(), partial(to_relations, top=top))

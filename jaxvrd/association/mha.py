@@ -67,7 +67,9 @@ def mha_finalize(state: Forest, records: StepRecord) -> Paths:
         rows = [jnp.concatenate([emitted[:, row], after if row else pending]) for row in range(emitted.shape[1])]
         return jnp.stack([values[window - row : window - row + len(emitted)] for row, values in enumerate(rows)], 1)
 
-    return assemble(by_segment(records.root, state.pending.root, NONE), by_segment(records.score, state.pending.score, 0))
+    return assemble(
+        by_segment(records.root, state.pending.root, NONE), by_segment(records.score, state.pending.score, 0)
+    )
 
 
 def _remember(recent: Recent, segment: Segment) -> Recent:
@@ -78,6 +80,12 @@ def _remember(recent: Recent, segment: Segment) -> Recent:
 def _check_shapes(state: Forest, segment: Segment, config: MHAConfig) -> None:
     require(segment.mask.ndim == 1, "mha_step takes one segment. Use jax.lax.scan over time and jax.vmap over videos.")
     built = state.recent.tails.shape[1], state.recent.triplets.shape[1]
-    require(segment.capacities == built, f"The state holds {built} tracklets and observations, the segment {segment.capacities}. Pad them alike with Segment.padded.")
+    require(
+        segment.capacities == built,
+        f"The state holds {built} tracklets and observations, the segment {segment.capacities}. Pad them alike with Segment.padded.",
+    )
     static = len(state.leaves.alive), len(state.leaves.nodes) + 1, len(state.recent.tails) - 1
-    require(static == (config.leaves, config.depth, config.misses), "leaves, depth and misses must be those given to mha_init.")
+    require(
+        static == (config.leaves, config.depth, config.misses),
+        "leaves, depth and misses must be those given to mha_init.",
+    )

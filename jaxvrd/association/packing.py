@@ -24,7 +24,9 @@ class Pack(NamedTuple):
         length, *capacities = self.shape
         parts = [videos[name].segments.padded(*capacities) for name in self.places]
         nothing = stack_segments([]).padded(*capacities)
-        joined = jax.tree.map(lambda *fields: np.concatenate(fields), nothing, *parts).padded(*capacities, leading=[length])
+        joined = jax.tree.map(lambda *fields: np.concatenate(fields), nothing, *parts).padded(
+            *capacities, leading=[length]
+        )
         starts = [place.start for place in self.places.values()]
         return joined, np.searchsorted(starts, np.arange(length), "right").astype(np.int32)
 
@@ -59,4 +61,6 @@ def _length(segments: int, least: int) -> int:
 
 def apart(segments: Segment, video: jax.Array) -> Segment:
     """Gives each video its own predicate ids. No path then crosses from one video to the next."""
-    return replace(segments, triplets=segments.triplets.at[..., 1].add(video[:, None] * (segments.triplets[..., 1].max() + 1)))
+    return replace(
+        segments, triplets=segments.triplets.at[..., 1].add(video[:, None] * (segments.triplets[..., 1].max() + 1))
+    )

@@ -45,5 +45,9 @@ def assemble(root: Array, running: Array) -> Paths:
     target = jnp.where(root != NONE, root, nowhere)
     segment = jnp.broadcast_to(jnp.arange(segments, dtype=jnp.int32)[:, None, None], root.shape)
     last = jnp.zeros(nowhere + 1, jnp.int32).at[target].max(segment)
-    score = jnp.full(nowhere, -jnp.inf, jnp.float32).at[jnp.where(last[target] == segment, target, nowhere)].set(running, mode="drop")
+    score = (
+        jnp.full(nowhere, -jnp.inf, jnp.float32)
+        .at[jnp.where(last[target] == segment, target, nowhere)]
+        .set(running, mode="drop")
+    )
     return Paths(root, score.reshape(segments, width))

@@ -10,17 +10,23 @@ from jaxvrd.association.selection import Choice
 from jaxvrd.geometry import Array
 
 
-def prune(state: Forest, leaves: Leaves, choice: Choice, seeds: Array, config: MHAConfig) -> tuple[Trees, Leaves, StepRecord, StepRecord]:
+def prune(
+    state: Forest, leaves: Leaves, choice: Choice, seeds: Array, config: MHAConfig
+) -> tuple[Trees, Leaves, StepRecord, StepRecord]:
     """The next state's trees, leaves and pending nodes, and the step's record. `seeds` [O] score the new roots; NaN is none."""
     trees, newest, width = state.trees, state.step, len(seeds)
     leaves, nodes, totals = _keep_agreeing(trees, leaves, choice)
-    counts = jnp.stack([trees.count + (nodes[: level + 1] != NONE).sum(0, dtype=jnp.int32) for level in range(config.depth)])
+    counts = jnp.stack(
+        [trees.count + (nodes[: level + 1] != NONE).sum(0, dtype=jnp.int32) for level in range(config.depth)]
+    )
     ends = last_nodes(trees.last, leaves.nodes, newest, width)
     live = (leaves.alive & (ends >= (newest - config.misses) * width)).any(0)
 
     slot = jnp.where(live, slot_of(last_nodes(trees.last, nodes, newest, width), newest, width), len(live))
     source = jnp.full_like(slot, NONE).at[slot].set(jnp.arange(len(slot), dtype=jnp.int32), mode="drop")
-    settled = Trees(trees.root, totals[0], counts[0], last_nodes(trees.last, nodes[:1], newest - config.depth + 1, width))
+    settled = Trees(
+        trees.root, totals[0], counts[0], last_nodes(trees.last, nodes[:1], newest - config.depth + 1, width)
+    )
     open_part = Leaves(leaves.nodes[1:], leaves.totals[1:], leaves.alive)
     planted = _plant(*_move(settled, open_part, source, (config.depth - 1) * width), seeds, newest)
     return *planted, *_records(trees.root, nodes, totals / counts.astype(jnp.float32), live, seeds, newest, config)
@@ -30,11 +36,18 @@ def _keep_agreeing(trees: Trees, leaves: Leaves, choice: Choice) -> tuple[Leaves
     """The paths that agree with the chosen one on the oldest level, and the chosen one's nodes and sums [D, T]."""
     depth, count, _ = leaves.nodes.shape
     kept = jnp.arange(depth)[:, None] < choice.levels
-    nodes, sums = jnp.where(kept & leaves.alive[0], pick(leaves.nodes, choice.leaf), NONE), pick(leaves.totals, choice.leaf)
+    nodes, sums = (
+        jnp.where(kept & leaves.alive[0], pick(leaves.nodes, choice.leaf), NONE),
+        pick(leaves.totals, choice.leaf),
+    )
     totals = jnp.where(kept, sums, pick(jnp.concatenate([trees.total[None], sums]), choice.levels))
     cut, first = choice.levels < depth, jnp.arange(count)[:, None] == 0
     alive = leaves.alive & jnp.where(cut, first, leaves.nodes[0] == nodes[0])
-    return Leaves(jnp.where(cut, nodes[:, None], leaves.nodes), jnp.where(cut, totals[:, None], leaves.totals), alive), nodes, totals
+    return (
+        Leaves(jnp.where(cut, nodes[:, None], leaves.nodes), jnp.where(cut, totals[:, None], leaves.totals), alive),
+        nodes,
+        totals,
+    )
 
 
 def _move(trees: Trees, leaves: Leaves, source: Array, branching: int) -> tuple[Trees, Leaves]:
@@ -63,14 +76,22 @@ def _plant(trees: Trees, leaves: Leaves, seeds: Array, newest: Array) -> tuple[T
     )
 
 
-def _records(roots: Array, nodes: Array, means: Array, live: Array, seeds: Array, newest: Array, config: MHAConfig) -> tuple[StepRecord, StepRecord]:
+def _records(
+    roots: Array, nodes: Array, means: Array, live: Array, seeds: Array, newest: Array, config: MHAConfig
+) -> tuple[StepRecord, StepRecord]:
     """The chosen paths' nodes [D, T], split into those still pending and those now final."""
     depth, width = config.depth, len(seeds)
     level = jnp.arange(depth, dtype=jnp.int32)[:, None]
     cells = jnp.where(nodes != NONE, level * width + nodes, depth * width)
-    holder = jnp.full(depth * width, NONE, jnp.int32).at[cells].set(jnp.arange(len(roots), dtype=jnp.int32), mode="drop")
+    holder = (
+        jnp.full(depth * width, NONE, jnp.int32).at[cells].set(jnp.arange(len(roots), dtype=jnp.int32), mode="drop")
+    )
     holder, born = holder.reshape(depth, width), (level == depth - 1) & ~jnp.isnan(seeds)
-    root = jnp.where(born, newest * width + jnp.arange(width, dtype=jnp.int32), jnp.where(holder != NONE, lookup(roots, holder), NONE))
+    root = jnp.where(
+        born,
+        newest * width + jnp.arange(width, dtype=jnp.int32),
+        jnp.where(holder != NONE, lookup(roots, holder), NONE),
+    )
     score = jnp.where(born, seeds, jnp.take_along_axis(means, jnp.maximum(holder, 0), 1, mode="clip"))
     final = (level == 0) | (~born & ~lookup(live, holder))
 

@@ -33,7 +33,9 @@ class Holders(NamedTuple):
 def select_global_hypothesis(trees: Trees, leaves: Leaves, scores: Array, width: int) -> Choice:
     depth, count, slots = leaves.nodes.shape
     nowhere, branching = depth * width, (depth - 1) * width
-    cells = jnp.where(leaves.nodes != NONE, leaves.nodes + width * jnp.arange(depth, dtype=jnp.int32)[:, None, None], nowhere)
+    cells = jnp.where(
+        leaves.nodes != NONE, leaves.nodes + width * jnp.arange(depth, dtype=jnp.int32)[:, None, None], nowhere
+    )
 
     def held_by(leaf: Array) -> Array:
         return jnp.where(leaf < count, pick(cells, leaf), nowhere)
@@ -53,7 +55,9 @@ def select_global_hypothesis(trees: Trees, leaves: Leaves, scores: Array, width:
     if not branching:
         return choice
     taken = jnp.zeros(nowhere + 1, bool).at[held_by(leaf)[:-1, :branching]].set(True).at[nowhere].set(False)
-    trees, leaves, cells, best, whole = jax.tree.map(lambda field: field[..., :branching], (trees, leaves, cells, scores[0], whole))
+    trees, leaves, cells, best, whole = jax.tree.map(
+        lambda field: field[..., :branching], (trees, leaves, cells, scores[0], whole)
+    )
     cut = _cut_leftovers(trees, leaves, cells[:-1], best, ~whole & leaves.alive[0], taken)
     return jax.tree.map(lambda old, new: old.at[:branching].set(jnp.where(whole, old[:branching], new)), choice, cut)
 
@@ -78,7 +82,9 @@ def _cut_leftovers(trees: Trees, leaves: Leaves, cells: Array, best: Array, left
 def _holders(cells: Array, scores: Array, roots: Array, nowhere: int) -> Holders:
     """From each tree's cells [levels, trees]: the highest score on each, and the first-born tree among equals."""
     cells = jnp.where(cells == nowhere, nowhere + 1, cells)
-    score = jnp.full(nowhere + 1, -jnp.inf, jnp.float32).at[cells].max(jnp.broadcast_to(scores, cells.shape), mode="drop")
+    score = (
+        jnp.full(nowhere + 1, -jnp.inf, jnp.float32).at[cells].max(jnp.broadcast_to(scores, cells.shape), mode="drop")
+    )
     claims = jnp.where(lookup(score, cells) == scores, roots, _LATEST)
     return Holders(score, jnp.full(nowhere + 1, _LATEST, jnp.int32).at[cells].min(claims, mode="drop"))
 

@@ -48,19 +48,30 @@ def gather_events(segments: Segment, objects: Objects, entities: Array, config: 
     ends = jnp.where(real[:, None], entities[segment[:, None], pairs], _LAST)
     keys = ends[:, 0], ends[:, 1], segments.triplets[..., 1].ravel()
     *keys, order = jax.lax.sort((*keys, jnp.arange(len(real), dtype=jnp.int32)), num_keys=3)
-    real, segment, pairs, heard = real[order], segment[order], pairs[order], jax.tree.map(lambda sums: sums.ravel()[order], heard)
+    real, segment, pairs, heard = (
+        real[order],
+        segment[order],
+        pairs[order],
+        jax.tree.map(lambda sums: sums.ravel()[order], heard),
+    )
     opens = ~(jnp.stack([key == jnp.roll(key, 1) for key in keys]).all(0) & real).at[0].set(False)
     series = jnp.cumsum(opens)
 
     def nearby(offset: int) -> Evidence:
         """The evidence about each event's predicate `offset` segments later: another event, or silence, or nothing."""
         moved = jnp.roll(entities, -offset, 0)
-        rows = first_true((entities[:, :, None] == moved[:, None]) & (moved != NONE)[:, None], 2)[segment[:, None], pairs]
+        rows = first_true((entities[:, :, None] == moved[:, None]) & (moved != NONE)[:, None], 2)[
+            segment[:, None], pairs
+        ]
         cells = segment + offset, rows[:, 0], rows[:, 1]
-        found = jax.tree.map(lambda sums: sums.at[cells].get(mode="fill", fill_value=0, wrap_negative_indices=False), silence)
+        found = jax.tree.map(
+            lambda sums: sums.at[cells].get(mode="fill", fill_value=0, wrap_negative_indices=False), silence
+        )
         for step in range(1, offset + 1) if offset > 0 else range(offset, 0):
             there = (jnp.roll(series, -step) == series) & (jnp.roll(segment, -step) == segment + offset)
-            found = Evidence(*(jnp.where(there, jnp.roll(own, -step), other) for own, other in zip(heard, found, strict=True)))
+            found = Evidence(
+                *(jnp.where(there, jnp.roll(own, -step), other) for own, other in zip(heard, found, strict=True))
+            )
         return found
 
     around = {0: heard} | {offset: nearby(offset) for offset in (-2, -1, 1, 2)}
@@ -102,7 +113,9 @@ def _pair_evidence(segment: Segment, objects: Objects, config: EntityConfig) -> 
     room = jnp.clip(1 - ceiling / jnp.maximum(jnp.where(segment.mask, segment.scores[:, 1], 0).max(), 1e-30), 0, 1)
     quiet = trust * config.silence * room**2
     quiet = Evidence(jnp.where(quiet > 0, quiet * ceiling * _BELOW_CUT, 0), quiet)
-    silence = jax.tree.map(lambda sums: jnp.zeros_like(sums).at[objects.leader[:, None], objects.leader].add(sums, mode="drop"), quiet)
+    silence = jax.tree.map(
+        lambda sums: jnp.zeros_like(sums).at[objects.leader[:, None], objects.leader].add(sums, mode="drop"), quiet
+    )
 
     def first_alike(ends: Array) -> Array:
         key = jnp.where(valid, (predicates * tracklets + ends[:, 0]) * tracklets + ends[:, 1], NONE)

@@ -7,7 +7,9 @@ from jaxvrd.geometry import ranges
 from jaxvrd.records import STRIDE, Observations, VideoRelations
 
 
-def join_tracklets(boxes: np.ndarray, segments: np.ndarray, tracklets: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def join_tracklets(
+    boxes: np.ndarray, segments: np.ndarray, tracklets: np.ndarray, lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Joins chains of tracklets of boxes [S, K, 30, 4]: averaged where they overlap, linear where there are none.
 
     The chains lie end to end in `segments` and `tracklets`. Returns a table of boxes [F, 4] and, for each
@@ -29,12 +31,16 @@ def join_tracklets(boxes: np.ndarray, segments: np.ndarray, tracklets: np.ndarra
     gaps, seen = np.flatnonzero(halves[0] < 0), np.flatnonzero(halves[0] >= 0)
     position = np.searchsorted(seen, gaps)
     before, after = seen[position - 1], seen[position]
-    shares = (STRIDE * (gaps - before - 1)[:, None] + np.arange(1, STRIDE + 1)) / (STRIDE * (after - before - 1) + 1)[:, None]
+    shares = (STRIDE * (gaps - before - 1)[:, None] + np.arange(1, STRIDE + 1)) / (STRIDE * (after - before - 1) + 1)[
+        :, None
+    ]
     table[gaps] = table[before, -1:] + shares[..., None] * (table[after, :1] - table[before, -1:])
     return table.reshape(-1, 4), origins * STRIDE
 
 
-def covered_frames(spans: np.ndarray, first: tuple[np.ndarray, np.ndarray], last: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+def covered_frames(
+    spans: np.ndarray, first: tuple[np.ndarray, np.ndarray], last: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray:
     """[R, 2]: the frames that both first and both last tracklets cover. Each end is (segment [R], tracklets [R, 2])."""
     begins, ends = spans[first[0][:, None], first[1], 0], spans[last[0][:, None], last[1], 1]
     return np.column_stack([STRIDE * first[0] + np.maximum(*begins.T), STRIDE * last[0] + np.minimum(*ends.T)])
@@ -66,7 +72,9 @@ def path_relations(video: Observations, paths: Paths, top: int) -> VideoRelation
     return VideoRelations(video.vocabulary, triplets, scores[rows].astype(np.float64), durations[rows], starts, boxes)
 
 
-def _join_distinct(boxes: np.ndarray, segments: np.ndarray, tracklets: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _join_distinct(
+    boxes: np.ndarray, segments: np.ndarray, tracklets: np.ndarray, lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Many paths follow the same tracklets, so each distinct chain is joined once."""
     firsts = np.cumsum(lengths) - lengths
     cells = (segments * boxes.shape[1] + tracklets).astype(np.int32).tobytes()

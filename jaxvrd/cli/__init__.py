@@ -26,7 +26,9 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, 1 for a run that failed, 128 + N after signal N."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    parser = argparse.ArgumentParser("jaxvrd", description="Finds (subject, predicate, object) relations in images and videos.")
+    parser = argparse.ArgumentParser(
+        "jaxvrd", description="Finds (subject, predicate, object) relations in images and videos."
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
@@ -45,7 +47,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except TrainingError as error:
         return _fail(f"error: {error}", 1)
     except OSError as error:
-        way_out = "Free some space and run the command again." if error.errno == errno.ENOSPC else "Check the path and its permissions."
+        way_out = (
+            "Free some space and run the command again."
+            if error.errno == errno.ENOSPC
+            else "Check the path and its permissions."
+        )
         return _fail(f"error: {error.filename or 'a file'}: {error.strerror or error}. {way_out}", 2)
     except Stopped as stopped:
         return _fail(str(stopped), 128 + stopped.signal_number)

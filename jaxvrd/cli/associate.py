@@ -41,7 +41,9 @@ def run(options: Namespace) -> None:
         _plot(options, name, videos, relations[name], config)
 
 
-def _plot(options: Namespace, name: str, videos: Mapping[str, Observations], relations: VideoRelations, config: MethodConfig) -> None:
+def _plot(
+    options: Namespace, name: str, videos: Mapping[str, Observations], relations: VideoRelations, config: MethodConfig
+) -> None:
     from jaxvrd.pipeline.sweep import labels_of  # these load Matplotlib, which most runs do without
     from jaxvrd.report.association_plots import plot_timeline, plot_trees
 
@@ -50,7 +52,11 @@ def _plot(options: Namespace, name: str, videos: Mapping[str, Observations], rel
     if options.plot_timeline:
         truth = None
         if options.data:
-            files = [file for file in visible_files(Path(options.data), (".json", ".json.gz")) if file.name.partition(".json")[0] == name]
+            files = [
+                file
+                for file in visible_files(Path(options.data), (".json", ".json.gz"))
+                if file.name.partition(".json")[0] == name
+            ]
             require(files, f"{options.data}: holds no annotation named {name}.json.")
             annotation = read_annotation(files[0])
             truth = annotation.relations(labels_of([annotation], relations.vocabulary))

@@ -19,14 +19,26 @@ _PRINTED = 8
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("media", nargs="+", type=Path, metavar="MEDIA", help="pictures, videos, or folders of either or of frames")
-    parser.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="gets each input's results, and report.html")
-    parser.add_argument("--model", metavar="WORKDIR", help="your own image or video model (default: the one that ships)")
+    parser.add_argument(
+        "media", nargs="+", type=Path, metavar="MEDIA", help="pictures, videos, or folders of either or of frames"
+    )
+    parser.add_argument(
+        "-o", "--output", required=True, type=Path, metavar="DIR", help="gets each input's results, and report.html"
+    )
+    parser.add_argument(
+        "--model", metavar="WORKDIR", help="your own image or video model (default: the one that ships)"
+    )
     boxes = parser.add_mutually_exclusive_group()
-    boxes.add_argument("--detections", metavar="FILE", help="your own boxes, as COCO JSON: for pictures, or for one video")
+    boxes.add_argument(
+        "--detections", metavar="FILE", help="your own boxes, as COCO JSON: for pictures, or for one video"
+    )
     boxes.add_argument("--detector", default="detr", metavar="detr|WORKDIR", help="default: detr")
-    parser.add_argument("--weights", default="", metavar="DIR", help="a folder with DETR's files, in place of the download")
-    parser.add_argument("--folders", choices=("auto", "frames", "photos"), default="auto", help="what a folder's pictures are")
+    parser.add_argument(
+        "--weights", default="", metavar="DIR", help="a folder with DETR's files, in place of the download"
+    )
+    parser.add_argument(
+        "--folders", choices=("auto", "frames", "photos"), default="auto", help="what a folder's pictures are"
+    )
     add_set(parser)
 
 
@@ -41,12 +53,17 @@ def run(options: Namespace) -> int:
     sections = []
     for item, detections in zip(inputs, given, strict=True):
         try:
-            require(detections is not None or not options.detections, f"{item.path}: {options.detections} has no image of this name.")
+            require(
+                detections is not None or not options.detections,
+                f"{item.path}: {options.detections} has no image of this name.",
+            )
             section, drawn = process(detector, item, detections)
             _print(item, drawn)
         except InputError as error:
             log.error(printable(f"error: {error}" if str(item.path) in str(error) else f"error: {item.path}: {error}"))
-            section = Section(item.path.name, str(error).replace(str(item.path), item.path.name))  # a report gets passed on
+            section = Section(
+                item.path.name, str(error).replace(str(item.path), item.path.name)
+            )  # a report gets passed on
         sections.append(section)
     write_page(options.output / "report.html", sections)
     print(printable(f"Report: {options.output / 'report.html'}"))

@@ -23,16 +23,22 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--split", metavar="NAME", help="default: the public test split, or the run's holdout")
     boxes = parser.add_mutually_exclusive_group()
     boxes.add_argument("--detections", metavar="FILE", help="a detector's boxes (COCO JSON) or tracks")
-    boxes.add_argument("--detector", metavar="detr|WORKDIR", help="detect the objects in the dataset's pictures or videos")
+    boxes.add_argument(
+        "--detector", metavar="detr|WORKDIR", help="detect the objects in the dataset's pictures or videos"
+    )
     add_set(parser)
     parser.add_argument("--save", metavar="FILE", help="write the predictions")
-    parser.add_argument("--save-segments", metavar="FILE.npz", help="write a video model's observations, for associate and sweep")
+    parser.add_argument(
+        "--save-segments", metavar="FILE.npz", help="write a video model's observations, for associate and sweep"
+    )
     parser.add_argument("--json", metavar="FILE", help="write the metrics")
     add_hosts(parser)
 
 
 def run(options: Namespace) -> None:
-    request = Request(options.data, options.split, options.detections, options.detector, options.save, options.save_segments)
+    request = Request(
+        options.data, options.split, options.detections, options.detector, options.save, options.save_segments
+    )
     require_distinct([options.predictions, options.detections], [options.save, options.save_segments, options.json])
     if options.predictions:
         require(options.dataset, f"--predictions needs --dataset: one of {', '.join(_SCORERS)}.")

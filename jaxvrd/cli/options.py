@@ -12,7 +12,9 @@ def add_set(parser: ArgumentParser) -> None:
 
 
 def add_data(parser: ArgumentParser) -> None:
-    parser.add_argument("--data", metavar="DIR", help="the dataset's folder (default: $JAXVRD_DATA/NAME, else a download)")
+    parser.add_argument(
+        "--data", metavar="DIR", help="the dataset's folder (default: $JAXVRD_DATA/NAME, else a download)"
+    )
 
 
 def add_hosts(parser: ArgumentParser) -> None:
@@ -24,9 +26,13 @@ def add_hosts(parser: ArgumentParser) -> None:
 
 
 def add_association(parser: ArgumentParser) -> None:
-    parser.add_argument("segments", metavar="SEGMENTS", help="observations: an .npz file, or JSON predictions one segment long")
+    parser.add_argument(
+        "segments", metavar="SEGMENTS", help="observations: an .npz file, or JSON predictions one segment long"
+    )
     parser.add_argument("--method", choices=list(METHODS), default="entity", help="default: entity")
-    parser.add_argument("--top", type=_count, default=200, metavar="N", help="relations kept for a video (default: 200; 0 keeps all)")
+    parser.add_argument(
+        "--top", type=_count, default=200, metavar="N", help="relations kept for a video (default: 200; 0 keeps all)"
+    )
     add_set(parser)
 
 
@@ -40,6 +46,9 @@ def require_distinct(inputs: list[str | None], outputs: list[str | None]) -> Non
     """Refuses to write over an input, or two results to one file."""
     taken = [Path(path).resolve() for path in inputs if path]
     for path in filter(None, outputs):
-        require(Path(path).resolve() not in taken, f"{path} is named twice, and would be overwritten. Choose another output.")
+        require(
+            Path(path).resolve() not in taken,
+            f"{path} is named twice, and would be overwritten. Choose another output.",
+        )
         require(not Path(path).is_dir(), f"{path} is a folder. Name a file to write.")
         taken.append(Path(path).resolve())

@@ -19,7 +19,9 @@ _PRINTED = 10
 def add_options(parser: ArgumentParser) -> None:
     add_association(parser)
     parser.add_argument("--data", required=True, metavar="DIR", help="the dataset with the ground truth")
-    parser.add_argument("--grid", action="extend", nargs="+", required=True, metavar="KEY=V1,V2,...", help="one axis of the grid")
+    parser.add_argument(
+        "--grid", action="extend", nargs="+", required=True, metavar="KEY=V1,V2,...", help="one axis of the grid"
+    )
     parser.add_argument("--split", default="train", metavar="NAME", help="default: train")
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="gets sweep.csv, sweep.png and best.txt")
     add_hosts(parser)
@@ -28,7 +30,10 @@ def add_options(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     fixed = assignments(options.set)
     axes = {key: [value.strip() for value in values.split(",")] for key, values in assignments(options.grid).items()}
-    require(len(axes) == len(options.grid) and not axes.keys() & fixed, "A setting is given twice. List its values in one --grid.")
+    require(
+        len(axes) == len(options.grid) and not axes.keys() & fixed,
+        "A setting is given twice. List its values in one --grid.",
+    )
     configs = make_grid(override(METHODS[options.method](), fixed), axes)
     folder = epath.Path(options.output)
     hosts.by_leader(lambda: folder.mkdir(parents=True, exist_ok=True))

@@ -12,7 +12,9 @@ from jaxvrd.tracking.tracker import TrackerConfig, link_detections
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("detections", metavar="DETECTIONS", help="MOTChallenge text, or COCO JSON with frame_id")
-    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="tracks: JSON if it ends in .json, else MOT text")
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="FILE", help="tracks: JSON if it ends in .json, else MOT text"
+    )
     parser.add_argument("--video-id", metavar="ID", help="the video's id in JSON output (default: the input's name)")
     add_set(parser)
 

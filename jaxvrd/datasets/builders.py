@@ -104,7 +104,10 @@ class Vrd(_ImageBuilder):
         triplets = np.concatenate([np.zeros((0, 3), int), *(image.triplets for image in splits.get("train", ()))])
         objects, predicates = Labeller(), Labeller()
         ids = []
-        for labeller, names, uses in ((objects, typed.objects, triplets[:, ::2]), (predicates, typed.predicates, triplets[:, 1])):
+        for labeller, names, uses in (
+            (objects, typed.objects, triplets[:, ::2]),
+            (predicates, typed.predicates, triplets[:, 1]),
+        ):
             counts = np.bincount(uses.ravel(), minlength=len(names)).tolist()
             ids.append(labeller.number(merge_spellings([clean_label(name) for name in names], counts)))
         splits = {name: [relabel(image, *ids) for image in images] for name, images in splits.items()}
@@ -116,11 +119,18 @@ class VisualGenome(_ImageBuilder):
 
     KEY = "vg"
 
-    def __init__(self, source: PathLike | None = None, *, objects: int = 200, predicates: int = 100, **options: Any) -> None:
+    def __init__(
+        self, source: PathLike | None = None, *, objects: int = 200, predicates: int = 100, **options: Any
+    ) -> None:
         super().__init__(source, objects=objects, predicates=predicates, **options)
 
     def _files(self) -> list[Path]:
-        found = [file for name in ("relationships.json", "*/relationships.json", "relationships.json.gz") for file in self.source.glob(name) if file.is_file()]
+        found = [
+            file
+            for name in ("relationships.json", "*/relationships.json", "relationships.json.gz")
+            for file in self.source.glob(name)
+            if file.is_file()
+        ]
         require(found, f"{self.source}: holds no relationships.json. Unpack it there.")
         return found[:1]
 
@@ -156,7 +166,9 @@ class _VideoBuilder(_Builder, skip_registration=True):
 
     def _files(self) -> list[Path]:
         files = [file for files in self._split_files().values() for file in files]
-        require(files, f"{self.source}: holds no annotations in {self.SPLITS[0]}/ or {self.SPLITS[1]}/. See docs/data.md.")
+        require(
+            files, f"{self.source}: holds no annotations in {self.SPLITS[0]}/ or {self.SPLITS[1]}/. See docs/data.md."
+        )
         return files
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
@@ -167,11 +179,18 @@ class _VideoBuilder(_Builder, skip_registration=True):
             sources: dict[str, Path] = {}
             for file in tracked(files, f"preparing {split}", len(files)):
                 video = vidvrd.read_annotation(file)
-                require(sources.setdefault(video.name, file) == file, f"{file}: has the video_id of {sources[video.name]}. Remove one.")
+                require(
+                    sources.setdefault(video.name, file) == file,
+                    f"{file}: has the video_id of {sources[video.name]}. Remove one.",
+                )
                 used.update(label_key(track.label) for track in video.tracks)
                 yield encode_video(video, objects, predicates)
             # Ids index `objects`. The classes are the official ones, unless the annotations have others.
-            classes = official if len(objects.names) == len(official) else [name for name in objects.names if label_key(name) in used]
+            classes = (
+                official
+                if len(objects.names) == len(official)
+                else [name for name in objects.names if label_key(name) in used]
+            )
             self.info.metadata.update(objects=objects.names, predicates=predicates.names, classes=classes)
 
         return {split: self._generate_examples(examples(split, files)) for split, files in self._split_files().items()}

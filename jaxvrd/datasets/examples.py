@@ -36,4 +36,6 @@ def decode_video(example: dict[str, Any], names: Vocabulary) -> VideoAnnotation:
     )
     rows = example["relations"]
     predicates = tuple(names.predicates[index] for index in rows[:, 1])
-    return VideoAnnotation(example["name"].decode(), int(example["frame_count"]), tracks, predicates, rows[:, :3:2], rows[:, 3:])
+    return VideoAnnotation(
+        example["name"].decode(), int(example["frame_count"]), tracks, predicates, rows[:, :3:2], rows[:, 3:]
+    )

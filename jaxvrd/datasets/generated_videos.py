@@ -39,7 +39,9 @@ def generated_video(seed: int, frames: int | None = None) -> VideoAnnotation:
             for true, run in groupby(range(len(truths)), lambda segment: truths[segment][predicate]):  # noqa: B023
                 segments = list(run)
                 if true:
-                    rows.append((subject.id, object_.id, STRIDE * segments[0], min(STRIDE * segments[-1] + FRAMES, frames)))
+                    rows.append(
+                        (subject.id, object_.id, STRIDE * segments[0], min(STRIDE * segments[-1] + FRAMES, frames))
+                    )
                     predicates.append(predicate)
     table = np.array(rows, np.int32).reshape(-1, 4)
     return VideoAnnotation(f"video{seed:05}", frames, tracks, tuple(predicates), table[:, :2], table[:, 2:])

@@ -28,7 +28,9 @@ def prepare_genome(raw: RawGenome, objects: int, predicates: int) -> Genome:
     triplets = np.concatenate([image.triplets for image in ordered[tested:]])
     linked = {label for label, _ in raw.senses}
     object_names, object_ids = _vocabulary(raw.objects.names, triplets[:, ::2], linked, clean_object_name, objects)
-    predicate_names, predicate_ids = _vocabulary(raw.predicates.names, triplets[:, 1], raw.linked_predicates, clean_label, predicates)
+    predicate_names, predicate_ids = _vocabulary(
+        raw.predicates.names, triplets[:, 1], raw.linked_predicates, clean_label, predicates
+    )
 
     votes: Counter[tuple[int, str]] = Counter()
     for (label, synset), count in raw.senses.items():

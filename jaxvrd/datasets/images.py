@@ -40,13 +40,18 @@ class ImageDataset:
         return replace(self, splits={**self.splits, **parts})
 
     def pictures(self, splits: Sequence[str], way_out: str) -> dict[str, list[Path]]:
-        wanted = [("train" if split == HOLDOUT else split, image.name) for split in splits for image in self.split(split)]
+        wanted = [
+            ("train" if split == HOLDOUT else split, image.name) for split in splits for image in self.split(split)
+        ]
         paths = iter(find_pictures(self.folder, wanted, way_out))
         return {split: [next(paths) for _ in self.splits[split]] for split in splits}
 
     def fingerprint(self) -> str:
         images = (image for split in sorted(self.splits) for image in self.splits[split])
-        return digest(self.vocabulary, *(part for image in images for part in (image.name, image.boxes, image.classes, image.rows)))
+        return digest(
+            self.vocabulary,
+            *(part for image in images for part in (image.name, image.boxes, image.classes, image.rows)),
+        )
 
 
 def open_images(

@@ -17,7 +17,9 @@ class PairTable:
         self._firsts = np.cumsum(self._counts) - self._counts
         self.boxes = np.concatenate([image.boxes for image in images]).astype(np.float32)
         self.classes = np.concatenate([image.classes for image in images])
-        self.rows = np.concatenate([image.rows + np.array([first, 0, first]) for image, first in zip(images, self._firsts, strict=True)])
+        self.rows = np.concatenate(
+            [image.rows + np.array([first, 0, first]) for image, first in zip(images, self._firsts, strict=True)]
+        )
         require(len(self.rows), "The training split has no relations. Annotate some, or check --data.")
         self._unrelated = predicates  # the outcome after the last predicate
         self._annotated = np.unique(self._codes(self.rows[:, 0], self.rows[:, 2]))

@@ -17,8 +17,12 @@ REMOTES = {
             "annotations_test.json": "f3dc50010f4d3149ccc79a568c89ad46a617c9cb2c7f773d7ac0aed163eaf9c9",
         },
     ),
-    "vg": Remote("https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/", {"relationships.json.zip": None}),
-    "vidvrd": Remote("https://huggingface.co/datasets/shangxd/imagenet-vidvrd/resolve/main/", {"vidvrd-annotations.zip": None}),
+    "vg": Remote(
+        "https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/", {"relationships.json.zip": None}
+    ),
+    "vidvrd": Remote(
+        "https://huggingface.co/datasets/shangxd/imagenet-vidvrd/resolve/main/", {"vidvrd-annotations.zip": None}
+    ),
     "vidor": Remote(
         "https://huggingface.co/datasets/shangxd/vidor/resolve/main/",
         {"training-annotation.zip": None, "validation-annotation.zip": None},

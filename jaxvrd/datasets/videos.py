@@ -62,7 +62,10 @@ class VideoDataset:
 
     def with_holdout(self, fold: int) -> "VideoDataset":
         whole = self.split(self.training)
-        parts = {part: whole.only([name for name in whole.names if held_out(name, fold) == held]) for part, held in ((self.training, False), (HOLDOUT, True))}
+        parts = {
+            part: whole.only([name for name in whole.names if held_out(name, fold) == held])
+            for part, held in ((self.training, False), (HOLDOUT, True))
+        }
         require(all(parts.values()), f"{self.folder}: too few training videos to hold a tenth out. Try another fold.")
         return replace(self, splits={**self.splits, **parts})
 
@@ -72,7 +75,9 @@ class VideoDataset:
 
 def open_videos(name: str, data: PathLike | None, generated: int = 0) -> VideoDataset:
     kind = Vidor if name == "vidor" else ImagenetVidvrd
-    builder = hosts.leader_first(lambda: kind(generate_videos(generated) if name == "generated_video" else data).prepare_quietly())
+    builder = hosts.leader_first(
+        lambda: kind(generate_videos(generated) if name == "generated_video" else data).prepare_quietly()
+    )
     metadata = builder.info.metadata
     stored = Vocabulary(tuple(metadata["objects"]), tuple(metadata["predicates"]))
     splits, contents = {}, {}
@@ -80,7 +85,9 @@ def open_videos(name: str, data: PathLike | None, generated: int = 0) -> VideoDa
         rows = {}
         for row, example in enumerate(source):
             rows[example["name"].decode()] = row
-            contents[f"{split}/{example['name'].decode()}"] = digest(*(example[key] for key in ("tracks", "frames", "boxes", "relations")))
+            contents[f"{split}/{example['name'].decode()}"] = digest(
+                *(example[key] for key in ("tracks", "frames", "boxes", "relations"))
+            )
         splits[str(split)] = VideoSplit(source, stored, dict(sorted(rows.items())))
     vocabulary = Vocabulary(tuple(sorted(metadata["classes"])), tuple(sorted(stored.predicates)))
     return VideoDataset(builder.source, vocabulary, splits, *kind.SPLITS, dict(sorted(contents.items())))

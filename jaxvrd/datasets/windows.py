@@ -33,7 +33,14 @@ class Clip(NamedTuple):
             return padded
 
         tracklets, appearance = self.tracklets, None if self.appearance is None else cut(self.appearance)
-        return Window(cut(tracklets.track, -1), cut(tracklets.boxes), cut(tracklets.spans), cut(self.classes), appearance, pairs.astype(np.int32))
+        return Window(
+            cut(tracklets.track, -1),
+            cut(tracklets.boxes),
+            cut(tracklets.spans),
+            cut(self.classes),
+            appearance,
+            pairs.astype(np.int32),
+        )
 
 
 def holds(video: VideoAnnotation, segments: int) -> np.ndarray:
@@ -43,7 +50,9 @@ def holds(video: VideoAnnotation, segments: int) -> np.ndarray:
     return 2 * (np.minimum(stops, ends) - np.maximum(starts, begins)) > np.minimum(stops - starts, ends - begins)
 
 
-def pair_labels(video: VideoAnnotation, predicates: np.ndarray, rows: np.ndarray, tracks: np.ndarray, count: int) -> np.ndarray:
+def pair_labels(
+    video: VideoAnnotation, predicates: np.ndarray, rows: np.ndarray, tracks: np.ndarray, count: int
+) -> np.ndarray:
     """[pairs, count]: which predicates the relations `rows` give each pair of tracks [pairs, 2]."""
     pair, row = np.nonzero((tracks[:, None] == video.pairs[rows]).all(-1))
     labels = np.zeros((len(tracks), count), bool)

@@ -49,7 +49,9 @@ def _read(path: PathLike, key_of: Any) -> dict[Any, Detections]:
         for image in content["images"]:
             with located(f"image {image.get('file_name', image['id'])}"):
                 key, own = key_of(image), rows[str(image["id"])]
-                require(key not in images, f"{key} is listed twice. A file holds each image, or one video's frames, once.")
+                require(
+                    key not in images, f"{key} is listed twice. A file holds each image, or one video's frames, once."
+                )
                 boxes, labels, scores = ([row[field] for row in own] for field in range(3))
                 images[key] = Detections.from_arrays(from_xywh(np.reshape(boxes, (-1, 4))), labels, scores)
     return images

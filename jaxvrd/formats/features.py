@@ -27,17 +27,25 @@ class FeatureFile:
         """[N, D], from the entries IMAGE/boxes and IMAGE/features."""
         with located(self.path):
             known, features = as_boxes(self._entry(f"{image}/boxes")), self._features(f"{image}/features")
-            require(len(known) == len(features), f"{image} has {len(known)} boxes but {len(features)} rows of features.")
+            require(
+                len(known) == len(features), f"{image} has {len(known)} boxes but {len(features)} rows of features."
+            )
             overlaps = iou(boxes[:, None], known)
             lacking = boxes[overlaps.max(1, initial=0) < _SAME_BOX]
-            require(not len(lacking), f"{image} has no features for the box {lacking[:1].ravel().tolist()}. Add it, as x1, y1, x2, y2.")
+            require(
+                not len(lacking),
+                f"{image} has no features for the box {lacking[:1].ravel().tolist()}. Add it, as x1, y1, x2, y2.",
+            )
             return features[overlaps.argmax(1)]
 
     def of_track(self, video: str, track: Track) -> np.ndarray:
         """[1, D] or one row for each of the track's frames, from the entry VIDEO/TID."""
         with located(self.path):
             features = self._features(f"{video}/{track.id}")
-            require(len(features) in (1, len(track.frames)), f"{video}/{track.id} needs one row, or one for each of its {len(track.frames)} boxes.")
+            require(
+                len(features) in (1, len(track.frames)),
+                f"{video}/{track.id} needs one row, or one for each of its {len(track.frames)} boxes.",
+            )
             return features
 
     def _entry(self, key: str) -> np.ndarray:
@@ -47,7 +55,10 @@ class FeatureFile:
     def _features(self, key: str) -> np.ndarray:
         features = np.atleast_2d(finite(self._entry(key), key)).astype(np.float32)
         self._width = self._width or features.shape[-1]
-        require(features.shape[1:] == (self._width,), f"{key} has shape {list(features.shape)}; other rows are {self._width} wide.")
+        require(
+            features.shape[1:] == (self._width,),
+            f"{key} has shape {list(features.shape)}; other rows are {self._width} wide.",
+        )
         return features
 
 
@@ -62,7 +73,10 @@ def read_word_vectors(path: PathLike, names: Sequence[str]) -> dict[str, np.ndar
             if label_key(word) in wanted and (word.islower() or label_key(word) not in vectors):
                 with located(f"{path}, line {number}"):
                     vector = finite(rest[0].split(), "the vector").astype(np.float32)
-                    require(all(len(other) == len(vector) for other in vectors.values()), "its length differs from earlier lines'.")
+                    require(
+                        all(len(other) == len(vector) for other in vectors.values()),
+                        "its length differs from earlier lines'.",
+                    )
                     vectors[label_key(word)] = vector
     found = {}
     for name, words in parts.items():

@@ -49,7 +49,9 @@ def read_json(path: PathLike) -> Any:
         with reading(path) as file:
             return json.load(file)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}: broken JSON at line {error.lineno}, column {error.colno} ({error.msg}). Correct it or write it again.") from None
+        raise InputError(
+            f"{path}: broken JSON at line {error.lineno}, column {error.colno} ({error.msg}). Correct it or write it again."
+        ) from None
 
 
 def read_arrays(path: PathLike) -> dict[str, np.ndarray]:

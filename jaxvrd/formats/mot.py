@@ -44,14 +44,27 @@ def read_mot(path: PathLike) -> dict[int, Detections]:
 
 
 def _row(line: str, first: bool) -> list[float] | None:
-    require(not (re.search(r"[;\t]", line) and re.search(r"\d,\d", line)), "has decimal commas. Save it with decimal points.")
+    require(
+        not (re.search(r"[;\t]", line) and re.search(r"\d,\d", line)),
+        "has decimal commas. Save it with decimal points.",
+    )
     cells = [cell.strip("\"'") for cell in re.split(r"\s*[,;]\s*|\s+", line.strip())]
     if not any(cells) or line.lstrip().startswith("#"):
         return None
     if first and re.match(r"[^\W\d]|<", cells[0]):
-        names = [re.sub(r"\W+", "_", name.strip("\"'<> ").lower()) for name in re.split(r"[,;\t]" if re.search(r"[,;\t]", line) else r"\s+", line)]
-        misplaced = [name for place, name in enumerate(names[:6]) if name not in _COLUMNS[place] and (name in ("x2", "xmax") or any(name in other for other in _COLUMNS))]
-        require(not misplaced, f"the header has {', '.join(misplaced)} out of place. The columns must be frame, id, x, y, w, h, score.")
+        names = [
+            re.sub(r"\W+", "_", name.strip("\"'<> ").lower())
+            for name in re.split(r"[,;\t]" if re.search(r"[,;\t]", line) else r"\s+", line)
+        ]
+        misplaced = [
+            name
+            for place, name in enumerate(names[:6])
+            if name not in _COLUMNS[place] and (name in ("x2", "xmax") or any(name in other for other in _COLUMNS))
+        ]
+        require(
+            not misplaced,
+            f"the header has {', '.join(misplaced)} out of place. The columns must be frame, id, x, y, w, h, score.",
+        )
         return None
     require(len(cells) >= 6, f"has {len(cells)} columns. A line is: frame, id, x, y, w, h, score.")
     row = finite([float(cell) for cell in (*cells, "1")[:7]], "it").tolist()

@@ -49,7 +49,10 @@ def peek(path: PathLike) -> tuple[tuple[int, int], bool] | None:
 def as_picture(array: np.ndarray) -> np.ndarray:
     """A user's array: 8-bit grey, RGB or RGBA."""
     shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
-    require(shaped and array.size and array.dtype == np.uint8, f"a picture must be uint8 [H, W, 3] in RGB order, not {array.dtype} {list(array.shape)}.")
+    require(
+        shaped and array.size and array.dtype == np.uint8,
+        f"a picture must be uint8 [H, W, 3] in RGB order, not {array.dtype} {list(array.shape)}.",
+    )
     limits.PIXELS.check(array.shape[0] * array.shape[1])
     return _rgb(Image.fromarray(array))
 

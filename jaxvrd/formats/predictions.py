@@ -52,7 +52,10 @@ def parse_trajectories(record: Any) -> tuple[int, int, np.ndarray]:
     limits.FRAMES.check(end)
     for key in ("sub_traj", "obj_traj"):
         count = len(record[key])
-        require(count == end - begin, f"{key} has {count} boxes, but duration [{begin}, {end}) has {end - begin} frames. The end is exclusive.")
+        require(
+            count == end - begin,
+            f"{key} has {count} boxes, but duration [{begin}, {end}) has {end - begin} frames. The end is exclusive.",
+        )
     return begin, end, np.stack([as_boxes(record["sub_traj"]), as_boxes(record["obj_traj"])])
 
 

@@ -38,17 +38,28 @@ def _grouped(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _from_arrays(arrays: Mapping[str, np.ndarray], split: str | None) -> dict[str, Observations]:
     require_version(int(arrays.get("format_version", 1)), FORMAT_VERSION)
-    names, objects, predicates = (tuple(arrays[key].astype(str).tolist()) for key in ("video_ids", "objects", "predicates"))
+    names, objects, predicates = (
+        tuple(arrays[key].astype(str).tolist()) for key in ("video_ids", "objects", "predicates")
+    )
     counts, video, start = (whole(arrays[key], key) for key in ("num_segments", "tracklet_video", "tracklet_start"))
     pairs, boxes = whole(arrays["tracklets"], "tracklets").reshape(-1, 2), arrays["tracklet_boxes"]
     spans = arrays.get("tracklet_span", np.tile([0, FRAMES], (len(video), 1)))
     limits.FRAMES.check(STRIDE * int(counts.max(initial=0)))
     require(len(set(names)) == len(names) == len(counts), "video_ids must be distinct, with one of num_segments each.")
     require(len(video) == len(start) == len(boxes) == len(spans), "the tracklet_ arrays must be equally long.")
-    require(len(pairs) == len(arrays["triplets"]) == len(arrays["scores"]), "triplets, tracklets and scores must be equally long.")
-    require((video < len(names)).all() and (pairs < len(video)).all(), "tracklet_video or tracklets has an index out of range.")
+    require(
+        len(pairs) == len(arrays["triplets"]) == len(arrays["scores"]),
+        "triplets, tracklets and scores must be equally long.",
+    )
+    require(
+        (video < len(names)).all() and (pairs < len(video)).all(),
+        "tracklet_video or tracklets has an index out of range.",
+    )
     stray = np.flatnonzero((start % STRIDE != 0) | (start // STRIDE >= counts[video]))
-    require(not len(stray), f"tracklet {stray[:1]}: tracklet_start must be a multiple of {STRIDE} within the video's num_segments.")
+    require(
+        not len(stray),
+        f"tracklet {stray[:1]}: tracklet_start must be a multiple of {STRIDE} within the video's num_segments.",
+    )
     firsts = np.cumsum(counts) - counts
     segment = firsts[video] + start // STRIDE
     stray = np.flatnonzero(segment[pairs[:, 0]] != segment[pairs[:, 1]])
@@ -63,7 +74,11 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], split: str | None) -> dict[st
         for number, at in enumerate(range(firsts[index], firsts[index] + counts[index])):
             own, seen = tubes[tube_bounds[at] : tube_bounds[at + 1]], rows[row_bounds[at] : row_bounds[at + 1]]
             with located(f"video {names[index]}, segment {number}"):
-                segments.append(Segment.from_arrays(boxes[own], arrays["triplets"][seen], place[pairs[seen]], arrays["scores"][seen], spans[own]))
+                segments.append(
+                    Segment.from_arrays(
+                        boxes[own], arrays["triplets"][seen], place[pairs[seen]], arrays["scores"][seen], spans[own]
+                    )
+                )
         with located(f"video {names[index]}"):
             videos[names[index]] = Observations(stack_segments(segments), objects, predicates)
     return videos
@@ -84,7 +99,10 @@ def _from_predictions(results: Mapping[str, Any]) -> dict[str, Observations]:
         begin, end, tubes = parse_trajectories(record)
         segment = begin // STRIDE
         span = begin - STRIDE * segment, end - STRIDE * segment
-        require(span[1] <= FRAMES, f"duration [{begin}, {end}) fits no segment. They are {FRAMES} frames long and start every {STRIDE}.")
+        require(
+            span[1] <= FRAMES,
+            f"duration [{begin}, {end}) fits no segment. They are {FRAMES} frames long and start every {STRIDE}.",
+        )
         scores = as_rows([record["scores"]], 3, "scores")[0] if "scores" in record else parse_score(record)
         require(np.min(scores) >= 0, "scores must not be negative. Give probabilities, not logits.")
         tubes = tubes[:, np.clip(np.arange(FRAMES) - span[0], 0, end - begin - 1)]
@@ -95,14 +113,19 @@ def _from_predictions(results: Mapping[str, Any]) -> dict[str, Observations]:
         rows, by_segment = parse_records(f"video {name}", records, parse), defaultdict(list)
         largest = max([1, *(row["scores"] for row in rows if np.isscalar(row["scores"]))])
         for row in rows:
-            row["scores"] = np.full(3, np.cbrt(row["scores"] / largest)) if np.isscalar(row["scores"]) else row["scores"]
+            row["scores"] = (
+                np.full(3, np.cbrt(row["scores"] / largest)) if np.isscalar(row["scores"]) else row["scores"]
+            )
             by_segment[row["segment"]].append(row)
         segments = []
         for segment in range(max(by_segment, default=-1) + 1):
             with located(f"video {name}, segment {segment}"):
                 segments.append(_segment(by_segment[segment]))
         stacks[name] = stack_segments(segments)
-    return {name: Observations(segments, number.vocabulary.objects, number.vocabulary.predicates) for name, segments in stacks.items()}
+    return {
+        name: Observations(segments, number.vocabulary.objects, number.vocabulary.predicates)
+        for name, segments in stacks.items()
+    }
 
 
 def _segment(rows: list[dict[str, Any]]) -> Segment:
@@ -111,7 +134,9 @@ def _segment(rows: list[dict[str, Any]]) -> Segment:
     places: dict[tuple[bytes, Any], int] = {}
     pairs = [[places.setdefault((tube.tobytes(), row["span"]), len(places)) for tube in row["tubes"]] for row in rows]
     boxes = [np.frombuffer(tube).reshape(FRAMES, 4) for tube, _ in places]
-    return Segment.from_arrays(boxes, [row["triplet"] for row in rows], pairs, [row["scores"] for row in rows], [span for _, span in places])
+    return Segment.from_arrays(
+        boxes, [row["triplet"] for row in rows], pairs, [row["scores"] for row in rows], [span for _, span in places]
+    )
 
 
 def write_segments(path: PathLike, videos: Mapping[str, Observations], split: str) -> None:
@@ -134,7 +159,13 @@ def write_segments(path: PathLike, videos: Mapping[str, Observations], split: st
             parts[key].append(column)
         tubes += len(segment)
     arrays: dict[str, Any] = {key: np.concatenate(columns) for key, columns in parts.items()}
-    arrays |= {kind: max((getattr(video, kind) for video in videos.values()), key=len) for kind in ("objects", "predicates")}
-    arrays |= {"video_ids": list(videos), "splits": [split] * len(videos), "num_segments": [len(video) for video in videos.values()]}
+    arrays |= {
+        kind: max((getattr(video, kind) for video in videos.values()), key=len) for kind in ("objects", "predicates")
+    }
+    arrays |= {
+        "video_ids": list(videos),
+        "splits": [split] * len(videos),
+        "num_segments": [len(video) for video in videos.values()],
+    }
     with writing(path) as file:
         np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)

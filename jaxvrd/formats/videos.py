@@ -17,7 +17,22 @@ from jaxvrd.errors import InputError, located, require
 from jaxvrd.formats import pictures
 from jaxvrd.formats.files import PathLike, digest, file_digest, replacing, visible_files
 
-SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".ts", ".mts", ".3gp", ".ogv")
+SUFFIXES = (
+    ".mp4",
+    ".mov",
+    ".m4v",
+    ".avi",
+    ".mkv",
+    ".webm",
+    ".mpg",
+    ".mpeg",
+    ".wmv",
+    ".flv",
+    ".ts",
+    ".mts",
+    ".3gp",
+    ".ogv",
+)
 FOLDER_FPS = 25.0
 _TICKS = 90_000  # a second, in the written video
 
@@ -33,10 +48,15 @@ class VideoSource:
 
     def __init__(self, source: PathLike | np.ndarray, fps: float = FOLDER_FPS) -> None:
         self.path, self.fps = Path("frames" if isinstance(source, np.ndarray) else source), fps
-        self._stills: Any = source if isinstance(source, np.ndarray) else _frame_files(self.path) if self.path.is_dir() else None
+        self._stills: Any = (
+            source if isinstance(source, np.ndarray) else _frame_files(self.path) if self.path.is_dir() else None
+        )
         if self._stills is None:
             with self._opened() as (_, stream):
-                self.fps, self.expected_frames = float(stream.average_rate or stream.guessed_rate or fps), stream.frames or None
+                self.fps, self.expected_frames = (
+                    float(stream.average_rate or stream.guessed_rate or fps),
+                    stream.frames or None,
+                )
                 limits.PIXELS.check(stream.width * stream.height)
         else:
             self.expected_frames = len(self._stills)
@@ -54,7 +74,9 @@ class VideoSource:
                     require(container.streams.video, "has no video stream.")
                     yield container, container.streams.best("video")
             except av.FFmpegError as error:
-                raise InputError(f"not a readable picture or video ({error.strerror}). Save it again as MP4, JPEG or PNG.") from None
+                raise InputError(
+                    f"not a readable picture or video ({error.strerror}). Save it again as MP4, JPEG or PNG."
+                ) from None
 
     def fingerprint(self) -> str:
         if isinstance(self._stills, np.ndarray):
@@ -64,7 +86,10 @@ class VideoSource:
     def frames(self) -> Iterator[Frame]:
         if self._stills is not None:
             shape = _read_still(self._stills[0]).shape
-            yield from (Frame(index, index / self.fps, partial(_read_still, still, shape)) for index, still in enumerate(self._stills))
+            yield from (
+                Frame(index, index / self.fps, partial(_read_still, still, shape))
+                for index, still in enumerate(self._stills)
+            )
             return
         with self._opened() as (container, stream):
             stream.thread_type = "AUTO"
@@ -86,14 +111,19 @@ class VideoSource:
                 yield frame.index, frame.picture()
                 if not remaining:
                     return
-        require(not remaining, f"{self.path}: ends before frame {min(remaining, default=0)}, which its tracks reach. Check that it is the right video.")
+        require(
+            not remaining,
+            f"{self.path}: ends before frame {min(remaining, default=0)}, which its tracks reach. Check that it is the right video.",
+        )
 
 
 def _frame_files(folder: Path) -> list[Path]:
     files = natsorted(visible_files(folder, pictures.SUFFIXES), key=str)
     own = [file for file in files if file.parent == folder] or files
     folders = sorted({str(file.parent) for file in own})
-    require(len(folders) < 2, f"{folder}: has pictures in {len(folders)} folders. Name the one that holds a video's frames.")
+    require(
+        len(folders) < 2, f"{folder}: has pictures in {len(folders)} folders. Name the one that holds a video's frames."
+    )
     return own
 
 
@@ -101,7 +131,10 @@ def _read_still(still: Path | np.ndarray, shape: tuple[int, ...] | None = None) 
     if isinstance(still, np.ndarray):
         return pictures.as_picture(still)
     picture = pictures.read_picture(still)
-    require(shape in (None, picture.shape), f"{still}: differs in size from the folder's first frame. For photographs, use --folders photos.")
+    require(
+        shape in (None, picture.shape),
+        f"{still}: differs in size from the folder's first frame. For photographs, use --folders photos.",
+    )
     return picture
 
 
@@ -114,8 +147,13 @@ def _upright(frame: Any, size: tuple[int, int]) -> np.ndarray:
 @contextmanager
 def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, float], None]]:
     """Yields write(picture, second). Frames keep their times, so a variable rate survives."""
-    with replacing(path) as temporary, av.open(str(temporary), "w", "mp4", options={"movflags": "faststart"}) as container:
-        stream: Any = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"preset": "veryfast", "crf": "24", "bf": "0"})
+    with (
+        replacing(path) as temporary,
+        av.open(str(temporary), "w", "mp4", options={"movflags": "faststart"}) as container,
+    ):
+        stream: Any = container.add_stream(
+            "libx264", Fraction(fps).limit_denominator(1001), {"preset": "veryfast", "crf": "24", "bf": "0"}
+        )
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", Fraction(1, _TICKS)
         last = -1
 

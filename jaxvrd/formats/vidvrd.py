@@ -31,7 +31,9 @@ def read_annotation(path: Path) -> VideoAnnotation:
                 for tid in pair:
                     require(tid in position, f"tid {tid} has no boxes in trajectories. Add them or drop the relation.")
                     track = tracks[position[tid]]
-                    require(begin < track.end and track.begin < end, f"tid {tid} has no box in frames {begin} to {end}.")
+                    require(
+                        begin < track.end and track.begin < end, f"tid {tid} has no box in frames {begin} to {end}."
+                    )
                 predicates.append(record["predicate"].strip())
                 rows.append((position[pair[0]], position[pair[1]], begin, end))
         table = np.array(rows, np.int32).reshape(-1, 4)
@@ -85,7 +87,9 @@ def read_tracks(path: PathLike) -> dict[str, tuple[Track, ...]]:
             for number, record in enumerate(records):
                 with located(f"video {name}, track {number}"):
                     frames, boxes = list(record["trajectory"]), list(record["trajectory"].values())
-                    tracks.append(Track.from_arrays(record.get("tid", number), record["category"], record["score"], frames, boxes))
+                    tracks.append(
+                        Track.from_arrays(record.get("tid", number), record["category"], record["score"], frames, boxes)
+                    )
             videos[name] = tuple(tracks)
         require_pixels(*(track.boxes for tracks in videos.values() for track in tracks))
     return videos

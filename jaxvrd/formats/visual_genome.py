@@ -61,4 +61,6 @@ def _annotation(record: Any, genome: RawGenome) -> ImageAnnotation:
     table = as_rows(list(objects), 5, "the boxes")
     table[:, 3:] = np.maximum(table[:, 3:], 1)  # a box drawn with no width still marks a pixel
     name = f"{int(record['image_id'])}.jpg"
-    return ImageAnnotation(name, from_xywh(table[:, 1:]), table[:, 0].astype(np.int32), np.array(rows, np.int32).reshape(-1, 3))
+    return ImageAnnotation(
+        name, from_xywh(table[:, 1:]), table[:, 0].astype(np.int32), np.array(rows, np.int32).reshape(-1, 3)
+    )

@@ -34,7 +34,7 @@ def read_vocabulary(folder: Path) -> Vocabulary:
     for path in vocabulary_files(folder):
         names = read_json(path)
         named = isinstance(names, list) and names and all(isinstance(name, str) and name.strip() for name in names)
-        require(named, f"{path}: must be a list of names, such as [\"person\", \"dog\"].")
+        require(named, f'{path}: must be a list of names, such as ["person", "dog"].')
         lists.append(tuple(names))
     return Vocabulary(*lists)
 

@@ -15,7 +15,9 @@ from jaxvrd.formats.files import PathLike, reading, writing
 
 
 def write_weights(path: PathLike, params: dict[str, Any]) -> None:
-    flat = {name: np.ascontiguousarray(leaf).reshape(np.shape(leaf)) for name, leaf in flatten_dict(params, sep="/").items()}
+    flat = {
+        name: np.ascontiguousarray(leaf).reshape(np.shape(leaf)) for name, leaf in flatten_dict(params, sep="/").items()
+    }
     with writing(path) as file:
         file.write(safetensors.numpy.save(flat))
 
@@ -31,7 +33,9 @@ def read_weights(path: PathLike) -> dict[str, Any]:
 def published_file(repository: str, name: str, folder: str = "") -> Path:
     """A file of a published model: from the user's folder if one is named, else downloaded once."""
     if folder:
-        require(Path(folder, name).is_file(), f"{folder}: holds no {name}. Copy it there from huggingface.co/{repository}.")
+        require(
+            Path(folder, name).is_file(), f"{folder}: holds no {name}. Copy it there from huggingface.co/{repository}."
+        )
         return Path(folder, name)
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 

@@ -67,7 +67,9 @@ def read_wordnet(folder: Path) -> tuple[WordNet, dict[str, str]]:
     for words in synsets:
         pointers = words[5 + 2 * int(words[3], 16) :]
         triples = zip(pointers[::4], pointers[1::4], pointers[2::4], strict=True)
-        found = {(_POINTERS[kind], names[offset]) for kind, offset, part in triples if part == "n" and kind in _POINTERS}
+        found = {
+            (_POINTERS[kind], names[offset]) for kind, offset, part in triples if part == "n" and kind in _POINTERS
+        }
         links[names[words[0]]] = tuple(sorted(found))
     return WordNet(links), {label_key(word): names[senses[0]] for word, senses in offsets.items()}
 
@@ -77,12 +79,15 @@ def _shipped() -> WordNet:
     return WordNet({synset: tuple(map(tuple, links)) for synset, links in read_json(SHIPPED).items()})
 
 
-def find_senses(names: Sequence[str], given: Mapping[str, str], suggested: Mapping[str, str]) -> tuple[WordNet, list[str]]:
+def find_senses(
+    names: Sequence[str], given: Mapping[str, str], suggested: Mapping[str, str]
+) -> tuple[WordNet, list[str]]:
     """Each name's synset, or "" if it has none, and a WordNet that holds them.
 
     The user's `given` sense comes first, then the one `suggested` by the dataset, then the built-in table's,
     then the name's first noun sense.
     """
+
     def chosen(usable: Container[str]) -> list[str]:
         table = builtin_senses() | {name: sense for name, sense in suggested.items() if sense in usable} | dict(given)
         return [table.get(label_key(name), "") for name in names]

@@ -43,7 +43,9 @@ class Ontology:
 
     @cached_property
     def _uses(self) -> Counter[str]:
-        return Counter(synset for seen, lineage in zip(self.seen, self.lineages, strict=True) if seen for synset in lineage)
+        return Counter(
+            synset for seen, lineage in zip(self.seen, self.lineages, strict=True) if seen for synset in lineage
+        )
 
     def table(self, rows: Sequence[int], lineages: Sequence[Sequence[str]]) -> ClassTable:
         """Describes classes by their rows in the vocabulary (UNKNOWN if outside it) and their lineages."""

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from string import ascii_lowercase
 
-_STOP_WORDS = frozenset(re.findall(r"\w+", "a an the this that these those his her its their my your some of and is are"))
+_STOP_WORDS = frozenset(
+    re.findall(r"\w+", "a an the this that these those his her its their my your some of and is are")
+)
 _SHORTEST_CORRECTED = 4  # shorter words are one edit from too many others
 _CORRECTION_RATIO = 20  # a correction must be this many times as frequent as the misspelling
 _TWIN_WORDS = ("left", "right")

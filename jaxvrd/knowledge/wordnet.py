@@ -22,4 +22,6 @@ class WordNet:
         return {other for synset in synsets for other in self.lineage(synset)}
 
     def among(self, synsets: set[str]) -> "WordNet":
-        return WordNet({name: tuple(link for link in self.links[name] if link[1] in synsets) for name in sorted(synsets)})
+        return WordNet(
+            {name: tuple(link for link in self.links[name] if link[1] in synsets) for name in sorted(synsets)}
+        )

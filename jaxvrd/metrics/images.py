@@ -35,5 +35,7 @@ def image_recalls(task: str, ranks: np.ndarray, predicates: np.ndarray, unseen: 
         for cut in CUTS if rows.any() else ():
             found = ranks[rows] < cut
             metrics[f"{prefix}{task}/R@{cut}"] = 100 * float(found.mean())
-            metrics[f"{prefix}{task}/mR@{cut}"] = float(np.mean([*recall_by_predicate(found, predicates[rows]).values()]))
+            metrics[f"{prefix}{task}/mR@{cut}"] = float(
+                np.mean([*recall_by_predicate(found, predicates[rows]).values()])
+            )
     return metrics

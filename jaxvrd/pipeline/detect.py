@@ -64,14 +64,25 @@ class RelationDetector:
     downloaded on first use unless `weights` names its folder, or the workdir of a trained Faster R-CNN.
     """
 
-    def __init__(self, model: PathLike | None = None, detector: PathLike = "detr", config: DetectConfig | None = None, weights: str = "") -> None:
+    def __init__(
+        self,
+        model: PathLike | None = None,
+        detector: PathLike = "detr",
+        config: DetectConfig | None = None,
+        weights: str = "",
+    ) -> None:
         self.config, self._detector, self._weights = config or DetectConfig(), str(detector), weights
         trained = load_trained(model or READY_MODEL)
-        require(isinstance(trained.config, ImageConfig | VideoConfig), f"{model}: this is a detector. Give it as --detector.")
+        require(
+            isinstance(trained.config, ImageConfig | VideoConfig),
+            f"{model}: this is a detector. Give it as --detector.",
+        )
         if isinstance(trained.config, VideoConfig):
             tracklets = min(trained.config.tracklets, self.config.objects)
             trained = replace(trained, config=replace(trained.config, tracklets=tracklets, least_confidence=0.0))
-        self._predictor = ImagePredictor(trained) if isinstance(trained.config, ImageConfig) else SegmentPredictor(trained)
+        self._predictor = (
+            ImagePredictor(trained) if isinstance(trained.config, ImageConfig) else SegmentPredictor(trained)
+        )
 
     def __call__(self, media: PathLike | np.ndarray, detections: Any = None) -> Any:
         """The relations, best first, of a file, a folder of frames, or an RGB array [H, W, 3] or [frames, H, W, 3]."""
@@ -81,14 +92,22 @@ class RelationDetector:
         """`detections` is a `Detections` or a `supervision.Detections`. With them, a model without pixels needs no picture."""
         picture: Any = as_picture(media) if isinstance(media, np.ndarray) else media and read_picture(media)
         scene = None if detections is None else _as_detections(detections)
-        featured = scene is not None and scene.features is not None and self._predictor.trained.config.appearance.endswith(".npz")
-        require(picture is not None or (scene is not None and (featured or not self._appearance)), "This needs the picture.")
+        featured = (
+            scene is not None
+            and scene.features is not None
+            and self._predictor.trained.config.appearance.endswith(".npz")
+        )
+        require(
+            picture is not None or (scene is not None and (featured or not self._appearance)), "This needs the picture."
+        )
         predictor = self._image_model
         if scene is None:
             scene = self.detector.detect([picture], self.config.confidence)[0].distinct(_SAME_OBJECT)
         kept = scene.best(self.config.objects, self.config.least_confidence)
         if len(kept) < len(scene):
-            log.info(f"Using the best {len(kept)} of {len(scene)} boxes; see the settings objects and least_confidence.")
+            log.info(
+                f"Using the best {len(kept)} of {len(scene)} boxes; see the settings objects and least_confidence."
+            )
         if not featured and self._appearance:
             kept = replace(kept, features=self._appearance.model.regions([picture], [kept.boxes])[0])
         return predictor.relate(kept, PICTURE_RELATIONS)
@@ -96,12 +115,24 @@ class RelationDetector:
     def video(self, media: PathLike | np.ndarray, detections: Mapping[int, Any] | None = None) -> VideoRelations:
         """`detections` maps the numbers of some frames, from 0, to their objects."""
         config, predictor, source = self.config, self._predictor, VideoSource(media, self.config.fps)
-        require(detections is None or isinstance(detections, Mapping), "A video's detections must map frame numbers to Detections.")
+        require(
+            detections is None or isinstance(detections, Mapping),
+            "A video's detections must map frame numbers to Detections.",
+        )
         given = {frame: _as_detections(scene) for frame, scene in (detections or {}).items()}
-        finder = given if detections is not None else self.detector.at_size(config.video_size) if self._detector == "detr" else self.detector
+        finder = (
+            given
+            if detections is not None
+            else self.detector.at_size(config.video_size)
+            if self._detector == "detr"
+            else self.detector
+        )
         tracks, clock = tracking.track_video(source, finder, config.rate, config.confidence, config.tracker)
         frames = len(clock) - 1
-        require(max(given, default=0) < frames, f"{source.path}: has {frames} frames, but the detections reach frame_id {max(given, default=0)}. They count from 0.")
+        require(
+            max(given, default=0) < frames,
+            f"{source.path}: has {frames} frames, but the detections reach frame_id {max(given, default=0)}. They count from 0.",
+        )
         tracks = tuple(track for track in tracks if track.score >= config.least_confidence)
         features = self._appearance and tracklet_features(self._appearance, source.path.stem, source)
         if isinstance(predictor, ImagePredictor):
@@ -132,7 +163,9 @@ class RelationDetector:
     def _appearance(self) -> Appearance | None:
         config = self._predictor.trained.config
         own = config.appearance.endswith(".npz")
-        require(not own, "This model was trained on your own features. From Python, give it Detections that carry them.")
+        require(
+            not own, "This model was trained on your own features. From Python, give it Detections that carry them."
+        )
         return None if config.appearance == "none" else Appearance(config.appearance, config.weights)
 
 
@@ -143,5 +176,8 @@ def is_video(media: PathLike | np.ndarray) -> bool:
 
 
 def _as_detections(given: Any) -> Detections:
-    require(isinstance(given, Detections) or hasattr(given, "xyxy"), "Give Detections.from_arrays(boxes, labels, scores), or a supervision.Detections.")
+    require(
+        isinstance(given, Detections) or hasattr(given, "xyxy"),
+        "Give Detections.from_arrays(boxes, labels, scores), or a supervision.Detections.",
+    )
     return given if isinstance(given, Detections) else Detections.from_supervision(given)

@@ -29,9 +29,13 @@ def observe_with_images(
 
     in_frames = [np.concatenate([own + width * frame for frame in range(len(_FRAMES))]) for own in pairs]
     segments: list[Segment] = []
-    for segment, scored in enumerate(predictor.score_pairs([scene(segment) for segment in range(len(pairs))], in_frames)):
+    for segment, scored in enumerate(
+        predictor.score_pairs([scene(segment) for segment in range(len(pairs))], in_frames)
+    ):
         chances = np.mean(np.split(scored.probabilities, len(_FRAMES)), 0)
         labels = Labels(clip.classes[segment, :, None], tracklets.scores[segment, :, None])
         tubes = tracklets.boxes[segment], tracklets.spans[segment]
-        segments.append(best_observations(*tubes, labels, pairs[segment], chances, VideoConfig.per_pair, VideoConfig.per_segment))
+        segments.append(
+            best_observations(*tubes, labels, pairs[segment], chances, VideoConfig.per_pair, VideoConfig.per_segment)
+        )
     return Observations(stack_segments(segments), vocabulary.objects, vocabulary.predicates)

@@ -23,12 +23,20 @@ class Input(NamedTuple):
     @property
     def key(self) -> str:
         """Its id in the predictions: a picture's file name, or a video's without its suffix."""
-        return self.path.resolve().name if self.path.is_dir() else self.path.stem if is_video(self.path) else self.path.name
+        return (
+            self.path.resolve().name
+            if self.path.is_dir()
+            else self.path.stem
+            if is_video(self.path)
+            else self.path.name
+        )
 
 
 def gather_inputs(paths: Sequence[Path], folders: str, output: Path) -> list[Input]:
     """No two results share a name, even where letter case is ignored, and none is written over an input."""
-    found = list(dict.fromkeys(item for path in paths for item in (_expand(path, folders) if path.is_dir() else [path])))
+    found = list(
+        dict.fromkeys(item for path in paths for item in (_expand(path, folders) if path.is_dir() else [path]))
+    )
     taken, inputs = {str(path.resolve()).casefold() for path in found}, []
     for path in found:
         stem, number = (path.resolve().name if path.is_dir() else path.stem)[:_LONGEST_STEM], 1
@@ -51,7 +59,9 @@ def _expand(folder: Path, kind: str) -> list[Path]:
     for parent, files in stills.items():
         frames = _look_like_frames(files) if kind == "auto" else kind == "frames"
         if kind == "auto" and len(files) > 1:
-            log.info(f"{parent}: taking {len(files)} pictures as {'the frames of a video' if frames else 'photographs'}; --folders can say otherwise.")
+            log.info(
+                f"{parent}: taking {len(files)} pictures as {'the frames of a video' if frames else 'photographs'}; --folders can say otherwise."
+            )
         items += [parent] if frames else files
     return items or [folder]
 

@@ -34,7 +34,10 @@ def make_grid(base: MethodConfig, axes: Mapping[str, Sequence[Any]]) -> list[Met
 
 
 def sweep(
-    videos: Mapping[str, Observations], truth: Mapping[str, VideoRelations], configs: Sequence[MethodConfig], top: int = 200
+    videos: Mapping[str, Observations],
+    truth: Mapping[str, VideoRelations],
+    configs: Sequence[MethodConfig],
+    top: int = 200,
 ) -> list[Point]:
     """Each config's scores. A video of the ground truth that has no observations scores 0. Hosts share the configs."""
     absent = {name: match_video(own, own[:0]) for name, own in truth.items() if name not in videos}
@@ -60,7 +63,10 @@ def read_study(segments: str, data: str, split: str) -> tuple[dict[str, Observat
     files = visible_files(Path(data), (".json", ".json.gz"))
     own = [file for file in files if split in file.relative_to(data).parts[:-1]]
     annotations = [read_annotation(file) for file in own or files if own or file.name.partition(".")[0] in videos]
-    require(any(video.predicates for video in annotations), f"{data}: has no relations for the {split} split. Check --data and --split.")
+    require(
+        any(video.predicates for video in annotations),
+        f"{data}: has no relations for the {split} split. Check --data and --split.",
+    )
     check_ids(segments, videos, [video.name for video in annotations], "videos")
     observed = next(iter(videos.values())).vocabulary
     check_labels(segments, observed, labels_of(annotations, Vocabulary((), ())))

@@ -29,7 +29,9 @@ class Detections:
         scores = np.ones(len(boxes)) if scores is None else finite(scores, "the scores")
         features = None if features is None else finite(features, "the features").astype(np.float32)
         require(len(labels) == len(boxes) and scores.shape == (len(boxes),), "each box needs one label and one score.")
-        require(features is None or (features.ndim == 2 and len(features) == len(boxes)), "features must be [boxes, D].")
+        require(
+            features is None or (features.ndim == 2 and len(features) == len(boxes)), "features must be [boxes, D]."
+        )
         require(all(isinstance(label, str) for label in labels), "labels must be class names, not numbers.")
         require((scores >= 0).all(), "scores must not be negative. Give probabilities, not logits.")
         return cls(boxes, tuple(map(str, labels)), scores, features)
@@ -57,7 +59,9 @@ class Detections:
     def distinct(self, overlap: float) -> "Detections":
         """Without any box that overlaps a better one of its class by more than this."""
         labels, index = np.array(self.labels), np.arange(len(self))
-        better = (self.scores[:, None] > self.scores) | ((self.scores[:, None] == self.scores) & (index[:, None] < index))
+        better = (self.scores[:, None] > self.scores) | (
+            (self.scores[:, None] == self.scores) & (index[:, None] < index)
+        )
         covers = better & (labels[:, None] == labels) & (iou(self.boxes[:, None], self.boxes) > overlap)
         return self.take(index[~covers.any(0)])
 

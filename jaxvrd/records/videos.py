@@ -119,4 +119,6 @@ class VideoAnnotation:
         every_frame = np.arange(self.durations.max())
         boxes = np.concatenate([track.at(every_frame) for track in self.tracks])
         starts = self.pairs * len(every_frame) + self.durations[:, :1]
-        return VideoRelations(vocabulary, self.triplets(vocabulary), np.ones(len(starts)), self.durations, starts, boxes)
+        return VideoRelations(
+            vocabulary, self.triplets(vocabulary), np.ones(len(starts)), self.durations, starts, boxes
+        )

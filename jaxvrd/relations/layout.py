@@ -15,7 +15,9 @@ def squash(values: Array) -> Array:
 
 def box_offsets(box: Array, partner: Array) -> Array:
     """The R-CNN parameterisation [..., 4]. Offsets reach several hundred, so they are squashed."""
-    return jnp.concatenate([squash((centre(box) - centre(partner)) / size(partner)), jnp.log(size(box) / size(partner))], -1)
+    return jnp.concatenate(
+        [squash((centre(box) - centre(partner)) / size(partner)), jnp.log(size(box) / size(partner))], -1
+    )
 
 
 def pair_layout(subject: Array, object_: Array) -> Array:

@@ -27,7 +27,9 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def plot_trees(video: Observations, config: MHAConfig | None = None, path: PathLike | None = None, trees: int = 4) -> Figure:
+def plot_trees(
+    video: Observations, config: MHAConfig | None = None, path: PathLike | None = None, trees: int = 4
+) -> Figure:
     """The trees with the most evidence, over time. Each chosen path runs along the bottom of its panel."""
     paths, branches = jax.device_get(trace_hypotheses(video.segments, config or MHAConfig()))
     best = sorted(paths.tolist(), key=lambda path: -path[1] * len(path[0]))[:trees]
@@ -36,7 +38,11 @@ def plot_trees(video: Observations, config: MHAConfig | None = None, path: PathL
     panels = figure.subplots(len(best), sharex=True, squeeze=False)[:, 0]
     for axes, (nodes, score) in zip(panels, best, strict=True):
         _draw_tree(axes, nodes, branches, video.segments.capacities[1])
-        axes.set_title(plain(f"{' '.join(video.vocabulary.names(video.segments.triplets[nodes[0]]))}  ({score:.2f})"), loc="left", fontsize=10)
+        axes.set_title(
+            plain(f"{' '.join(video.vocabulary.names(video.segments.triplets[nodes[0]]))}  ({score:.2f})"),
+            loc="left",
+            fontsize=10,
+        )
         axes.set_yticks([])
         axes.margins(y=0.15)
         axes.spines[["left", "top", "right"]].set_visible(False)
@@ -49,7 +55,10 @@ def plot_trees(video: Observations, config: MHAConfig | None = None, path: PathL
 
 def _draw_tree(axes: Any, chosen: list[tuple[int, int]], branches: Branches, width: int) -> None:
     own = np.nonzero(branches.root == chosen[0][0] * width + chosen[0][1])
-    edges = {(divmod(int(parent), width), (int(segment), int(node))) for segment, parent, node in zip(own[0], branches.parent[own], branches.node[own], strict=True)}
+    edges = {
+        (divmod(int(parent), width), (int(segment), int(node)))
+        for segment, parent, node in zip(own[0], branches.parent[own], branches.node[own], strict=True)
+    }
     lanes, used = dict.fromkeys(chosen, 0), defaultdict[int, int](int)
     for _, node in sorted(edges, key=lambda edge: edge[1]):
         if node not in lanes and node[1] != NONE:
@@ -58,20 +67,31 @@ def _draw_tree(axes: Any, chosen: list[tuple[int, int]], branches: Branches, wid
     kept = set(zip(chosen, chosen[1:], strict=False))
     for parent, node in edges:
         lane, taken = lanes.get(node, lanes[parent]), (parent, node) in kept
-        axes.plot([parent[0], node[0]], [lanes[parent], lane], color=BLUE if taken else GREY, linewidth=2 if taken else 0.7, linestyle=":" if node[1] == NONE else "-", zorder=1 + taken)
+        axes.plot(
+            [parent[0], node[0]],
+            [lanes[parent], lane],
+            color=BLUE if taken else GREY,
+            linewidth=2 if taken else 0.7,
+            linestyle=":" if node[1] == NONE else "-",
+            zorder=1 + taken,
+        )
         if node[1] == NONE and (lane or all(node[0] != segment for segment, _ in chosen)):
             axes.plot(node[0], lane, zorder=3, **_STYLES["missed"])
     for node, lane in lanes.items():
         axes.plot(node[0], lane, zorder=4, **_STYLES["pruned" if lane else "chosen"])
 
 
-def plot_timeline(relations: VideoRelations, truth: VideoRelations | None = None, path: PathLike | None = None, top: int = 25) -> Figure:
+def plot_timeline(
+    relations: VideoRelations, truth: VideoRelations | None = None, path: PathLike | None = None, top: int = 25
+) -> Figure:
     """The best relations as bars over time, by triplet, each under its ground truth if that is given."""
     best = relations[ranking(relations.scores)[:top]]
     hits = set() if truth is None else set(match_video(truth, best).ranks.tolist())
     bars = defaultdict(list)
     for rank, relation in enumerate(best):
-        bars[label_key(" ".join(relation[:3]))].append((relation, BLUE if truth is None else GREEN if rank in hits else ORANGE))
+        bars[label_key(" ".join(relation[:3]))].append(
+            (relation, BLUE if truth is None else GREEN if rank in hits else ORANGE)
+        )
     for relation in () if truth is None else truth:
         if (name := label_key(" ".join(relation[:3]))) in bars or len(bars) < top:
             bars[name].append((relation, GREY))
@@ -81,12 +101,25 @@ def plot_timeline(relations: VideoRelations, truth: VideoRelations | None = None
     axes = figure.add_subplot(xlabel="frame", ylim=(max(tops[-1], 1) - 0.9, -0.9))
     for (name, own), first in zip(bars.items(), tops, strict=False):
         for (relation, colour), lane in zip(own, lanes[name], strict=True):
-            axes.barh(first + lane, relation.end - relation.begin, 0.9, relation.begin, color=colour, edgecolor="white", linewidth=0.5)
+            axes.barh(
+                first + lane,
+                relation.end - relation.begin,
+                0.9,
+                relation.begin,
+                color=colour,
+                edgecolor="white",
+                linewidth=0.5,
+            )
         axes.axhline(first - 0.9, color="#e4e4e4", linewidth=0.6)
     axes.set_yticks((tops[:-1] + tops[1:]) / 2 - 0.9, [plain(name) for name in bars], fontsize=8)
     if truth is not None:
         kinds = {"ground truth": GREY, "predicted, right": GREEN, "predicted, wrong": ORANGE}
-        figure.legend(handles=[Patch(color=colour, label=name) for name, colour in kinds.items()], loc="outside upper right", ncols=3, frameon=False)
+        figure.legend(
+            handles=[Patch(color=colour, label=name) for name, colour in kinds.items()],
+            loc="outside upper right",
+            ncols=3,
+            frameon=False,
+        )
     return save_figure(figure, path)
 
 
@@ -95,6 +128,8 @@ def _lanes(bars: list[tuple[Any, str]]) -> list[int]:
     lanes, ends = [0] * len(bars), list[tuple[bool, int]]()
     for index in sorted(range(len(bars)), key=lambda index: (bars[index][1] != GREY, bars[index][0].begin)):
         relation, true = bars[index][0], bars[index][1] == GREY
-        lanes[index] = next((lane for lane, (kind, end) in enumerate(ends) if kind == true and end <= relation.begin), len(ends))
+        lanes[index] = next(
+            (lane for lane, (kind, end) in enumerate(ends) if kind == true and end <= relation.begin), len(ends)
+        )
         ends[lanes[index] : lanes[index] + 1] = [(true, relation.end)]
     return lanes

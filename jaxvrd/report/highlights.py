@@ -58,21 +58,40 @@ def entries_of(relations: ImageRelations | VideoRelations) -> list[Entry]:
     rows: list[Any] = []
     for row, relation in enumerate(relations):
         if isinstance(relations, VideoRelations):
-            tracks, tubes, times = (relations.starts if relations.entities is None else relations.entities)[row].tolist(), relation[6:8], (relation.begin, relation.end, relation.seconds)
+            tracks, tubes, times = (
+                (relations.starts if relations.entities is None else relations.entities)[row].tolist(),
+                relation[6:8],
+                (relation.begin, relation.end, relation.seconds),
+            )
         else:
-            tracks, tubes, times = [box.tobytes() for box in relation[4:6]], [box[None] for box in relation[4:6]], (0, 1, None)
-        ends = [identify(label, track, times[0], tube) for label, track, tube in zip(relation[:3:2], tracks, tubes, strict=True)]
+            tracks, tubes, times = (
+                [box.tobytes() for box in relation[4:6]],
+                [box[None] for box in relation[4:6]],
+                (0, 1, None),
+            )
+        ends = [
+            identify(label, track, times[0], tube)
+            for label, track, tube in zip(relation[:3:2], tracks, tubes, strict=True)
+        ]
         rows.append((ends, relation, tubes, times))
     totals, counted, things = Counter(labels), Counter[str](), []
     for number, label in enumerate(labels):
         counted[label] += 1
-        things.append(Thing(f"{label} {counted[label]}" if totals[label] > 1 else label, PALETTE[number % len(PALETTE)]))
-    return [Entry(things[s], relation.predicate, things[o], relation.score, *times[:2], tuple(tubes), times[2]) for (s, o), relation, tubes, times in rows]
+        things.append(
+            Thing(f"{label} {counted[label]}" if totals[label] > 1 else label, PALETTE[number % len(PALETTE)])
+        )
+    return [
+        Entry(things[s], relation.predicate, things[o], relation.score, *times[:2], tuple(tubes), times[2])
+        for (s, o), relation, tubes, times in rows
+    ]
 
 
 def _coincide(begin: int, boxes: np.ndarray, other_begin: int, other: np.ndarray) -> bool:
     first, last = max(begin, other_begin), min(begin + len(boxes), other_begin + len(other))
-    return first < last and viou(boxes[first - begin : last - begin], other[first - other_begin : last - other_begin]) >= _SAME_OBJECT
+    return (
+        first < last
+        and viou(boxes[first - begin : last - begin], other[first - other_begin : last - other_begin]) >= _SAME_OBJECT
+    )
 
 
 def highlights(entries: list[Entry], diagonal: float) -> list[Entry]:
@@ -82,13 +101,22 @@ def highlights(entries: list[Entry], diagonal: float) -> list[Entry]:
     """
 
     def appeal(entry: Entry) -> float:
-        return entry.score * float(np.prod([min(np.sqrt(area(tube).mean()) / (_ROOM * diagonal), 1) for tube in entry.boxes]))
+        return entry.score * float(
+            np.prod([min(np.sqrt(area(tube).mean()) / (_ROOM * diagonal), 1) for tube in entry.boxes])
+        )
 
     chosen: list[Entry] = []
     for entry in sorted(entries, key=appeal, reverse=True):
         rivals = [other for other in chosen if other.begin < entry.end and entry.begin < other.end]
-        weak = appeal(entry) < _SHARE_OF_BEST * (appeal(rivals[0]) if rivals else _SHARE_OF_BEST * appeal((chosen or [entry])[0]))
-        if not (weak or entry.subject == entry.object or _busy(entry, rivals) or any(_clash(entry, other, diagonal) for other in rivals)):
+        weak = appeal(entry) < _SHARE_OF_BEST * (
+            appeal(rivals[0]) if rivals else _SHARE_OF_BEST * appeal((chosen or [entry])[0])
+        )
+        if not (
+            weak
+            or entry.subject == entry.object
+            or _busy(entry, rivals)
+            or any(_clash(entry, other, diagonal) for other in rivals)
+        ):
             chosen.append(entry)
     return sorted(chosen, key=lambda entry: -entry.score)
 
@@ -96,7 +124,9 @@ def highlights(entries: list[Entry], diagonal: float) -> list[Entry]:
 def _busy(entry: Entry, rivals: list[Entry]) -> bool:
     for frame in {max(other.begin, entry.begin) for other in rivals}:
         shown = [other for other in rivals if other.begin <= frame < other.end]
-        if len(shown) >= _AT_ONCE or any(sum(thing in other.things for other in shown) >= _EACH_OBJECT for thing in entry.things):
+        if len(shown) >= _AT_ONCE or any(
+            sum(thing in other.things for other in shown) >= _EACH_OBJECT for thing in entry.things
+        ):
             return True
     return False
 

@@ -39,7 +39,11 @@ class Painter:
             return picture
         image, size = Image.fromarray(picture), max(round(math.hypot(*picture.shape[:2]) / 62), 10)
         pen, line = ImageDraw.Draw(image), max(size // 6, 2)
-        boxes = {thing: tube[frame - entry.begin] for entry in reversed(active) for thing, tube in zip(entry.things, entry.boxes, strict=True)}
+        boxes = {
+            thing: tube[frame - entry.begin]
+            for entry in reversed(active)
+            for thing, tube in zip(entry.things, entry.boxes, strict=True)
+        }
         for thing, box in boxes.items():
             pen.rectangle([*box[:2], *np.maximum(box[2:], box[:2])], outline=thing.colour, width=line)
         arrows = [(entry, centre(boxes[entry.subject]), centre(boxes[entry.object])) for entry in active]
@@ -49,15 +53,27 @@ class Painter:
         taken = [np.tile(end, 2) + np.array([-2, -2, 2, 2]) * line for _, _, end in arrows]
         for thing, box in boxes.items():
             tag = _tag(*thing, size)
-            spots = [(x, y) for y in (box[1] - tag.height, box[1], box[3] - tag.height, box[3]) for x in (box[0], box[2] - tag.width)]
+            spots = [
+                (x, y)
+                for y in (box[1] - tag.height, box[1], box[3] - tag.height, box[3])
+                for x in (box[0], box[2] - tag.width)
+            ]
             self._place(image, thing, tag, spots, taken)
         for entry, start, end in arrows:
             tag = _tag(entry.predicate, _DARK, size)
             along = [start + (end - start) * share - np.array(tag.size) / 2 for share in (0.5, 0.35, 0.65, 0.2)]
-            self._place(image, entry[:3], tag, [spot + np.array([0, rows * tag.height]) for rows in (0, -1.1, 1.1, -2.2, 2.2) for spot in along], taken)
+            self._place(
+                image,
+                entry[:3],
+                tag,
+                [spot + np.array([0, rows * tag.height]) for rows in (0, -1.1, 1.1, -2.2, 2.2) for spot in along],
+                taken,
+            )
         return np.asarray(image)
 
-    def _place(self, image: Image.Image, key: Hashable, tag: Image.Image, spots: Sequence[Any], taken: list[np.ndarray]) -> None:
+    def _place(
+        self, image: Image.Image, key: Hashable, tag: Image.Image, spots: Sequence[Any], taken: list[np.ndarray]
+    ) -> None:
         """At the first spot that covers nothing, or else the one that covers least."""
         corners = np.clip(spots, 0, np.maximum(np.subtract(image.size, tag.size), 0)).round()
         boxes = np.concatenate([corners, corners + tag.size - 1], 1)

@@ -26,7 +26,15 @@ def plot_sweep(rows: Sequence[Mapping[str, Any]], keys: Sequence[str], goal: str
     for position, key in enumerate(keys, 1):
         axes = figure.add_subplot(*shape, position, xlabel=key, ylabel="" if first else goal, sharey=first)
         first, values = first or axes, sorted({row[key] for row in rows})
-        axes.plot(values, [max(row[goal] for row in rows if row[key] == value) for value in values], "o-", color=BLUE, label="best")
-        axes.plot([row[key] for row in rows], [row[goal] for row in rows], ".", color=GREY, zorder=1, label="every point")
+        axes.plot(
+            values,
+            [max(row[goal] for row in rows if row[key] == value) for value in values],
+            "o-",
+            color=BLUE,
+            label="best",
+        )
+        axes.plot(
+            [row[key] for row in rows], [row[goal] for row in rows], ".", color=GREY, zorder=1, label="every point"
+        )
     figure.axes[0].legend(frameon=False)
     save_figure(figure, path)

@@ -41,7 +41,11 @@ class Appearance:
         return load_vgg16(self._weights) if self._name == "vgg16" else load_detector(self._name, self._weights)
 
     def fingerprint(self, pictures: Iterable[Path] = ()) -> str:
-        return file_digest(self.file.path) if self.file else digest(self.model.key, [file_digest(path) for path in pictures])
+        return (
+            file_digest(self.file.path)
+            if self.file
+            else digest(self.model.key, [file_digest(path) for path in pictures])
+        )
 
     def of_images(self, names: Sequence[str], paths: Sequence[Path], boxes: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Features [N, D] of each image's boxes. They lie in a file, since a large dataset's outgrow memory."""
@@ -49,7 +53,9 @@ class Appearance:
         if file := self.file:
             found: Iterable[np.ndarray] = (file.of_boxes(names[index], boxes[index]) for index in wanted)
         else:
-            rounds = batches([(paths[index], boxes[index]) for index in wanted], _PICTURES_A_ROUND * jax.process_count())
+            rounds = batches(
+                [(paths[index], boxes[index]) for index in wanted], _PICTURES_A_ROUND * jax.process_count()
+            )
             found = (features for items in rounds for features in hosts.map_shares(self._extract, items))
         table = on_disk(tracked(found, "features", len(wanted)))
         return np.split(table, np.cumsum([len(own) for own in boxes])[:-1])
@@ -59,7 +65,9 @@ class Appearance:
         found: list[Any] = [read_entry(entry) for entry in entries]
         for batch in batches([index for index, known in enumerate(found) if known is None], 4 * self.model.batch_size):
             pictures = [read_picture(items[index][0]) for index in batch]
-            for index, features in zip(batch, self.model.regions(pictures, [items[index][1] for index in batch]), strict=True):
+            for index, features in zip(
+                batch, self.model.regions(pictures, [items[index][1] for index in batch]), strict=True
+            ):
                 found[index] = write_entry(entries[index], features)
         return found
 

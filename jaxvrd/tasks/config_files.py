@@ -29,5 +29,7 @@ def load_config(name: str | Path, values: Mapping[str, Any] | None = None) -> An
         config = runpy.run_path(str(path))["get_config"]()
     except Exception as error:  # it is the user's own program
         raise InputError(f"{path}: {type(error).__name__}: {error}. A config file defines get_config().") from None
-    require(isinstance(config, Config), f"{path}: get_config() must return an ImageConfig, VideoConfig or DetectorConfig.")
+    require(
+        isinstance(config, Config), f"{path}: get_config() must return an ImageConfig, VideoConfig or DetectorConfig."
+    )
     return override(config, values or {})

@@ -109,7 +109,13 @@ class ImageConfig(RelationConfig):
 @dataclass(frozen=True)
 class VideoConfig(RelationConfig):
     TASK: ClassVar[str] = "video"
-    FOR_EVALUATION: ClassVar[tuple[str, ...]] = ("weights", "association.", "least_confidence", "per_pair", "per_segment")
+    FOR_EVALUATION: ClassVar[tuple[str, ...]] = (
+        "weights",
+        "association.",
+        "least_confidence",
+        "per_pair",
+        "per_segment",
+    )
 
     dataset: str = "vidvrd"
     model: ModelConfig = field(default_factory=lambda: ModelConfig("gcn"))

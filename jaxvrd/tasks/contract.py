@@ -48,7 +48,9 @@ class Request:
     save_segments: str | None = None
 
     def chosen_split(self, config: Config, public: str) -> str:
-        require(self.split != HOLDOUT or config.holdout, "This model trained on the holdout. Train with --set holdout=true.")
+        require(
+            self.split != HOLDOUT or config.holdout, "This model trained on the holdout. Train with --set holdout=true."
+        )
         return self.split or (HOLDOUT if config.holdout else public)
 
 

@@ -77,7 +77,9 @@ class Detector:
             boxes = to_inclusive(found.boxes / self._factors(picture))
             boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
             labels = tuple(self.classes[index] for index in found.classes)
-            results.append(Detections(boxes, labels, found.scores.astype(np.float64), features).best(len(labels), max(least, 1e-6)))
+            results.append(
+                Detections(boxes, labels, found.scores.astype(np.float64), features).best(len(labels), max(least, 1e-6))
+            )
         return results
 
     def regions(self, pictures: Sequence[np.ndarray], boxes: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -97,7 +99,9 @@ class Detector:
     def _factors(self, picture: np.ndarray) -> np.ndarray:
         return np.tile(np.divide(self.scaling(*picture.shape[:2]), picture.shape[:2])[::-1], 2)
 
-    def _map(self, run: Callable[[Any], Any], pictures: Sequence[np.ndarray], *extras: Sequence[np.ndarray]) -> list[Any]:
+    def _map(
+        self, run: Callable[[Any], Any], pictures: Sequence[np.ndarray], *extras: Sequence[np.ndarray]
+    ) -> list[Any]:
         """Runs pictures that fit one canvas together."""
         sizes = np.array([self.scaling(*picture.shape[:2]) for picture in pictures], np.int32)
         groups, results = defaultdict(list), [None] * len(pictures)
@@ -125,7 +129,9 @@ def load_vgg16_params(folder: str = "") -> dict[str, Any]:
 def load_vgg16(folder: str = "") -> Detector:
     model = Backbone(VGG16)
     forward = jax.jit(lambda params, *batch: (None, model.apply({"params": params}, *batch)))
-    return Detector(forward, on_local_devices(load_vgg16_params(folder)), model.stride, Scaling(600, 1000, enlarge=False))
+    return Detector(
+        forward, on_local_devices(load_vgg16_params(folder)), model.stride, Scaling(600, 1000, enlarge=False)
+    )
 
 
 def load_detr(folder: str = "", size: int = 800) -> Detector:
@@ -150,7 +156,9 @@ def trained_detector(trained: Trained) -> Detector:
     model = FasterRcnn(config, len(classes))
     forward = jax.jit(lambda params, *batch: model.apply({"params": params}, *batch))
     stride = model.bind({}).backbone.stride
-    return Detector(forward, on_local_devices(trained.params["detector"]), stride, Scaling(config.size, config.size), classes)
+    return Detector(
+        forward, on_local_devices(trained.params["detector"]), stride, Scaling(config.size, config.size), classes
+    )
 
 
 def load_detector(name: str = "detr", weights: str = "", size: int = 800) -> Detector:
@@ -158,5 +166,7 @@ def load_detector(name: str = "detr", weights: str = "", size: int = 800) -> Det
     if name == "detr":
         return load_detr(weights, size)
     trained = load_trained(name)
-    require(isinstance(trained.config, DetectorConfig), f"{name}: not a detector. Train one with configs/vrd_detector.py.")
+    require(
+        isinstance(trained.config, DetectorConfig), f"{name}: not a detector. Train one with configs/vrd_detector.py."
+    )
     return trained_detector(trained)

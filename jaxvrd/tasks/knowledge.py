@@ -56,7 +56,9 @@ def transe_stage(config: KnowledgeConfig, graph: Graph, predicates: int) -> Stag
 
 
 def trained_embedding(params: Params, vocabulary: Vocabulary) -> Embedding | None:
-    return embedding_of(params[TRANSE], len(vocabulary.objects), len(vocabulary.predicates)) if TRANSE in params else None
+    return (
+        embedding_of(params[TRANSE], len(vocabulary.objects), len(vocabulary.predicates)) if TRANSE in params else None
+    )
 
 
 class ClassNames:

@@ -20,7 +20,7 @@ from jaxvrd.training.workdir import Workdir
 _FOR_LOGGING = ("log_every", "checkpoint_every")
 
 
-def _task(config: Config) -> Any:
+def task_of(config: Config) -> Any:
     return importlib.import_module(f"jaxvrd.tasks.{config.TASK}.task")
 
 
@@ -29,10 +29,13 @@ def train(config: Config, data: str | None, path: PathLike) -> Evaluation | None
     workdir = Workdir(path)
     if isinstance(config, RelationConfig) and config.appearance not in ("none", "vgg16", "detr"):
         config = replace(config, appearance=_absolute(config.appearance))
-    require(not (data and config.dataset.startswith("generated")), "This config generates its data. Drop --data, or choose another config.")
+    require(
+        not (data and config.dataset.startswith("generated")),
+        "This config generates its data. Drop --data, or choose another config.",
+    )
     before = _earlier_run(workdir, config)
     data = _absolute(data) if data else before and before.data
-    plan: Plan = _task(config).plan(config, data)
+    plan: Plan = task_of(config).plan(config, data)
     with workdir.locked():
         hosts.by_leader(lambda: _claim(workdir, RunRecord(config, data, plan.fingerprints)))
         params = fit(plan.stages, config.seed, workdir, config.log_every, config.checkpoint_every)
@@ -40,7 +43,7 @@ def train(config: Config, data: str | None, path: PathLike) -> Evaluation | None
         hosts.by_leader(lambda: write_model(workdir, trained))
         hosts.by_leader(lambda: plot_losses(workdir.read_losses(), workdir.path / "losses.png"))
         try:
-            evaluation = _task(config).evaluate(trained, Request(data))
+            evaluation = task_of(config).evaluate(trained, Request(data))
         except SplitAbsent as absent:
             log.warning(f"Trained, but not evaluated. {absent}")
             return None
@@ -49,7 +52,7 @@ def train(config: Config, data: str | None, path: PathLike) -> Evaluation | None
 
 
 def evaluate(trained: Trained, request: Request) -> Evaluation:
-    return _task(trained.config).evaluate(trained, replace(request, data=request.data or trained.data))
+    return task_of(trained.config).evaluate(trained, replace(request, data=request.data or trained.data))
 
 
 def _absolute(path: str) -> str:
@@ -66,7 +69,11 @@ def _earlier_run(workdir: Workdir, config: Config) -> RunRecord | None:
     record = read_record(workdir)
     before, now = ({"task": c.TASK, **flatten(c)} for c in (record.config, config))
     free = (*_FOR_LOGGING, *config.FOR_EVALUATION, *(("steps",) if config.steps > record.config.steps else ()))
-    changed = [f"{key} ({before[key]} there, {now[key]} now)" for key in now if before.get(key, now[key]) != now[key] and not key.startswith(free)]
+    changed = [
+        f"{key} ({before[key]} there, {now[key]} now)"
+        for key in now
+        if before.get(key, now[key]) != now[key] and not key.startswith(free)
+    ]
     require(not changed, f"{workdir} holds a run with other settings: {', '.join(changed)}. Give another --workdir.")
     return record
 
@@ -74,9 +81,14 @@ def _earlier_run(workdir: Workdir, config: Config) -> RunRecord | None:
 def _claim(workdir: Workdir, record: RunRecord) -> None:
     if before := _earlier_run(workdir, record.config):
         changed = [name for name, value in record.fingerprints.items() if before.fingerprints.get(name) != value]
-        require(not changed, f"{workdir} holds a run on other data (changed: {', '.join(changed)}). Give another --workdir.")
+        require(
+            not changed, f"{workdir} holds a run on other data (changed: {', '.join(changed)}). Give another --workdir."
+        )
         finished = workdir.weights.exists() and not workdir.checkpoints.exists()
-        require(not finished, f"{workdir} holds a model but no checkpoints to go on from. Use evaluate, or another --workdir.")
+        require(
+            not finished,
+            f"{workdir} holds a model but no checkpoints to go on from. Use evaluate, or another --workdir.",
+        )
         if record.config.steps > before.config.steps:  # they describe the shorter run; its checkpoint stays
             workdir.weights.unlink(missing_ok=True)
             workdir.metrics.unlink(missing_ok=True)

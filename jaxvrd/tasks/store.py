@@ -29,11 +29,15 @@ def write_record(workdir: Workdir, record: RunRecord) -> None:
 
 
 def read_record(workdir: Workdir) -> RunRecord:
-    require(workdir.config.exists(), f"{workdir}: not a workdir; it has no config.json. Name a folder that train wrote.")
+    require(
+        workdir.config.exists(), f"{workdir}: not a workdir; it has no config.json. Name a folder that train wrote."
+    )
     content = read_json(workdir.config)
     with located(workdir.config):
         require_version(content["format_version"], FORMAT_VERSION)
-        return RunRecord(override(CONFIGS[content["task"]](), content["settings"]), content["data"], content["fingerprints"])
+        return RunRecord(
+            override(CONFIGS[content["task"]](), content["settings"]), content["data"], content["fingerprints"]
+        )
 
 
 def write_model(workdir: Workdir, trained: Trained) -> None:
@@ -47,14 +51,22 @@ def load_trained(path: PathLike, values: Mapping[str, Any] | None = None) -> Tra
     record = read_record(workdir)
     config = override(record.config, values or {})
     before, after = flatten(record.config), flatten(config)
-    fixed = [key for key in before if before[key] != after[key] and not _for_evaluation(config, key, before[key], after[key])]
+    fixed = [
+        key for key in before if before[key] != after[key] and not _for_evaluation(config, key, before[key], after[key])
+    ]
     require(not fixed, f"{', '.join(fixed)} cannot change after training. Train again in a new --workdir.")
     require(workdir.weights.exists(), f"{workdir}: training has not finished. Run its train command again to resume.")
     content = read_json(workdir.card)
     with located(workdir.card):
         require_version(content["format_version"], FORMAT_VERSION)
         vocabulary = Vocabulary(**{kind: tuple(names) for kind, names in content["vocabulary"].items()})
-        card = Card(vocabulary, Ontology(**content["ontology"]), content["layouts"], content["appearance_width"], content["word_vectors"])
+        card = Card(
+            vocabulary,
+            Ontology(**content["ontology"]),
+            content["layouts"],
+            content["appearance_width"],
+            content["word_vectors"],
+        )
     return Trained(config, card, read_weights(workdir.weights), record.data)
 
 

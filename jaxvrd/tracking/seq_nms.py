@@ -20,7 +20,12 @@ def widened(boxes: np.ndarray, share: float | np.ndarray) -> np.ndarray:
 
 
 def find_chains(
-    frames: np.ndarray, boxes: list[np.ndarray], scores: list[np.ndarray], slack: np.ndarray, link: float, suppress: float
+    frames: np.ndarray,
+    boxes: list[np.ndarray],
+    scores: list[np.ndarray],
+    slack: np.ndarray,
+    link: float,
+    suppress: float,
 ) -> list[Chain]:
     """Takes the chain with the highest total score, removes it and the boxes that it covers, and repeats.
 
@@ -41,7 +46,10 @@ def find_chains(
             if gains[t].size:
                 reached = totals[t - 1][:, None] + gains[t] * np.minimum(scores[t - 1][:, None], 1)
                 continues = reached.max(0) > 0
-                total, parent = total + np.where(continues, reached.max(0), 0), np.where(continues, reached.argmax(0), -1)
+                total, parent = (
+                    total + np.where(continues, reached.max(0), 0),
+                    np.where(continues, reached.argmax(0), -1),
+                )
             if t > last and np.array_equal(total, totals[t]):
                 parents[t] = parent
                 return
@@ -61,6 +69,12 @@ def find_chains(
             own_scores[t][iou(boxes[t], boxes[t][row]) >= suppress] = -np.inf
             t, row = t - 1, parents[t][row]
         rows.reverse()
-        chains.append(Chain(frames[t + 1 : end + 1], np.array([boxes[t][i] for t, i in rows]), np.array([scores[t][i] for t, i in rows])))
+        chains.append(
+            Chain(
+                frames[t + 1 : end + 1],
+                np.array([boxes[t][i] for t, i in rows]),
+                np.array([scores[t][i] for t, i in rows]),
+            )
+        )
         update(t + 1, end)
     return chains

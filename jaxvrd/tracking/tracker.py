@@ -78,7 +78,10 @@ def _join(chains: list[Chain], step: float, longest_gap: float, config: TrackerC
         gaps = (begins[later] - end)[:, None]
         slack = np.minimum(config.speed * gaps / config.fps, _MOST_SLACK) / 2
         forward = iou(widened(tail[0] + gaps * tail[1], slack), widened(heads[later, 0], slack))
-        backward = iou(widened(np.broadcast_to(tail[0], (len(later), 4)), slack), widened(heads[later, 0] - gaps * heads[later, 1], slack))
+        backward = iou(
+            widened(np.broadcast_to(tail[0], (len(later), 4)), slack),
+            widened(heads[later, 0] - gaps * heads[later, 1], slack),
+        )
         fits = (forward + backward) / 2 / (1 + ((gaps[:, 0] - step) / (_FADING * config.fps)) ** 2)
         candidates += [(-fit, earlier, other) for fit, other in zip(fits, later, strict=True) if fit >= config.join]
 
@@ -93,7 +96,9 @@ def _join(chains: list[Chain], step: float, longest_gap: float, config: TrackerC
         members = [first]
         while members[-1] in following:
             members.append(following[members[-1]])
-        joined.append(Chain(*(np.concatenate(field) for field in zip(*(chains[member] for member in members), strict=True))))
+        joined.append(
+            Chain(*(np.concatenate(field) for field in zip(*(chains[member] for member in members), strict=True)))
+        )
     return joined
 
 

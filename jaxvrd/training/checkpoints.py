@@ -65,7 +65,9 @@ class Checkpoints:
     def _set_aside(self, step: int) -> None:
         aside = self.folder / f"damaged-{step}-{uuid.uuid4().hex[:6]}"
         (self.folder / str(step)).rename(aside)
-        log.warning(f"The checkpoint {self.folder / str(step)} is damaged. It is now {aside.name}; going back to an earlier step.")
+        log.warning(
+            f"The checkpoint {self.folder / str(step)} is damaged. It is now {aside.name}; going back to an earlier step."
+        )
 
     def _prune(self) -> None:
         for step in self.steps()[:-_KEPT]:
@@ -75,7 +77,9 @@ class Checkpoints:
 
 
 def _named(state: State) -> dict[str, Any]:
-    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in jax.tree.leaves_with_path(state)}
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in jax.tree.leaves_with_path(state)
+    }
 
 
 def _checksum(arrays: Any) -> int:

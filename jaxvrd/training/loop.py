@@ -24,7 +24,11 @@ _STEPS_BETWEEN_POLLS = 10  # hosts must stop at the same step, and agreeing on i
 
 
 def fit(
-    stages: Sequence[Stage], seed: int, workdir: Workdir | None = None, log_every: int = 50, checkpoint_every: int = 1000
+    stages: Sequence[Stage],
+    seed: int,
+    workdir: Workdir | None = None,
+    log_every: int = 50,
+    checkpoint_every: int = 1000,
 ) -> Params:
     """Trains the stages in turn and returns their parameters by name. With a workdir, it saves and resumes."""
     earlier: Params = {}
@@ -69,7 +73,9 @@ class _Run:
                 update(done, " ".join(f"{name} {value:.3f}" for name, value in values.items()))
                 stop = self._agreed_signal(done)
                 if checkpoints and (stop or done % self.checkpoint_every == 0 or done == stage.steps):
-                    _require_finite(all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.device_get(state))), stage, done)
+                    _require_finite(
+                        all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.device_get(state))), stage, done
+                    )
                     hosts.by_leader(self._write_losses)
                     checkpoints.save(done, state)
                 if stop:
@@ -98,7 +104,9 @@ def _require_finite(finite: bool, stage: Stage, step: int) -> None:
 def _deferred_signals(wanted: bool) -> Iterator[list[int]]:
     """Notes SIGINT and SIGTERM, so that the loop can save before it stops."""
     received: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM) if wanted and threading.current_thread() is threading.main_thread() else ()
+    numbers = (
+        (signal.SIGINT, signal.SIGTERM) if wanted and threading.current_thread() is threading.main_thread() else ()
+    )
     before = {number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers}
     try:
         yield received

@@ -34,7 +34,9 @@ class Backbone(nn.Module):
                 sizes //= 2
                 values = blank_padding(nn.max_pool(values, (2, 2), (2, 2)), sizes)
             for layer, width in enumerate(widths):
-                convolution = nn.Conv(width, (3, 3), kernel_init=nn.initializers.he_normal(), name=f"conv{block + 1}_{layer + 1}")
+                convolution = nn.Conv(
+                    width, (3, 3), kernel_init=nn.initializers.he_normal(), name=f"conv{block + 1}_{layer + 1}"
+                )
                 values = blank_padding(nn.relu(convolution(values)), sizes)
             if block < self.frozen_blocks:
                 values = jax.lax.stop_gradient(values)

@@ -29,7 +29,9 @@ def overlap(a: Array, b: Array) -> Array:
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2, 3, 4))
-def anchors(height: int, width: int, stride: int, sizes: tuple[float, ...], ratios: tuple[float, ...] = (0.5, 1, 2)) -> Array:
+def anchors(
+    height: int, width: int, stride: int, sizes: tuple[float, ...], ratios: tuple[float, ...] = (0.5, 1, 2)
+) -> Array:
     """[height * width * sizes * ratios, 4], centred on a feature map's cells. A ratio is height over width."""
     halves = jnp.array([(side / ratio**0.5, side * ratio**0.5) for side in sizes for ratio in ratios]) / 2
     centres = (jnp.stack(jnp.meshgrid(jnp.arange(width), jnp.arange(height)), -1)[:, :, None] + 0.5) * stride

@@ -63,7 +63,9 @@ class Attention(nn.Module):
     @nn.compact
     def __call__(self, queries: Array, keys: Array, values: Array, mask: Array | None = None) -> Array:
         def split(name: str, tokens: Array) -> Array:
-            return nn.Dense(tokens.shape[-1], name=name)(tokens).reshape(*tokens.shape[:2], self.heads, -1).swapaxes(1, 2)
+            return (
+                nn.Dense(tokens.shape[-1], name=name)(tokens).reshape(*tokens.shape[:2], self.heads, -1).swapaxes(1, 2)
+            )
 
         asking = split("q_proj", queries)
         logits = (asking * asking.shape[-1] ** -0.5) @ split("k_proj", keys).swapaxes(2, 3)
@@ -78,7 +80,9 @@ class Layer(nn.Module):
     config: DetrConfig
 
     @nn.compact
-    def __call__(self, tokens: Array, places: Array, mask: Array | None, memory: tuple[Array, Array, Array] | None = None) -> Array:
+    def __call__(
+        self, tokens: Array, places: Array, mask: Array | None, memory: tuple[Array, Array, Array] | None = None
+    ) -> Array:
         def add(name: str, update: Array) -> Array:
             return nn.LayerNorm(1e-5, name=f"{name}_layer_norm")(tokens + update)
 

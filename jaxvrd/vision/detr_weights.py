@@ -27,7 +27,9 @@ def detr_params(tensors: Mapping[str, np.ndarray]) -> dict[str, Any]:
             bias = tensors[f"{layer}.bias"]
             for pattern, replacement in _RENAMED:
                 layer = re.sub(pattern, replacement, layer)
-            flat |= {f"{layer}.bias": bias} | ({f"{layer}.scale": weight} if weight.ndim == 1 else {f"{layer}.kernel": _kernel(weight)})
+            flat |= {f"{layer}.bias": bias} | (
+                {f"{layer}.scale": weight} if weight.ndim == 1 else {f"{layer}.kernel": _kernel(weight)}
+            )
         elif weight.ndim == 4:
             norm = re.sub(r"conv(\d)$", r"bn\1", layer).replace("downsample.0", "downsample.1")
             scale = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + np.float32(1e-5))

@@ -79,9 +79,13 @@ class FasterRcnn(nn.Module):
         anchor_keys, region_keys = (jax.random.split(half, len(pictures)) for half in jax.random.split(key))
         features = self.backbone(pictures, sizes)
         priors, objectness, shifts, usable = self._score_anchors(features)
-        objectness_loss, anchor_loss = jax.vmap(_proposal_losses)(anchor_keys, priors, objectness, shifts, usable, targets)
+        objectness_loss, anchor_loss = jax.vmap(_proposal_losses)(
+            anchor_keys, priors, objectness, shifts, usable, targets
+        )
 
-        proposals, valid = jax.vmap(self._proposals)(priors, *jax.lax.stop_gradient((objectness, shifts)), usable, sizes)
+        proposals, valid = jax.vmap(self._proposals)(
+            priors, *jax.lax.stop_gradient((objectness, shifts)), usable, sizes
+        )
         regions, classes, wanted, valid = jax.vmap(self._sample_regions)(region_keys, proposals, valid, targets)
         logits, deltas = self._head(features, regions)
         own = (deltas * jax.nn.one_hot(classes, self.classes)[..., None]).sum(-2)
@@ -96,7 +100,9 @@ class FasterRcnn(nn.Module):
 
     def _score_anchors(self, features: FeatureMap) -> tuple[Array, Array, Array, Array]:
         batch, height, width, _ = features.values.shape
-        sides = tuple(self.config.size * self.config.smallest_anchor * 2**step for step in range(self.config.anchor_sizes))
+        sides = tuple(
+            self.config.size * self.config.smallest_anchor * 2**step for step in range(self.config.anchor_sizes)
+        )
         priors = anchors(height, width, self.backbone.stride, sides)
         hidden = nn.relu(self.proposal_hidden(_unit_scale(features.values)))
         output = self.proposal_output(hidden).reshape(batch, len(priors), 5)
@@ -104,7 +110,9 @@ class FasterRcnn(nn.Module):
         return jnp.broadcast_to(priors, (batch, *priors.shape)), output[..., 0], output[..., 1:], usable
 
     @nn.nowrap
-    def _proposals(self, priors: Array, objectness: Array, shifts: Array, usable: Array, size: Array) -> tuple[Array, Array]:
+    def _proposals(
+        self, priors: Array, objectness: Array, shifts: Array, usable: Array, size: Array
+    ) -> tuple[Array, Array]:
         count = min(len(priors), _CANDIDATES_PER_PROPOSAL * self.config.proposals)
         scores, best = jax.lax.top_k(jnp.where(usable, objectness, -jnp.inf), count)
         boxes = clip(decode(shifts[best], priors[best]), size)
@@ -137,14 +145,18 @@ class FasterRcnn(nn.Module):
         return boxes[kept], classes[kept], jnp.where(kept != NONE, scores[kept], 0)
 
 
-def _proposal_losses(key: Array, priors: Array, objectness: Array, shifts: Array, usable: Array, targets: Targets) -> tuple[Array, Array]:
+def _proposal_losses(
+    key: Array, priors: Array, objectness: Array, shifts: Array, usable: Array, targets: Targets
+) -> tuple[Array, Array]:
     overlaps = overlap(priors[:, None], targets.boxes) * targets.mask * usable[:, None]
     best_for_a_box = ((overlaps == overlaps.max(0)) & (overlaps > 0)).any(1)
     positive = best_for_a_box | (overlaps.max(1) >= 0.7)
     rows, drawn = _sample(key, positive, usable & ~positive & (overlaps.max(1) < 0.3), 256, 0.5)
     wanted = encode(targets.boxes[overlaps.argmax(1)[rows]], priors[rows])
     classification = optax.sigmoid_binary_cross_entropy(objectness[rows], positive[rows])
-    return _mean(classification, drawn), _mean(9 * optax.huber_loss(shifts[rows], wanted, delta=1 / 9).sum(-1), drawn & positive[rows])
+    return _mean(classification, drawn), _mean(
+        9 * optax.huber_loss(shifts[rows], wanted, delta=1 / 9).sum(-1), drawn & positive[rows]
+    )
 
 
 def _sample(key: Array, positive: Array, negative: Array, count: int, share: float) -> tuple[Array, Array]:
@@ -152,7 +164,9 @@ def _sample(key: Array, positive: Array, negative: Array, count: int, share: flo
     count = min(count, len(positive))
     lots = jax.random.uniform(key, positive.shape)
     least = jax.lax.top_k(jnp.where(positive, lots, -1), max(int(count * share), 1))[0].min()
-    priority, rows = jax.lax.top_k(jnp.where(positive & (lots >= least), 1 + lots, jnp.where(negative, lots, -1)), count)
+    priority, rows = jax.lax.top_k(
+        jnp.where(positive & (lots >= least), 1 + lots, jnp.where(negative, lots, -1)), count
+    )
     return rows, priority >= 0
 
 

@@ -63,5 +63,8 @@ def augment(key: Array, pairs: Pairs, predicates: Array, twins: Array | None, no
     if twins is not None:
         mirrored = jnp.append(twins, len(twins))[predicates]
         flipped = coin(flip_key, predicates.shape, 0.5) & (mirrored >= 0)
-        boxes, predicates = jnp.where(flipped[:, None, None], mirror(boxes), boxes), jnp.where(flipped, mirrored, predicates)
+        boxes, predicates = (
+            jnp.where(flipped[:, None, None], mirror(boxes), boxes),
+            jnp.where(flipped, mirrored, predicates),
+        )
     return pairs._replace(boxes=boxes), predicates

@@ -21,7 +21,13 @@ def usable_pairs(track: np.ndarray, spans: np.ndarray) -> np.ndarray:
 
 
 def best_observations(
-    boxes: np.ndarray, spans: np.ndarray, labels: Labels, pairs: np.ndarray, predicates: np.ndarray, per_pair: int, per_segment: int
+    boxes: np.ndarray,
+    spans: np.ndarray,
+    labels: Labels,
+    pairs: np.ndarray,
+    predicates: np.ndarray,
+    per_pair: int,
+    per_segment: int,
 ) -> Segment:
     """Keeps each pair's best triplets by c_s * c_p * c_o, then the segment's. `predicates` is [pairs, P]."""
     if not len(pairs):
@@ -35,7 +41,9 @@ def best_observations(
     order = order[kept[order] > 0]
     pair = order // best.shape[1]
     subject, predicate, object_ = np.unravel_index(best.ravel()[order], products.shape[1:])
-    triplets = np.column_stack([labels.classes[pairs[pair, 0], subject], predicate, labels.classes[pairs[pair, 1], object_]])
+    triplets = np.column_stack(
+        [labels.classes[pairs[pair, 0], subject], predicate, labels.classes[pairs[pair, 1], object_]]
+    )
     scores = np.column_stack([subjects[pair, subject], predicates[pair, predicate], objects[pair, object_]])
     real = spans[:, 1] > 0
     return Segment.from_arrays(boxes[real], triplets, pairs[pair], scores, spans[real])

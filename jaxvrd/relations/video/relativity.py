@@ -33,7 +33,9 @@ def own_motion(tubes: Array, spans: Array) -> Array:
     """[..., 9]: how a tracklet [..., 30, 4] moves and grows, in its own size."""
     typical, pace = tubes.mean(-2), FRAMES / jnp.maximum(spans[..., 1:] - spans[..., :1], 1)
     moved = (centre(tubes[..., -1, :]) - centre(tubes[..., 0, :])) * pace / _scale(typical)
-    halves = (centre(tubes[..., STRIDE:, :].mean(-2)) - centre(tubes[..., :STRIDE, :].mean(-2))) * pace / _scale(typical)
+    halves = (
+        (centre(tubes[..., STRIDE:, :].mean(-2)) - centre(tubes[..., :STRIDE, :].mean(-2))) * pace / _scale(typical)
+    )
     grown = jnp.log(size(tubes[..., -1, :]) / size(tubes[..., 0, :]))
     speeds = [jnp.log(_length(shift) + 0.02) + 2 for shift in (moved, halves)]
     return jnp.concatenate([squash(4 * moved), squash(8 * halves), *speeds, 3 * grown, pace - 1], -1)

@@ -60,7 +60,9 @@ def detector_stage(config: DetectorConfig, classes: int, examples: Sequence[tupl
         if flipped:
             picture, boxes = picture[:, ::-1], boxes[:, [2, 1, 0, 3]]
             boxes[:, ::2] = picture.shape[1] - boxes[:, ::2]
-        targets = Targets(*(pad_to(field, [rows]) for field in (boxes, examples[index][1].classes, np.ones(len(boxes), bool))))
+        targets = Targets(
+            *(pad_to(field, [rows]) for field in (boxes, examples[index][1].classes, np.ones(len(boxes), bool)))
+        )
         return pad_to(picture, (side, side)), np.array(picture.shape[:2], np.int32), targets
 
     def init(key: Array, earlier: Params) -> Params:
@@ -81,7 +83,11 @@ def detector_stage(config: DetectorConfig, classes: int, examples: Sequence[tupl
         load=lambda chosen: stack([example(*row) for row in chosen.tolist()]),
         init=init,
         loss=loss,
-        optimizer=optax.chain(optax.clip_by_global_norm(10), adam(config.learning_rate, config.weight_decay), optax.stateless(learning_scale)),
+        optimizer=optax.chain(
+            optax.clip_by_global_norm(10),
+            adam(config.learning_rate, config.weight_decay),
+            optax.stateless(learning_scale),
+        ),
         averaging=config.averaging,
     )
 
@@ -97,5 +103,10 @@ def evaluate(trained: Trained, request: Request) -> Evaluation:
         results = {image.name: scene for image, scene in zip(images, found, strict=True)}
         hosts.by_leader(lambda: write_detections(str(request.save), results))
     truths = [image.detections(dataset.vocabulary) for image in images]
-    protocol = {"dataset": trained.config.dataset, "split": split, "images": len(images), "objects": sum(map(len, truths))}
+    protocol = {
+        "dataset": trained.config.dataset,
+        "split": split,
+        "images": len(images),
+        "objects": sum(map(len, truths)),
+    }
     return Evaluation({"objects/AP50": detection_ap(truths, found)}, protocol)

@@ -32,13 +32,21 @@ def checked_pictures(dataset: ImageDataset, splits: Sequence[str], way_out: str)
     """The splits' picture files. Every missing or unreadable one is reported at once."""
     paths = dataset.pictures(splits, way_out)
     every = [path for own in paths.values() for path in own]
-    report_media(dataset.folder, hosts.map_shares(lambda own: unreadable(tracked(own, "checking pictures", len(own))), every), way_out)
+    report_media(
+        dataset.folder,
+        hosts.map_shares(lambda own: unreadable(tracked(own, "checking pictures", len(own))), every),
+        way_out,
+    )
     return paths
 
 
 def detect_pictures(detector: Detector, paths: Sequence[Path]) -> list[Detections]:
     def detect(own: Sequence[Path]) -> list[Detections]:
         rounds = batches(tracked(own, "detecting", len(own)), 4 * detector.batch_size)
-        return [replace(scene, features=None) for some in rounds for scene in detector.detect([read_picture(path) for path in some])]
+        return [
+            replace(scene, features=None)
+            for some in rounds
+            for scene in detector.detect([read_picture(path) for path in some])
+        ]
 
     return hosts.map_shares(detect, paths)

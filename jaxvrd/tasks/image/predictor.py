@@ -76,12 +76,16 @@ class ImagePredictor:
 
     def likely_predicates(self, subject: str, object: str, count: int = 5) -> list[tuple[str, float]]:
         """The likeliest predicates between two classes, seen or not, over the layouts in which they could be related."""
-        require(self.trained.config.appearance == "none", "This model predicts from pixels; class names are not enough.")
+        require(
+            self.trained.config.appearance == "none", "This model predicts from pixels; class names are not enough."
+        )
         boxes = np.array(self.trained.card.layouts, np.float64).reshape(-1, 4)
         scene = Detections(boxes, (subject, object) * (len(boxes) // 2), np.ones(len(boxes)))
         probabilities = next(self.score_pairs([scene], [np.arange(len(boxes)).reshape(-1, 2)])).probabilities
         totals = (probabilities * probabilities.sum(1, keepdims=True) ** 3).sum(0)  # favours the layouts that suit them
-        return [(self.names.vocabulary.predicates[p], float(totals[p] / totals.sum())) for p in np.argsort(-totals)[:count]]
+        return [
+            (self.names.vocabulary.predicates[p], float(totals[p] / totals.sum())) for p in np.argsort(-totals)[:count]
+        ]
 
     def _score_together(self, scenes: Sequence[Detections], pairs: Sequence[np.ndarray]) -> Iterator[PairScores]:
         classes = self.names.number(label for scene in scenes for label in scene.labels)
@@ -94,7 +98,9 @@ class ImagePredictor:
         for start in range(0, len(rows), _PAIRS_A_ROUND):
             part = slice(start, start + _PAIRS_A_ROUND)
             batch = Pairs(classes[rows[part]], boxes[rows[part]], None if features is None else features[rows[part]])
-            logits[part], named[part] = map_rows(lambda some: self._predict(self._params, table, some), batch, _PAIRS_A_DEVICE)
+            logits[part], named[part] = map_rows(
+                lambda some: self._predict(self._params, table, some), batch, _PAIRS_A_DEVICE
+            )
         bounds = np.cumsum([len(own) for own in pairs])[:-1]
         return map(PairScores, np.split(logits, bounds), np.split(named, bounds))
 

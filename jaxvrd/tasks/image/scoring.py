@@ -36,10 +36,14 @@ def detection_outcome(image: ImageAnnotation, truth: Vocabulary, rank: Ranker) -
     everything: Any = slice(None)
     ranked, annotated = {"k=1": rank(everything, 1), "k=all": rank(everything, None)}, image.relations(truth)
     tasks = ("phrase", "relationship")
-    return {f"{task}/{k}": image_ranks(annotated, ranked[k], task == "phrase") for task in tasks for k in ranked}, ranked["k=1"]
+    return {
+        f"{task}/{k}": image_ranks(annotated, ranked[k], task == "phrase") for task in tasks for k in ranked
+    }, ranked["k=1"]
 
 
-def ranker(vocabulary: Vocabulary, scene: Detections, pairs: np.ndarray, classes: np.ndarray, chances: np.ndarray) -> Ranker:
+def ranker(
+    vocabulary: Vocabulary, scene: Detections, pairs: np.ndarray, classes: np.ndarray, chances: np.ndarray
+) -> Ranker:
     boxes, scores = scene.boxes[pairs], chances * scene.scores[pairs].prod(1, keepdims=True)
     return lambda rows, each: best_relations(vocabulary, classes[rows], boxes[rows], scores[rows], each, max(CUTS))
 
@@ -71,7 +75,11 @@ class Benchmark:
 
     def metrics(self, ranks: Ranks) -> dict[str, float]:
         predicates, unseen = self._triplets()[:, 1], self.unseen()
-        return {key: value for task, rows in ranks.items() for key, value in image_recalls(task, rows, predicates, unseen).items()}
+        return {
+            key: value
+            for task, rows in ranks.items()
+            for key, value in image_recalls(task, rows, predicates, unseen).items()
+        }
 
     def by_predicate(self, ranks: np.ndarray) -> dict[str, tuple[float, int]]:
         predicates, names = self._triplets()[:, 1], self.dataset.vocabulary.predicates
@@ -81,7 +89,12 @@ class Benchmark:
     def protocol(self) -> dict[str, Any]:
         unseen = self.unseen()
         zero_shot = "absent: there is no training split" if unseen is None else int(unseen.sum())
-        return {"split": self.split, "images": len(self.images), "rows": len(self._triplets()), "zero_shot_rows": zero_shot}
+        return {
+            "split": self.split,
+            "images": len(self.images),
+            "rows": len(self._triplets()),
+            "zero_shot_rows": zero_shot,
+        }
 
 
 def score_file(path: str, dataset_name: str, request: Request) -> Evaluation:
@@ -100,4 +113,6 @@ def score_file(path: str, dataset_name: str, request: Request) -> Evaluation:
             predicted = truth[:0] if predicted is None else predicted
             yield {"phrase": image_ranks(truth, predicted, phrase=True), "relationship": image_ranks(truth, predicted)}
 
-    return Evaluation(benchmark.metrics(joined(ranks())), {"dataset": dataset_name, **benchmark.protocol(), "boxes": path, **counts})
+    return Evaluation(
+        benchmark.metrics(joined(ranks())), {"dataset": dataset_name, **benchmark.protocol(), "boxes": path, **counts}
+    )

@@ -28,21 +28,34 @@ _LAYOUTS = 1024
 def plan_stages(config: ImageConfig, dataset: ImageDataset, features: np.ndarray | None = None) -> Plan:
     """`features` [objects, D] describe the training split's objects, image after image."""
     pairs = PairTable(dataset.split("train"), len(dataset.vocabulary.predicates))
-    stages, ontology, graph = build_knowledge(config.knowledge, dataset.vocabulary, dataset.training_triplets(), dataset.senses)
+    stages, ontology, graph = build_knowledge(
+        config.knowledge, dataset.vocabulary, dataset.training_triplets(), dataset.senses
+    )
     network, table = Network(config, dataset.vocabulary), ontology.own_table()
-    require(stages or network.model.HAS_HEAD, f"The {config.model.name} model needs a graph: knowledge.graph cannot be none.")
+    require(
+        stages or network.model.HAS_HEAD,
+        f"The {config.model.name} model needs a graph: knowledge.graph cannot be none.",
+    )
 
     def load(rows: np.ndarray) -> tuple[Pairs, np.ndarray]:
         ends = rows[:, ::2]
-        return Pairs(pairs.classes[ends], pairs.boxes[ends], None if features is None else features[ends]), rows[:, 1].astype(np.int32)
+        return Pairs(pairs.classes[ends], pairs.boxes[ends], None if features is None else features[ends]), rows[
+            :, 1
+        ].astype(np.int32)
 
     if stages:
         stages.append(_mapping_stage(network, table, pairs, load))
     if network.model.HAS_HEAD:
         stages.append(_head_stage(network, table, pairs, load))
     optimizer = adam(config.learning_rate, config.weight_decay)
-    stages[-1] = replace(stages[-1], steps=config.steps, batch_size=config.batch_size, optimizer=optimizer, averaging=config.averaging)
-    return Plan(stages, Card(dataset.vocabulary, ontology, _layouts(pairs)), {"annotations": dataset.fingerprint(), "graph": graph})
+    stages[-1] = replace(
+        stages[-1], steps=config.steps, batch_size=config.batch_size, optimizer=optimizer, averaging=config.averaging
+    )
+    return Plan(
+        stages,
+        Card(dataset.vocabulary, ontology, _layouts(pairs)),
+        {"annotations": dataset.fingerprint(), "graph": graph},
+    )
 
 
 def _mapping_stage(network: Network, table: ClassTable, pairs: PairTable, load: Any) -> Stage:
@@ -54,7 +67,9 @@ def _mapping_stage(network: Network, table: ClassTable, pairs: PairTable, load: 
     def loss(params: Params, earlier: Params, batch: tuple[Pairs, Array], key: Array) -> dict[str, Array]:
         inputs: Any = network.inputs(earlier | {MAPPING: params}, table, batch[0])
         classes = batch[0].classes.ravel()
-        losses = triplet_losses(inputs.projected.reshape(len(classes), -1), classes, inputs.embedding.entities, config.margin)
+        losses = triplet_losses(
+            inputs.projected.reshape(len(classes), -1), classes, inputs.embedding.entities, config.margin
+        )
         return dict(zip(("to_classes", "to_objects"), losses, strict=True))
 
     return Stage(MAPPING, config.steps, config.batch_size, pairs.sample, load, init, loss, adam(config.learning_rate))
@@ -84,4 +99,9 @@ def _layouts(pairs: PairTable) -> list[Any]:
     """Typical arrangements of related pairs, each scaled to 1,000 pixels."""
     boxes = pairs.boxes[pairs.sample(np.random.default_rng(0), min(_LAYOUTS, len(pairs.rows)))[:, ::2]]
     around = enclosing(boxes[:, :1], boxes[:, 1:])
-    return ((boxes - np.tile(around[..., :2], 2)) * 1000 / size(around).max(-1, keepdims=True)).round().astype(int).tolist()
+    return (
+        ((boxes - np.tile(around[..., :2], 2)) * 1000 / size(around).max(-1, keepdims=True))
+        .round()
+        .astype(int)
+        .tolist()
+    )

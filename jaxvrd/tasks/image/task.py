@@ -30,7 +30,9 @@ _NOTHING = Detections.from_arrays([], [])
 
 def plan(config: ImageConfig, data: str | None) -> Plan:
     if config.dataset.startswith("generated"):
-        log.info("The data are generated: scenes whose relations follow from simple rules. The figures say nothing about photographs.")
+        log.info(
+            "The data are generated: scenes whose relations follow from simple rules. The figures say nothing about photographs."
+        )
     dataset = open_dataset(config, data, drawn=config.appearance != "none")
     if config.appearance == "none":
         return plan_stages(config, dataset)
@@ -68,7 +70,9 @@ def evaluate(trained: Trained, request: Request) -> Evaluation:
     return Evaluation(metrics, about, baselines, benchmark.by_predicate(ranks["predicate/k=1"]))
 
 
-def _scenes(predictor: ImagePredictor, benchmark: Benchmark, request: Request) -> tuple[list[list[Detections]], dict[str, Any]]:
+def _scenes(
+    predictor: ImagePredictor, benchmark: Benchmark, request: Request
+) -> tuple[list[list[Detections]], dict[str, Any]]:
     """Each image's annotated objects and, if asked for, its detected ones, with the features that the model needs."""
     config, dataset, names = predictor.trained.config, benchmark.dataset, [image.name for image in benchmark.images]
     appearance = None if config.appearance == "none" else Appearance(config.appearance, config.weights)
@@ -93,7 +97,10 @@ def _scenes(predictor: ImagePredictor, benchmark: Benchmark, request: Request) -
 
 def _renamed(predictor: ImagePredictor, scene: Detections, truth: Vocabulary) -> Detections:
     """A detector's `bicycle` is scored as the dataset's `bike`."""
-    return replace(scene, labels=tuple(label if label in truth.objects else predictor.names.synonym(label) for label in scene.labels))
+    return replace(
+        scene,
+        labels=tuple(label if label in truth.objects else predictor.names.synonym(label) for label in scene.labels),
+    )
 
 
 def score_images(
@@ -107,11 +114,16 @@ def score_images(
     truth, names = dataset.vocabulary, predictor.names
     baseline = FrequencyBaseline(truth, dataset.training_triplets()) if "train" in dataset.splits else None
     every_pair = [all_pairs(len(scene)) for scene in detected or ()]
-    given, found = predictor.score_pairs(annotated, [image.pairs for image in images]), predictor.score_pairs(detected or (), every_pair)
+    given, found = (
+        predictor.score_pairs(annotated, [image.pairs for image in images]),
+        predictor.score_pairs(detected or (), every_pair),
+    )
     for index, image in tracked(enumerate(images), "evaluating", len(images)):
         scene, scores = annotated[index], next(given)
         classes = names.number(scene.labels)[image.pairs]
-        outcome: Outcome = predicate_outcome(image, truth, ranker(names.vocabulary, scene, image.pairs, classes, scores.given_related))
+        outcome: Outcome = predicate_outcome(
+            image, truth, ranker(names.vocabulary, scene, image.pairs, classes, scores.given_related)
+        )
         right = (scores.classes == classes).ravel()
         plain = {}
         if baseline:
@@ -119,10 +131,15 @@ def score_images(
             plain = predicate_outcome(image, truth, ranker(truth, scene, image.pairs, classes, baseline(classes)))[0]
         if detected is not None:
             scene, scores, pairs = detected[index], next(found), every_pair[index]
-            ranks, best = detection_outcome(image, truth, ranker(names.vocabulary, scene, pairs, scores.classes, scores.probabilities))
+            ranks, best = detection_outcome(
+                image, truth, ranker(names.vocabulary, scene, pairs, scores.classes, scores.probabilities)
+            )
             outcome = outcome[0] | ranks, best
             if baseline:
                 labeller = Labeller(truth.objects)
-                classes, known = labeller.number(scene.labels)[pairs], Vocabulary(tuple(labeller.names), truth.predicates)
+                classes, known = (
+                    labeller.number(scene.labels)[pairs],
+                    Vocabulary(tuple(labeller.names), truth.predicates),
+                )
                 plain |= detection_outcome(image, truth, ranker(known, scene, pairs, classes, baseline(classes)))[0]
         yield outcome, plain, right

@@ -14,9 +14,13 @@ TrackletFeatures = Callable[[Sequence[Track], Tracklets], np.ndarray]  # -> [S, 
 _SAMPLED_FRAMES = (7, 22)  # of each segment; the second is the next segment's first, so each is read once
 
 
-def make_clip(tracks: Sequence[Track], classes: np.ndarray, frames: int, most: int, features: TrackletFeatures | None) -> Clip:
+def make_clip(
+    tracks: Sequence[Track], classes: np.ndarray, frames: int, most: int, features: TrackletFeatures | None
+) -> Clip:
     tracklets = cut_tracks(tracks, frames, most)
-    return Clip(tracklets, np.append(classes, np.int32(0))[tracklets.track], features(tracks, tracklets) if features else None)
+    return Clip(
+        tracklets, np.append(classes, np.int32(0))[tracklets.track], features(tracks, tracklets) if features else None
+    )
 
 
 def tracklet_features(appearance: Appearance, name: str, source: VideoSource | None) -> TrackletFeatures:
@@ -24,7 +28,9 @@ def tracklet_features(appearance: Appearance, name: str, source: VideoSource | N
     if appearance.file:
         return lambda tracks, tracklets: _from_file(appearance, name, tracks, tracklets)
     assert source is not None
-    return lambda _, tracklets: appearance.cached(lambda: _from_frames(appearance, source, tracklets), source.fingerprint(), tracklets.boxes)
+    return lambda _, tracklets: appearance.cached(
+        lambda: _from_frames(appearance, source, tracklets), source.fingerprint(), tracklets.boxes
+    )
 
 
 def _from_file(appearance: Appearance, name: str, tracks: Sequence[Track], tracklets: Tracklets) -> np.ndarray:
@@ -46,8 +52,13 @@ def _from_frames(appearance: Appearance, source: VideoSource, tracklets: Trackle
             wanted.setdefault(STRIDE * segment + offset, []).append((segment, offset))
     sums: dict[int, list[np.ndarray]] = {}
     for batch in batches(source.pictures_at(sorted(wanted)), 4 * appearance.model.batch_size):
-        boxes = [np.concatenate([tracklets.boxes[segment, :, offset] for segment, offset in wanted[frame]]) for frame, _ in batch]
-        for (frame, _), found in zip(batch, appearance.model.regions([picture for _, picture in batch], boxes), strict=True):
+        boxes = [
+            np.concatenate([tracklets.boxes[segment, :, offset] for segment, offset in wanted[frame]])
+            for frame, _ in batch
+        ]
+        for (frame, _), found in zip(
+            batch, appearance.model.regions([picture for _, picture in batch], boxes), strict=True
+        ):
             for (segment, _), own in zip(wanted[frame], np.split(found, len(wanted[frame])), strict=True):
                 sums.setdefault(segment, []).append(own)
     features = np.zeros((*tracklets.track.shape, next((own[0].shape[1] for own in sums.values()), 1)), np.float32)

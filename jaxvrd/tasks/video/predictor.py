@@ -36,7 +36,9 @@ class SegmentPredictor:
         clip = make_clip(sure, self.names.number(track.label for track in sure), frames, config.tracklets, features)
         self.left_out += len(tracks) - len(sure) + clip.tracklets.left_out
         segments = [Segment.from_arrays([], [], [], [])] * len(clip.classes)
-        for some in batches((segment for segment in range(len(segments)) if len(clip.pairs(segment))), _SEGMENTS_A_ROUND):
+        for some in batches(
+            (segment for segment in range(len(segments)) if len(clip.pairs(segment))), _SEGMENTS_A_ROUND
+        ):
             for segment, observed in zip(some, self._observe(clip, some), strict=True):
                 segments[segment] = observed
         return Observations(stack_segments(segments), self.names.vocabulary.objects, self.names.vocabulary.predicates)
@@ -44,16 +46,25 @@ class SegmentPredictor:
     def _observe(self, clip: Clip, segments: list[int]) -> list[Segment]:
         config, wanted = self.trained.config, self.trained.card.appearance_width
         given = 0 if clip.appearance is None else clip.appearance.shape[-1]
-        require(given == wanted, f"This model needs {wanted} appearance features for each track, as it had in training, not {given}.")
+        require(
+            given == wanted,
+            f"This model needs {wanted} appearance features for each track, as it had in training, not {given}.",
+        )
         width, table = capacity(clip.classes.shape[1], 5), on_local_devices(self.names.table)
         pairs, rows = [clip.pairs(segment) for segment in segments], width * (width - 1)
-        windows = stack([clip.window(segment, width, pad_to(own, [rows])) for segment, own in zip(segments, pairs, strict=True)])
-        predicates, classes = map_rows(lambda some: self._predict(self._params, table, some), windows, max(_PAIRS_A_DEVICE // rows, 1))
+        windows = stack(
+            [clip.window(segment, width, pad_to(own, [rows])) for segment, own in zip(segments, pairs, strict=True)]
+        )
+        predicates, classes = map_rows(
+            lambda some: self._predict(self._params, table, some), windows, max(_PAIRS_A_DEVICE // rows, 1)
+        )
         return [
             best_observations(
                 clip.tracklets.boxes[segment],
                 clip.tracklets.spans[segment],
-                self._labels(clip.classes[segment], clip.tracklets.scores[segment], None if classes is None else classes[row]),
+                self._labels(
+                    clip.classes[segment], clip.tracklets.scores[segment], None if classes is None else classes[row]
+                ),
                 pairs[row],
                 predicates[row, : len(pairs[row])],
                 config.per_pair,

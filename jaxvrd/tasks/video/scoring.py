@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from jaxvrd.console import tracked
-from jaxvrd.datasets.videos import VideoDataset, open_videos
 from jaxvrd.datasets.splits import HOLDOUT
+from jaxvrd.datasets.videos import VideoDataset, open_videos
 from jaxvrd.errors import require
 from jaxvrd.formats.predictions import read_video_predictions
 from jaxvrd.metrics import VideoMatch, match_video, recall_by_predicate, video_metrics
@@ -21,10 +21,19 @@ def summarise(matches: Sequence[VideoMatch], dataset: VideoDataset, protocol: di
     truth, ranks = (np.concatenate([getattr(video, field) for video in matches]) for field in ("truth", "ranks"))
     require(len(truth), f"The {protocol['split']} split has no relations to score against.")
     counts = {"videos": sum(len(video.truth) > 0 for video in matches), "relations": len(truth)}
-    zero_shot = "absent: there is no training split" if trained is None else int((~np.isin(truth, triplet_codes(trained))).sum())
+    zero_shot = (
+        "absent: there is no training split"
+        if trained is None
+        else int((~np.isin(truth, triplet_codes(trained))).sum())
+    )
     predicates, names = predicates_of(truth), dataset.vocabulary.predicates
-    recalls = {names[p]: (recall, int((predicates == p).sum())) for p, recall in recall_by_predicate(ranks < 50, predicates).items()}
-    return Evaluation(video_metrics(matches, trained), protocol | counts | {"zero_shot_relations": zero_shot}, by_predicate=recalls)
+    recalls = {
+        names[p]: (recall, int((predicates == p).sum()))
+        for p, recall in recall_by_predicate(ranks < 50, predicates).items()
+    }
+    return Evaluation(
+        video_metrics(matches, trained), protocol | counts | {"zero_shot_relations": zero_shot}, by_predicate=recalls
+    )
 
 
 def score_file(path: str, dataset_name: str, request: Request) -> Evaluation:

@@ -57,8 +57,14 @@ class Examples:
             triplets.append(own)
             signs.append(rightwards(video.tracks, video.pairs, video.durations))
             self.width = max(self.width, clip.classes.shape[1])
-            self.appearance_width = max(self.appearance_width, 0 if clip.appearance is None else clip.appearance.shape[-1])
-        self.triplets, self.signs, self._segments = np.concatenate(triplets), np.concatenate(signs), np.concatenate(segments)
+            self.appearance_width = max(
+                self.appearance_width, 0 if clip.appearance is None else clip.appearance.shape[-1]
+            )
+        self.triplets, self.signs, self._segments = (
+            np.concatenate(triplets),
+            np.concatenate(signs),
+            np.concatenate(segments),
+        )
         require(len(self._segments), "The training split has no relations. Annotate some, or check --data.")
         log.info(f"{len(self._segments):,} annotated segments; {unannotated:,} with no annotation are left out.")
         self._counts = np.array([len(own) for own in segments])
@@ -68,7 +74,13 @@ class Examples:
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Rows of video, segment, and a seed to draw its pairs with."""
         videos = np.searchsorted(self._chances, rng.random(count) * self._chances[-1], "right")
-        return np.column_stack([videos, self._segments[self._firsts[videos] + rng.integers(self._counts[videos])], rng.integers(2**31, size=count)])
+        return np.column_stack(
+            [
+                videos,
+                self._segments[self._firsts[videos] + rng.integers(self._counts[videos])],
+                rng.integers(2**31, size=count),
+            ]
+        )
 
     def load(self, rows: np.ndarray) -> tuple[Window, np.ndarray, np.ndarray]:
         """Windows, their pairs' labels [B, P, predicates], and which pairs are real."""
@@ -77,7 +89,9 @@ class Examples:
     def _example(self, index: int, segment: int, seed: int) -> tuple[Window, np.ndarray, np.ndarray]:
         video, clip, triplets, held = self._read(index)
         pairs, real = sample_pairs(clip.pairs(segment), self._config.pairs, seed)
-        labels = pair_labels(video, triplets[:, 1], held[segment], clip.tracklets.track[segment, pairs], len(self._vocabulary.predicates))
+        labels = pair_labels(
+            video, triplets[:, 1], held[segment], clip.tracklets.track[segment, pairs], len(self._vocabulary.predicates)
+        )
         return clip.window(segment, self.width, pairs), labels, real
 
     def _labelled(self, index: int) -> Labelled:
@@ -92,7 +106,10 @@ def plan_stages(config: VideoConfig, dataset: VideoDataset, features: Features =
     stages, ontology, graph = build_knowledge(config.knowledge, dataset.vocabulary, examples.triplets, {})
     words = _word_vectors(config.word_vectors, dataset.vocabulary) if config.word_vectors else []
     network = Network(config, dataset.vocabulary, np.array(words, np.float32) if words else None)
-    require(stages or words or not network.model.NEEDS_VECTORS, f"The {config.model.name} model needs word_vectors or a knowledge.graph.")
+    require(
+        stages or words or not network.model.NEEDS_VECTORS,
+        f"The {config.model.name} model needs word_vectors or a knowledge.graph.",
+    )
     card = Card(dataset.vocabulary, ontology, appearance_width=examples.appearance_width, word_vectors=words)
     fingerprints = {"annotations": dataset.fingerprint(), "graph": graph, "word vectors": digest(words)}
     return Plan([*stages, _predictor_stage(network, ontology.own_table(), examples)], card, fingerprints)
@@ -101,7 +118,9 @@ def plan_stages(config: VideoConfig, dataset: VideoDataset, features: Features =
 def _word_vectors(path: str, vocabulary: Vocabulary) -> list[list[float]]:
     found = read_word_vectors(path, vocabulary.objects)
     if missing := [name for name in vocabulary.objects if name not in found]:
-        log.warning(f"{path}: has no vector for {len(missing)} classes, which get the mean of the others: {', '.join(missing)}")
+        log.warning(
+            f"{path}: has no vector for {len(missing)} classes, which get the mean of the others: {', '.join(missing)}"
+        )
     vectors = np.array([found.get(name, np.mean(list(found.values()), 0)) for name in vocabulary.objects])
     return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)).tolist()
 
@@ -118,12 +137,28 @@ def _predictor_stage(network: Network, table: ClassTable, examples: Examples) ->
         augment_key, hide_key, dropout_key = jax.random.split(key, 3)
         window, labels = augment(augment_key, *batch[:2], twins if config.mirror else None, config.jitter)
         hidden = rows_of(coin(hide_key, (len(labels), len(table.own)), config.class_dropout), window.classes)
-        logits: Any = network.model.apply({"params": params}, network.inputs(earlier, table, window, hidden), True, rngs={"dropout": dropout_key})
-        terms = {"predicate": jnp.mean(optax.sigmoid_binary_cross_entropy(logits.predicates, labels).sum((0, -1)), where=batch[2])}
+        logits: Any = network.model.apply(
+            {"params": params}, network.inputs(earlier, table, window, hidden), True, rngs={"dropout": dropout_key}
+        )
+        terms = {
+            "predicate": jnp.mean(
+                optax.sigmoid_binary_cross_entropy(logits.predicates, labels).sum((0, -1)), where=batch[2]
+            )
+        }
         if logits.classes is not None:
             losses = optax.softmax_cross_entropy_with_integer_labels(logits.classes, window.classes[:, CURRENT])
             terms["class"] = jnp.mean(losses, where=window.track[:, CURRENT] >= 0)
         return terms
 
     optimizer = adam(config.learning_rate, config.weight_decay)
-    return Stage(PREDICTOR, config.steps, config.batch_size, examples.sample, examples.load, init, loss, optimizer, config.averaging)
+    return Stage(
+        PREDICTOR,
+        config.steps,
+        config.batch_size,
+        examples.sample,
+        examples.load,
+        init,
+        loss,
+        optimizer,
+        config.averaging,
+    )

@@ -47,13 +47,21 @@ def open_dataset(config: VideoConfig, data: str | None) -> VideoDataset:
 
 def plan(config: VideoConfig, data: str | None) -> Plan:
     if config.dataset.startswith("generated"):
-        log.info("The data are generated: moving boxes whose relations follow from simple rules. The figures say nothing about real videos.")
+        log.info(
+            "The data are generated: moving boxes whose relations follow from simple rules. The figures say nothing about real videos."
+        )
     dataset = open_dataset(config, data)
     if config.appearance == "none":
         return plan_stages(config, dataset)
     appearance, reported = Appearance(config.appearance, config.weights), Request().chosen_split(config, dataset.public)
     names = dataset.split(dataset.training).names
-    media = {} if appearance.file else find_videos(dataset.folder, names + (dataset.splits[reported].names if reported in dataset.splits else []), WAY_OUT)
+    media = (
+        {}
+        if appearance.file
+        else find_videos(
+            dataset.folder, names + (dataset.splits[reported].names if reported in dataset.splits else []), WAY_OUT
+        )
+    )
     planned = plan_stages(config, dataset, _features(appearance, media))
     content = digest(appearance.fingerprint(), [VideoSource(media[name]).fingerprint() for name in names if media])
     return replace(planned, fingerprints=planned.fingerprints | {"appearance": content})
@@ -65,28 +73,53 @@ def _features(appearance: Appearance | None, media: dict[str, Path]) -> Features
 
 def evaluate(trained: Trained, request: Request) -> Evaluation:
     config = trained.config
-    require(not request.save_segments or request.save_segments.endswith(".npz"), "--save-segments needs a name that ends in .npz.")
+    require(
+        not request.save_segments or request.save_segments.endswith(".npz"),
+        "--save-segments needs a name that ends in .npz.",
+    )
     dataset = open_dataset(config, request.data)
     name = request.chosen_split(config, dataset.public)
     if name not in dataset.splits:
         raise SplitAbsent(dataset.folder, name, dataset.splits)
     split, predictor = dataset.splits[name], SegmentPredictor(trained)
     appearance = None if config.appearance == "none" else Appearance(config.appearance, config.weights)
-    media = find_videos(dataset.folder, split.names, "Add them.") if request.detector or (appearance and not appearance.file) else {}
+    media = (
+        find_videos(dataset.folder, split.names, "Add them.")
+        if request.detector or (appearance and not appearance.file)
+        else {}
+    )
     tracks, counts = _detected_tracks(predictor, dataset.vocabulary, split, request, media)
     # Names are numbered before the hosts part, so that all of them agree on the ids.
-    predictor.names.number([*dataset.vocabulary.objects, *(track.label for own in (tracks or {}).values() for track in own)])
+    predictor.names.number(
+        [*dataset.vocabulary.objects, *(track.label for own in (tracks or {}).values() for track in own)]
+    )
 
     def score(names: Sequence[str]) -> list[Outcome]:
-        return list(score_videos(predictor, dataset.vocabulary, split.only(names), tracks, _features(appearance, media), request))
+        return list(
+            score_videos(
+                predictor, dataset.vocabulary, split.only(names), tracks, _features(appearance, media), request
+            )
+        )
 
     outcomes: dict[str, Any] = dict(zip(split.names, hosts.map_shares(score, split.names), strict=True))
     if request.save:
-        hosts.by_leader(lambda: write_predictions(str(request.save), {video: own.relations for video, own in outcomes.items()}))
+        hosts.by_leader(
+            lambda: write_predictions(str(request.save), {video: own.relations for video, own in outcomes.items()})
+        )
     if request.save_segments:
-        hosts.by_leader(lambda: write_segments(str(request.save_segments), {video: own.observations for video, own in outcomes.items()}, name))
+        hosts.by_leader(
+            lambda: write_segments(
+                str(request.save_segments), {video: own.observations for video, own in outcomes.items()}, name
+            )
+        )
     boxes = request.detections or request.detector or "annotated"
-    protocol = {"dataset": config.dataset, "split": name, "boxes": boxes, "features": config.appearance, "association": config.association.method}
+    protocol = {
+        "dataset": config.dataset,
+        "split": name,
+        "boxes": boxes,
+        "features": config.appearance,
+        "association": config.association.method,
+    }
     if left_out := sum(own.left_out for own in outcomes.values()):
         counts["tracklets_left_out"] = left_out
     return summarise([own.match for own in outcomes.values()], dataset, protocol | counts)
@@ -100,11 +133,16 @@ def _detected_tracks(
         found, counts = check_ids(request.detections, read_tracks(request.detections), split.names, "videos")
     elif request.detector:
         detector = load_detector(request.detector, predictor.trained.config.weights, VIDEO_SIZE)
-        found = hosts.map_shares(lambda names: [track_video(VideoSource(media[name]), detector).tracks for name in names], split.names)
+        found = hosts.map_shares(
+            lambda names: [track_video(VideoSource(media[name]), detector).tracks for name in names], split.names
+        )
     else:
         return None, counts
     tracks: dict[str, Sequence[Track]] = {
-        name: [track if track.label in truth.objects else replace(track, label=predictor.names.synonym(track.label)) for track in own or ()]
+        name: [
+            track if track.label in truth.objects else replace(track, label=predictor.names.synonym(track.label))
+            for track in own or ()
+        ]
         for name, own in zip(split.names, found, strict=True)
     }
     if request.detections:
@@ -127,8 +165,12 @@ def score_videos(
         observed, left_out = {}, {}
         for video in videos:
             before = predictor.left_out
-            observed[video.name] = predictor.observe(video.tracks if tracks is None else tracks[video.name], video.frames, features(video.name))
+            observed[video.name] = predictor.observe(
+                video.tracks if tracks is None else tracks[video.name], video.frames, features(video.name)
+            )
             left_out[video.name] = predictor.left_out - before
-        for video, relations in zip(videos, associate(observed, association.chosen, association.top).values(), strict=True):
+        for video, relations in zip(
+            videos, associate(observed, association.chosen, association.top).values(), strict=True
+        ):
             kept = observed[video.name] if request.save_segments else None, relations if request.save else None
             yield Outcome(match_video(video.relations(truth), relations), *kept, left_out[video.name])

@@ -15,4 +15,6 @@ class Model(ImageModel):
     def __call__(self, inputs: PairInputs, train: bool = False) -> Array:
         if inputs.embedding is None or inputs.projected is None:
             raise InputError("The translation model needs a graph: knowledge.graph cannot be none.")
-        return without_no_relation(-energy(inputs.projected[:, :1], inputs.embedding.relations, inputs.projected[:, 1:]))
+        return without_no_relation(
+            -energy(inputs.projected[:, :1], inputs.embedding.relations, inputs.projected[:, 1:])
+        )

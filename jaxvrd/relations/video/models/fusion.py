@@ -19,6 +19,9 @@ class Model(SegmentModel):
     @nn.compact
     def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
         assert inputs.vectors is not None
-        views = {"motion": relativity(pair_tubes(inputs.window)[0]), "words": of_pairs(inputs.vectors[:, CURRENT], inputs.window.pairs)}
+        views = {
+            "motion": relativity(pair_tubes(inputs.window)[0]),
+            "words": of_pairs(inputs.vectors[:, CURRENT], inputs.window.pairs),
+        }
         hidden = {name: Perceptron(self.config.width, 1, name=f"{name}_hidden")(view) for name, view in views.items()}
         return Logits(jnp.stack([nn.Dense(self.predicates, name=name)(values) for name, values in hidden.items()]))

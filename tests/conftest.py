@@ -1,0 +1,99 @@
+import http.server
+import json
+import os
+import threading
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from jaxvrd.cache import keep_compiled_code
+from jaxvrd.cli import main
+from tests.helpers import ROOT, TINY, TINY_DETECTOR, TINY_VIDEO, needs
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """One for all workers and child processes, so that nothing compiles twice."""
+    base = tmp_path_factory.getbasetemp()
+    os.environ["JAXVRD_CACHE"] = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
+    os.environ.pop("JAXVRD_DATA", None)
+    keep_compiled_code()
+
+
+@pytest.fixture(scope="session")
+def real():
+    """Real annotations and media, which are not part of the project."""
+    folder = Path(os.environ.get("JAXVRD_TEST_DATA", ROOT.parent / "shared/data"))
+    needs(folder.is_dir(), "needs the real test data; set JAXVRD_TEST_DATA")
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        returned = main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        assert returned == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def metrics(cli, tmp_path):
+    def evaluate(*arguments):
+        cli("evaluate", *arguments, "--json", tmp_path / "scores.json")
+        return json.loads((tmp_path / "scores.json").read_text())["metrics"]
+
+    return evaluate
+
+
+def trained(factory, options):
+    workdir = factory.mktemp("run")
+    assert main(["train", *options, "--workdir", str(workdir)]) == 0
+    return workdir
+
+
+@pytest.fixture(scope="session")
+def image_run(tmp_path_factory):
+    return trained(tmp_path_factory, TINY)
+
+
+@pytest.fixture(scope="session")
+def video_run(tmp_path_factory):
+    return trained(tmp_path_factory, TINY_VIDEO)
+
+
+@pytest.fixture(scope="session")
+def detector_run(tmp_path_factory):
+    return trained(tmp_path_factory, TINY_DETECTOR)
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves `folder` on loopback, to an empty cache. While `cut` is set, it breaks off halfway."""
+    state = SimpleNamespace(folder=tmp_path / "served", requests=[], cut=False)
+    state.folder.mkdir()
+    monkeypatch.setenv("JAXVRD_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def copyfile(self, source, target):
+            content = source.read()
+            target.write(content[: len(content) // 2] if state.cut else content)
+
+        def log_message(self, *_):
+            state.requests.append(self.path)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=state.folder)) as running:
+        threading.Thread(target=running.serve_forever, daemon=True).start()
+        state.url = f"http://127.0.0.1:{running.server_port}/"
+        yield state
+        running.shutdown()

@@ -1,0 +1,115 @@
+import jax
+import numpy as np
+import pytest
+
+from jaxvrd.formats import wordnet as wordnet_files
+from jaxvrd.knowledge.classes import UNKNOWN, Ontology
+from jaxvrd.knowledge.graph import annotation_graph, expand
+from jaxvrd.knowledge.labels import (
+    clean_label,
+    clean_object_name,
+    correct_spelling,
+    merge_spellings,
+    mirrored_predicates,
+)
+from jaxvrd.knowledge.transe import TransE, corrupt, embedding_of, energy, unit
+from jaxvrd.records import Vocabulary
+from jaxvrd.relations.image.mapping import triplet_losses
+from jaxvrd.relations.layout import safe_twins
+from jaxvrd.tasks.configs import KnowledgeConfig
+from jaxvrd.tasks.knowledge import transe_stage
+from jaxvrd.training.loop import fit
+from tests.helpers import needs
+
+
+def test_labels_are_cleaned():
+    assert clean_label(" Dog  dog ") == "dog"
+    assert clean_label("ON the top of") == "on the top of"
+    assert clean_object_name("The man's 2 dogs.") == "man dogs"
+    assert merge_spellings(["surf board", "surfboard", "surf-board"], [1, 5, 2]) == ["surfboard"] * 3
+    assert correct_spelling(["table", "tabel", "cable"], [100, 1, 2], {"cable"}) == ["table", "table", "cable"]
+
+
+def test_a_predicate_with_a_hidden_side_is_never_mirrored():
+    twins = mirrored_predicates(["left of", "right of", "on", "west of", "fly_left"])
+    assert safe_twins(twins, np.array([0, 1, 2, 2, 3, 3]), np.array([-1, 1, 1, -1, -1, -1])).tolist() == [
+        1,
+        0,
+        2,
+        -1,
+        -1,
+    ]
+
+
+def test_wordnet_expansion():
+    vocabulary = Vocabulary(("shoe", "shoes", "horse", "elephant"), ("on",))
+    wordnet, senses = wordnet_files.find_senses(vocabulary.objects, {}, {})
+    graph = annotation_graph(vocabulary, np.array([(0, 0, 2), (0, 0, 2), (1, 0, 3)]))
+    assert graph.counts.tolist() == [2, 1]
+    near, far = (expand(graph, wordnet, senses, closure) for closure in (False, True))
+    assert "placental.n.01" in set(far.nodes) - set(near.nodes)
+    edges = {(near.nodes[head], near.relations[kind], near.nodes[tail]) for head, kind, tail in near.edges}
+    assert {(name, "wordnet:hypernym", "footwear.n.02") for name in ("shoe", "shoes")} <= edges
+
+
+def test_the_shipped_wordnet_is_the_installed_ones_part():
+    needs(wordnet_files.installed_folder(), "needs WordNet: apt install wordnet-base")
+    whole, senses = wordnet_files.find_senses(["lawn mowers", "mouse", "pup"], {"pup": "dog.n.01"}, {})
+    assert senses == ["lawn_mower.n.01", "mouse.n.04", "dog.n.01"]
+    shipped, senses = wordnet_files.find_senses(list(wordnet_files.builtin_senses()), {}, {})
+    assert shipped.links == whole.among(whole.one_hop(senses) | whole.closure(senses)).links
+
+
+def test_without_wordnet_new_names_are_listed(monkeypatch, tmp_path):
+    warnings = []
+    monkeypatch.setenv("WNSEARCHDIR", str(tmp_path))
+    monkeypatch.setattr(wordnet_files.log, "warning", warnings.append)
+    assert wordnet_files.find_senses(["forklift", "zebra"], {}, {})[1] == ["", "zebra.n.01"]
+    assert "forklift" in warnings[0] and "wordnet-base" in warnings[0]
+
+
+def test_a_class_without_rows_is_described_by_its_relatives():
+    wordnet, senses = wordnet_files.find_senses(["horse", "car", "bus", "dog", "zebra"], {}, {})
+    table = Ontology([True] * 4 + [False], [wordnet.lineage(sense) for sense in senses], 4).own_table()
+    assert table.own.tolist() == [0, 1, 2, 3, UNKNOWN]
+    assert table.relatives[4].argmax() == 0
+    assert not table.relatives.diagonal().any() and not table.relatives[:, 4].any()
+
+
+@pytest.mark.parametrize(("predicates", "changed"), [(0, [True, False, True]), (50, [True, True, True])])
+def test_corruption_changes_one_part(predicates, changed):
+    edges = np.tile(np.array([3, 1, 4]), (500, 1))
+    differs = np.asarray(corrupt(jax.random.key(0), edges, 1000, predicates)) != edges
+    assert differs.sum(1).max() == 1
+    assert differs.any(0).tolist() == changed
+
+
+def test_transe_learns_a_graph_on_the_unit_sphere():
+    edges = np.array([(node, node % 2, node + 6) for node in range(6)])
+    graph = annotation_graph(Vocabulary(tuple("abcdefghijkl"), ("even", "odd")), edges)
+    params = fit([transe_stage(KnowledgeConfig(dimension=16, steps=300, batch_size=64), graph, 2)], 0)["transe"]
+    entities, relations = embedding_of(params, 12, 2)
+    np.testing.assert_allclose(np.linalg.norm(entities, axis=1), 1, rtol=1e-5)
+    energies = energy(entities[edges[:, :1]], relations[edges[:, 1:2]], entities[6:])
+    assert energies.argmin(1).tolist() == list(range(6))
+    np.testing.assert_allclose(TransE(12, 2, 16).apply({"params": params}, edges), energies.diagonal(), rtol=1e-4)
+
+
+def test_the_triplet_loss_is_its_definition():
+    rng, classes = np.random.default_rng(0), [0, 0, 1, 3, 2]
+    v, e = (np.asarray(unit(rng.normal(size=(count, 6)))) for count in (5, 4))
+    to_classes = [
+        max(0, 0.2 - v[i] @ e[own] + v[i] @ e[other])
+        for i, own in enumerate(classes)
+        for other in range(4)
+        if other != own
+    ]
+    to_objects = [
+        max(0, 0.2 - v[i] @ e[own] + v[j] @ e[own])
+        for i, own in enumerate(classes)
+        for j in range(5)
+        if classes[j] != own
+    ]
+    np.testing.assert_allclose(
+        triplet_losses(v, np.array(classes), e, 0.2), [np.mean(to_classes), np.mean(to_objects)], rtol=1e-5
+    )

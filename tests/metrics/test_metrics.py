@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from jaxvrd import Detections, ImageRelations, read_video_predictions, write_predictions
+from jaxvrd.datasets.generated_videos import generated_video
+from jaxvrd.metrics import detection_ap, image_ranks, image_recalls, match_video, video_metrics
+from jaxvrd.metrics.matching import MISSED
+from jaxvrd.pipeline.sweep import labels_of
+from jaxvrd.records import Vocabulary
+from tests.helpers import load
+from tests.oracles import scoring as oracle
+
+NAMES = Vocabulary(("person", "horse"), ("ride", "on"))
+
+
+def relations(*rows):
+    boxes = [[[left, 0, right, 9], [100, 0, 109, 9]] for _, left, right, _ in rows]
+    return ImageRelations(
+        NAMES, np.array([(0, row[0], 1) for row in rows]), np.array([row[3] for row in rows]), np.array(boxes, float)
+    )
+
+
+def test_half_an_overlap_counts_with_both_end_pixels():
+    truth = relations((0, 0, 9, 1))
+    assert image_ranks(truth, relations((0, 0, 4, 1))) == [0]
+    assert image_ranks(truth, relations((0, 0, 3, 1))) == [MISSED]
+    assert image_ranks(truth, relations((0, 0, 3, 1)), phrase=True) == [0]
+
+
+def test_a_prediction_takes_one_row_the_best_free_one():
+    truth = relations((0, 0, 9, 1), (0, 0, 7, 1), (0, 0, 7, 1), (1, 0, 9, 1))
+    assert image_ranks(truth, relations((0, 0, 7, 0.2), (0, 0, 7, 0.9))).tolist() == [MISSED, 0, 1, MISSED]
+
+
+def test_recalls():
+    recalls = image_recalls(
+        "t", np.array([0, 49, 50, MISSED]), np.array([0, 0, 0, 1]), np.array([False, False, True, True])
+    )
+    assert (recalls["t/R@50"], recalls["t/R@100"], recalls["t/mR@100"], recalls["zero_shot/t/R@100"]) == (
+        50,
+        75,
+        50,
+        50,
+    )
+
+
+def test_ap50_is_the_mean_over_classes():
+    boxes = [[0, 0, 9, 9], [50, 0, 59, 9], [90, 0, 99, 9]]
+    truth = Detections.from_arrays(boxes[:2], ["a", "b"])
+    assert detection_ap([truth], [Detections.from_arrays(boxes, ["a", "b", "b"], [0.1, 0.5, 0.9])]) == 75
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_video_scores_equal_the_oracles_under_every_protocol(seed, tmp_path):
+    rng, videos = np.random.default_rng(seed), [generated_video(10 * seed + number) for number in range(6)]
+    vocabulary = labels_of(videos, Vocabulary((), ()))
+    truth, guesses = {video.name: video.relations(vocabulary) for video in videos}, {}
+    for name, own in truth.items():
+        own = own[rng.integers(len(own), size=120 * (name != videos[0].name))]
+        ends = own.durations[:, 1] - (rng.random(len(own)) * 0.8 * np.diff(own.durations)[:, 0]).astype(int)
+        triplets = np.where(rng.random((len(own), 1)) < 0.3, own.triplets[::-1], own.triplets)
+        boxes, durations = own.boxes + rng.uniform(0, 12, own.boxes.shape), np.column_stack([own.durations[:, 0], ends])
+        guesses[name] = replace(
+            own, triplets=triplets, scores=rng.integers(9, size=len(own)) / 9, durations=durations, boxes=boxes
+        )
+    write_predictions(tmp_path / "truth.json", truth)
+    write_predictions(tmp_path / "guesses.json", guesses)
+    trained, read = (
+        np.concatenate([truth[video.name].triplets for video in videos[:2]]),
+        read_video_predictions(tmp_path / "guesses.json"),
+    )
+    ours = video_metrics([match_video(truth[name], read[name]) for name in truth], trained)
+
+    wanted, given = (load(tmp_path / name)["results"] for name in ("truth.json", "guesses.json"))
+    unseen = {tuple(row["triplet"]) for rows in wanted.values() for row in rows} - set(map(vocabulary.names, trained))
+    new, offered = (
+        {name: [row for row in rows if tuple(row["triplet"]) in unseen] for name, rows in side.items()}
+        for side in (wanted, given)
+    )
+    cases = {"": (wanted, given), "zero_shot/": (new, offered), "generalized_zero_shot/": (new, given)}
+    assert ours == pytest.approx(
+        {prefix + key: value for prefix, case in cases.items() for key, value in oracle.video_metrics(*case).items()}
+    )
+    assert 0 < ours["detection/mAP"] < 100

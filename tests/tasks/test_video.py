@@ -1,0 +1,166 @@
+import shutil
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+
+from jaxvrd.datasets.generated_videos import generate_videos, generated_video
+from jaxvrd.datasets.videos import open_videos
+from jaxvrd.devices import pad_to, stack
+from jaxvrd.formats.videos import writing_video
+from jaxvrd.formats.vidvrd import write_annotation, write_tracks
+from jaxvrd.records import Track, VideoAnnotation
+from jaxvrd.tasks.store import load_trained
+from jaxvrd.tasks.video.clips import make_clip
+from jaxvrd.tasks.video.network import Network
+from jaxvrd.tasks.video.predictor import SegmentPredictor
+from tests.helpers import TINY_VIDEO, load, tube
+
+MAP = "detection/mAP"
+
+
+def test_the_default_association_is_the_best(metrics, video_run):
+    others = [
+        metrics("--workdir", video_run, "--set", f"association.method={method}")[MAP] for method in ("mha", "greedy")
+    ]
+    assert load(video_run / "metrics.json")["metrics"][MAP] > max(50, *others)
+
+
+def test_saved_associated_and_scored_segments_give_evaluates_figures(cli, metrics, video_run, tmp_path):
+    data = generate_videos(16)
+    videos = list(open_videos("vidvrd", data).split("test"))
+    tracks = {
+        video.name: [
+            replace(track, frames=track.frames[2:], boxes=track.boxes[2:] + 0.3, score=0.8) for track in video.tracks
+        ]
+        for video in videos[1:]
+    }
+    tracks[videos[1].name][0] = replace(tracks[videos[1].name][0], label="Zebra")
+    write_tracks(tmp_path / "tracks.json", tracks)
+    files = "--save", tmp_path / "direct.json", "--save-segments", tmp_path / "segments.npz"
+    direct = metrics("--workdir", video_run, "--detections", tmp_path / "tracks.json", *files)
+    cli("associate", tmp_path / "segments.npz", "-o", tmp_path / "again.json")
+    assert direct[MAP] > 20
+    for name in ("direct.json", "again.json"):
+        assert metrics("--predictions", tmp_path / name, "--dataset", "vidvrd", "--data", data) == direct
+    found = load(tmp_path / "again.json")["results"][videos[1].name]
+    assert min(row["duration"][0] for row in found) == 2 and any(row["triplet"][0] == "Zebra" for row in found)
+
+
+def test_reordering_or_padding_tracklets_changes_no_prediction(video_run):
+    trained, video = load_trained(video_run), generated_video(0)
+    predictor = SegmentPredictor(trained)
+    clip = make_clip(
+        video.tracks, predictor.names.number(track.label for track in video.tracks), video.frames, 20, None
+    )
+    window, order = clip.window(2, len(video.tracks), clip.pairs(2)), np.roll(np.arange(len(video.tracks)), 1)
+    shuffled = window._replace(
+        **{name: getattr(window, name)[:, order] for name in ("track", "boxes", "spans", "classes")},
+        pairs=np.argsort(order)[window.pairs],
+    )
+    predict = jax.jit(Network(trained.config, trained.card.vocabulary).predict)
+    wanted, *others = (
+        predict(trained.params, predictor.names.table, stack([own]))[0][0]
+        for own in (window, shuffled, clip.window(2, 9, pad_to(window.pairs, [20])))
+    )
+    for other in others:
+        np.testing.assert_allclose(other[: len(wanted)], wanted, atol=1e-5)
+    np.testing.assert_equal(
+        *(vars(predictor.observe(tracks, video.frames).segments) for tracks in (video.tracks, video.tracks[::-1]))
+    )
+
+
+def context_videos(folder, count=120):
+    """Whether a person guards a ball or plays with it depends only on whether there is a dog in the scene."""
+    for number in range(count):
+        rng, labels = np.random.default_rng(number), ("person", "ball", "dog" if number % 2 else "car")
+        tracks = tuple(
+            Track(tid, label, 1.0, np.arange(30), tube(300 * tid + rng.uniform(0, 99), rng.uniform(0, 99)))
+            for tid, label in enumerate(labels)
+        )
+        video = VideoAnnotation(
+            f"v{number}", 30, tracks, ("guard" if number % 2 else "play",), np.array([[0, 1]]), np.array([[0, 30]])
+        )
+        write_annotation(folder / ("train" if number < 80 else "test") / f"v{number}.json", video)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("options", "low", "high"),
+    [
+        ([*TINY_VIDEO, "dataset=vidvrd", "class_dropout=0"], 95, 100),
+        (["--config", "vidvrd_linear", "--set", "steps=300"], 0, 75),
+    ],
+    ids=["graph", "linear"],
+)
+def test_only_the_graph_network_uses_a_third_object(options, low, high, cli, tmp_path):
+    cli(
+        "train",
+        *options,
+        "association.method=greedy",
+        "--data",
+        context_videos(tmp_path / "data"),
+        "--workdir",
+        tmp_path / "run",
+    )
+    assert low <= load(tmp_path / "run/metrics.json")["metrics"]["tagging/P@1"] <= high
+
+
+@pytest.mark.parametrize("config", ["vidvrd_gcn_paper", "vidor_fusion"])
+def test_the_published_predictors_learn(config, cli, tmp_path):
+    (tmp_path / "words.txt").write_text("person 1 0\ndog 0 1\n")
+    settings = (
+        "dataset=generated_video",
+        "generated=16",
+        "steps=400",
+        "learning_rate=0.01",
+        "association.method=entity",
+        "knowledge.graph=none",
+    )
+    cli(
+        "train",
+        "--config",
+        config,
+        "--set",
+        *settings,
+        f"word_vectors={tmp_path / 'words.txt'}",
+        "--workdir",
+        tmp_path / "run",
+    )
+    assert load(tmp_path / "run/metrics.json")["metrics"][MAP] > 30
+
+
+@pytest.mark.parametrize("source", ["file", "frames"])
+def test_appearance_reaches_the_model(source, cli, detector_run, tmp_path):
+    """A red person guards and a blue one plays."""
+    data, arrays = tmp_path / "data", {}
+    for number in range(12):
+        tracks = tuple(
+            Track(tid, label, 1.0, np.arange(30), tube(32 * tid, side=30))
+            for tid, label in enumerate(("person", "ball"))
+        )
+        video = VideoAnnotation(
+            f"v{number}", 30, tracks, ("guard" if number % 2 else "play",), np.array([[0, 1]]), np.array([[0, 30]])
+        )
+        write_annotation(data / ("train" if number < 8 else "test") / f"v{number}.json", video)
+        arrays |= {f"v{number}/0": np.eye(2)[number % 2], f"v{number}/1": np.ones((30, 2))}
+        with writing_video(data / f"videos/v{number}.mp4", 25) as write:
+            for frame in range(30):
+                write(np.full((32, 64, 3), (220, 60, 60) if number % 2 else (50, 90, 220), np.uint8), frame / 25)
+    np.savez(tmp_path / "own.npz", **arrays)
+    command = (
+        "train",
+        "--config",
+        "vidvrd_linear",
+        "--data",
+        data,
+        "--set",
+        "steps=200",
+        f"appearance={tmp_path / 'own.npz' if source == 'file' else detector_run}",
+    )
+    cli(*command, "--workdir", tmp_path / "run")
+    assert load(tmp_path / "run/metrics.json")["metrics"]["tagging/P@1"] == 100
+    if source == "frames":
+        shutil.rmtree(data / "videos")
+        assert "v9: missing" in cli(*command, "--workdir", tmp_path / "other", status=2).err

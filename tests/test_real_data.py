@@ -1,0 +1,157 @@
+"""The published evaluators' and the reference's figures, on real files."""
+
+import numpy as np
+import pytest
+
+from jaxvrd import (
+    EntityConfig,
+    GreedyConfig,
+    InputError,
+    MHAConfig,
+    RelationDetector,
+    associate,
+    find_paths,
+    load_detector,
+    read_segments,
+    write_predictions,
+)
+from jaxvrd.datasets.sources import REMOTES
+from jaxvrd.datasets.videos import open_videos
+from jaxvrd.formats.files import file_digest
+from jaxvrd.formats.pictures import read_picture
+from jaxvrd.metrics import match_video, video_metrics
+from jaxvrd.pipeline.detect import READY_MODEL
+from jaxvrd.pipeline.sweep import read_study
+from jaxvrd.tasks.detectors import load_vgg16
+from tests.helpers import TINY, assert_same_paths, load, needs
+from tests.oracles import association as oracle
+
+
+def downloaded(load_model):
+    try:
+        return load_model()
+    except InputError as error:
+        return needs(False, f"needs the network: {error}")
+
+
+def test_the_image_evaluator_gives_the_expected_hits(real, metrics):
+    found = metrics(
+        "--predictions", real / "vrd-extra/predictions_test.json.gz", "--dataset", "vrd", "--data", real / "vrd"
+    )
+    hits = [
+        found[f"{task}/R@{cut}"] * 76.38 for task in ("relationship", "phrase", "zero_shot/phrase") for cut in (50, 100)
+    ]
+    assert hits == pytest.approx([1417, 1804, 1724, 2194, 0, 0])
+    assert {name: file_digest(real / "vrd" / name) for name in REMOTES["vrd"].files} == REMOTES["vrd"].files
+
+
+def test_the_ready_model_keeps_its_figures(real, metrics):
+    found = metrics(
+        "--workdir", READY_MODEL, "--data", real / "vrd", "--detections", real / "vrd-extra/detections_test.json"
+    )
+    bars = {
+        "predicate/k=1/R@50": 57.5,
+        "zero_shot/predicate/k=1/R@50": 27,
+        "relationship/k=1/R@50": 26.3,
+        "relationship/k=1/R@100": 29.6,
+    }
+    assert all(found[key] >= bar for key, bar in bars.items()), found
+    assert sum(file.stat().st_size for file in READY_MODEL.iterdir()) < 3e6
+
+
+@pytest.fixture(scope="module")
+def study(real):
+    return read_study(str(real / "association/segments.npz"), str(real / "vidvrd-rules"), "test")
+
+
+def scores(study, config):
+    return list(
+        video_metrics([match_video(study[1][name], own) for name, own in associate(study[0], config).items()]).values()
+    )
+
+
+@pytest.mark.parametrize(
+    ("config", "wanted"),
+    [
+        (MHAConfig(), [24.096, 19.116, 25.826, 70.330, 69.890, 63.407]),
+        (GreedyConfig(), [20.319, 18.388, 26.606, 52.747, 62.418, 59.780]),
+        (GreedyConfig(pool="max"), [21.997, 20.364, 28.453, 67.033, 70.330, 63.297]),
+        (GreedyConfig(pool="sum"), [26.454, 19.818, 27.880, 80.220, 74.286, 65.165]),
+    ],
+)
+def test_association_gives_the_references_figures(config, wanted, study):
+    assert scores(study, config) == pytest.approx(wanted, abs=0.02)
+
+
+def test_association_gives_the_oracles_paths(real, study):
+    plain = oracle.read(real / "association/segments.npz", "test")[0]
+    for config, method in ((MHAConfig(), oracle.mha), (GreedyConfig(), oracle.greedy)):
+        for name, paths in find_paths(study[0], config).items():
+            assert_same_paths(paths, method(plain[name]))
+
+
+def test_entity_association_keeps_its_lead(study):
+    assert np.all(np.array(scores(study, EntityConfig())) > [45, 33, 40, 80.2, 74.3, 65.2])
+
+
+def test_third_party_video_files(real, metrics):
+    folder = real / "vidvrd-real"
+    found = metrics("--predictions", folder / "predictions_00066007.json", "--dataset", "vidvrd", "--data", folder)
+    assert list(found.values()) == pytest.approx([0, 0, 0, 0, 40, 40])
+    assert (
+        associate(read_segments(folder / "segment_predictions.json"), GreedyConfig())[
+            "segment_predictions"
+        ].durations.max()
+        == 45
+    )
+
+
+@pytest.mark.parametrize(("name", "split", "classes"), [("vidvrd", "test", 35), ("vidor", "training", 80)])
+def test_ground_truth_scores_100(name, split, classes, real, metrics, tmp_path):
+    dataset = open_videos(name, real / f"{name}-real")
+    write_predictions(
+        tmp_path / "truth.json", {video.name: video.relations(dataset.vocabulary) for video in dataset.split(split)}
+    )
+    assert (
+        metrics(
+            "--predictions", tmp_path / "truth.json", "--dataset", name, "--data", dataset.folder, "--split", split
+        )["detection/mAP"]
+        == 100
+    )
+    assert len(dataset.vocabulary.objects) == classes
+
+
+def test_vidor_and_visual_genome_train(real, cli, metrics, tmp_path):
+    settings = "steps=200", "knowledge.steps=20", "association.method=greedy"
+    assert (
+        "validation split is absent"
+        in cli(
+            "train",
+            "--config",
+            "vidor_fusion",
+            "--set",
+            *settings,
+            "--data",
+            real / "vidor-real",
+            "--workdir",
+            tmp_path / "vidor",
+        ).err
+    )
+    assert metrics("--workdir", tmp_path / "vidor", "--split", "training")["tagging/P@1"] == 100
+    cli("train", *TINY, "dataset=vg", "--data", real / "vg-excerpt", "--workdir", tmp_path / "vg")
+    assert load(tmp_path / "vg/metrics.json")["protocol"]["images"] == 1
+    assert metrics("--workdir", tmp_path / "vg", "--split", "train")["predicate/k=1/R@50"] > 40
+
+
+def test_detr_and_the_ready_model_on_a_photograph(real):
+    downloaded(load_detector)
+    best = RelationDetector()(real / "vrd-photos/sg_train_images/8923030511_05ecbda5e6_b.jpg")[0]
+    assert (best.subject, best.object) == ("person", "motorcycle") and best.predicate in ("on", "ride")
+
+
+def test_vgg16_tells_regions_apart(real):
+    picture = read_picture(real / "vrd-photos/sg_train_images/8923030511_05ecbda5e6_b.jpg")[::3, ::3]
+    boxes = np.array([[44.0, 16, 143, 153], [50, 20, 146, 150], [0, 0, 40, 40]])
+    (features,) = downloaded(load_vgg16).regions([picture], [boxes])
+    rider, shifted, corner = features / np.linalg.norm(features, axis=1, keepdims=True)
+    assert rider @ shifted > 0.9 > 0.6 > rider @ corner

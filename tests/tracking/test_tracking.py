@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from jaxvrd import Detections
+from jaxvrd.formats.vidvrd import read_tracks
+from jaxvrd.records import Track
+from jaxvrd.tracking.tracker import TrackerConfig, link_detections
+from jaxvrd.tracking.tracklets import cut_tracks, segment_count
+from tests.helpers import tube
+
+
+def box(x, y=0):
+    return [x, y, x + 59, y + 119]
+
+
+def scenes(boxes_at, frames):
+    return {frame: Detections.from_arrays(boxes_at(frame), ["person"] * len(boxes_at(frame))) for frame in frames}
+
+
+@pytest.mark.parametrize("step", [1, 8])
+def test_walkers_are_followed_across_a_gap_and_at_a_low_rate(step):
+    def boxes_at(frame):
+        return (
+            [box(800 - 3 * frame, 200)]
+            + ([] if 36 < frame < 46 else [box(3 * frame)])
+            + ([box(500, 500)] if frame == 16 else [])
+        )
+
+    tracks = sorted(link_detections(scenes(boxes_at, range(0, 97, step))), key=lambda track: track.boxes[0, 0])
+    assert [(track.begin, track.end) for track in tracks] == [(0, 97)] * 2
+    np.testing.assert_allclose(tracks[0].boxes[:, 0], 3 * np.arange(97), atol=1e-6)
+
+
+def test_duplicates_are_suppressed_and_long_videos_stay_whole():
+    (track,) = link_detections(scenes(lambda frame: [box(0), box(4)], range(1100)))
+    assert (track.begin, track.end) == (0, 1100)
+
+
+def test_short_and_empty_clips():
+    assert len(link_detections(scenes(lambda frame: [box(0)], range(2)), TrackerConfig())) == 1
+    assert link_detections({}) == link_detections(scenes(lambda frame: [], range(9))) == ()
+
+
+def test_segments_cover_every_frame_and_take_tracks_that_cover_half():
+    assert [segment_count(frames) for frames in (0, 5, 30, 31, 45, 46)] == [0, 1, 1, 2, 2, 3]
+    late = Track.from_arrays(0, "dog", 1, np.arange(16, 46), tube(0, speed=1))
+    tracklets = cut_tracks([late], 50, 20)
+    assert tracklets.track[:, 0].tolist() == [-1, 0, 0]
+    assert tracklets.spans[1:, 0].tolist() == [[1, 30], [0, 16]]
+    assert tracklets.boxes[2, 0, 15:, 0].tolist() == [29] * 15
+
+
+def mot_lines():
+    return [f"{frame},-1,{10 + frame},20.5,40,80,0.9,-1,-1,-1" for frame in range(1, 9)]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda lines: "\n".join(lines),
+        lambda lines: "\ufeff" + "\r\n".join(lines) + "\r\n\r\n",
+        lambda lines: "\n\n".join(["frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z", *reversed(lines)]),
+        lambda lines: "\n".join(lines).replace(",", ", "),
+        lambda lines: "\n".join(lines).replace(",", "  "),
+    ],
+)
+def test_mot_text_as_people_save_it(saved, cli, tmp_path):
+    (tmp_path / "det.txt").write_bytes(saved(mot_lines()).encode())
+    cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.txt")
+    wanted = [f"{frame},1,{10 + frame}.00,20.50,40.00,80.00,0.9000,-1,-1,-1" for frame in range(1, 9)]
+    assert (tmp_path / "out.txt").read_text().splitlines() == wanted
+    cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.json")
+    assert read_tracks(tmp_path / "out.json")["det"][0].boxes[0].tolist() == [11, 20.5, 50, 99.5]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("0,-1,1,2,3,4,1", "from 1"),
+        ("1,-1,nan,2,3,4,1", "NaN"),
+        ("1,-1,5", "3 columns"),
+        ("1;-1;10,5;20;40;80;0,9", "decimal commas"),
+        ("frame,id,x1,y1,x2,y2,score", "x2"),
+        ("9999999999,-1,1,2,3,4,1", "limit"),
+    ],
+)
+def test_bad_mot_text_is_named(line, cause, cli, tmp_path):
+    (tmp_path / "det.txt").write_text("\n".join([line, *mot_lines()]))
+    error = cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.txt", status=2).err
+    assert cause in error and "det.txt: line 1" in error
