@@ -69,7 +69,6 @@ def measure(segments, data, reference, folder):
         common.seconds(lambda: plain_scoring.video_metrics(plain_truth, theirs), 2),
         common.seconds(lambda: scores(ours, truth), 3),
     )
-    del ours, theirs
 
     command = "-m", "jaxvrd", "associate", segments, "--split", "test", "--method", "mha", "-o", folder / "ours.json"
     cold, memory = common.child(*command, JAXVRD_CACHE=str(folder / "cold"))

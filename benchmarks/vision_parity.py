@@ -9,6 +9,7 @@ Errors are the largest over all pictures, as a share of the original's largest v
 import subprocess
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import common
@@ -67,7 +68,7 @@ def main():
     for size in ((448, 832), (832, 1088)):
         frame = np.random.default_rng(0).integers(256, size=(1, *size, 3), dtype=np.uint8)
         ours, baseline = (
-            common.seconds(lambda: detr.forward(detr.params, frame, np.array([size])), 6),
+            common.seconds(partial(detr.forward, detr.params, frame, np.array([size])), 6),
             float(theirs[f"seconds{size[0]}"]),
         )
         rows.append([f"{size[0]} x {size[1]}", baseline, ours, ours / baseline])

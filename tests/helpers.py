@@ -14,11 +14,46 @@ from jaxvrd.datasets.generated_scenes import generate_scenes
 from jaxvrd.formats.weights import read_weights
 
 ROOT = Path(__file__).parent.parent
-TINY = ["--config", "demo", "--set", "generated=60", "steps=60", "batch_size=36", "model.width=32", "model.class_width=8", "knowledge.dimension=8", "knowledge.steps=20", "mapping.steps=20", "learning_rate=0.02", "checkpoint_every=20", "log_every=10"]
-TINY_VIDEO = ["--config", "demo_video", "--set", "generated=16", "steps=150", "batch_size=12", "model.width=32", "model.graph_layers=1", "knowledge.graph=none", "learning_rate=0.02"]
-TINY_DETECTOR = (
-    ["--config", "demo_detector", "--set", "generated=60", "steps=150", "batch_size=4", "learning_rate=0.004", "model.size=64"]
-)
+TINY = [
+    "--config",
+    "demo",
+    "--set",
+    "generated=60",
+    "steps=60",
+    "batch_size=36",
+    "model.width=32",
+    "model.class_width=8",
+    "knowledge.dimension=8",
+    "knowledge.steps=20",
+    "mapping.steps=20",
+    "learning_rate=0.03",
+    "negatives=1",
+    "model.dropout=0.05",
+    "checkpoint_every=20",
+    "log_every=10",
+]
+TINY_VIDEO = [
+    "--config",
+    "demo_video",
+    "--set",
+    "generated=16",
+    "steps=150",
+    "batch_size=12",
+    "model.width=32",
+    "model.graph_layers=1",
+    "knowledge.graph=none",
+    "learning_rate=0.02",
+]
+TINY_DETECTOR = [
+    "--config",
+    "demo_detector",
+    "--set",
+    "generated=60",
+    "steps=150",
+    "batch_size=4",
+    "learning_rate=0.004",
+    "model.size=64",
+]
 OBJECTS, PREDICATES = ("person", "dog", "ball"), ("left", "chase", "watch")
 
 

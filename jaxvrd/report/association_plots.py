@@ -1,6 +1,7 @@
 """Pictures of association: MHA's hypothesis trees, and a timeline of relations."""
 
 from collections import defaultdict
+from itertools import pairwise
 from typing import Any
 
 import jax
@@ -64,7 +65,7 @@ def _draw_tree(axes: Any, chosen: list[tuple[int, int]], branches: Branches, wid
         if node not in lanes and node[1] != NONE:
             used[node[0]] += 1
             lanes[node] = used[node[0]]
-    kept = set(zip(chosen, chosen[1:], strict=False))
+    kept = set(pairwise(chosen))
     for parent, node in edges:
         lane, taken = lanes.get(node, lanes[parent]), (parent, node) in kept
         axes.plot(

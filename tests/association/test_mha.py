@@ -103,7 +103,7 @@ def test_padding_and_batching_change_nothing():
     for name, video in videos.items():
         padded = replace(video, segments=video.segments.padded(40, 400, leading=[25]))
         for alone in (video, padded):
-            assert find_paths({name: alone}, MHAConfig())[name].tolist() == together[name].tolist()
+            assert_same_paths(find_paths({name: alone}, MHAConfig())[name], together[name].tolist())
 
 
 def test_real_valued_settings_compile_nothing():

@@ -78,7 +78,7 @@ def test_a_class_without_rows_is_described_by_its_relatives():
 
 @pytest.mark.parametrize(("predicates", "changed"), [(0, [True, False, True]), (50, [True, True, True])])
 def test_corruption_changes_one_part(predicates, changed):
-    edges = np.tile(np.array([3, 1, 4]), (500, 1))
+    edges = np.tile(np.array([3, 1, 4], np.int32), (500, 1))
     differs = np.asarray(corrupt(jax.random.key(0), edges, 1000, predicates)) != edges
     assert differs.sum(1).max() == 1
     assert differs.any(0).tolist() == changed

@@ -96,8 +96,11 @@ def test_the_baselines_learn(config, cli, tmp_path):
         "dataset=generated",
         "generated=60",
         "appearance=none",
-        "steps=200",
-        "knowledge.steps=200",
+        "steps=300",
+        "learning_rate=0.03",
+        "knowledge.steps=400",
+        "knowledge.corrupt_predicates=true",
+        "knowledge.by_frequency=true",
         "--workdir",
         tmp_path,
     )

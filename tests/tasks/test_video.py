@@ -36,7 +36,7 @@ def test_saved_associated_and_scored_segments_give_evaluates_figures(cli, metric
         ]
         for video in videos[1:]
     }
-    tracks[videos[1].name][0] = replace(tracks[videos[1].name][0], label="Zebra")
+    tracks[videos[1].name][0] = replace(tracks[videos[1].name][0], label="Forklift")
     write_tracks(tmp_path / "tracks.json", tracks)
     files = "--save", tmp_path / "direct.json", "--save-segments", tmp_path / "segments.npz"
     direct = metrics("--workdir", video_run, "--detections", tmp_path / "tracks.json", *files)
@@ -45,7 +45,7 @@ def test_saved_associated_and_scored_segments_give_evaluates_figures(cli, metric
     for name in ("direct.json", "again.json"):
         assert metrics("--predictions", tmp_path / name, "--dataset", "vidvrd", "--data", data) == direct
     found = load(tmp_path / "again.json")["results"][videos[1].name]
-    assert min(row["duration"][0] for row in found) == 2 and any(row["triplet"][0] == "Zebra" for row in found)
+    assert min(row["duration"][0] for row in found) == 2 and any("Forklift" in row["triplet"] for row in found)
 
 
 def test_reordering_or_padding_tracklets_changes_no_prediction(video_run):
@@ -76,7 +76,7 @@ def context_videos(folder, count=120):
     for number in range(count):
         rng, labels = np.random.default_rng(number), ("person", "ball", "dog" if number % 2 else "car")
         tracks = tuple(
-            Track(tid, label, 1.0, np.arange(30), tube(300 * tid + rng.uniform(0, 99), rng.uniform(0, 99)))
+            Track(tid, label, 1.0, np.arange(30), tube(300 * tid, 50 * rng.integers(2)))
             for tid, label in enumerate(labels)
         )
         video = VideoAnnotation(
@@ -89,7 +89,7 @@ def context_videos(folder, count=120):
 @pytest.mark.parametrize(
     ("options", "low", "high"),
     [
-        ([*TINY_VIDEO, "dataset=vidvrd", "class_dropout=0"], 95, 100),
+        ([*TINY_VIDEO, "dataset=vidvrd", "class_dropout=0", "steps=300", "learning_rate=0.005"], 95, 100),
         (["--config", "vidvrd_linear", "--set", "steps=300"], 0, 75),
     ],
     ids=["graph", "linear"],

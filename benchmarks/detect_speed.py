@@ -1,0 +1,52 @@
+"""`jaxvrd detect` on a video: where the time goes, memory on one ten times as long, and a second run's compilations.
+
+    python benchmarks/detect_speed.py VIDEO [--seconds 14]
+
+The long video is the first --seconds of VIDEO ten times over; it is compared with those seconds once.
+"""
+
+import tempfile
+import time
+from itertools import takewhile
+from pathlib import Path
+
+import common
+
+from jaxvrd.cli import main as jaxvrd
+from jaxvrd.formats.videos import VideoSource, writing_video
+from jaxvrd.tasks.detectors import Detector
+
+
+def main():
+    parser = common.parser(__doc__)
+    parser.add_argument("video")
+    parser.add_argument("--seconds", type=float, default=14)
+    options = parser.parse_args()
+    source, detect, spent = VideoSource(options.video), Detector.detect, []
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        found = detect(*arguments)
+        spent.append(time.perf_counter() - start)
+        return found
+
+    with tempfile.TemporaryDirectory() as temporary:
+        folder, memory, compiled = Path(temporary), [], []
+        for times in (1, 10):
+            with writing_video(folder / f"{times}.mp4", source.fps) as write:
+                for turn in range(times):
+                    for frame in takewhile(lambda frame: frame.second < options.seconds, source.frames()):
+                        write(frame.picture(), turn * options.seconds + frame.second)
+        for times in (1, 1, 10):
+            memory.append(common.child("-m", "jaxvrd", "detect", folder / f"{times}.mp4", "-o", folder, JAX_COMPILATION_CACHE_DIR=str(folder / "compiled"))[1])
+            compiled.append(len(list((folder / "compiled").glob("*-cache"))))
+        Detector.detect = timed
+        total = common.seconds(lambda: jaxvrd(["detect", options.video, "-o", temporary]))
+    print(common.machine())
+    print(f"whole video: {total:.0f} s, of which {sum(spent):.0f} s in the detector; the rest is {1 - sum(spent) / total:.0%}")
+    print(f"memory: {memory[1]:.2f} GB, and {memory[2]:.2f} GB ten times as long, ratio {memory[2] / memory[1]:.2f}")
+    print(f"compilations: {compiled[0]} in the first run, {compiled[1] - compiled[0]} in the second")
+
+
+if __name__ == "__main__":
+    main()
