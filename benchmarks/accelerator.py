@@ -39,15 +39,28 @@ def training_rate(name, device):
 
 def detr_rate(detr, device):
     count = 1 if device.platform == "cpu" else 16
-    arguments = jax.device_put((detr.params, np.zeros((count, 448, 832, 3), np.uint8), np.tile([448, 832], (count, 1))), device)
+    arguments = jax.device_put(
+        (detr.params, np.zeros((count, 448, 832, 3), np.uint8), np.tile([448, 832], (count, 1))), device
+    )
     return count / common.seconds(lambda: detr.forward(*arguments), 4)
 
 
 def mha_rate(videos, device):
     videos = 8 if device.platform == "cpu" else videos
-    distinct = [common.generated_observations(generated_video(seed, 15 * SEGMENTS + 15), seed).segments for seed in range(8)]
-    batch, config = jax.device_put(stack_segments([distinct[video % 8] for video in range(videos)]), device), MHAConfig()
-    run = jax.jit(jax.vmap(lambda own: jax.lax.scan(lambda state, segment: mha_step(state, segment, config), mha_init(config, own), own)))
+    distinct = [
+        common.generated_observations(generated_video(seed, 15 * SEGMENTS + 15), seed).segments for seed in range(8)
+    ]
+    batch, config = (
+        jax.device_put(stack_segments([distinct[video % 8] for video in range(videos)]), device),
+        MHAConfig(),
+    )
+    run = jax.jit(
+        jax.vmap(
+            lambda own: jax.lax.scan(
+                lambda state, segment: mha_step(state, segment, config), mha_init(config, own), own
+            )
+        )
+    )
     return videos * SEGMENTS / common.seconds(lambda: run(batch), 4)
 
 
@@ -56,8 +69,14 @@ def main():
     parser.add_argument("--videos", type=int, default=512, help="in one batch of mha_step")
     options, detr = parser.parse_args(), load_detr()
     rates = {f"{name}, steps a second": (training_rate, name) for name in ("demo", "demo_video", "demo_detector")}
-    rates |= {"DETR at 448 x 832, frames a second": (detr_rate, detr), "mha_step, segments a second": (mha_rate, options.videos)}
-    rows = [[name, *(rate(argument, device) for device in (jax.devices("cpu")[0], jax.devices()[0]))] for name, (rate, argument) in rates.items()]
+    rates |= {
+        "DETR at 448 x 832, frames a second": (detr_rate, detr),
+        "mha_step, segments a second": (mha_rate, options.videos),
+    }
+    rows = [
+        [name, *(rate(argument, device) for device in (jax.devices("cpu")[0], jax.devices()[0]))]
+        for name, (rate, argument) in rates.items()
+    ]
     print(common.machine())
     print_table(["", "CPU", jax.devices()[0].device_kind, "ratio"], [[*row, row[2] / row[1]] for row in rows])
 

@@ -38,12 +38,24 @@ def main():
                     for frame in takewhile(lambda frame: frame.second < options.seconds, source.frames()):
                         write(frame.picture(), turn * options.seconds + frame.second)
         for times in (1, 1, 10):
-            memory.append(common.child("-m", "jaxvrd", "detect", folder / f"{times}.mp4", "-o", folder, JAX_COMPILATION_CACHE_DIR=str(folder / "compiled"))[1])
+            memory.append(
+                common.child(
+                    "-m",
+                    "jaxvrd",
+                    "detect",
+                    folder / f"{times}.mp4",
+                    "-o",
+                    folder,
+                    JAX_COMPILATION_CACHE_DIR=str(folder / "compiled"),
+                )[1]
+            )
             compiled.append(len(list((folder / "compiled").glob("*-cache"))))
         Detector.detect = timed
         total = common.seconds(lambda: jaxvrd(["detect", options.video, "-o", temporary]))
     print(common.machine())
-    print(f"whole video: {total:.0f} s, of which {sum(spent):.0f} s in the detector; the rest is {1 - sum(spent) / total:.0%}")
+    print(
+        f"whole video: {total:.0f} s, of which {sum(spent):.0f} s in the detector; the rest is {1 - sum(spent) / total:.0%}"
+    )
     print(f"memory: {memory[1]:.2f} GB, and {memory[2]:.2f} GB ten times as long, ratio {memory[2] / memory[1]:.2f}")
     print(f"compilations: {compiled[0]} in the first run, {compiled[1] - compiled[0]} in the second")
 

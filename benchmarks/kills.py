@@ -16,7 +16,18 @@ from pathlib import Path
 import common
 import numpy as np
 
-COMMAND = "-m", "jaxvrd", "train", "--config", "demo", "--set", "steps=400", "knowledge.steps=100", "mapping.steps=100", "checkpoint_every=20"
+COMMAND = (
+    "-m",
+    "jaxvrd",
+    "train",
+    "--config",
+    "demo",
+    "--set",
+    "steps=400",
+    "knowledge.steps=100",
+    "mapping.steps=100",
+    "checkpoint_every=20",
+)
 WHILE_PREPARING = 4
 
 
@@ -30,19 +41,33 @@ def main():
         common.child(*COMMAND, "--workdir", folder / "unbroken", JAXVRD_CACHE=str(folder / "first"), **shared)
         shared["JAXVRD_CACHE"] = str(folder / "second")
         for kill in range(kills):
-            pattern = ("second/generated/*", "second/datasets/*/*/*incomplete*")[kill > 0] if kill < WHILE_PREPARING else "run/checkpoints/*/*tmp*"
-            before = {(path, path.stat().st_mtime_ns) for path in folder.glob(pattern)}
-            process = subprocess.Popen([sys.executable, *COMMAND, "--workdir", folder / "run"], env=os.environ | shared, stderr=subprocess.DEVNULL)
-            while process.poll() is None and not {path for path in folder.glob(pattern)} - {path for path, _ in before}:
+            pattern = (
+                ("second/generated/*", "second/datasets/*/*/*incomplete*")[kill > 0]
+                if kill < WHILE_PREPARING
+                else "run/checkpoints/*/*tmp*"
+            )
+            before = set(folder.glob(pattern))
+            process = subprocess.Popen(
+                [sys.executable, *COMMAND, "--workdir", folder / "run"],
+                env=os.environ | shared,
+                stderr=subprocess.DEVNULL,
+            )
+            while process.poll() is None and not set(folder.glob(pattern)) - before:
                 time.sleep(0.005)
             time.sleep(rng.uniform(0, 0.15 if kill < WHILE_PREPARING else 0.3))
             process.kill()
             if process.wait() >= 0:
                 sys.exit(f"The run ended by itself before kill {kill + 1}, with status {process.returncode}.")
             saving = any(folder.glob("run/checkpoints/*/*tmp*"))
-            landed["preparing data" if not (folder / "run/config.json").exists() else "saving" if saving else "training"] += 1
+            landed[
+                "preparing data" if not (folder / "run/config.json").exists() else "saving" if saving else "training"
+            ] += 1
         common.child(*COMMAND, "--workdir", folder / "run", **shared)
-        same = [name for name in ("model.safetensors", "losses.jsonl") if (folder / "run" / name).read_bytes() == (folder / "unbroken" / name).read_bytes()]
+        same = [
+            name
+            for name in ("model.safetensors", "losses.jsonl")
+            if (folder / "run" / name).read_bytes() == (folder / "unbroken" / name).read_bytes()
+        ]
     print(f"{kills} kills, while {landed}; byte for byte the same as an unbroken run's: {same}")
     sys.exit(len(same) != 2)
 

@@ -15,6 +15,6 @@ def cache_folder(name: str) -> Path:
 
 def keep_compiled_code() -> None:
     """Turns on JAX's persistent cache. Commands call this; importing the library changes no setting."""
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -68,7 +68,7 @@ def together(action: Callable[[], Item]) -> list[Item]:
 
 def by_leader(action: Callable[[], Item]) -> Item:
     """Runs an action on the first host alone. The others wait for its result."""
-    results: list[Any] = together(action if is_leader() else lambda: None)  # type: ignore[arg-type]
+    results: list[Any] = together(action if is_leader() else lambda: None)
     return results[0]
 
 

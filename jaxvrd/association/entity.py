@@ -76,7 +76,10 @@ def _vote(votes: Array, weight: Array, entities: Array, config: EntityConfig) ->
 
     totals = pooled(votes)
     best, labels = jax.lax.top_k(totals, 2)
-    share, odds = best[:, 0] / jnp.maximum(totals.sum(1), 1e-30), (best / jnp.maximum(best[:, :1], 1e-30)).at[:, 0].set(1)
+    share, odds = (
+        best[:, 0] / jnp.maximum(totals.sum(1), 1e-30),
+        (best / jnp.maximum(best[:, :1], 1e-30)).at[:, 0].set(1),
+    )
     weight = weight * (votes.sum(-1) / jnp.maximum(weight, 1e-9)) ** config.support  # more, if duplicates back it
     quality = share * pooled(weight) / (pooled(jnp.ones_like(weight)) + config.doubt)
     return (

@@ -21,7 +21,7 @@ class Pack(NamedTuple):
 
     def arrays(self, videos: Mapping[str, Observations]) -> tuple[Segment, np.ndarray]:
         """The segments over time, and the number of the video that each belongs to."""
-        length, *capacities = self.shape
+        length, capacities = self.shape[0], self.shape[1:]
         parts = [videos[name].segments.padded(*capacities) for name in self.places]
         nothing = stack_segments([]).padded(*capacities)
         joined = jax.tree.map(lambda *fields: np.concatenate(fields), nothing, *parts).padded(

@@ -4,6 +4,7 @@ All series lie end to end in arrays of length N = S * O, with one *event* for ea
 the predicate was observed. The rest is padding.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -43,10 +44,10 @@ class Evidence(NamedTuple):
 
 def gather_events(segments: Segment, objects: Objects, entities: Array, config: EntityConfig) -> Events:
     count, width = segments.mask.shape
-    pairs, real, heard, silence = jax.vmap(lambda *one: _pair_evidence(*one, config))(segments, objects)
+    pairs, real, heard, silence = jax.vmap(partial(_pair_evidence, config=config))(segments, objects)
     segment, pairs, real = jnp.arange(count, dtype=jnp.int32).repeat(width), pairs.reshape(-1, 2), real.ravel()
     ends = jnp.where(real[:, None], entities[segment[:, None], pairs], _LAST)
-    keys = ends[:, 0], ends[:, 1], segments.triplets[..., 1].ravel()
+    keys = [ends[:, 0], ends[:, 1], segments.triplets[..., 1].ravel()]
     *keys, order = jax.lax.sort((*keys, jnp.arange(len(real), dtype=jnp.int32)), num_keys=3)
     real, segment, pairs, heard = (
         real[order],
@@ -102,7 +103,7 @@ def _pair_evidence(segment: Segment, objects: Objects, config: EntityConfig) -> 
     evidence. Also the evidence [K, K] about a predicate that all duplicate pairs omit.
     """
     tracklets, index = len(objects.leader), jnp.arange(len(segment.mask), dtype=jnp.int32)
-    subjects, targets, predicates = *segment.tracklets.T, segment.triplets[:, 1]
+    (subjects, targets), predicates = segment.tracklets.T, segment.triplets[:, 1]
     pairs = jnp.minimum(objects.leader[segment.tracklets], tracklets - 1)
     valid = segment.mask & (pairs[:, 0] != pairs[:, 1])
 

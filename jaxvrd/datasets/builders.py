@@ -40,7 +40,7 @@ class _OfflineInfo(tfds.core.DatasetInfo):
         """TFDS would look the dataset up on the network here."""
 
 
-class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Prepares a folder of annotations. The prepared folder's name has their fingerprint, so it is never stale."""
 
     VERSION = tfds.core.Version("1.0.0")
@@ -78,7 +78,7 @@ class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         raise NotImplementedError
 
 
-class _ImageBuilder(_Builder, skip_registration=True):
+class _ImageBuilder(_Builder, skip_registration=True):  # type: ignore[call-arg]
     def _features(self) -> dict[str, Any]:
         return {"boxes": _table(np.float64, 4), "classes": _table(np.int32), "relations": _table(np.int32, 3)}
 
@@ -143,7 +143,7 @@ class VisualGenome(_ImageBuilder):
         return self._generators(genome.vocabulary, genome.splits)
 
 
-class _VideoBuilder(_Builder, skip_registration=True):
+class _VideoBuilder(_Builder, skip_registration=True):  # type: ignore[call-arg]
     SPLITS: ClassVar[tuple[str, str]]  # for training and for reporting
 
     def _features(self) -> dict[str, Any]:

@@ -62,8 +62,8 @@ def _wanderer(rng: np.random.Generator, number: int, frames: int) -> Track:
 def _relations(subject: Track, object_: Track, start: int) -> dict[str, bool]:
     ends = np.array([start, start + FRAMES - 1])
     path, other = centre(subject.at(ends)), centre(object_.at(ends))
-    (across, down), before, after = (path - other).mean(0), *np.linalg.norm(path - other, axis=1)
-    moving = np.linalg.norm(path[1] - path[0]) > 30
+    (across, down), (before, after) = (path - other).mean(0), np.linalg.norm(path - other, axis=1)
+    moving = bool(np.linalg.norm(path[1] - path[0]) > 30)
     return {
         "left": across < -100,
         "right": across > 100,

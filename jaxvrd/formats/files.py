@@ -117,7 +117,7 @@ def visible_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
 
 def file_digest(path: PathLike) -> str:
     with reading(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def digest(*parts: Any) -> str:

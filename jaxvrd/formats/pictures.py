@@ -22,7 +22,7 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
     with located(path), warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
         try:
-            with Image.open(path) as image:  # type: ignore[arg-type]
+            with Image.open(path) as image:
                 limits.PIXELS.check(image.width * image.height)
                 yield image
         except Image.DecompressionBombError:

@@ -111,10 +111,10 @@ def _from_predictions(results: Mapping[str, Any]) -> dict[str, Observations]:
     stacks = {}
     for name, records in results.items():
         rows, by_segment = parse_records(f"video {name}", records, parse), defaultdict(list)
-        largest = max([1, *(row["scores"] for row in rows if np.isscalar(row["scores"]))])
+        largest = max([1, *(row["scores"] for row in rows if isinstance(row["scores"], float))])
         for row in rows:
             row["scores"] = (
-                np.full(3, np.cbrt(row["scores"] / largest)) if np.isscalar(row["scores"]) else row["scores"]
+                np.full(3, np.cbrt(row["scores"] / largest)) if isinstance(row["scores"], float) else row["scores"]
             )
             by_segment[row["segment"]].append(row)
         segments = []

@@ -134,7 +134,7 @@ class RelationDetector:
             f"{source.path}: has {frames} frames, but the detections reach frame_id {max(given, default=0)}. They count from 0.",
         )
         tracks = tuple(track for track in tracks if track.score >= config.least_confidence)
-        features = self._appearance and tracklet_features(self._appearance, source.path.stem, source)
+        features = tracklet_features(self._appearance, source.path.stem, source) if self._appearance else None
         if isinstance(predictor, ImagePredictor):
             observed = observe_with_images(predictor, tracks, frames, config.objects, features)
         else:

@@ -52,7 +52,7 @@ def gather_inputs(paths: Sequence[Path], folders: str, output: Path) -> list[Inp
 
 
 def _expand(folder: Path, kind: str) -> list[Path]:
-    items, stills = [], defaultdict(list)
+    items, stills = list[Path](), defaultdict[Path, list[Path]](list)
     for file in visible_files(folder, pictures.SUFFIXES + videos.SUFFIXES):
         if not file.stem.endswith(MARK):
             (items if is_video(file) else stills[file.parent]).append(file)

@@ -88,7 +88,7 @@ class ImageRelations:
         return len(self.scores)
 
     def __getitem__(self, row: Any) -> Any:
-        if not np.isscalar(row):
+        if not isinstance(row, int | np.integer):
             return ImageRelations(self.vocabulary, self.triplets[row], self.scores[row], self.boxes[row])
         return ImageRelation(*self.vocabulary.names(self.triplets[row]), float(self.scores[row]), *self.boxes[row])
 

@@ -81,7 +81,7 @@ class VideoRelations:
         return len(self.scores)
 
     def __getitem__(self, row: Any) -> Any:
-        if not np.isscalar(row):
+        if not isinstance(row, int | np.integer):
             return replace(
                 self,
                 triplets=self.triplets[row],

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import flax.linen as nn
+import jax
+import jax.numpy as jnp
 
 from jaxvrd.errors import require
 from jaxvrd.geometry import Array
@@ -50,5 +52,8 @@ class Perceptron(nn.Module):
 
 
 def standardise(features: Array) -> Array:
-    """Puts appearance features of any origin on one scale."""
-    return nn.standardize(features, epsilon=1e-12, algorithm="stable") if features.shape[-1] > 1 else features
+    """Puts vectors of any origin on one scale. A single number has no spread, and stays."""
+    if features.shape[-1] == 1:
+        return features
+    centred = features - features.mean(-1, keepdims=True)
+    return centred * jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + 1e-12)

@@ -1,6 +1,6 @@
 """Names the objects of some relations, and picks the few relations worth showing."""
 
-from collections import Counter
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,57 +41,67 @@ class Entry(NamedTuple):
         return f"{self.subject.name} {self.predicate} {self.object.name}"
 
 
+class _Sighting(NamedTuple):
+    label: str
+    key: Hashable  # alike only for one object
+    begin: int
+    boxes: np.ndarray
+
+
 def entries_of(relations: ImageRelations | VideoRelations) -> list[Entry]:
     """Trajectories of one class are one object if they are of one entity, or coincide."""
-    sightings: list[tuple[int, str, Any, int, np.ndarray]] = []  # object, class, track, begin, boxes
+    pairs = list(_sightings(relations))
+    distinct = {sighting[:2]: sighting for pair in reversed(pairs) for sighting in pair}
+    numbers: dict[tuple[str, Hashable], int] = {}
     labels: list[str] = []
-
-    def identify(label: str, track: Any, begin: int, boxes: np.ndarray) -> int:
-        same = (seen[0] for seen in sightings if seen[1] == label and _coincide(begin, boxes, *seen[3:]))
-        number = next((seen[0] for seen in sightings if seen[1:3] == (label, track)), None)
-        if number is None:
-            number = next(same, len(labels))
-            labels[number : number + 1] = [label]
-            sightings.append((number, label, track, begin, boxes))
-        return number
-
-    rows: list[Any] = []
-    for row, relation in enumerate(relations):
-        if isinstance(relations, VideoRelations):
-            tracks, tubes, times = (
-                (relations.starts if relations.entities is None else relations.entities)[row].tolist(),
-                relation[6:8],
-                (relation.begin, relation.end, relation.seconds),
-            )
-        else:
-            tracks, tubes, times = (
-                [box.tobytes() for box in relation[4:6]],
-                [box[None] for box in relation[4:6]],
-                (0, 1, None),
-            )
-        ends = [
-            identify(label, track, times[0], tube)
-            for label, track, tube in zip(relation[:3:2], tracks, tubes, strict=True)
-        ]
-        rows.append((ends, relation, tubes, times))
-    totals, counted, things = Counter(labels), Counter[str](), []
-    for number, label in enumerate(labels):
-        counted[label] += 1
-        things.append(
-            Thing(f"{label} {counted[label]}" if totals[label] > 1 else label, PALETTE[number % len(PALETTE)])
+    for key in dict.fromkeys(sighting[:2] for pair in pairs for sighting in pair):
+        numbers[key] = next(
+            (number for other, number in numbers.items() if _coincide(distinct[key], distinct[other])), len(labels)
         )
+        labels[numbers[key] : numbers[key] + 1] = [key[0]]
+    things = [
+        Thing(
+            f"{label} {labels[: number + 1].count(label)}" if labels.count(label) > 1 else label,
+            PALETTE[number % len(PALETTE)],
+        )
+        for number, label in enumerate(labels)
+    ]
     return [
-        Entry(things[s], relation.predicate, things[o], relation.score, *times[:2], tuple(tubes), times[2])
-        for (s, o), relation, tubes, times in rows
+        Entry(
+            things[numbers[s[:2]]],
+            relation.predicate,
+            things[numbers[o[:2]]],
+            relation.score,
+            s.begin,
+            s.begin + len(s.boxes),
+            (s.boxes, o.boxes),
+            getattr(relation, "seconds", None),
+        )
+        for (s, o), relation in zip(pairs, list[Any](relations), strict=True)
     ]
 
 
-def _coincide(begin: int, boxes: np.ndarray, other_begin: int, other: np.ndarray) -> bool:
-    first, last = max(begin, other_begin), min(begin + len(boxes), other_begin + len(other))
-    return (
-        first < last
-        and viou(boxes[first - begin : last - begin], other[first - other_begin : last - other_begin]) >= _SAME_OBJECT
-    )
+def _sightings(relations: ImageRelations | VideoRelations) -> Iterator[tuple[_Sighting, _Sighting]]:
+    if isinstance(relations, ImageRelations):
+        for still in relations:
+            subject, object_ = still.subject_box, still.object_box
+            yield (
+                _Sighting(still.subject, subject.tobytes(), 0, subject[None]),
+                _Sighting(still.object, object_.tobytes(), 0, object_[None]),
+            )
+        return
+    keys = relations.starts if relations.entities is None else relations.entities
+    for moving, (first, second) in zip(relations, keys.tolist(), strict=True):
+        yield (
+            _Sighting(moving.subject, first, moving.begin, moving.subject_boxes),
+            _Sighting(moving.object, second, moving.begin, moving.object_boxes),
+        )
+
+
+def _coincide(a: _Sighting, b: _Sighting) -> bool:
+    first, last = max(a.begin, b.begin), min(a.begin + len(a.boxes), b.begin + len(b.boxes))
+    together = a.label == b.label and first < last
+    return together and viou(*(own.boxes[first - own.begin : last - own.begin] for own in (a, b))) >= _SAME_OBJECT
 
 
 def highlights(entries: list[Entry], diagonal: float) -> list[Entry]:

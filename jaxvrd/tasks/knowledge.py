@@ -1,6 +1,6 @@
 """The knowledge stage that image and video tasks share, and the classes of a trained model by name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import jax
 import numpy as np
@@ -21,16 +21,23 @@ TRANSE = "transe"
 
 
 def build_knowledge(
-    config: KnowledgeConfig, vocabulary: Vocabulary, triplets: np.ndarray, senses: Mapping[str, str]
+    config: KnowledgeConfig,
+    vocabulary: Vocabulary,
+    triplets: np.ndarray,
+    senses: Mapping[str, str],
+    bystanders: Collection[int] = (),
 ) -> tuple[list[Stage], Ontology, str]:
-    """From the training triplets: the TransE stage if there is a graph, the ontology, and their fingerprint."""
+    """From the training triplets: the TransE stage if there is a graph, the ontology, and their fingerprint.
+
+    `bystanders` are classes that training sees even if they are in no triplet.
+    """
     graph = annotation_graph(vocabulary, triplets)
     lineages: list[tuple[str, ...]] = [()] * len(vocabulary.objects)
     if config.graph in ("one_hop", "closure"):
         wordnet, synsets = find_senses(vocabulary.objects, read_senses(config.senses) if config.senses else {}, senses)
         graph = expand(graph, wordnet, synsets, closure=config.graph == "closure")
         lineages = [wordnet.lineage(synset) for synset in synsets]
-    seen = np.isin(np.arange(len(vocabulary.objects)), triplets[:, ::2]).tolist()
+    seen = np.isin(np.arange(len(vocabulary.objects)), [*np.unique(triplets[:, ::2]), *bystanders]).tolist()
     stages = [] if config.graph == "none" else [transe_stage(config, graph, len(vocabulary.predicates))]
     return stages, Ontology(seen, lineages, config.sharpness), digest(graph.edges, lineages)
 
@@ -94,7 +101,7 @@ class ClassNames:
         if self._table is None:
             table, rows = self._card.ontology.table(self._rows, self._lineages), capacity(len(self._rows), 256)
             self._table = jax.tree.map(lambda field: pad_to(field, [rows]), table)
-        return self._table  # type: ignore[return-value]
+        return self._table
 
     def _place(self, names: list[str]) -> None:
         ontology, objects = self._card.ontology, self._card.vocabulary.objects

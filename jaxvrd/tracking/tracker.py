@@ -83,7 +83,9 @@ def _join(chains: list[Chain], step: float, longest_gap: float, config: TrackerC
             widened(heads[later, 0] - gaps * heads[later, 1], slack),
         )
         fits = (forward + backward) / 2 / (1 + ((gaps[:, 0] - step) / (_FADING * config.fps)) ** 2)
-        candidates += [(-fit, earlier, other) for fit, other in zip(fits, later, strict=True) if fit >= config.join]
+        candidates += [
+            (-fit, earlier, other) for fit, other in zip(fits, later.tolist(), strict=True) if fit >= config.join
+        ]
 
     following: dict[int, int] = {}
     continued = set()

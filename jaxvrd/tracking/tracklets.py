@@ -51,5 +51,10 @@ def cut_tracks(tracks: Sequence[Track], frames: int, most: int) -> Tracklets:
         table[segments[order], slots] = field[order]
         return table
 
-    fields = (indices, -1, np.int32), (boxes, 0, np.float32), (spans, 0, np.int32), (scores, 0, np.float32)
-    return Tracklets(*(laid_out(*field) for field in fields), len(segments) - len(order))  # type: ignore[call-arg]
+    return Tracklets(
+        laid_out(indices, -1, np.int32),
+        laid_out(boxes, 0, np.float32),
+        laid_out(spans, 0, np.int32),
+        laid_out(scores, 0, np.float32),
+        left_out=len(segments) - len(order),
+    )

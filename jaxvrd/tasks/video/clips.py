@@ -62,6 +62,6 @@ def _from_frames(appearance: Appearance, source: VideoSource, tracklets: Trackle
             for (segment, _), own in zip(wanted[frame], np.split(found, len(wanted[frame])), strict=True):
                 sums.setdefault(segment, []).append(own)
     features = np.zeros((*tracklets.track.shape, next((own[0].shape[1] for own in sums.values()), 1)), np.float32)
-    for segment, own in sums.items():
-        features[segment] = np.mean(own, 0)
+    for segment, views in sums.items():
+        features[segment] = np.mean(views, 0)
     return features

@@ -48,6 +48,7 @@ class Examples:
         self._config, self._split, self._vocabulary, self._features = config, split, vocabulary, features
         self._names, self._read = split.names, lru_cache(_CACHED_VIDEOS)(self._labelled)
         segments, triplets, signs, self.width, self.appearance_width, unannotated = [], [], [], 2, 0, 0
+        self.classes: set[int] = set()
         for index in tracked(range(len(split)), "reading videos", len(split)):
             video, clip, own, held = self._read(index)
             # Videos may be annotated only in parts, so a segment with no relation is no negative example.
@@ -55,6 +56,7 @@ class Examples:
             segments.append(np.flatnonzero(held.any(1) & paired).astype(np.int32))
             unannotated += int(paired.sum()) - len(segments[-1])
             triplets.append(own)
+            self.classes.update(clip.classes[segments[-1]][clip.tracklets.track[segments[-1]] >= 0].tolist())
             signs.append(rightwards(video.tracks, video.pairs, video.durations))
             self.width = max(self.width, clip.classes.shape[1])
             self.appearance_width = max(
@@ -103,7 +105,9 @@ class Examples:
 
 def plan_stages(config: VideoConfig, dataset: VideoDataset, features: Features = lambda name: None) -> Plan:
     examples = Examples(config, dataset.split(dataset.training), dataset.vocabulary, features)
-    stages, ontology, graph = build_knowledge(config.knowledge, dataset.vocabulary, examples.triplets, {})
+    stages, ontology, graph = build_knowledge(
+        config.knowledge, dataset.vocabulary, examples.triplets, {}, examples.classes
+    )
     words = _word_vectors(config.word_vectors, dataset.vocabulary) if config.word_vectors else []
     network = Network(config, dataset.vocabulary, np.array(words, np.float32) if words else None)
     require(

@@ -68,7 +68,9 @@ def plan(config: VideoConfig, data: str | None) -> Plan:
 
 
 def _features(appearance: Appearance | None, media: dict[str, Path]) -> Features:
-    return lambda name: appearance and tracklet_features(appearance, name, VideoSource(media[name]) if media else None)
+    if appearance is None:
+        return lambda name: None
+    return lambda name: tracklet_features(appearance, name, VideoSource(media[name]) if media else None)
 
 
 def evaluate(trained: Trained, request: Request) -> Evaluation:

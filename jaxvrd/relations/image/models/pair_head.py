@@ -15,7 +15,7 @@ class Model(ImageModel):
     def __call__(self, inputs: PairInputs, train: bool = False) -> Array:
         config = self.config
         objects = ClassEncoder(config.class_width, name="classes")(inputs.classes)
-        if inputs.embedding is not None:
+        if inputs.embedding is not None and inputs.projected is not None:
             graph = jnp.concatenate([inputs.classes.distribution @ inputs.embedding.entities, inputs.projected], -1)
             objects += nn.Dense(config.class_width, use_bias=False, name="graph")(graph)
         if inputs.appearance is not None:
