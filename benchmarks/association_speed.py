@@ -23,7 +23,7 @@ from jaxvrd import (
     read_video_predictions,
     write_predictions,
 )
-from jaxvrd.association.methods import associate_pack
+from jaxvrd.association.batched import associate_grid
 from jaxvrd.formats.files import read_json
 from jaxvrd.metrics import match_video, video_metrics
 from jaxvrd.pipeline.sweep import read_study
@@ -46,10 +46,11 @@ def measure(segments, data, reference, folder):
         rows.append([what, baseline, ours, baseline / ours])
 
     find_paths(read_segments(segments), MHAConfig())
-    compilations = associate_pack._cache_size()
+    compilations = associate_grid._cache_size()
     find_paths(videos, MHAConfig(alpha=0, beta=0.9, gamma=1, gate=0.3, scale=1))
     print(
-        f"compilations: {compilations} for the whole file, {associate_pack._cache_size() - compilations} more for other settings"
+        f"compilations: {compilations} for the whole file, {associate_grid._cache_size() - compilations} more for "
+        "other settings"
     )
     for name, config, method in (("MHA", MHAConfig(), plain.mha), ("greedy", GreedyConfig(), plain.greedy)):
         wanted = []

@@ -25,6 +25,13 @@ VOCABULARY = Vocabulary(
     ("person", "dog", "car", "ball", "horse"),
     ("left", "right", "above", "toward", "away", *(f"other{n}" for n in range(15))),
 )
+# A child's peak memory starts at its parent's, so a small process in between does the measuring.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def parser(doc):
@@ -32,7 +39,8 @@ def parser(doc):
 
 
 def machine():
-    return f"{jax.device_count()} x {jax.devices()[0].device_kind}, {len(os.sched_getaffinity(0))} cores, jax {jax.__version__}"
+    cores = len(os.sched_getaffinity(0))
+    return f"{jax.device_count()} x {jax.devices()[0].device_kind}, {cores} cores, jax {jax.__version__}"
 
 
 def seconds(action, repeats=1):
@@ -47,14 +55,11 @@ def seconds(action, repeats=1):
 
 def child(*arguments, **environment):
     """Runs Python. Returns its seconds and its peak memory in GB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], env=os.environ | environment, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    elapsed, kilobytes = subprocess.run(
+        command, env=os.environ | environment, stdout=subprocess.PIPE, check=True
+    ).stdout.split()
+    return float(elapsed), int(kilobytes) * 1024 / 1e9
 
 
 def load_module(path):

@@ -54,7 +54,8 @@ def main():
         total = common.seconds(lambda: jaxvrd(["detect", options.video, "-o", temporary]))
     print(common.machine())
     print(
-        f"whole video: {total:.0f} s, of which {sum(spent):.0f} s in the detector; the rest is {1 - sum(spent) / total:.0%}"
+        f"whole video: {total:.0f} s, of which {sum(spent):.0f} s in the detector; "
+        f"the rest is {1 - sum(spent) / total:.0%}"
     )
     print(f"memory: {memory[1]:.2f} GB, and {memory[2]:.2f} GB ten times as long, ratio {memory[2] / memory[1]:.2f}")
     print(f"compilations: {compiled[0]} in the first run, {compiled[1] - compiled[0]} in the second")

@@ -20,10 +20,10 @@ from jaxvrd.report.tables import print_table
 from jaxvrd.settings import assignments
 from jaxvrd.tasks.config_files import load_config
 from jaxvrd.tasks.contract import Trained
+from jaxvrd.tasks.image.outcomes import score_images
 from jaxvrd.tasks.image.predictor import ImagePredictor
 from jaxvrd.tasks.image.scoring import Benchmark
 from jaxvrd.tasks.image.stages import plan_stages
-from jaxvrd.tasks.image.task import score_images
 from jaxvrd.training.loop import fit
 
 ARMS = {"no graph": "none", "annotations": "annotations", "with WordNet": "closure"}
@@ -36,7 +36,7 @@ def hits(config, dataset, training, images):
     plan = plan_stages(config, dataset)
     predictor = ImagePredictor(Trained(config, plan.card, fit(plan.stages, config.seed)))
     scenes = [image.detections(dataset.vocabulary) for image in images]
-    return [outcome[0]["predicate/k=1"] < 50 for outcome, _, _ in score_images(predictor, dataset, images, scenes)]
+    return [outcome.ranks["predicate/k=1"] < 50 for outcome in score_images(predictor, dataset, images, scenes)]
 
 
 def tally(found, wanted):

@@ -80,9 +80,8 @@ def main():
         print(f"edges a second: {ours:,.0f}, PyKEEN {theirs:,.0f}, ratio {ours / theirs:.2f}")
     if options.split != "none":
         embedding = jax.device_put(embedding_of(fit([stage], 0)[TRANSE], len(nodes.names), len(relations.names)))
-        print(
-            f"filtered Hits@10 on {options.split}: {filtered_hits(embedding, splits[options.split], np.concatenate([*splits.values()])):.2f}"
-        )
+        hits = filtered_hits(embedding, splits[options.split], np.concatenate([*splits.values()]))
+        print(f"filtered Hits@10 on {options.split}: {hits:.2f}")
 
 
 if __name__ == "__main__":

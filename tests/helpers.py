@@ -114,7 +114,7 @@ def observations(plain):
 
 
 def random_video(seed, exact=False, length=None, crowd=None, triplets=2):
-    """Segments in the oracle's form, some of them empty. `exact` keeps to values that float32 holds, so ties are real."""
+    """Segments in the oracle's form, some of them empty. `exact` keeps to float32's values, so ties are real."""
     rng, segments = np.random.default_rng(seed), []
     for number in range(rng.integers(1, 14) if length is None else length):
         count = crowd or (0 if rng.random() < 0.25 else rng.integers(1, 12))

@@ -1,7 +1,9 @@
-"""Association under many settings at once: `vmap` over settings and packs of videos, with the packs split over devices."""
+"""Association under one setting or many: `vmap` over settings and packs of videos, split over devices."""
 
+import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -9,21 +11,62 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
-from jaxvrd.association.config import MethodConfig
-from jaxvrd.association.methods import associate_pack, class_capacity, in_threads, unpack
-from jaxvrd.association.packing import Pack, pack_videos
-from jaxvrd.devices import BATCH, make_mesh, split_over, stack, take
+from jaxvrd.association.config import EntityConfig, GreedyConfig, MethodConfig
+from jaxvrd.association.entity import find_entities
+from jaxvrd.association.greedy import greedy_paths
+from jaxvrd.association.links import NONE
+from jaxvrd.association.mha import mha_finalize, mha_init, mha_step
+from jaxvrd.association.packing import Pack, apart, pack_videos
+from jaxvrd.association.paths import Paths
+from jaxvrd.devices import BATCH, capacity, make_mesh, split_over, stack, take
 from jaxvrd.geometry import Array
 from jaxvrd.records import Observations, Segment
 
 _BYTES_AN_OBSERVATION = 1024  # a generous figure for the working memory of one setting
-_CPU_SETTINGS = 4  # a core gains nothing from more, and loses its cache
+# A core gains nothing from more, and with one a sweep runs the very program of a single run, rounding and all.
+_CPU_SETTINGS = 1
 _ACCELERATOR_SETTINGS = 64
+_MOST_THREADS = 16
+
+
+def associate_pack(segments: Segment, video: Array, config: MethodConfig, classes: int) -> Any:
+    """`Paths` or `Entities` of videos that lie end to end."""
+    if isinstance(config, EntityConfig):
+        return find_entities(segments, video, config, classes)
+    segments = apart(segments, video)
+    if isinstance(config, GreedyConfig):
+        return greedy_paths(segments, config)
+    return mha_finalize(
+        *jax.lax.scan(lambda state, segment: mha_step(state, segment, config), mha_init(config, segments), segments)
+    )
+
+
+def _class_capacity(videos: Mapping[str, Observations], config: MethodConfig) -> int:
+    """Only entity association counts votes for classes."""
+    return (
+        capacity(max((len(video.objects) for video in videos.values()), default=0), 40)
+        if isinstance(config, EntityConfig)
+        else 0
+    )
+
+
+def _unpack(pack: Pack, result: Any) -> Iterator[tuple[str, Any]]:
+    for name, place in pack.places.items():
+        own = take(result, place)
+        if isinstance(own, Paths):
+            own = Paths(np.where(own.root != NONE, own.root - place.start * own.root.shape[-1], NONE), own.score)
+        yield name, own
+
+
+def _in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """The steps of association are too small for XLA to spread over cores, so whole packs are."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        return list(pool.map(function, items))
 
 
 @partial(jax.jit, static_argnames=("classes", "mesh"))
 def associate_grid(segments: Segment, video: Array, configs: MethodConfig, classes: int, mesh: Mesh) -> Any:
-    """Results [packs, settings, ...] from segments [packs, S, ...] and a config whose leaves are [settings]."""
+    """The association function: results [packs, settings, ...] from segments [packs, S, ...] and leaves [settings]."""
     over_settings = jax.vmap(partial(associate_pack, classes=classes), (None, None, 0))
     # Each device loops alone. Under automatic sharding they would all vote on every round of every loop.
     specs = PartitionSpec(BATCH), PartitionSpec(BATCH), PartitionSpec()
@@ -35,14 +78,14 @@ def associate_grid(segments: Segment, video: Array, configs: MethodConfig, class
 def map_settings(
     videos: Mapping[str, Observations], configs: Sequence[MethodConfig], finish: Callable[[str, Any], Any]
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yields each config's position with {video: finish(video, its result)}. Configs with the same static fields run together."""
+    """Yields each config's position with {video: finish(video, its result)}. Like configs run together."""
     mesh, groups = make_mesh(jax.local_devices()), defaultdict(list)
     for position, config in enumerate(configs):
         groups[jax.tree.structure(config)].append(position)
     packs = pack_videos(videos)
     for positions in groups.values():
         settings, rounds = _plan(packs, len(positions), mesh)
-        classes = class_capacity(videos, configs[positions[0]])
+        classes = _class_capacity(videos, configs[positions[0]])
 
         def run(
             round_: list[Pack], some: list[int], settings: int = settings, classes: int = classes
@@ -56,14 +99,14 @@ def map_settings(
                 {
                     name: finish(name, own)
                     for row, pack in enumerate(round_)
-                    for name, own in unpack(pack, take(results, (row, column)))
+                    for name, own in _unpack(pack, take(results, (row, column)))
                 }
                 for column in range(len(some))
             ]
 
         for start in range(0, len(positions), settings):
             some = positions[start : start + settings]
-            parts = in_threads(partial(run, some=some), rounds)
+            parts = _in_threads(partial(run, some=some), rounds)
             for column, position in enumerate(some):
                 yield position, {name: value for part in parts for name, value in part[column].items()}
 

@@ -87,7 +87,7 @@ def lengths(trees: Trees, leaves: Leaves) -> Array:
 
 
 def last_nodes(last: Array, nodes: Array, newest: Array, width: int) -> Array:
-    """The node id that each path ends in, from its settled `last` and its nodes [levels, ...] up to segment `newest`."""
+    """The node id that each path ends in, from its settled `last` and its nodes up to segment `newest`."""
     for level, row in enumerate(nodes):
         last = jnp.where(row != NONE, (newest - len(nodes) + 1 + level) * width + row, last)
     return last

@@ -54,7 +54,7 @@ def _velocity(boxes: Array) -> Array:
 
 
 def _match(fit: Array) -> Array:
-    """For each column its row, or the number of rows: greedy matching, best pair first, in rounds of mutual favourites."""
+    """For each column its row, or the number of rows: best pair first, in rounds of mutual favourites."""
     rows, columns = fit.shape
     row, column = jnp.arange(rows, dtype=jnp.int32)[:, None], jnp.arange(columns, dtype=jnp.int32)
 

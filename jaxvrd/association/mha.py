@@ -1,4 +1,4 @@
-"""Multiple Hypothesis Association (Su et al., "Video Relation Detection via Multiple Hypothesis Association", ACM MM 2020).
+"""Multiple Hypothesis Association (Su et al., ACM MM 2020).
 
 Each candidate relation is a tree, each of its paths a hypothesis, scored by the mean of its nodes'
 
@@ -52,7 +52,7 @@ def mha_step(state: Forest, segment: Segment, config: MHAConfig) -> tuple[Forest
     children = gate(state, segment, config)
     leaves, scores = grow(state, children)
     choice = select_global_hypothesis(state.trees, leaves, scores, len(segment.mask))
-    seeds = jnp.where(segment.mask & ~children.gated, confidence(segment.scores) / 10**config.scale, jnp.nan)
+    seeds = jnp.where(segment.mask & ~children.gated, confidence(segment.scores) * 10**-config.scale, jnp.nan)
     trees, leaves, pending, record = prune(state, leaves, choice, seeds, config)
     return Forest(state.step + 1, _remember(state.recent, segment), trees, leaves, pending), record
 
@@ -82,7 +82,8 @@ def _check_shapes(state: Forest, segment: Segment, config: MHAConfig) -> None:
     built = state.recent.tails.shape[1], state.recent.triplets.shape[1]
     require(
         segment.capacities == built,
-        f"The state holds {built} tracklets and observations, the segment {segment.capacities}. Pad them alike with Segment.padded.",
+        f"The state holds {built} tracklets and observations, the segment {segment.capacities}. "
+        "Pad them alike with Segment.padded.",
     )
     static = len(state.leaves.alive), len(state.leaves.nodes) + 1, len(state.recent.tails) - 1
     require(

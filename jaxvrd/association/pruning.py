@@ -13,7 +13,7 @@ from jaxvrd.geometry import Array
 def prune(
     state: Forest, leaves: Leaves, choice: Choice, seeds: Array, config: MHAConfig
 ) -> tuple[Trees, Leaves, StepRecord, StepRecord]:
-    """The next state's trees, leaves and pending nodes, and the step's record. `seeds` [O] score the new roots; NaN is none."""
+    """The next state's trees, leaves and pending nodes, and the record. `seeds` [O] score new roots, or are NaN."""
     trees, newest, width = state.trees, state.step, len(seeds)
     leaves, nodes, totals = _keep_agreeing(trees, leaves, choice)
     counts = jnp.stack(

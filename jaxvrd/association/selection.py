@@ -50,7 +50,7 @@ def select_global_hypothesis(trees: Trees, leaves: Leaves, scores: Array, width:
 
     leaf = fixed_point(choose_whole, first_true(leaves.alive, 0))
     whole = leaf < count
-    # Every path of a leftover tree is blocked, so its cut ends before the newest level: a tree with no other falls back.
+    # Every path of a leftover tree is blocked, so its cut ends before the newest level.
     choice = Choice(jnp.where(whole, leaf, 0), jnp.where(whole, depth, depth - 1).astype(jnp.int32))
     if not branching:
         return choice

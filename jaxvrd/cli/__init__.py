@@ -4,6 +4,7 @@ import argparse
 import errno
 import importlib
 import logging
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -35,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if name in arguments[:1]:  # importing them all would slow every start
             module = importlib.import_module(f"jaxvrd.cli.{name}")
             module.add_options(command)
-    options = parser.parse_args(arguments)
+    options = parser.parse_args(_one_assignment_each(arguments))
     try:
         keep_compiled_code()
         if "coordinator" in options:
@@ -57,6 +58,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(stopped), 128 + stopped.signal_number)
     except KeyboardInterrupt:
         return _fail("Interrupted.", 128 + signal.SIGINT)
+
+
+def _one_assignment_each(arguments: Sequence[str]) -> list[str]:
+    """Reads `--set a=1 b=2` as `--set a=1 --set b=2`. With argparse's own `nargs`, it would swallow a file name too."""
+    spelled: list[str] = []
+    for argument in arguments:
+        if spelled[-2:-1] in (["--set"], ["--grid"]) and re.match(r"[\w.]+=", argument):
+            spelled.append(spelled[-2])
+        spelled.append(argument)
+    return spelled
 
 
 def _fail(message: str, status: int) -> int:

@@ -8,7 +8,7 @@ from jaxvrd.errors import require
 
 
 def add_set(parser: ArgumentParser) -> None:
-    parser.add_argument("--set", action="extend", nargs="+", default=[], metavar="KEY=VALUE", help="override a setting")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
 
 
 def add_data(parser: ArgumentParser) -> None:

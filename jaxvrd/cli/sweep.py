@@ -19,9 +19,7 @@ _PRINTED = 10
 def add_options(parser: ArgumentParser) -> None:
     add_association(parser)
     parser.add_argument("--data", required=True, metavar="DIR", help="the dataset with the ground truth")
-    parser.add_argument(
-        "--grid", action="extend", nargs="+", required=True, metavar="KEY=V1,V2,...", help="one axis of the grid"
-    )
+    parser.add_argument("--grid", action="append", required=True, metavar="KEY=V1,V2,...", help="one axis of the grid")
     parser.add_argument("--split", default="train", metavar="NAME", help="default: train")
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="gets sweep.csv, sweep.png and best.txt")
     add_hosts(parser)

@@ -50,7 +50,8 @@ def read_json(path: PathLike) -> Any:
             return json.load(file)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path}: broken JSON at line {error.lineno}, column {error.colno} ({error.msg}). Correct it or write it again."
+            f"{path}: broken JSON at line {error.lineno}, column {error.colno} ({error.msg}). "
+            "Correct it or write it again."
         ) from None
 
 

@@ -25,7 +25,7 @@ _COLUMNS = (
 
 
 def read_mot(path: PathLike) -> dict[int, Detections]:
-    """Detections by frame, from 0. A frame with no line was looked at and is empty, unless the lines skip frames evenly."""
+    """Detections by frame, from 0. A frame with no line is empty, unless the lines skip frames evenly."""
     rows, text = defaultdict[int, list[list[float]]](list), read_text(path)
     with located(path):
         for number, line in enumerate(text.splitlines(), 1):

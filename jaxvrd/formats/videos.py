@@ -113,7 +113,8 @@ class VideoSource:
                     return
         require(
             not remaining,
-            f"{self.path}: ends before frame {min(remaining, default=0)}, which its tracks reach. Check that it is the right video.",
+            f"{self.path}: ends before frame {min(remaining, default=0)}, which its tracks reach. "
+            "Check that it is the right video.",
         )
 
 

@@ -33,10 +33,9 @@ def read_weights(path: PathLike) -> dict[str, Any]:
 def published_file(repository: str, name: str, folder: str = "") -> Path:
     """A file of a published model: from the user's folder if one is named, else downloaded once."""
     if folder:
-        require(
-            Path(folder, name).is_file(), f"{folder}: holds no {name}. Copy it there from huggingface.co/{repository}."
-        )
-        return Path(folder, name)
+        found = [path for path in (Path(folder, Path(repository).name, name), Path(folder, name)) if path.is_file()]
+        require(found, f"{folder}: holds no {name}. Copy it there from huggingface.co/{repository}.")
+        return found[0]
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     for cache in (cache_folder("models"), None):  # None: the user's own Hugging Face cache

@@ -89,7 +89,7 @@ class RelationDetector:
         return self.video(media, detections) if is_video(media) else self.picture(media, detections)
 
     def picture(self, media: PathLike | np.ndarray | None, detections: Any = None) -> ImageRelations:
-        """`detections` is a `Detections` or a `supervision.Detections`. With them, a model without pixels needs no picture."""
+        """`detections` is a `Detections` or a `supervision.Detections`. A model without pixels then needs no media."""
         picture: Any = as_picture(media) if isinstance(media, np.ndarray) else media and read_picture(media)
         scene = None if detections is None else _as_detections(detections)
         featured = (
@@ -131,7 +131,8 @@ class RelationDetector:
         frames = len(clock) - 1
         require(
             max(given, default=0) < frames,
-            f"{source.path}: has {frames} frames, but the detections reach frame_id {max(given, default=0)}. They count from 0.",
+            f"{source.path}: has {frames} frames, but the detections reach frame_id {max(given, default=0)}. "
+            "They count from 0.",
         )
         tracks = tuple(track for track in tracks if track.score >= config.least_confidence)
         features = tracklet_features(self._appearance, source.path.stem, source) if self._appearance else None

@@ -60,7 +60,8 @@ def _expand(folder: Path, kind: str) -> list[Path]:
         frames = _look_like_frames(files) if kind == "auto" else kind == "frames"
         if kind == "auto" and len(files) > 1:
             log.info(
-                f"{parent}: taking {len(files)} pictures as {'the frames of a video' if frames else 'photographs'}; --folders can say otherwise."
+                f"{parent}: taking {len(files)} pictures as {'the frames of a video' if frames else 'photographs'}; "
+                "--folders can say otherwise."
             )
         items += [parent] if frames else files
     return items or [folder]

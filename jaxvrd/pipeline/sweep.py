@@ -57,7 +57,7 @@ def sweep(
 
 
 def read_study(segments: str, data: str, split: str) -> tuple[dict[str, Observations], dict[str, VideoRelations]]:
-    """A split's observations and ground truth. A split that is no folder of the dataset, such as a holdout, is the file's videos."""
+    """A split's observations and ground truth. A split with no folder, such as a holdout, is the file's videos."""
     videos = read_segments(segments, split if segments.lower().endswith(".npz") else None)
     require(Path(data).is_dir(), f"{data}: no such folder. Give --data the folder that holds the dataset, unpacked.")
     files = visible_files(Path(data), (".json", ".json.gz"))

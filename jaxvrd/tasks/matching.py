@@ -51,7 +51,8 @@ def check_ids(
     counts = {f"{kind}_not_in_file": len(names) - matched, f"{kind}_not_in_split": max(len(entries) - matched, 0)}
     if any(counts.values()):
         log.info(
-            f"{path}: {len(names) - matched} of the split's {kind} are not in it and score 0; {max(len(entries) - matched, 0)} of its own are not in the split."
+            f"{path}: {len(names) - matched} of the split's {kind} are not in it and score 0; "
+            f"{max(len(entries) - matched, 0)} of its own are not in the split."
         )
     return found, {key: count for key, count in counts.items() if count}
 
@@ -66,10 +67,11 @@ def check_labels(path: str, given: Vocabulary, known: Vocabulary) -> dict[str, i
         if foreign := [name for name in names if label_key(name) not in keys]:
             require(
                 len(foreign) < len(names),
-                f"{path}: none of its {kind} ({foreign[0]!r}, ...) is in the dataset ({among[0]!r}, ...). Use the dataset's names.",
+                f"{path}: none of its {kind} ({foreign[0]!r}, ...) is in the dataset ({among[0]!r}, ...). "
+                "Use the dataset's names.",
             )
             log.info(
-                f"{path}: {len(foreign)} {kind} are not in the dataset and match nothing: {', '.join(foreign[:10])}"
+                f"{path}: {len(foreign)} {kind} are not in the annotations and match nothing: {', '.join(foreign[:10])}"
             )
             counts[f"{kind}_not_in_dataset"] = len(foreign)
     return counts

@@ -29,10 +29,7 @@ def train(config: Config, data: str | None, path: PathLike) -> Evaluation | None
     workdir = Workdir(path)
     if isinstance(config, RelationConfig) and config.appearance not in ("none", "vgg16", "detr"):
         config = replace(config, appearance=_absolute(config.appearance))
-    require(
-        not (data and config.dataset.startswith("generated")),
-        "This config generates its data. Drop --data, or choose another config.",
-    )
+    _require_files_wanted(config, data)
     before = _earlier_run(workdir, config)
     data = _absolute(data) if data else before and before.data
     plan: Plan = task_of(config).plan(config, data)
@@ -52,7 +49,12 @@ def train(config: Config, data: str | None, path: PathLike) -> Evaluation | None
 
 
 def evaluate(trained: Trained, request: Request) -> Evaluation:
+    _require_files_wanted(trained.config, request.data)
     return task_of(trained.config).evaluate(trained, replace(request, data=request.data or trained.data))
+
+
+def _require_files_wanted(config: Config, data: str | None) -> None:
+    require(not (data and config.dataset.startswith("generated")), "This config generates its data. Drop --data.")
 
 
 def _absolute(path: str) -> str:

@@ -66,7 +66,8 @@ class Checkpoints:
         aside = self.folder / f"damaged-{step}-{uuid.uuid4().hex[:6]}"
         (self.folder / str(step)).rename(aside)
         log.warning(
-            f"The checkpoint {self.folder / str(step)} is damaged. It is now {aside.name}; going back to an earlier step."
+            f"The checkpoint {self.folder / str(step)} is damaged. It is now {aside.name}; "
+            "going back to an earlier step."
         )
 
     def _prune(self) -> None:

@@ -10,7 +10,7 @@ FAR = 1000
 
 
 def relations_of(segment, count):
-    """`segment(k)` gives tracklets, and rows of (subject, class, predicate, object, confidence). The object is a ball."""
+    """`segment(k)` gives tracklets, and rows of (subject, class, predicate, object, confidence). Objects are balls."""
     plain = []
     for number in range(count):
         boxes, rows = segment(number)

@@ -16,7 +16,7 @@ from jaxvrd import (
     mha_step,
     stack_segments,
 )
-from jaxvrd.association.methods import associate_pack
+from jaxvrd.association.batched import associate_grid
 from jaxvrd.devices import take
 from tests.helpers import OBJECTS, PREDICATES, assert_same_paths, observations, random_video, tube
 from tests.oracles import association as oracle
@@ -109,12 +109,12 @@ def test_padding_and_batching_change_nothing():
 def test_real_valued_settings_compile_nothing():
     videos = {"": observations(random_video(0, length=17))}
     first = find_paths(videos, MHAConfig())[""].tolist()
-    compiled = associate_pack._cache_size()
+    compiled = associate_grid._cache_size()
     assert (
         find_paths(videos, MHAConfig(alpha=0, beta=np.float32(1), gamma=2, gate=np.float64(0.9), scale=1))[""].tolist()
         != first
     )
-    assert associate_pack._cache_size() == compiled
+    assert associate_grid._cache_size() == compiled
 
 
 def test_the_state_keeps_its_shape_whatever_the_length():

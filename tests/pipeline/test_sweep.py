@@ -75,7 +75,7 @@ def test_a_huge_grid_is_refused_before_any_file_is_read(cli, tmp_path):
 
 def test_associate_never_writes_over_its_input(cli, tmp_path):
     segments = write_study(tmp_path)[0]
-    assert "would be overwritten" in cli("associate", segments, "-o", segments, status=2).err
+    assert "would be overwritten" in cli("associate", "--set", "fuse=0.4", segments, "-o", segments, status=2).err
 
 
 def test_pictures(cli, tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from jaxvrd import EntityConfig, GreedyConfig, MHAConfig
-from jaxvrd.association.methods import associate_pack
+from jaxvrd.association.batched import associate_pack
 from jaxvrd.devices import make_mesh
 from jaxvrd.relations.layout import pair_layout
 from jaxvrd.relations.video.relativity import pair_motion

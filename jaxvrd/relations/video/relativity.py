@@ -16,7 +16,7 @@ def pair_tubes(window: Window, segment: int = CURRENT) -> tuple[Array, Array, Ar
 
 
 def relativity(tubes: Array) -> Array:
-    """[..., 12]: the subject's offsets at the segment's start, at its end, and their difference (Shang et al., 2017)."""
+    """[..., 12]: the subject's offsets at the start, at the end, and their difference (Shang et al., 2017)."""
     start, end = (box_offsets(tubes[..., 0, frame, :], tubes[..., 1, frame, :]) for frame in (0, -1))
     return jnp.concatenate([start, end, end - start], -1)
 
@@ -42,7 +42,7 @@ def own_motion(tubes: Array, spans: Array) -> Array:
 
 
 def pair_motion(tubes: Array, spans: Array) -> Array:
-    """[..., 66]: a fuller description of a pair's tubes [..., 2, 30, 4], with lengths and angles as well as coordinates."""
+    """A fuller description of a pair's tubes [..., 2, 30, 4], with lengths and angles as well as coordinates."""
     typical, first, last = tubes.mean(-2), tubes[..., 0, :], tubes[..., -1, :]
     unit = _scale(typical).mean(-2)
 

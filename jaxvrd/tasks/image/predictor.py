@@ -75,7 +75,7 @@ class ImagePredictor:
         return [(card.vocabulary.objects[row], float(cosines[row])) for row in rows[:count]]
 
     def likely_predicates(self, subject: str, object: str, count: int = 5) -> list[tuple[str, float]]:
-        """The likeliest predicates between two classes, seen or not, over the layouts in which they could be related."""
+        """The likeliest predicates between two classes, seen or not, over the layouts that could relate them."""
         require(
             self.trained.config.appearance == "none", "This model predicts from pixels; class names are not enough."
         )

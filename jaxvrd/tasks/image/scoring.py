@@ -1,7 +1,7 @@
 """Scores image relations against a split's annotations."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,39 +13,12 @@ from jaxvrd.errors import require
 from jaxvrd.formats.predictions import read_image_predictions
 from jaxvrd.metrics import image_ranks, image_recalls, recall_by_predicate
 from jaxvrd.metrics.images import CUTS
-from jaxvrd.records import Detections, ImageAnnotation, ImageRelations, Vocabulary
+from jaxvrd.records import ImageAnnotation
 from jaxvrd.records.vocabulary import triplet_codes
-from jaxvrd.relations.image.ranking import best_relations
 from jaxvrd.tasks.contract import Evaluation, Request
 from jaxvrd.tasks.matching import check_ids, check_labels
 
 Ranks = dict[str, np.ndarray]  # task: for each ground-truth row, the rank of the prediction that finds it
-Outcome = tuple[Ranks, ImageRelations | None]  # one image's ranks, and its best relations at k=1
-Ranker = Callable[[np.ndarray, int | None], ImageRelations]  # (rows of pairs, predicates a pair) -> relations
-
-
-def predicate_outcome(image: ImageAnnotation, truth: Vocabulary, rank: Ranker) -> Outcome:
-    """At k=1 every row puts forward a predicate, as in Lu's code; at k=all each distinct pair puts forward all."""
-    best = rank(np.arange(len(image.rows)), 1)
-    every = rank(np.sort(np.unique(image.pairs, axis=0, return_index=True)[1]), None)
-    annotated = image.relations(truth)
-    return {"predicate/k=1": image_ranks(annotated, best), "predicate/k=all": image_ranks(annotated, every)}, best
-
-
-def detection_outcome(image: ImageAnnotation, truth: Vocabulary, rank: Ranker) -> Outcome:
-    everything: Any = slice(None)
-    ranked, annotated = {"k=1": rank(everything, 1), "k=all": rank(everything, None)}, image.relations(truth)
-    tasks = ("phrase", "relationship")
-    return {
-        f"{task}/{k}": image_ranks(annotated, ranked[k], task == "phrase") for task in tasks for k in ranked
-    }, ranked["k=1"]
-
-
-def ranker(
-    vocabulary: Vocabulary, scene: Detections, pairs: np.ndarray, classes: np.ndarray, chances: np.ndarray
-) -> Ranker:
-    boxes, scores = scene.boxes[pairs], chances * scene.scores[pairs].prod(1, keepdims=True)
-    return lambda rows, each: best_relations(vocabulary, classes[rows], boxes[rows], scores[rows], each, max(CUTS))
 
 
 def joined(ranks: Iterable[Ranks]) -> Ranks:

@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 
 from jaxvrd import hosts
-from jaxvrd.console import log, tracked
-from jaxvrd.datasets.images import ImageDataset
+from jaxvrd.console import log
 from jaxvrd.errors import require
 from jaxvrd.formats.coco import read_image_detections
 from jaxvrd.formats.predictions import write_predictions
-from jaxvrd.records import Detections, ImageAnnotation, Labeller, Vocabulary
-from jaxvrd.relations.image.ranking import FrequencyBaseline, all_pairs
+from jaxvrd.records import Detections, Vocabulary
 from jaxvrd.tasks.appearance import WAY_OUT, Appearance, on_disk
 from jaxvrd.tasks.configs import ImageConfig
 from jaxvrd.tasks.contract import Evaluation, Plan, Request, Trained
 from jaxvrd.tasks.detectors import load_detector
 from jaxvrd.tasks.image.data import checked_pictures, detect_pictures, open_dataset, reported_split
+from jaxvrd.tasks.image.outcomes import Outcome, score_images
 from jaxvrd.tasks.image.predictor import ImagePredictor
-from jaxvrd.tasks.image.scoring import Benchmark, Outcome, detection_outcome, joined, predicate_outcome, ranker
+from jaxvrd.tasks.image.scoring import Benchmark, joined
 from jaxvrd.tasks.image.stages import plan_stages
 from jaxvrd.tasks.matching import check_ids, check_labels
 
@@ -31,7 +30,8 @@ _NOTHING = Detections.from_arrays([], [])
 def plan(config: ImageConfig, data: str | None) -> Plan:
     if config.dataset.startswith("generated"):
         log.info(
-            "The data are generated: scenes whose relations follow from simple rules. The figures say nothing about photographs."
+            "The data are generated: scenes whose relations follow from simple rules. "
+            "The figures say nothing about photographs."
         )
     dataset = open_dataset(config, data, drawn=config.appearance != "none")
     if config.appearance == "none":
@@ -53,20 +53,20 @@ def evaluate(trained: Trained, request: Request) -> Evaluation:
     predictor, images = ImagePredictor(trained), benchmark.images
     scenes, protocol = _scenes(predictor, benchmark, request)
 
-    def score(indices: Sequence[int]) -> list[Any]:
+    def score(indices: Sequence[int]) -> list[Outcome]:
         own = [[part[index] for index in indices] for part in scenes]
         return list(score_images(predictor, dataset, [images[index] for index in indices], *own))
 
-    outcomes, baseline, named = zip(*hosts.map_shares(score, range(len(images))), strict=True)
-    ranks = joined(outcome[0] for outcome in outcomes)
+    outcomes = hosts.map_shares(score, range(len(images)))
+    ranks, baseline = joined(own.ranks for own in outcomes), joined(own.baseline for own in outcomes)
     metrics = benchmark.metrics(ranks)
     if predictor.network.names_objects:
-        metrics["object/accuracy"] = 100 * float(np.concatenate(named).mean())
+        metrics["object/accuracy"] = 100 * float(np.concatenate([own.named for own in outcomes]).mean())
     if request.save:
-        results = {image.name: outcome[1] for image, outcome in zip(images, outcomes, strict=True)}
+        results = {image.name: own.relations for image, own in zip(images, outcomes, strict=True)}
         hosts.by_leader(lambda: write_predictions(str(request.save), results))
     about = {"dataset": config.dataset, **benchmark.protocol(), "features": config.appearance, **protocol}
-    baselines = {"frequency baseline": benchmark.metrics(joined(baseline))} if any(baseline) else {}
+    baselines = {"frequency baseline": benchmark.metrics(baseline)} if baseline else {}
     return Evaluation(metrics, about, baselines, benchmark.by_predicate(ranks["predicate/k=1"]))
 
 
@@ -101,45 +101,3 @@ def _renamed(predictor: ImagePredictor, scene: Detections, truth: Vocabulary) ->
         scene,
         labels=tuple(label if label in truth.objects else predictor.names.synonym(label) for label in scene.labels),
     )
-
-
-def score_images(
-    predictor: ImagePredictor,
-    dataset: ImageDataset,
-    images: Sequence[ImageAnnotation],
-    annotated: Sequence[Detections],
-    detected: Sequence[Detections] | None = None,
-) -> Any:
-    """For each image: the model's outcome, the frequency baseline's ranks, and which objects the model names rightly."""
-    truth, names = dataset.vocabulary, predictor.names
-    baseline = FrequencyBaseline(truth, dataset.training_triplets()) if "train" in dataset.splits else None
-    every_pair = [all_pairs(len(scene)) for scene in detected or ()]
-    given, found = (
-        predictor.score_pairs(annotated, [image.pairs for image in images]),
-        predictor.score_pairs(detected or (), every_pair),
-    )
-    for index, image in tracked(enumerate(images), "evaluating", len(images)):
-        scene, scores = annotated[index], next(given)
-        classes = names.number(scene.labels)[image.pairs]
-        outcome: Outcome = predicate_outcome(
-            image, truth, ranker(names.vocabulary, scene, image.pairs, classes, scores.given_related)
-        )
-        right = (scores.classes == classes).ravel()
-        plain = {}
-        if baseline:
-            classes = image.classes[image.pairs]
-            plain = predicate_outcome(image, truth, ranker(truth, scene, image.pairs, classes, baseline(classes)))[0]
-        if detected is not None:
-            scene, scores, pairs = detected[index], next(found), every_pair[index]
-            ranks, best = detection_outcome(
-                image, truth, ranker(names.vocabulary, scene, pairs, scores.classes, scores.probabilities)
-            )
-            outcome = outcome[0] | ranks, best
-            if baseline:
-                labeller = Labeller(truth.objects)
-                classes, known = (
-                    labeller.number(scene.labels)[pairs],
-                    Vocabulary(tuple(labeller.names), truth.predicates),
-                )
-                plain |= detection_outcome(image, truth, ranker(known, scene, pairs, classes, baseline(classes)))[0]
-        yield outcome, plain, right

@@ -1,13 +1,12 @@
 """Trains and evaluates a video relation model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from jaxvrd import hosts
-from jaxvrd.association.methods import associate
-from jaxvrd.console import log, tracked
+from jaxvrd.console import log
 from jaxvrd.datasets.videos import VideoDataset, VideoSplit, open_videos
 from jaxvrd.errors import require
 from jaxvrd.formats.files import digest
@@ -15,29 +14,18 @@ from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.segments import write_segments
 from jaxvrd.formats.videos import VideoSource, find_videos
 from jaxvrd.formats.vidvrd import read_tracks
-from jaxvrd.metrics import VideoMatch, match_video
-from jaxvrd.records import Observations, Track, VideoRelations, Vocabulary
-from jaxvrd.tasks.appearance import WAY_OUT, Appearance, batches
+from jaxvrd.records import Track, Vocabulary
+from jaxvrd.tasks.appearance import WAY_OUT, Appearance
 from jaxvrd.tasks.configs import VideoConfig
 from jaxvrd.tasks.contract import Evaluation, Plan, Request, SplitAbsent, Trained
 from jaxvrd.tasks.detectors import load_detector
 from jaxvrd.tasks.matching import check_ids, check_labels
 from jaxvrd.tasks.video.clips import tracklet_features
+from jaxvrd.tasks.video.outcomes import Outcome, score_videos
 from jaxvrd.tasks.video.predictor import SegmentPredictor
 from jaxvrd.tasks.video.scoring import summarise
 from jaxvrd.tasks.video.stages import Features, plan_stages
 from jaxvrd.tasks.video.tracks import VIDEO_SIZE, track_video
-
-_VIDEOS_A_ROUND = 32
-
-
-class Outcome(NamedTuple):
-    """The observations and relations are kept only if they are to be saved."""
-
-    match: VideoMatch
-    observations: Observations | None
-    relations: VideoRelations | None
-    left_out: int
 
 
 def open_dataset(config: VideoConfig, data: str | None) -> VideoDataset:
@@ -48,7 +36,8 @@ def open_dataset(config: VideoConfig, data: str | None) -> VideoDataset:
 def plan(config: VideoConfig, data: str | None) -> Plan:
     if config.dataset.startswith("generated"):
         log.info(
-            "The data are generated: moving boxes whose relations follow from simple rules. The figures say nothing about real videos."
+            "The data are generated: moving boxes whose relations follow from simple rules. "
+            "The figures say nothing about real videos."
         )
     dataset = open_dataset(config, data)
     if config.appearance == "none":
@@ -151,28 +140,3 @@ def _detected_tracks(
         labels = sorted({track.label for own in tracks.values() for track in own})
         counts |= check_labels(request.detections, Vocabulary(tuple(labels), ()), truth)
     return tracks, counts
-
-
-def score_videos(
-    predictor: SegmentPredictor,
-    truth: Vocabulary,
-    split: VideoSplit,
-    tracks: dict[str, Sequence[Track]] | None,
-    features: Features,
-    request: Request,
-) -> Iterator[Outcome]:
-    """Works through a few videos at a time, so that memory does not grow with their number."""
-    association = predictor.trained.config.association
-    for videos in batches(tracked(split, "evaluating", len(split)), _VIDEOS_A_ROUND):
-        observed, left_out = {}, {}
-        for video in videos:
-            before = predictor.left_out
-            observed[video.name] = predictor.observe(
-                video.tracks if tracks is None else tracks[video.name], video.frames, features(video.name)
-            )
-            left_out[video.name] = predictor.left_out - before
-        for video, relations in zip(
-            videos, associate(observed, association.chosen, association.top).values(), strict=True
-        ):
-            kept = observed[video.name] if request.save_segments else None, relations if request.save else None
-            yield Outcome(match_video(video.relations(truth), relations), *kept, left_out[video.name])
