@@ -1,5 +1,6 @@
 """Vectors that users bring: appearance features of boxes or tracks, and word vectors."""
 
+import io
 from collections.abc import Sequence
 
 import numpy as np
@@ -68,8 +69,8 @@ def read_word_vectors(path: PathLike, names: Sequence[str]) -> dict[str, np.ndar
     wanted = {label_key(name) for name in names}.union(*parts.values())
     vectors: dict[str, np.ndarray] = {}
     with reading(path) as file:
-        for number, line in enumerate(file, 1):
-            word, *rest = line.decode("utf-8-sig").split(maxsplit=1) or [""]
+        for number, line in enumerate(io.TextIOWrapper(file, "utf-8-sig"), 1):
+            word, *rest = line.split(maxsplit=1) or [""]
             if label_key(word) in wanted and (word.islower() or label_key(word) not in vectors):
                 with located(f"{path}, line {number}"):
                     vector = finite(rest[0].split(), "the vector").astype(np.float32)

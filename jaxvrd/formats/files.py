@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import os
+import unicodedata
 import uuid
 import zipfile
 import zlib
@@ -114,6 +115,11 @@ def visible_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         found += [Path(parent, name) for name in names if name.lower().endswith(wanted) and not name.startswith(".")]
     return sorted(found)
+
+
+def composed(name: object) -> str:
+    """macOS stores the accents of a file name apart from their letters, and annotations rarely do."""
+    return unicodedata.normalize("NFC", str(name))
 
 
 def file_digest(path: PathLike) -> str:

@@ -1,5 +1,6 @@
 """MOTChallenge text: frame, id, x, y, w, h, score and more. Frames count from 1; there is one class."""
 
+import csv
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,22 +17,29 @@ from jaxvrd.records.checks import finite, require_pixels
 LABEL = "object"
 _COLUMNS = (
     ("frame", "frame_id", "frame_number"),
-    ("id", "track_id", "tid", "object_id"),
-    ("x", "left", "bb_left", "x1", "xmin"),
-    ("y", "top", "bb_top", "y1", "ymin"),
+    ("bb_left", "left", "x1", "xmin", "x"),
+    ("bb_top", "top", "y1", "ymin", "y"),
     ("w", "width", "bb_width"),
     ("h", "height", "bb_height"),
+    ("score", "conf", "confidence"),
 )
+_USUAL = [0, 2, 3, 4, 5, 6]
 
 
 def read_mot(path: PathLike) -> dict[int, Detections]:
     """Detections by frame, from 0. A frame with no line is empty, unless the lines skip frames evenly."""
     rows, text = defaultdict[int, list[list[float]]](list), read_text(path)
+    columns = _USUAL
     with located(path):
         for number, line in enumerate(text.splitlines(), 1):
             with located(f"line {number}"):
-                if row := _row(line, first=not rows):
-                    rows[int(row[0]) - 1].append(row[2:])
+                if not any(cells := _cells(line)) or cells[0].startswith("#"):
+                    continue
+                if not rows and re.match(r"[^\W\d]|<", cells[0]):
+                    columns = _columns(cells)
+                else:
+                    frame_number, *row = _row(cells, columns)
+                    rows[int(frame_number) - 1].append(row)
         require(rows, "holds no detections. A line is: frame, id, x, y, w, h, score.")
         require_pixels(*(np.array(own)[:, :4] for own in rows.values()))
         frames = {}
@@ -43,32 +51,35 @@ def read_mot(path: PathLike) -> dict[int, Detections]:
     return frames
 
 
-def _row(line: str, first: bool) -> list[float] | None:
+def _cells(line: str) -> list[str]:
+    delimiter = next((mark for mark in ";\t," if mark in line), " ")
+    return [
+        cell.strip() for cell in next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True), [])
+    ]
+
+
+def _columns(header: list[str]) -> list[int]:
+    """Where frame, x, y, w, h and score are: by name if the header has them all, else in the usual order."""
+    names = [re.sub(r"\W+", "_", name.strip("<>").lower()) for name in header]
+    found = [next((names.index(name) for name in choices if name in names), -1) for choices in _COLUMNS]
+    if min(found[:-1]) >= 0:
+        return found if found[-1] >= 0 else found[:-1] + [6] * (found[:-1] == _USUAL[:-1])
     require(
-        not (re.search(r"[;\t]", line) and re.search(r"\d,\d", line)),
-        "has decimal commas. Save it with decimal points.",
+        not {"x2", "xmax"} & set(names),
+        "the header has corners (x2), but the columns must be frame, id, x, y, w, h, score.",
     )
-    cells = [cell.strip("\"'") for cell in re.split(r"\s*[,;]\s*|\s+", line.strip())]
-    if not any(cells) or line.lstrip().startswith("#"):
-        return None
-    if first and re.match(r"[^\W\d]|<", cells[0]):
-        names = [
-            re.sub(r"\W+", "_", name.strip("\"'<> ").lower())
-            for name in re.split(r"[,;\t]" if re.search(r"[,;\t]", line) else r"\s+", line)
-        ]
-        misplaced = [
-            name
-            for place, name in enumerate(names[:6])
-            if name not in _COLUMNS[place] and (name in ("x2", "xmax") or any(name in other for other in _COLUMNS))
-        ]
-        require(
-            not misplaced,
-            f"the header has {', '.join(misplaced)} out of place. The columns must be frame, id, x, y, w, h, score.",
-        )
-        return None
-    require(len(cells) >= 6, f"has {len(cells)} columns. A line is: frame, id, x, y, w, h, score.")
-    row = finite([float(cell) for cell in (*cells, "1")[:7]], "it").tolist()
-    require(row[0] >= 1 and row[0] % 1 == 0, f"frame {cells[0]} must be a whole number from 1.")
+    return _USUAL
+
+
+def _row(cells: list[str], columns: list[int]) -> list[float]:
+    require(len(cells) > max(columns[:5]), f"has {len(cells)} columns. A line is: frame, id, x, y, w, h, score.")
+    values = [*(cells[column] for column in columns if column < len(cells)), "1"][:6]
+    require(
+        "," not in "".join(values),
+        "has decimal commas or thousands separators. Save plain numbers, with decimal points.",
+    )
+    row = finite([float(value) for value in values], "it").tolist()
+    require(row[0] >= 1 and row[0] % 1 == 0, f"frame {values[0]} must be a whole number from 1.")
     limits.FRAMES.check(int(row[0]))
     return row
 

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from jaxvrd import limits
 from jaxvrd.errors import InputError, located, require
-from jaxvrd.formats.files import PathLike, visible_files, writing
+from jaxvrd.formats.files import PathLike, composed, visible_files, writing
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif", ".jfif")
 _LISTED = 20
@@ -80,11 +80,11 @@ def find_pictures(folder: Path, wanted: Sequence[tuple[str, str]], way_out: str)
     """The file of each (split, name) anywhere below the folder. All that are missing are reported together."""
     by_stem = defaultdict(list)
     for path in visible_files(folder, SUFFIXES):
-        by_stem[path.stem].append(path)
+        by_stem[composed(path.stem)].append(path)
     paths, faults = [], []
     for split, name in wanted:
-        found = by_stem[Path(name).stem]  # VRD lists one GIF as a .jpg
-        found = [path for path in found if path.as_posix().endswith(f"/{name}")] or found
+        found = by_stem[composed(Path(name).stem)]  # VRD lists one GIF as a .jpg
+        found = [path for path in found if composed(path.as_posix()).endswith(composed(f"/{name}"))] or found
         found = [path for path in found if split in str(path.parent.relative_to(folder))] or found
         paths += found[:1]
         if len(found) != 1:

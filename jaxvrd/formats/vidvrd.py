@@ -34,6 +34,7 @@ def read_annotation(path: Path) -> VideoAnnotation:
                     require(
                         begin < track.end and track.begin < end, f"tid {tid} has no box in frames {begin} to {end}."
                     )
+                require(record["predicate"].strip(), "the predicate is blank. Name it or drop the relation.")
                 predicates.append(record["predicate"].strip())
                 rows.append((position[pair[0]], position[pair[1]], begin, end))
         table = np.array(rows, np.int32).reshape(-1, 4)

@@ -32,7 +32,10 @@ class Detections:
         require(
             features is None or (features.ndim == 2 and len(features) == len(boxes)), "features must be [boxes, D]."
         )
-        require(all(isinstance(label, str) for label in labels), "labels must be class names, not numbers.")
+        require(
+            all(isinstance(label, str) and label.strip() for label in labels),
+            "labels must be class names, not numbers or blanks.",
+        )
         require((scores >= 0).all(), "scores must not be negative. Give probabilities, not logits.")
         return cls(boxes, tuple(map(str, labels)), scores, features)
 

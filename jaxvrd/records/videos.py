@@ -24,7 +24,7 @@ class Track:
     @classmethod
     def from_arrays(cls, id: int, label: str, score: float, frames: Any, boxes: Any) -> "Track":
         frames, boxes = whole(frames, "frame numbers"), as_boxes(boxes)
-        require(isinstance(label, str), f"the category {label!r} must be a name, in quotes.")
+        require(isinstance(label, str) and label.strip(), f"the category {label!r} must be a name, in quotes.")
         require(finite(score, "the score") >= 0, "the score must not be negative.")
         require(len(frames) == len(boxes) > 0, "a track needs one box for each of its frames, and at least one.")
         require(len(np.unique(frames)) == len(frames), "a track has two boxes in one frame. Give each its own tid.")

@@ -1,5 +1,6 @@
 """Names of classes and predicates, and how names from two sources are matched."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +13,7 @@ from jaxvrd.errors import require
 @lru_cache(maxsize=65536)
 def label_key(name: str) -> str:
     """What two spellings of a label share: `Traffic_Light` matches `traffic light`."""
-    return " ".join(name.casefold().replace("_", " ").split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 class Labeller:

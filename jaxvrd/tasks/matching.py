@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from jaxvrd.console import log
 from jaxvrd.errors import require
+from jaxvrd.formats.files import composed
 from jaxvrd.records import Vocabulary, label_key
 
 Item = TypeVar("Item")
@@ -16,10 +17,10 @@ def find_by_name(entries: Mapping[str, Item], names: Sequence[str]) -> list[Item
     """Each name's entry: under that name or, where either has folders, under the one path that ends like it."""
     by_end = defaultdict(list)
     for key in entries.keys() - set(names):
-        by_end[PureWindowsPath(key).name].append(key)
+        by_end[_parts(key)[0]].append(key)
     found, owners = [], dict[str, str]()
     for name in names:
-        keys = [name] if name in entries else sorted(by_end[PureWindowsPath(name).name])
+        keys = [name] if name in entries else sorted(by_end[_parts(name)[0]])
         keys = [key for key in keys if _same_ending(key, name)]
         for key in keys:
             require(
@@ -31,11 +32,13 @@ def find_by_name(entries: Mapping[str, Item], names: Sequence[str]) -> list[Item
     return found
 
 
+def _parts(name: str) -> tuple[str, ...]:
+    """The file's name, then its folders, however they are separated."""
+    return PureWindowsPath(composed(name)).parts[::-1] or ("",)
+
+
 def _same_ending(a: str, b: str) -> bool:
-    return all(
-        mine == theirs
-        for mine, theirs in zip(PureWindowsPath(a).parts[::-1], PureWindowsPath(b).parts[::-1], strict=False)
-    )
+    return all(mine == theirs for mine, theirs in zip(_parts(a), _parts(b), strict=False))
 
 
 def check_ids(

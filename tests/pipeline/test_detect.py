@@ -87,7 +87,9 @@ def test_arrays_and_supervision_detections(ready):
 def test_a_batch_with_odd_names_few_objects_and_one_bad_file(cli, tmp_path):
     media = [blank(tmp_path / name) for name in ("a/été 1.jpg", "b/été 1.jpg", "one.png", "none.png")]
     (tmp_path / "bad.jpg").write_text("no picture")
-    names = [{"file_name": name} for name in ("a/été 1.jpg", "b/été 1.jpg", "one.png", "none.png", "bad.jpg")]
+    names = [
+        {"file_name": name} for name in ("a/e\u0301te\u0301 1.jpg", "b/été 1.jpg", "one.png", "none.png", "bad.jpg")
+    ]
     boxes = coco(tmp_path / "boxes.json", list(zip(names, (2, 2, 1, 0, 2), strict=True)))
     result = cli("detect", tmp_path / "bad.jpg", *media, "--detections", boxes, "-o", tmp_path / "out", status=2)
     assert "bad.jpg: unreadable" in result.err and "1 of 5 inputs failed" in result.err and "zebra" in result.out

@@ -61,6 +61,7 @@ def mot_lines():
         lambda lines: "\ufeff" + "\r\n".join(lines) + "\r\n\r\n",
         lambda lines: "\n\n".join(["frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z", *reversed(lines)]),
         lambda lines: "\n".join(lines).replace(",", ", "),
+        lambda lines: "\n".join(";".join(line.split(",")[6::-1]) for line in ["frame,id,x,y,w,h,conf", *lines]),
         lambda lines: "\n".join(lines).replace(",", "  "),
     ],
 )
@@ -79,6 +80,7 @@ def test_mot_text_as_people_save_it(saved, cli, tmp_path):
         ("0,-1,1,2,3,4,1", "from 1"),
         ("1,-1,nan,2,3,4,1", "NaN"),
         ("1,-1,5", "3 columns"),
+        ('1,-1,"1,011.5",20,40,80,0.9', "thousands"),
         ("1;-1;10,5;20;40;80;0,9", "decimal commas"),
         ("frame,id,x1,y1,x2,y2,score", "x2"),
         ("9999999999,-1,1,2,3,4,1", "limit"),
