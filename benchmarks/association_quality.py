@@ -28,7 +28,6 @@ WITHOUT = {
     "entity quality": EntityConfig(quality=0),
     "the length factor": EntityConfig(length=0.001),
     "second intervals": EntityConfig(alternatives=0),
-    "second classes": EntityConfig(runner_up=1),
 }
 
 

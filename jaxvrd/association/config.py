@@ -90,16 +90,15 @@ class EntityConfig:
     drift: float = 0.6  # unless they move apart by more than this share of their size
     blend: float = 1.0  # a duplicate's say in the fused boxes
     class_penalty: float = 0.1  # what overlaps lose when classes disagree
-    link: float = 0.2  # the least overlap that joins objects of two segments
+    link: float = 0.3  # the least overlap that joins objects of two segments
     gap_decay: float = 0.7  # what is left of it after each missed segment
-    runner_up: float = 0.5  # the share of the winner's votes at which a second class is put forward too
     doubt: float = 1.0  # segments of no confidence that every entity's quality starts with
     support: float = 0.6  # how much duplicates add to that quality
     silence: float = 1.0  # the weight of a duplicate pair that omits a predicate, against one that lists it
     smoothing: float = 0.35  # the weight of the next segment; the one after has its square
     lowest: float = 0.22  # the ladder of thresholds, as shares of a series' peak
     highest: float = 0.8
-    margin: float = 0.3  # how far past one half an overlap in time must be to be safe
+    margin: float = 0.36  # how far past one half an overlap in time must be to be safe
     certainty: float = 2.0  # the power of the predicate's mean confidence in the score
     quality: float = 2.0  # the power of the two entities' quality
     length: float = 3.0  # intervals of fewer strides than this lose much of their score
@@ -108,7 +107,7 @@ class EntityConfig:
 
     def __post_init__(self) -> None:
         _normalise(self)
-        within(self, 0, 1, "class_penalty", "gap_decay", "runner_up", "smoothing", "lowest", "highest")
+        within(self, 0, 1, "class_penalty", "gap_decay", "smoothing", "lowest", "highest")
         at_least(self, 0, "drift", "blend", "doubt", "support", "silence", "certainty", "quality", "alternatives")
         at_least(self, 0.001, "fuse", "strangers", "link", "margin", "length")
         within(self, 0, 15, "misses")

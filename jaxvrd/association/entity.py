@@ -26,8 +26,7 @@ class Entities(NamedTuple):
     """Every field has a leading time axis, and no number in it depends on where the video lies in a batch."""
 
     entity: Array  # [S, K], NONE for no object; only equality means anything
-    labels: Array  # [S, K, 2], the entity's class and the runner-up
-    odds: Array  # [S, K, 2], what each leaves of a relation's score: 1, and 0 unless the vote was close
+    label: Array  # [S, K], the entity's class
     boxes: Array  # [S, K, 30, 4]
     spans: Array  # [S, K, 2]
     score: Array  # [S, O, 2], of two intervals around each event; 0 for none
@@ -43,7 +42,7 @@ def find_entities(segments: Segment, video: Array, config: EntityConfig, classes
     segments, config = single_precision((segments, config))
     objects = jax.vmap(lambda segment: fuse(segment, config, classes))(segments)
     entities = link_entities(objects, video, config)
-    labels, odds, quality = _vote(objects.votes, objects.weight, entities, config)
+    label, quality = _vote(objects.votes, objects.weight, entities, config)
     events = gather_events(segments, objects, entities, config)
     intervals = decode(events, config)
     score = intervals.score * quality[events.segment[:, None], events.pair].prod(1) ** config.quality
@@ -57,8 +56,7 @@ def find_entities(segments: Segment, video: Array, config: EntityConfig, classes
 
     return Entities(
         entities,
-        labels,
-        odds,
+        label,
         objects.boxes,
         objects.spans,
         unsorted(score.T),
@@ -67,26 +65,18 @@ def find_entities(segments: Segment, video: Array, config: EntityConfig, classes
     )
 
 
-def _vote(votes: Array, weight: Array, entities: Array, config: EntityConfig) -> tuple[Array, Array, Array]:
-    """Each object's two likeliest classes, their odds, and its quality, all from its whole entity."""
+def _vote(votes: Array, weight: Array, entities: Array, config: EntityConfig) -> tuple[Array, Array]:
+    """Each object's class and quality, both from its whole entity."""
     ids = jnp.where(entities != NONE, entities, entities.size)
 
     def pooled(values: Array) -> Array:
         return jax.ops.segment_sum(values.reshape(ids.size, *values.shape[2:]), ids.ravel(), ids.size)
 
     totals = pooled(votes)
-    best, labels = jax.lax.top_k(totals, 2)
-    share, odds = (
-        best[:, 0] / jnp.maximum(totals.sum(1), 1e-30),
-        (best / jnp.maximum(best[:, :1], 1e-30)).at[:, 0].set(1),
-    )
-    weight = weight * (votes.sum(-1) / jnp.maximum(weight, 1e-9)) ** config.support  # more, if duplicates back it
-    quality = share * pooled(weight) / (pooled(jnp.ones_like(weight)) + config.doubt)
-    return (
-        lookup(labels, ids),
-        lookup(jnp.where(odds >= config.runner_up, odds**config.quality, 0), ids),
-        lookup(quality, ids),
-    )
+    share = totals.max(1) / jnp.maximum(totals.sum(1), 1e-30)
+    backed = weight * (votes.sum(-1) / jnp.maximum(weight, 1e-9)) ** config.support
+    quality = share * pooled(backed) / (pooled(jnp.ones_like(weight)) + config.doubt)
+    return lookup(totals.argmax(1).astype(jnp.int32), ids), lookup(quality, ids)
 
 
 def entity_relations(video: Observations, found: Entities, top: int) -> VideoRelations:
@@ -94,10 +84,7 @@ def entity_relations(video: Observations, found: Entities, top: int) -> VideoRel
     cells = np.flatnonzero(found.score > 0)
     segment, observation, which = np.unravel_index(cells, found.score.shape)
     ends = found.ends[segment, observation, which]
-    odds = found.odds[(segment + ends[:, 0, 0])[:, None], ends[:, 0, 1:]]
-    scores = found.score.ravel()[cells, None, None] * odds[:, 0, :, None] * odds[:, 1, None]
-    interval, *ranks = np.nonzero(scores)  # one for each pair of classes that the entities may have
-    segment, observation, ends, scores = segment[interval], observation[interval], ends[interval], scores[scores > 0]
+    scores = found.score.ravel()[cells]
     first, last = ((segment + ends[:, end, 0], ends[:, end, 1:]) for end in (0, 1))
     durations = covered_frames(found.spans, first, last)
     rows = best_rows(scores, durations, top)
@@ -111,7 +98,7 @@ def entity_relations(video: Observations, found: Entities, top: int) -> VideoRel
     pairs = first[0][rows, None], first[1][rows]
     entities = np.searchsorted(names, found.entity[pairs])
     starts = origins[entities] + durations[rows, :1]
-    subjects, targets = found.labels[(*pairs, np.column_stack(ranks)[rows])].T
+    subjects, targets = found.label[pairs].T
     triplets = np.column_stack([subjects, found.predicate[segment[rows], observation[rows]], targets])
     scores = np.sqrt(scores[rows], dtype=np.float64)  # back on the scale of the confidences, which entered squared
     return VideoRelations(video.vocabulary, triplets, scores, durations[rows], starts, boxes, entities)
