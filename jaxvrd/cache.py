@@ -1,6 +1,7 @@
 """The one folder for downloads, prepared datasets, features and compiled code."""
 
 import os
+import warnings
 from pathlib import Path
 
 import jax
@@ -18,3 +19,5 @@ def keep_compiled_code() -> None:
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # An entry that a kill or a full disk cut short is merely compiled again.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")

@@ -23,6 +23,8 @@ class _Handler(logging.Handler):
 def show_messages(level: int = logging.INFO) -> None:
     log.handlers, log.propagate = [_Handler()], False
     log.setLevel(level)
+    for library in ("absl", "asyncio"):  # Orbax logs, with tracebacks, the faults that are reported here in a line
+        logging.getLogger(library).disabled = True
 
 
 @contextmanager

@@ -8,7 +8,9 @@
 """
 
 import contextlib
+import errno
 import io
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -56,7 +58,12 @@ class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type
         options.setdefault("download_config", tfds.download.DownloadConfig(try_download_gcs=False))
         self._root.mkdir(parents=True, exist_ok=True)
         with FileLock(self._root / "lock"):
-            super().download_and_prepare(**options)
+            try:
+                super().download_and_prepare(**options)
+            except RuntimeError as error:  # ArrayRecord's type for every fault of the disk
+                if os.strerror(errno.ENOSPC) not in str(error):
+                    raise
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._root)) from None
 
     def prepare_quietly(self) -> Self:
         tfds.disable_progress_bar()

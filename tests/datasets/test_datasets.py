@@ -33,6 +33,16 @@ def test_changed_annotations_are_prepared_anew_and_the_source_is_left_alone(tmp_
     assert sorted(folder.rglob("*")) == files
 
 
+def test_a_full_cache_disk_is_one_message(cli, tmp_path, monkeypatch):
+    def no_space(*_):
+        raise RuntimeError("write() failed: No space left on device")
+
+    monkeypatch.setenv("JAXVRD_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("tensorflow_datasets.core.writer.ExampleWriter.write", no_space)
+    error = cli("train", "--config", "demo", "--set", "generated=8", "--workdir", tmp_path / "run", status=2).err
+    assert "No space left on device. Free some space" in error
+
+
 def test_spellings_of_one_class_are_merged(tmp_path):
     def item(category):
         return {"category": category, "bbox": [0, 9, 20, 39]}
