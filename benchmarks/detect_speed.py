@@ -21,6 +21,7 @@ def main():
     parser = common.parser(__doc__)
     parser.add_argument("video")
     parser.add_argument("--seconds", type=float, default=14)
+    parser.add_argument("--output", help="a folder to keep the whole video's results in")
     options = parser.parse_args()
     source, detect, spent = VideoSource(options.video), Detector.detect, []
 
@@ -51,7 +52,7 @@ def main():
             )
             compiled.append(len(list((folder / "compiled").glob("*-cache"))))
         Detector.detect = timed
-        total = common.seconds(lambda: jaxvrd(["detect", options.video, "-o", temporary]))
+        total = common.seconds(lambda: jaxvrd(["detect", options.video, "-o", options.output or temporary]))
     print(common.machine())
     print(
         f"whole video: {total:.0f} s, of which {sum(spent):.0f} s in the detector; "

@@ -2,7 +2,7 @@
 
     python train.py --config configs/demo_video.py
 
-Expect about 90 mAP in about a minute on two cores.
+Expect about 95 mAP in about a minute on two cores.
 """
 
 from jaxvrd.tasks.config_files import load_config

@@ -2,7 +2,7 @@
 
     python train.py --config configs/vidvrd_gcn.py
 
-It takes about three minutes on two cores for a hundred videos. See docs/results.md.
+It takes under four minutes on a CPU for a hundred videos. See docs/results.md.
 """
 
 from jaxvrd.relations.layers import ModelConfig

@@ -2,7 +2,7 @@
 
     python train.py --config configs/vrd_kg.py
 
-Expect about 58 for predicate/k=1/R@50, in about a minute on two cores. See docs/results.md.
+Expect about 58 for predicate/k=1/R@50, in under two minutes on a CPU. See docs/results.md.
 """
 
 from jaxvrd.relations.layers import ModelConfig

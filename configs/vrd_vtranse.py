@@ -2,7 +2,7 @@
 
     python train.py --config configs/vrd_vtranse.py
 
-Expect about 50 for predicate/k=1/R@50. See docs/results.md.
+Expect about 54 for predicate/k=1/R@50. See docs/results.md.
 """
 
 from jaxvrd.relations.layers import ModelConfig
