@@ -8,7 +8,7 @@ import unicodedata
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -44,11 +44,12 @@ def read_text(path: PathLike) -> str:
         return file.read().decode("utf-8-sig")
 
 
-def read_json(path: PathLike) -> Any:
+def read_json(path: PathLike, compact: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    """`compact` replaces each object as soon as it is parsed."""
     # Unlike orjson, json lets NaN through, so that the record which holds it can be named.
     try:
         with reading(path) as file:
-            return json.load(file)
+            return json.load(file, object_hook=compact)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}: broken JSON at line {error.lineno}, column {error.colno} ({error.msg}). "

@@ -1,6 +1,7 @@
 """Predicted relations in the benchmarks' JSON form."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,14 @@ class TripletNumbering:
     @property
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(tuple(self._objects.names), tuple(self._predicates.names))
+
+
+def with_arrays(record: dict[str, Any]) -> dict[str, Any]:
+    """As lists of Python floats, a split's trajectories take gigabytes."""
+    for key in record.keys() & {"sub_traj", "obj_traj"}:
+        with suppress(ValueError, TypeError):  # it is reported later, with its place in the file
+            record[key] = np.array(record[key], np.float64)
+    return record
 
 
 def unwrap(content: Any) -> dict[str, Any]:
@@ -82,7 +91,7 @@ def read_image_predictions(path: PathLike) -> dict[str, ImageRelations]:
 
 
 def read_video_predictions(path: PathLike) -> dict[str, VideoRelations]:
-    content, number = read_json(path), TripletNumbering()
+    content, number = read_json(path, with_arrays), TripletNumbering()
 
     def parse(record: Any) -> tuple:
         return number(record), parse_score(record), *parse_trajectories(record)

@@ -10,7 +10,14 @@ import numpy as np
 from jaxvrd import limits
 from jaxvrd.errors import located, require
 from jaxvrd.formats.files import PathLike, read_arrays, read_json, require_version, writing
-from jaxvrd.formats.predictions import TripletNumbering, parse_records, parse_score, parse_trajectories, unwrap
+from jaxvrd.formats.predictions import (
+    TripletNumbering,
+    parse_records,
+    parse_score,
+    parse_trajectories,
+    unwrap,
+    with_arrays,
+)
 from jaxvrd.records import FRAMES, STRIDE, Observations, Segment, stack_segments
 from jaxvrd.records.checks import as_rows, whole
 
@@ -23,7 +30,7 @@ def read_segments(path: PathLike, split: str | None = None) -> dict[str, Observa
         arrays = read_arrays(path)
         with located(path):
             return _from_arrays(arrays, split)
-    content = read_json(path)
+    content = read_json(path, with_arrays)
     with located(path):
         require(split is None, "a JSON file has no splits. Drop --split.")
         name = PurePath(str(path).removesuffix(".gz")).stem
