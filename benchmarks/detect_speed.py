@@ -38,7 +38,7 @@ def main():
                 for turn in range(times):
                     for frame in takewhile(lambda frame: frame.second < options.seconds, source.frames()):
                         write(frame.picture(), turn * options.seconds + frame.second)
-        for times in (1, 1, 10):
+        for times in (1, 1, 10, 10):
             memory.append(
                 common.child(
                     "-m",
@@ -51,15 +51,13 @@ def main():
                 )[1]
             )
             compiled.append(len(list((folder / "compiled").glob("*-cache"))))
+        print(common.machine())
+        print(f"memory in a second run: {memory[1]:.2f} GB; ten times as long, {memory[3] / memory[1]:.2f} times that")
+        print(f"memory in a first run: {memory[0]:.2f} GB; ten times as long, {memory[2] / memory[0]:.2f} times that")
+        print(f"compilations: {compiled[0]} in the first run, {compiled[1] - compiled[0]} in the second", flush=True)
         Detector.detect = timed
         total = common.seconds(lambda: jaxvrd(["detect", options.video, "-o", options.output or temporary]))
-    print(common.machine())
-    print(
-        f"whole video: {total:.0f} s, of which {sum(spent):.0f} s in the detector; "
-        f"the rest is {1 - sum(spent) / total:.0%}"
-    )
-    print(f"memory: {memory[1]:.2f} GB, and {memory[2]:.2f} GB ten times as long, ratio {memory[2] / memory[1]:.2f}")
-    print(f"compilations: {compiled[0]} in the first run, {compiled[1] - compiled[0]} in the second")
+    print(f"whole video: {total:.0f} s, {sum(spent):.0f} s in the detector, the rest {1 - sum(spent) / total:.0%}")
 
 
 if __name__ == "__main__":

@@ -67,12 +67,24 @@ def _in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> list[An
 @partial(jax.jit, static_argnames=("classes", "mesh"))
 def associate_grid(segments: Segment, video: Array, configs: MethodConfig, classes: int, mesh: Mesh) -> Any:
     """The association function: results [packs, settings, ...] from segments [packs, S, ...] and leaves [settings]."""
-    over_settings = jax.vmap(partial(associate_pack, classes=classes), (None, None, 0))
+
+    def over_settings(pack: tuple[Segment, Array], configs: MethodConfig) -> Any:
+        return _mapped(lambda config: associate_pack(*pack, config, classes), configs)
+
+    def over_packs(packs: tuple[Segment, Array], configs: MethodConfig) -> Any:
+        return _mapped(lambda pack: over_settings(pack, configs), packs)
+
     # Each device loops alone. Under automatic sharding they would all vote on every round of every loop.
-    specs = PartitionSpec(BATCH), PartitionSpec(BATCH), PartitionSpec()
-    return jax.shard_map(
-        jax.vmap(over_settings, (0, 0, None)), mesh=mesh, in_specs=specs, out_specs=specs[0], check_vma=False
-    )(segments, video, configs)
+    split, copied = PartitionSpec(BATCH), PartitionSpec()
+    sharded = jax.shard_map(over_packs, mesh=mesh, in_specs=(split, copied), out_specs=split, check_vma=False)
+    return sharded((segments, video), configs)
+
+
+def _mapped(function: Callable[[Any], Any], rows: Any) -> Any:
+    """`vmap`, except over a single row: batched gathers and loops cost a CPU more even then."""
+    if len(jax.tree.leaves(rows)[0]) > 1:
+        return jax.vmap(function)(rows)
+    return take(function(take(rows, 0)), None)
 
 
 def map_settings(
