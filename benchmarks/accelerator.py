@@ -2,28 +2,27 @@
 
     python benchmarks/accelerator.py [--videos 512]
 
-All input is generated. Without an accelerator both columns are the CPU.
+All input is generated, and DETR has random weights. Without an accelerator both columns are the CPU.
 """
 
 import common
 import jax
 import numpy as np
 
-from jaxvrd import MHAConfig, mha_init, mha_step, stack_segments
+from jaxvrd import MHAConfig, load_config, mha_init, mha_step, stack_segments
+from jaxvrd.core.devices import make_mesh
 from jaxvrd.datasets.generated_videos import generated_video
-from jaxvrd.devices import make_mesh
 from jaxvrd.report.tables import print_table
-from jaxvrd.tasks.config_files import load_config
-from jaxvrd.tasks.detectors import load_detr
-from jaxvrd.tasks.runs import task_of
+from jaxvrd.tasks.runs import TASKS
 from jaxvrd.training.step import global_batch, make_init, make_step
+from jaxvrd.vision.detr.model import Detr
 
 STEPS, SEGMENTS = 20, 16
 
 
 def training_rate(name, device):
     config, mesh, seed, earlier = load_config(name), make_mesh([device]), np.uint32(0), {}
-    for stage in task_of(config).plan(config, None).stages:
+    for stage in TASKS[config.TASK](config, None).plan().stages:
         state = make_init(stage, mesh)(earlier, seed)
         frozen, earlier = earlier, earlier | {stage.name: state.result}
     step = make_step(stage, mesh)
@@ -38,11 +37,12 @@ def training_rate(name, device):
 
 
 def detr_rate(detr, device):
+    forward = jax.jit(Detr(isolated=True).apply)
     count = 1 if device.platform == "cpu" else 16
     arguments = jax.device_put(
-        (detr.params, np.zeros((count, 448, 832, 3), np.uint8), np.tile([448, 832], (count, 1))), device
+        (detr, np.zeros((count, 448, 832, 3), np.uint8), np.tile([448, 832], (count, 1))), device
     )
-    return count / common.seconds(lambda: detr.forward(*arguments), 4)
+    return count / common.seconds(lambda: forward(*arguments), 4)
 
 
 def mha_rate(videos, device):
@@ -67,7 +67,9 @@ def mha_rate(videos, device):
 def main():
     parser = common.parser(__doc__)
     parser.add_argument("--videos", type=int, default=512, help="in one batch of mha_step")
-    options, detr = parser.parse_args(), load_detr()
+    options, rng = parser.parse_args(), np.random.default_rng(0)
+    shapes = jax.eval_shape(Detr().init, jax.random.key(0), np.zeros((1, 64, 64, 3)), np.array([[64, 64]]))
+    detr = jax.tree.map(lambda leaf: rng.normal(0, 0.02, leaf.shape).astype(np.float32), shapes)
     rates = {f"{name}, steps a second": (training_rate, name) for name in ("demo", "demo_video", "demo_detector")}
     rates |= {
         "DETR at 448 x 832, frames a second": (detr_rate, detr),

@@ -11,14 +11,14 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from jaxvrd import Observations, Segment, stack_segments
+from jaxvrd import Observations, stack_segments
+from jaxvrd.core.records import Vocabulary
 from jaxvrd.datasets.generated_videos import generated_video
 from jaxvrd.datasets.windows import holds
 from jaxvrd.formats.segments import write_segments
 from jaxvrd.formats.vidvrd import write_annotation
-from jaxvrd.records import Vocabulary
-from jaxvrd.relations.video.observations import Labels, best_observations, usable_pairs
-from jaxvrd.tracking.tracklets import cut_tracks
+from jaxvrd.relations.clips import make_clip
+from jaxvrd.relations.observations import SegmentScores, best_observations
 
 ROOT = Path(__file__).parent.parent
 VOCABULARY = Vocabulary(
@@ -72,17 +72,21 @@ def load_module(path):
 def generated_observations(video, seed):
     """Two jittered copies of each track, with noisy confidences around the true relations."""
     rng = np.random.default_rng(seed)
-    tracklets, triplets = cut_tracks(video.tracks * 2, video.frames, 20), video.triplets(VOCABULARY)
-    classes = np.array([VOCABULARY.objects.index(track.label) for track in video.tracks])
+    classes, triplets = (
+        np.array([VOCABULARY.objects.index(own.label) for own in video.tracks]),
+        video.triplets(VOCABULARY),
+    )
+    clip = make_clip(video.tracks * 2, np.tile(classes, 2), video.frames, 20)
+    boxes = (clip.tracklets.boxes + rng.uniform(-6, 6, (*clip.ids.shape, 1, 4))).round()
+    clip = clip._replace(tracklets=clip.tracklets._replace(boxes=boxes), ids=np.full_like(clip.ids, -1))
     segments = []
-    for track, boxes, spans, held in zip(*tracklets[:3], holds(video, len(tracklets.track)), strict=True):
-        owner, pairs = track % len(video.tracks), usable_pairs(track, spans)
+    for segment, held in enumerate(holds(video, len(boxes))):
+        owner, pairs = clip.tracklets.track[segment] % len(video.tracks), clip.pairs(segment)
         true = np.zeros((len(classes), len(classes), len(VOCABULARY.predicates)))
         true[*video.pairs[held].T, triplets[held, 1]] = 1
         logits = 3.5 * true[*owner[pairs].T] - 2.5 + rng.normal(0, 1.3, (len(pairs), true.shape[-1]))
-        labels = Labels(classes[owner, None], rng.uniform(0.5, 1, (len(track), 1)))
-        boxes = (boxes + rng.uniform(-6, 6, (len(track), 1, 4))).round()
-        segments.append(best_observations(boxes, spans, labels, pairs, 1 / (1 + np.exp(-logits)), 20, 200))
+        scores = SegmentScores(1 / (1 + np.exp(-logits)), classes[owner, None], rng.uniform(0.5, 1, (len(owner), 1)))
+        segments.append(best_observations(clip, segment, scores, 20, 200))
     return Observations(stack_segments(segments), VOCABULARY.objects, VOCABULARY.predicates)
 
 
@@ -103,7 +107,3 @@ def repeated(video, times):
     return Observations(
         jax.tree.map(lambda field: np.concatenate([field] * times), video.segments), video.objects, video.predicates
     )
-
-
-def resegmented(video, **changes):
-    return Observations(Segment(**vars(video.segments) | changes), video.objects, video.predicates)

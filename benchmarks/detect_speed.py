@@ -14,7 +14,7 @@ import common
 
 from jaxvrd.cli import main as jaxvrd
 from jaxvrd.formats.videos import VideoSource, writing_video
-from jaxvrd.tasks.detectors import Detector
+from jaxvrd.vision.network import NetworkDetector
 
 
 def main():
@@ -23,7 +23,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=14)
     parser.add_argument("--output", help="a folder to keep the whole video's results in")
     options = parser.parse_args()
-    source, detect, spent = VideoSource(options.video), Detector.detect, []
+    source, detect, spent = VideoSource(options.video), NetworkDetector.detect, []
 
     def timed(*arguments):
         start = time.perf_counter()
@@ -34,10 +34,10 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder, memory, compiled = Path(temporary), [], []
         for times in (1, 10):
-            with writing_video(folder / f"{times}.mp4", source.fps) as write:
+            with writing_video(folder / f"{times}.mp4", source.header.fps) as write:
                 for turn in range(times):
                     for frame in takewhile(lambda frame: frame.second < options.seconds, source.frames()):
-                        write(frame.picture(), turn * options.seconds + frame.second)
+                        write(frame.image(), turn * options.seconds + frame.second)
         for times in (1, 1, 10, 10):
             memory.append(
                 common.child(
@@ -55,7 +55,7 @@ def main():
         print(f"memory in a second run: {memory[1]:.2f} GB; ten times as long, {memory[3] / memory[1]:.2f} times that")
         print(f"memory in a first run: {memory[0]:.2f} GB; ten times as long, {memory[2] / memory[0]:.2f} times that")
         print(f"compilations: {compiled[0]} in the first run, {compiled[1] - compiled[0]} in the second", flush=True)
-        Detector.detect = timed
+        NetworkDetector.detect = timed
         total = common.seconds(lambda: jaxvrd(["detect", options.video, "-o", options.output or temporary]))
     print(f"whole video: {total:.0f} s, {sum(spent):.0f} s in the detector, the rest {1 - sum(spent) / total:.0%}")
 

@@ -5,15 +5,14 @@
 No model sees pixels here. Figures are the mean and standard deviation over seeds, on the test split.
 """
 
+import tempfile
+
 import common
 import numpy as np
 
-from jaxvrd.cache import keep_compiled_code
+from jaxvrd import evaluate, load_config, train
+from jaxvrd.core.cache import keep_compiled_code
 from jaxvrd.report.tables import print_table
-from jaxvrd.tasks.config_files import load_config
-from jaxvrd.tasks.contract import Request, Trained
-from jaxvrd.tasks.image import task
-from jaxvrd.training.loop import fit
 
 PUBLISHED = {"appearance": "none"}
 PLAIN_HEAD = {"negatives": 0, "mirror": False, "jitter": 0, "class_dropout": 0}
@@ -52,10 +51,8 @@ def main():
     for name in options.only:
         for seed in range(options.seeds):
             config = load_config(MODELS[name][0], MODELS[name][1] | {"seed": seed})
-            plan = task.plan(config, options.data)
-            evaluation = task.evaluate(
-                Trained(config, plan.card, fit(plan.stages, seed)), Request(options.data, detections=options.detections)
-            )
+            with tempfile.TemporaryDirectory() as workdir:
+                evaluation = evaluate(train(config, options.data, workdir).model, detections=options.detections)
             runs.setdefault(name, []).append(evaluation.metrics)
     runs |= {name: [metrics] for name, metrics in evaluation.baselines.items()}
     keys = [key for key in KEYS if key in evaluation.metrics]

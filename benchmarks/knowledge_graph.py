@@ -12,18 +12,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxvrd.cache import keep_compiled_code
+from jaxvrd import RelationDetector, TrainedModel, load_config
+from jaxvrd.core.cache import keep_compiled_code
+from jaxvrd.core.records.vocabulary import triplet_codes
+from jaxvrd.core.settings import assignments
 from jaxvrd.datasets.genome import relabel
 from jaxvrd.datasets.images import open_images
 from jaxvrd.datasets.splits import hashed
 from jaxvrd.report.tables import print_table
-from jaxvrd.settings import assignments
-from jaxvrd.tasks.config_files import load_config
-from jaxvrd.tasks.contract import Trained
-from jaxvrd.tasks.image.outcomes import score_images
-from jaxvrd.tasks.image.predictor import ImagePredictor
-from jaxvrd.tasks.image.scoring import Benchmark
-from jaxvrd.tasks.image.stages import plan_stages
+from jaxvrd.tasks.image import ImageTask
 from jaxvrd.training.loop import fit
 
 ARMS = {"no graph": "none", "annotations": "annotations", "with WordNet": "closure"}
@@ -32,11 +29,12 @@ FOLDS = 10
 
 def hits(config, dataset, training, images):
     """Trains on some images. For each of the others, whether each row is found."""
-    dataset = replace(dataset, splits={"train": training})
-    plan = plan_stages(config, dataset)
-    predictor = ImagePredictor(Trained(config, plan.card, fit(plan.stages, config.seed)))
-    scenes = [image.detections(dataset.vocabulary) for image in images]
-    return [outcome.ranks["predicate/k=1"] < 50 for outcome in score_images(predictor, dataset, images, scenes)]
+    task = ImageTask(config, dataset.folder)
+    task.dataset = replace(dataset, splits={"train": training})
+    plan = task.plan()
+    detector = RelationDetector(TrainedModel(config, plan.metadata, fit(plan.stages, config)))
+    results = task.results(detector, [(image, None, None) for image in images], detected=False)
+    return [result.ranks["predicate/k=1"] < 50 for result in results]
 
 
 def tally(found, wanted):
@@ -50,8 +48,8 @@ def seen_cases(name, config, dataset, options):
     if name == "tenth":
         training = sorted(training, key=lambda image: hashed(f"tenth {image.name}"))[: len(training) // 10]
         config = replace(config, steps=config.steps // 6)  # the full schedule overfits so few rows, in every arm
-    unseen = Benchmark(replace(dataset, splits={"train": training, split: images}), split).unseen()
-    unseen = np.split(unseen, np.cumsum([len(image.rows) for image in images])[:-1])
+    seen = triplet_codes(np.concatenate([image.triplets for image in training]))
+    unseen = [~np.isin(triplet_codes(image.triplets), seen) for image in images]
     runs = [hits(replace(config, seed=seed), dataset, training, images) for seed in range(options.seeds)]
     return {
         name: sum(tally(found, [np.ones_like(rows) for rows in unseen]) for found in runs),

@@ -15,12 +15,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxvrd import Config, KnowledgeConfig
+from jaxvrd.core.records import Labeller, Vocabulary
+from jaxvrd.core.settings import assignments, override
 from jaxvrd.knowledge.graph import Graph
-from jaxvrd.knowledge.transe import embedding_of, energy
-from jaxvrd.records import Labeller
-from jaxvrd.settings import assignments, override
-from jaxvrd.tasks.configs import KnowledgeConfig
-from jaxvrd.tasks.knowledge import TRANSE, transe_stage
+from jaxvrd.knowledge.transe import energy, trained_embedding
+from jaxvrd.tasks.knowledge import transe_stage
 from jaxvrd.training.loop import fit
 
 CONFIG = KnowledgeConfig(
@@ -67,7 +67,8 @@ def main():
     if options.pykeen:
         steps = TIMED_EPOCHS * len(graph.edges) // config.batch_size
         start, more = (
-            common.seconds(lambda count=count: fit([replace(stage, steps=count)], 0), 2) for count in (steps, 3 * steps)
+            common.seconds(lambda count=count: fit([replace(stage, steps=count)], Config()), 2)
+            for count in (steps, 3 * steps)
         )
         ours = 2 * steps * config.batch_size / (more - start)
         command = [
@@ -79,7 +80,7 @@ def main():
         theirs = float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
         print(f"edges a second: {ours:,.0f}, PyKEEN {theirs:,.0f}, ratio {ours / theirs:.2f}")
     if options.split != "none":
-        embedding = jax.device_put(embedding_of(fit([stage], 0)[TRANSE], len(nodes.names), len(relations.names)))
+        embedding = jax.device_put(trained_embedding(fit([stage], Config()), Vocabulary(graph.nodes, graph.relations)))
         hits = filtered_hits(embedding, splits[options.split], np.concatenate([*splits.values()]))
         print(f"filtered Hits@10 on {options.split}: {hits:.2f}")
 

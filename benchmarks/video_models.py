@@ -6,12 +6,12 @@ python benchmarks/video_models.py --data VIDVRD [--tracks FILE] [--only NAME ...
 from dataclasses import replace
 
 import common
-
-from jaxvrd.cache import keep_compiled_code
-from jaxvrd.report.tables import print_table
-from jaxvrd.settings import override
-from jaxvrd.tasks.config_files import load_config
 from jaxvrd.tasks.contract import Request, Trained
+
+from jaxvrd.core.cache import keep_compiled_code
+from jaxvrd.core.settings import override
+from jaxvrd.report.tables import print_table
+from jaxvrd.tasks.config_files import load_config
 from jaxvrd.tasks.video import task
 from jaxvrd.training.loop import fit
 

@@ -16,12 +16,13 @@ import common
 import jax
 import numpy as np
 
-from jaxvrd.devices import pad_to, round_up
-from jaxvrd.formats.pictures import read_picture
+from jaxvrd.core.arrays import pad_to, round_up
+from jaxvrd.formats.images import read_image
 from jaxvrd.report.tables import print_table
-from jaxvrd.tasks.detectors import load_detr, load_vgg16
-from jaxvrd.vision.detr import Detr
+from jaxvrd.vision.detr.model import Detr
+from jaxvrd.vision.detr.weights import load_detr
 from jaxvrd.vision.regions import pool_regions
+from jaxvrd.vision.vgg16 import load_vgg16
 
 
 def main():
@@ -43,7 +44,7 @@ def main():
     def on_canvas(pixels):
         return pad_to(pixels, [len(pixels), *(round_up(side, 64) for side in pixels.shape[1:3])])
 
-    for index, picture in enumerate(map(read_picture, options.pictures)):
+    for index, picture in enumerate(map(read_image, options.pictures)):
         (height, width), wanted = picture.shape[:2], theirs[f"vgg{index}"]
         _, features = vgg.forward(vgg.params, on_canvas(picture[None]), np.array([[height, width]]))
         compare("VGG-16 features", features.values[0, : len(wanted), : wanted.shape[1]], wanted)

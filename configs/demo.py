@@ -5,9 +5,8 @@
 The relations follow from classes and layout, so expect nearly 100 for predicate/k=1/R@50.
 """
 
-from jaxvrd.tasks.config_files import load_config
-from jaxvrd.tasks.configs import ImageConfig
+from jaxvrd import Config, load_config
 
 
-def get_config() -> ImageConfig:
+def get_config() -> Config:
     return load_config("vrd_kg", {"dataset": "generated", "steps": 600, "knowledge.steps": 300, "mapping.steps": 200})

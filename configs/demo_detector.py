@@ -5,8 +5,7 @@
 Expect an AP50 above 90 in a few minutes on two cores.
 """
 
-from jaxvrd.tasks.configs import DetectorConfig
-from jaxvrd.vision.faster_rcnn import RcnnConfig
+from jaxvrd import DetectorConfig, RcnnConfig
 
 
 def get_config() -> DetectorConfig:

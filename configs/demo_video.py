@@ -5,11 +5,10 @@
 Expect about 95 mAP in about a minute on two cores.
 """
 
-from jaxvrd.tasks.config_files import load_config
-from jaxvrd.tasks.configs import VideoConfig
+from jaxvrd import Config, load_config
 
 
-def get_config() -> VideoConfig:
+def get_config() -> Config:
     return load_config(
         "vidvrd_gcn", {"dataset": "generated_video", "generated": 120, "steps": 800, "knowledge.steps": 100}
     )

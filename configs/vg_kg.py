@@ -5,9 +5,8 @@
 The settings are those of vrd_kg.py with more steps. They have not been tuned on the full dataset.
 """
 
-from jaxvrd.tasks.config_files import load_config
-from jaxvrd.tasks.configs import ImageConfig
+from jaxvrd import Config, load_config
 
 
-def get_config() -> ImageConfig:
+def get_config() -> Config:
     return load_config("vrd_kg", {"dataset": "vg", "steps": 20_000, "knowledge.steps": 4000, "weight_decay": 0.01})

@@ -5,11 +5,9 @@
 Without word_vectors, the classes' vectors come from the knowledge graph. For all of VidOR, raise steps.
 """
 
-from jaxvrd.relations.layers import ModelConfig
-from jaxvrd.tasks.configs import VideoConfig
+from jaxvrd import VideoConfig
+from jaxvrd.relations.video.models import Fusion
 
 
 def get_config() -> VideoConfig:
-    return VideoConfig(
-        dataset="vidor", model=ModelConfig("fusion", width=128), steps=3000, batch_size=32, learning_rate=0.01
-    )
+    return VideoConfig(dataset="vidor", model=Fusion(width=128), steps=3000, batch_size=32, learning_rate=0.01)

@@ -5,13 +5,13 @@
 It takes under four minutes on a CPU for a hundred videos. See docs/results.md.
 """
 
-from jaxvrd.relations.layers import ModelConfig
-from jaxvrd.tasks.configs import KnowledgeConfig, VideoConfig
+from jaxvrd import KnowledgeConfig, VideoConfig
+from jaxvrd.relations.video.models import Gcn
 
 
 def get_config() -> VideoConfig:
     return VideoConfig(
-        model=ModelConfig("gcn", width=256, layers=3, class_width=16, dropout=0.1, graph_layers=2, graph_width=32),
+        model=Gcn(width=256, layers=3, class_width=16, dropout=0.1, graph_layers=2, graph_width=32),
         knowledge=KnowledgeConfig(dimension=16, steps=300),
         steps=5000,
         batch_size=32,

@@ -5,14 +5,13 @@
 Its predicate classifier is linear, so expect far less than from vidvrd_gcn.py. See docs/results.md.
 """
 
-from jaxvrd.association.config import AssociationConfig
-from jaxvrd.relations.layers import ModelConfig
-from jaxvrd.tasks.configs import KnowledgeConfig, VideoConfig
+from jaxvrd import AssociationConfig, KnowledgeConfig, VideoConfig
+from jaxvrd.relations.video.models import VrdGcn
 
 
 def get_config() -> VideoConfig:
     return VideoConfig(
-        model=ModelConfig("gcn_paper", graph_layers=3, graph_width=128),
+        model=VrdGcn(graph_layers=3, graph_width=128),
         knowledge=KnowledgeConfig(graph="none"),
         association=AssociationConfig("mha"),
         tracklets=5,

@@ -5,14 +5,13 @@
 See docs/results.md for what to expect.
 """
 
-from jaxvrd.association.config import AssociationConfig
-from jaxvrd.relations.layers import ModelConfig
-from jaxvrd.tasks.configs import KnowledgeConfig, VideoConfig
+from jaxvrd import AssociationConfig, KnowledgeConfig, VideoConfig
+from jaxvrd.relations.video.models import Linear
 
 
 def get_config() -> VideoConfig:
     return VideoConfig(
-        model=ModelConfig("linear"),
+        model=Linear(),
         knowledge=KnowledgeConfig(graph="none"),
         association=AssociationConfig("greedy"),
         steps=2000,

@@ -5,7 +5,7 @@
 The workdir then serves as --detector. The schedule has not been run to its end on the full dataset.
 """
 
-from jaxvrd.tasks.configs import DetectorConfig
+from jaxvrd import DetectorConfig
 
 
 def get_config() -> DetectorConfig:

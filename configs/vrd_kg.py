@@ -5,13 +5,13 @@
 Expect about 58 for predicate/k=1/R@50, in under two minutes on a CPU. See docs/results.md.
 """
 
-from jaxvrd.relations.layers import ModelConfig
-from jaxvrd.tasks.configs import ImageConfig
+from jaxvrd import ImageConfig
+from jaxvrd.relations.image.models import PairHead
 
 
 def get_config() -> ImageConfig:
     return ImageConfig(
-        model=ModelConfig("pair_head", width=256, layers=2, dropout=0.2),
+        model=PairHead(width=256, layers=2, dropout=0.2),
         steps=6000,
         batch_size=512,
         learning_rate=0.002,

@@ -6,13 +6,13 @@
 Neither loss compares one predicate with another, so expect a low recall. See docs/results.md.
 """
 
-from jaxvrd.relations.layers import ModelConfig
-from jaxvrd.tasks.configs import ImageConfig, KnowledgeConfig
+from jaxvrd import ImageConfig, KnowledgeConfig
+from jaxvrd.relations.image.models import Translation
 
 
 def get_config() -> ImageConfig:
     return ImageConfig(
-        model=ModelConfig("translation"),
+        model=Translation(),
         knowledge=KnowledgeConfig(graph="one_hop", corrupt_predicates=False, by_frequency=False, steps=2000),
         appearance="vgg16",
         steps=2000,

@@ -5,9 +5,9 @@
 Expect about 54 for predicate/k=1/R@50. See docs/results.md.
 """
 
-from jaxvrd.relations.layers import ModelConfig
-from jaxvrd.tasks.configs import ImageConfig, KnowledgeConfig
+from jaxvrd import ImageConfig, KnowledgeConfig
+from jaxvrd.relations.image.models import VTransE
 
 
 def get_config() -> ImageConfig:
-    return ImageConfig(model=ModelConfig("vtranse", width=256), knowledge=KnowledgeConfig(graph="none"), steps=3000)
+    return ImageConfig(model=VTransE(width=256), knowledge=KnowledgeConfig(graph="none"), steps=3000)

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from jaxvrd.cache import keep_compiled_code
 from jaxvrd.cli import main
+from jaxvrd.core.cache import keep_compiled_code
 from tests.helpers import ROOT, TINY, TINY_DETECTOR, TINY_VIDEO, needs
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -18,11 +18,11 @@ from jaxvrd import (
 from jaxvrd.datasets.sources import REMOTES
 from jaxvrd.datasets.videos import open_videos
 from jaxvrd.formats.files import file_digest
-from jaxvrd.formats.pictures import read_picture
+from jaxvrd.formats.images import read_image
+from jaxvrd.inference.models import READY_MODELS
 from jaxvrd.metrics import match_video, video_metrics
-from jaxvrd.pipeline.detect import READY_MODEL
-from jaxvrd.pipeline.sweep import read_study
-from jaxvrd.tasks.detectors import load_vgg16
+from jaxvrd.tasks.sweep import read_study
+from jaxvrd.vision.vgg16 import load_vgg16
 from tests.helpers import TINY, assert_same_paths, load, needs
 from tests.oracles import association as oracle
 
@@ -47,7 +47,7 @@ def test_the_image_evaluator_gives_the_expected_hits(real, metrics):
 
 def test_the_ready_model_keeps_its_figures(real, metrics):
     found = metrics(
-        "--workdir", READY_MODEL, "--data", real / "vrd", "--detections", real / "vrd-extra/detections_test.json"
+        "--workdir", "ready", "--data", real / "vrd", "--detections", real / "vrd-extra/detections_test.json"
     )
     bars = {
         "predicate/k=1/R@50": 57.5,
@@ -56,7 +56,7 @@ def test_the_ready_model_keeps_its_figures(real, metrics):
         "relationship/k=1/R@100": 29.6,
     }
     assert all(found[key] >= bar for key, bar in bars.items()), found
-    assert sum(file.stat().st_size for file in READY_MODEL.iterdir()) < 3e6
+    assert sum(file.stat().st_size for file in READY_MODELS["ready"].iterdir()) < 3e6
 
 
 @pytest.fixture(scope="module")
@@ -150,7 +150,7 @@ def test_detr_and_the_ready_model_on_a_photograph(real):
 
 
 def test_vgg16_tells_regions_apart(real):
-    picture = read_picture(real / "vrd-photos/sg_train_images/8923030511_05ecbda5e6_b.jpg")[::3, ::3]
+    picture = read_image(real / "vrd-photos/sg_train_images/8923030511_05ecbda5e6_b.jpg")[::3, ::3]
     boxes = np.array([[44.0, 16, 143, 153], [50, 20, 146, 150], [0, 0, 40, 40]])
     (features,) = downloaded(load_vgg16).regions([picture], [boxes])
     rider, shifted, corner = features / np.linalg.norm(features, axis=1, keepdims=True)

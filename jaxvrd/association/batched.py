@@ -2,26 +2,23 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
-from jaxvrd.association.config import EntityConfig, GreedyConfig, MethodConfig
-from jaxvrd.association.entity import find_entities
-from jaxvrd.association.greedy import greedy_paths
-from jaxvrd.association.links import NONE
-from jaxvrd.association.mha import mha_finalize, mha_init, mha_step
-from jaxvrd.association.packing import Pack, apart, pack_videos
-from jaxvrd.association.paths import Paths
-from jaxvrd.devices import BATCH, capacity, make_mesh, split_over, stack, take
-from jaxvrd.geometry import Array
-from jaxvrd.records import Observations, Segment
+from jaxvrd.association.associator import Association, Associator, scan_video
+from jaxvrd.association.packing import Pack, pack_videos
+from jaxvrd.core.arrays import Array, batched, stack, take
+from jaxvrd.core.devices import BATCH, make_mesh, split_over
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import Observations, Segment
 
+Result = TypeVar("Result")
 _BYTES_AN_OBSERVATION = 1024  # a generous figure for the working memory of one setting
 # A core gains nothing from more, and with one a sweep runs the very program of a single run, rounding and all.
 _CPU_SETTINGS = 1
@@ -29,112 +26,96 @@ _ACCELERATOR_SETTINGS = 64
 _MOST_THREADS = 16
 
 
-def associate_pack(segments: Segment, video: Array, config: MethodConfig, classes: int) -> Any:
-    """`Paths` or `Entities` of videos that lie end to end."""
-    if isinstance(config, EntityConfig):
-        return find_entities(segments, video, config, classes)
-    segments = apart(segments, video)
-    if isinstance(config, GreedyConfig):
-        return greedy_paths(segments, config)
-    return mha_finalize(
-        *jax.lax.scan(lambda state, segment: mha_step(state, segment, config), mha_init(config, segments), segments)
-    )
+class Structure(NamedTuple):
+    """An associator without its numbers. Those with one structure share a compiled program."""
+
+    tree: Any
+    static: tuple[Any, ...]  # None where a number was
+
+    def filled(self, numbers: Sequence[Array]) -> Associator:
+        remaining = iter(numbers)
+        return jax.tree.unflatten(self.tree, [next(remaining) if leaf is None else leaf for leaf in self.static])
 
 
-def _class_capacity(videos: Mapping[str, Observations], config: MethodConfig) -> int:
-    """Only entity association counts votes for classes."""
-    return (
-        capacity(max((len(video.objects) for video in videos.values()), default=0), 40)
-        if isinstance(config, EntityConfig)
-        else 0
-    )
+def _split(associator: Associator) -> tuple[Structure, list[np.ndarray]]:
+    leaves, tree = jax.tree.flatten(associator)
+    static = tuple(None if isinstance(leaf, float | np.floating | Array) else leaf for leaf in leaves)
+    require(all(isinstance(leaf, Hashable) for leaf in static), "An associator must be a frozen dataclass or a pytree.")
+    numbers = [np.asarray(leaf) for leaf, fixed in zip(leaves, static, strict=True) if fixed is None]
+    return Structure(tree, static), [
+        array.astype(np.float32) if array.dtype.kind == "f" else array for array in numbers
+    ]
 
 
-def _unpack(pack: Pack, result: Any) -> Iterator[tuple[str, Any]]:
-    for name, place in pack.places.items():
-        own = take(result, place)
-        if isinstance(own, Paths):
-            own = Paths(np.where(own.root != NONE, own.root - place.start * own.root.shape[-1], NONE), own.score)
-        yield name, own
+@partial(jax.jit, static_argnames=("structure", "mesh"))
+def associate_grid(segments: Segment, numbers: list[Array], structure: Structure, mesh: Mesh) -> Association:
+    """Results [packs, settings, ...] from segments [packs, S, ...] and an associator's numbers [settings]."""
 
-
-def _in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """The steps of association are too small for XLA to spread over cores, so whole packs are."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        return list(pool.map(function, items))
-
-
-@partial(jax.jit, static_argnames=("classes", "mesh"))
-def associate_grid(segments: Segment, video: Array, configs: MethodConfig, classes: int, mesh: Mesh) -> Any:
-    """The association function: results [packs, settings, ...] from segments [packs, S, ...] and leaves [settings]."""
-
-    def over_settings(pack: tuple[Segment, Array], configs: MethodConfig) -> Any:
-        return _mapped(lambda config: associate_pack(*pack, config, classes), configs)
-
-    def over_packs(packs: tuple[Segment, Array], configs: MethodConfig) -> Any:
-        return _mapped(lambda pack: over_settings(pack, configs), packs)
+    def over_packs(packs: Segment, numbers: list[Array]) -> Association:
+        return _mapped(lambda pack: _mapped(lambda own: scan_video(structure.filled(own), pack), numbers), packs)
 
     # Each device loops alone. Under automatic sharding they would all vote on every round of every loop.
     split, copied = PartitionSpec(BATCH), PartitionSpec()
     sharded = jax.shard_map(over_packs, mesh=mesh, in_specs=(split, copied), out_specs=split, check_vma=False)
-    return sharded((segments, video), configs)
+    return sharded(segments, numbers)
 
 
-def _mapped(function: Callable[[Any], Any], rows: Any) -> Any:
+def _mapped(function: Callable[[Any], Result], rows: Any) -> Result:
     """`vmap`, except over a single row: batched gathers and loops cost a CPU more even then."""
-    if len(jax.tree.leaves(rows)[0]) > 1:
+    if any(len(leaf) > 1 for leaf in jax.tree.leaves(rows)):
         return jax.vmap(function)(rows)
     return take(function(take(rows, 0)), None)
 
 
 def map_settings(
-    videos: Mapping[str, Observations], configs: Sequence[MethodConfig], finish: Callable[[str, Any], Any]
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yields each config's position with {video: finish(video, its result)}. Like configs run together."""
-    mesh, groups = make_mesh(jax.local_devices()), defaultdict(list)
-    for position, config in enumerate(configs):
-        groups[jax.tree.structure(config)].append(position)
-    packs = pack_videos(videos)
-    for positions in groups.values():
-        settings, rounds = _plan(packs, len(positions), mesh)
-        classes = _class_capacity(videos, configs[positions[0]])
+    videos: Mapping[str, Observations], associators: Sequence[Associator], finish: Callable[[str, Association], Result]
+) -> Iterator[tuple[int, dict[str, Result]]]:
+    """Yields each associator's position with {video: finish(video, its result)}. Like ones run together."""
+    mesh = make_mesh(jax.local_devices())
+    groups = defaultdict(list)
+    for position, associator in enumerate(associators):
+        structure, numbers = _split(associator)
+        groups[structure].append((position, numbers))
+    packs = pack_videos(videos, all(getattr(associator, "SEPARATES_VIDEOS", False) for associator in associators))
 
-        def run(
-            round_: list[Pack], some: list[int], settings: int = settings, classes: int = classes
-        ) -> list[dict[str, Any]]:
-            arrays = jax.device_put(stack([pack.arrays(videos) for pack in round_]), split_over(mesh))
-            leaves = jax.tree.map(
-                lambda leaf: leaf.astype(np.float32), stack([configs[some[row % len(some)]] for row in range(settings)])
-            )
-            results = jax.device_get(associate_grid(*arrays, leaves, classes, mesh))
-            return [
-                {
-                    name: finish(name, own)
-                    for row, pack in enumerate(round_)
-                    for name, own in _unpack(pack, take(results, (row, column)))
-                }
-                for column in range(len(some))
-            ]
+    def load(packs: tuple[Pack, ...]) -> Segment:
+        return jax.device_put(stack([pack.segments(videos) for pack in packs]), split_over(mesh))
 
-        for start in range(0, len(positions), settings):
-            some = positions[start : start + settings]
-            parts = _in_threads(partial(run, some=some), rounds)
-            for column, position in enumerate(some):
-                yield position, {name: value for part in parts for name, value in part[column].items()}
+    loaded = cache(load) if len(associators) > 1 else load
+
+    def run(structure: Structure, numbers: list[Any], columns: int, packs: tuple[Pack, ...]) -> list[dict[str, Result]]:
+        results = jax.device_get(associate_grid(loaded(packs), numbers, structure, mesh))
+        return [
+            {
+                name: finish(name, take(results, (row, column)).select(place))
+                for row, pack in enumerate(packs)
+                for name, place in pack.places.items()
+            }
+            for column in range(columns)
+        ]
+
+    # The steps of association are too small for XLA to spread over cores, so whole packs are.
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        for structure, members in groups.items():
+            settings, rounds = _plan(packs, len(members) if members[0][1] else 1, mesh)
+            for some in batched(members, settings):
+                numbers = stack([some[row % len(some)][1] for row in range(settings)])
+                parts = list(pool.map(partial(run, structure, numbers, len(some)), rounds))
+                for column, (position, _) in enumerate(some):
+                    found = {name: value for part in parts for name, value in part[column].items()}
+                    yield position, {name: found[name] for name in videos}
 
 
-def _plan(packs: list[Pack], points: int, mesh: Mesh) -> tuple[int, list[list[Pack]]]:
+def _plan(packs: list[Pack], points: int, mesh: Mesh) -> tuple[int, list[tuple[Pack, ...]]]:
     """How many settings run together, and the packs that do. Short rounds are filled up with empty packs."""
     on_cpu = jax.default_backend() == "cpu"
     memory = 2**30 if on_cpu else (mesh.devices.flat[0].memory_stats() or {}).get("bytes_limit", 2**33) // 16
-    fitting = max(
-        memory // (_BYTES_AN_OBSERVATION * max((pack.shape[0] * pack.shape[2] for pack in packs), default=1)), 1
-    )
+    largest = max((pack.shape[0] * pack.shape[2] for pack in packs), default=1)
+    fitting = max(memory // (_BYTES_AN_OBSERVATION * largest), 1)
     settings = min(points, fitting, _CPU_SETTINGS if on_cpu else _ACCELERATOR_SETTINGS)
-    rounds = []
+    rounds: list[tuple[Pack, ...]] = []
     for shape in dict.fromkeys(pack.shape for pack in packs):
         own = [pack for pack in packs if pack.shape == shape]
         size = mesh.size * (1 if on_cpu else min(max(fitting // settings, 1), -(-len(own) // mesh.size)))
-        own += [Pack({}, shape)] * (-len(own) % size)
-        rounds += [own[start : start + size] for start in range(0, len(own), size)]
+        rounds += map(tuple, batched(own + [Pack({}, shape)] * (-len(own) % size), size))
     return settings, rounds

@@ -1,17 +1,13 @@
-"""Greedy association (Shang et al., ACM MM 2017).
+"""Greedy association (Shang et al., ACM MM 2017)."""
 
-In order of confidence, each observation extends the best relation that reached the previous segment,
-has its triplet, links to it and is not yet extended. Otherwise it starts one.
-"""
-
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.association.config import GreedyConfig
+from jaxvrd.association.associator import scan_video
 from jaxvrd.association.links import (
-    NONE,
     confidence,
     first_true,
     fixed_point,
@@ -21,63 +17,96 @@ from jaxvrd.association.links import (
     same_triplet,
     single_precision,
     tails,
+    with_own_predicates,
 )
-from jaxvrd.association.paths import Paths, assemble
-from jaxvrd.geometry import Array
-from jaxvrd.records import STRIDE, Segment
+from jaxvrd.association.paths import Paths
+from jaxvrd.core.arrays import NONE, Array
+from jaxvrd.core.records import STRIDE, Segment
+from jaxvrd.core.settings import TracedSettings, setting
 
 
 class Relations(NamedTuple):
     """The relations that reached the previous segment, best first."""
 
     root: Array  # [O], NONE in padding
-    total: Array  # [O]
-    count: Array  # [O]
+    total: Array  # [O], the sum of their observations' confidences
+    length: Array  # [O]
     peak: Array  # [O]
     triplets: Array  # [O, 3]
     tracklets: Array  # [O, 2]
 
 
-@jax.jit
-def greedy_paths(segments: Segment, config: GreedyConfig) -> Paths:
-    """The paths of one video's segments, stacked over time."""
-    segments, config = single_precision((segments, config))
-    tracklets, width = segments.capacities
+class GreedyState(NamedTuple):
+    step: Array  # [], the number of segments seen
+    tails: Array  # [K, 15, 4], the end of the previous segment's tracklets
+    relations: Relations
 
-    def step(
-        carry: tuple[Array, Array, Relations], segment: Segment
-    ) -> tuple[tuple[Array, Array, Relations], tuple[Array, Array]]:
-        number, ends, live = carry
+
+@dataclass(frozen=True)
+class GreedyConfig(TracedSettings):
+    """Greedy association.
+
+    In order of confidence, each observation extends the best relation that reached the previous segment, has its
+    triplet, links to it and is not yet extended. Otherwise it starts one.
+
+    Example:
+        >>> associate({"park": observations}, GreedyConfig(pool="sum"))["park"][0].end
+        105
+    """
+
+    SEPARATES_VIDEOS: ClassVar[bool] = True
+
+    gate: float = setting(0.5, "The least link, for subject and object.", 0, 1)
+    pool: str = setting("mean", "How a relation's score comes from its observations'.", choices=("mean", "max", "sum"))
+
+    def init(self, segments: Segment) -> GreedyState:
+        tracklets, width = segments.capacities
+        sums = jnp.zeros(width, jnp.float32)
+        ids = jnp.full((width, 3), NONE, jnp.int32)
+        relations = Relations(ids[:, 0], sums, sums, sums, ids, ids[:, :2])
+        return GreedyState(jnp.int32(0), jnp.zeros((tracklets, STRIDE, 4), jnp.float32), relations)
+
+    def step(self, state: GreedyState, segment: Segment) -> tuple[GreedyState, tuple[Array, Array]]:
+        segment, gate = single_precision((with_own_predicates(segment), self.gate))
+        live, width = state.relations, len(segment.mask)
         scores, order = jax.lax.top_k(jnp.where(segment.mask, confidence(segment.scores), -jnp.inf), width)
-        triplets, pairs, real = segment.triplets[order], segment.tracklets[order], segment.mask[order]
-        linked = overlaps(ends, heads(segment.boxes)) >= config.gate
+        triplets, pairs, real = (lookup(field, order) for field in (segment.triplets, segment.tracklets, segment.mask))
+        linked = overlaps(state.tails, heads(segment.boxes)) >= gate
         fits = same_triplet(live.triplets, triplets) & (live.root != NONE)[:, None] & real
         for role in (0, 1):
             fits &= lookup(lookup(linked.T, pairs[:, role]).T, live.tracklets[:, role])
         taken = _match_in_order(fits)
 
-        def inherited(field: Array, otherwise: Array) -> Array:
+        def inherited(field: Array, otherwise: Array | int) -> Array:
             return jnp.where(taken < width, lookup(field, taken), otherwise)
 
-        root = jnp.where(real, inherited(live.root, number * width + order), NONE)
-        total, count, peak = (
-            inherited(live.total, 0) + scores,
-            inherited(live.count, 0) + 1,
-            jnp.maximum(inherited(live.peak, 0), scores),
-        )
-        ranked = jax.lax.top_k(total / count, width)[1]
-        live = jax.tree.map(lambda field: field[ranked], Relations(root, total, count, peak, triplets, pairs))
-        pooled = {"mean": total / count, "max": peak, "sum": total}[config.pool]
-        record = jnp.empty_like(root).at[order].set(root)[None], jnp.empty_like(pooled).at[order].set(pooled)[None]
-        return (number + 1, tails(segment.boxes), live), record
+        root = jnp.where(real, inherited(live.root, state.step * width + order), NONE)
+        total = inherited(live.total, 0) + scores
+        length = inherited(live.length, 0) + 1
+        peak = jnp.maximum(inherited(live.peak, 0), scores)
+        ranked = jax.lax.top_k(total / length, width)[1]
+        live = jax.tree.map(lambda field: field[ranked], Relations(root, total, length, peak, triplets, pairs))
+        pooled = {"mean": total / length, "max": peak, "sum": total}[self.pool]
+        record = jnp.empty_like(root).at[order].set(root), jnp.empty_like(pooled).at[order].set(pooled)
+        return GreedyState(state.step + 1, tails(segment.boxes), live), record
 
-    sums, ids = jnp.zeros(width, jnp.float32), jnp.full((width, 3), NONE, jnp.int32)
-    start = (
-        jnp.int32(0),
-        jnp.zeros((tracklets, STRIDE, 4), jnp.float32),
-        Relations(ids[:, 0], sums, sums, sums, ids, ids[:, :2]),
-    )
-    return assemble(*jax.lax.scan(step, start, segments)[1])
+    def finalize(self, state: GreedyState, records: tuple[Array, Array]) -> Paths:
+        return Paths.from_steps(*records)
+
+
+@jax.jit
+def greedy_paths(segments: Segment, config: GreedyConfig) -> Paths:
+    """The paths of one video, as a function that can be jitted and mapped.
+
+    Args:
+        segments: stacked over time.
+        config: its `gate` may be traced.
+
+    Example:
+        >>> len(greedy_paths(observations.segments, GreedyConfig()).tolist())
+        2
+    """
+    return cast(Paths, scan_video(config, segments))
 
 
 def _match_in_order(fits: Array) -> Array:

@@ -1,28 +1,37 @@
 """What the methods share: links between tracklets, and small operations on padded arrays."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.geometry import Array, area, shared_area
-from jaxvrd.records import STRIDE
+from jaxvrd.core.arrays import Array
+from jaxvrd.core.geometry import viou
+from jaxvrd.core.records import STRIDE, Segment
 
-NONE = -1  # no observation, no tree, no entity
+Tree = TypeVar("Tree")
+_PREDICATE_BITS = 20
 
 
-def single_precision(tree: Any) -> Any:
+def single_precision(tree: Tree) -> Tree:
     """Association computes in 32 bits, whatever the caller's arrays or `jax_enable_x64` say."""
     kinds = {"f": jnp.float32, "i": jnp.int32, "u": jnp.int32, "b": jnp.bool_}
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, kinds[jnp.result_type(leaf).kind]), tree)
 
 
+def with_own_predicates(segment: Segment) -> Segment:
+    """Gives each video of a pack its own predicate ids. No path then crosses from one video to the next."""
+    if segment.video is None:
+        return segment
+    return replace(segment, triplets=jnp.asarray(segment.triplets).at[:, 1].add(segment.video << _PREDICATE_BITS))
+
+
 def overlaps(earlier: Array, later: Array) -> Array:
     """[A, B]: the vIoU of tubes [A, F, 4] with tubes [B, F, 4]."""
-    earlier, later = earlier.swapaxes(0, 1), later.swapaxes(0, 1)  # a sum over the leading axis vectorises best
-    shared = shared_area(earlier[:, :, None], later[:, None]).sum(0)
-    return shared / (area(earlier).sum(0)[:, None] + area(later).sum(0) - shared)
+    # A sum over the leading axis vectorises best.
+    return viou(earlier.swapaxes(0, 1)[:, :, None], later.swapaxes(0, 1)[:, None], axis=0)
 
 
 def tails(boxes: Array) -> Array:
@@ -60,13 +69,13 @@ def pick(values: Array, index: Array) -> Array:
 
 def lookup(table: Array, index: Array) -> Array:
     """table[index] along the first axis; an index out of range reads the nearest row."""
-    return table.at[index].get(mode="clip", wrap_negative_indices=False)
+    return jnp.asarray(table).at[index].get(mode="clip", wrap_negative_indices=False)
 
 
-def fixed_point(update: Callable[[Array], Array], start: Array) -> Array:
+def fixed_point(update: Callable[[Tree], Tree], start: Tree) -> Tree:
     """Applies `update` to a pytree until it changes nothing."""
 
-    def step(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+    def step(carry: tuple[Tree, jax.Array]) -> tuple[Tree, jax.Array]:
         new = update(carry[0])
         return new, jnp.any(jnp.stack(jax.tree.leaves(jax.tree.map(jnp.not_equal, new, carry[0]))))
 

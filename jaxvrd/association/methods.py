@@ -1,46 +1,73 @@
-"""Runs any association method on whole videos."""
+"""Runs any associator on whole videos."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any
+from collections.abc import Mapping
+from typing import cast
 
 import jax
 
+from jaxvrd.association.associator import Association, Associator
 from jaxvrd.association.batched import map_settings
-from jaxvrd.association.config import EntityConfig, GreedyConfig, MethodConfig, MHAConfig
-from jaxvrd.association.entity import entity_relations
+from jaxvrd.association.config import METHODS, AssociationConfig
 from jaxvrd.association.paths import Paths
-from jaxvrd.association.trajectories import path_relations
-from jaxvrd.errors import require
-from jaxvrd.records import Observations, VideoRelations
-
-
-def to_relations(video: Observations, result: Any, top: int = 200) -> VideoRelations:
-    """One video's `Paths` as its best relations, best first. With `top` 0, all of them."""
-    result = jax.device_get(result)
-    return path_relations(video, result, top) if isinstance(result, Paths) else entity_relations(video, result, top)
-
-
-def _map_videos(
-    videos: Mapping[str, Observations], config: MethodConfig, finish: Callable[[Observations, Any], Any]
-) -> dict[str, Any]:
-    require(
-        isinstance(config, EntityConfig | MHAConfig | GreedyConfig),
-        "config must be an EntityConfig, MHAConfig or GreedyConfig.",
-    )
-    ((_, found),) = map_settings(videos, [config], lambda name, result: finish(videos[name], result))
-    return {name: found[name] for name in videos}
-
-
-def find_paths(videos: Mapping[str, Observations], config: MHAConfig | GreedyConfig) -> dict[str, Paths]:
-    """Which observations form which path in each video, without building trajectories."""
-    require(not isinstance(config, EntityConfig), "Entity association has no paths of observations. Use associate.")
-    return _map_videos(videos, config, lambda _, paths: paths)
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import Observations, VideoRelations
 
 
 def associate(
-    videos: Mapping[str, Observations], config: MethodConfig | None = None, top: int = 200
+    videos: Mapping[str, Observations], config: Associator | None = None, top: int = 200
 ) -> dict[str, VideoRelations]:
-    """Each video's best relations, best first; with `top` 0, all. The config's type picks the method."""
+    """Joins each video's observations into relations, on all of this host's cores and devices.
+
+    Args:
+        videos: by id, as `read_segments` gives them.
+        config: `EntityConfig` (the default), `MHAConfig`, `GreedyConfig`, or your own `Associator`.
+        top: relations kept for a video; 0 keeps all.
+
+    Returns:
+        Each video's relations, best first.
+
+    Example:
+        >>> best = associate({"park": observations}, MHAConfig())["park"][0]
+        >>> best.subject, best.predicate, best.object, best.begin, best.end
+        ('dog', 'chase', 'ball', 0, 105)
+    """
     require(top >= 0, f"top must be 0 or more, not {top}.")
-    return _map_videos(videos, config or EntityConfig(), partial(to_relations, top=top))
+    associator = AssociationConfig().associator if config is None else METHODS.build(config)
+    ((_, found),) = map_settings(videos, [associator], lambda name, result: result.relations(videos[name], top))
+    return found
+
+
+def find_paths(videos: Mapping[str, Observations], config: Associator) -> dict[str, Paths]:
+    """Which observations form which path in each video. It is `associate` without the boxes.
+
+    Args:
+        videos: by id.
+        config: an associator that gives `Paths`, as `MHAConfig` and `GreedyConfig` do.
+
+    Example:
+        >>> len(find_paths({"park": observations}, GreedyConfig())["park"].tolist())
+        2
+    """
+
+    def checked(name: str, result: Association) -> Paths:
+        require(isinstance(result, Paths), "This method has no paths of observations. Use associate.")
+        return cast(Paths, result)
+
+    ((_, found),) = map_settings(videos, [METHODS.build(config)], checked)
+    return found
+
+
+def to_relations(video: Observations, result: Association, top: int = 200) -> VideoRelations:
+    """One video's relations, best first, from what `mha_finalize` or an associator's `finalize` gave.
+
+    Args:
+        video: the observations that were associated.
+        result: such as their `Paths`.
+        top: relations kept; 0 keeps all.
+
+    Example:
+        >>> paths = greedy_paths(observations.segments, GreedyConfig())
+        >>> [relation.predicate for relation in to_relations(observations, paths)]
+        ['chase', 'watch']
+    """
+    return jax.device_get(result).relations(video, top)

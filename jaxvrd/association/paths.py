@@ -1,19 +1,22 @@
 """The result of MHA and of greedy association: which observations form which path."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxvrd.association.links import NONE
-from jaxvrd.geometry import Array
+from jaxvrd.association.trajectories import best_rows, covered_frames, join_distinct
+from jaxvrd.core.arrays import NONE, Array, ranges
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import Observations, VideoRelations
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Paths:
-    """A path is named by its root, the observation that it starts with: segment * O + index.
+    """Chains of observations. A path is named by its root, the observation that it starts with: segment * O + index.
 
     C is 1 unless MHA's depth > misses + 2. There a tree can retire while another still weighs its
     observations, so that one observation can end in two paths.
@@ -22,32 +25,77 @@ class Paths:
     root: Array  # [S, C, O], the path that holds each observation, or NONE
     score: Array  # [S, O], at its root each path's score; -inf elsewhere
 
+    @classmethod
+    def from_steps(cls, root: Array, running: Array) -> Self:
+        """Assembles paths from what an associator recorded at each step.
+
+        Args:
+            root: [S, O] or [S, C, O], the path that holds each observation, or NONE.
+            running: shaped alike, the path's score so far. That at its last observation counts.
+
+        Example:
+            >>> Paths.from_steps(np.array([[0, -1], [-1, 0]]), np.array([[0.25, 0], [0, 0.5]])).tolist()
+            [([(0, 0), (1, 1)], 0.5)]
+        """
+        if root.ndim == 2:
+            root, running = root[:, None], running[:, None]
+        segments, _, width = root.shape
+        nowhere = segments * width
+        target = jnp.where(root != NONE, root, nowhere)
+        segment = jnp.broadcast_to(jnp.arange(segments, dtype=jnp.int32)[:, None, None], root.shape)
+        last = jnp.zeros(nowhere + 1, jnp.int32).at[target].max(segment)
+        ends = jnp.where(last[target] == segment, target, nowhere)
+        score = jnp.full(nowhere, -jnp.inf, jnp.float32).at[ends].set(running, mode="drop")
+        return cls(root, score.reshape(segments, width))
+
     def nodes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """On the host: the root, segment and index of every node, path after path in time order."""
         root = np.asarray(self.root)
+        require(root.ndim == 3, "These are the paths of a batch. Take one: jax.tree.map(lambda x: x[0], paths).")
         cells = np.flatnonzero(root != NONE)
         cells = cells[np.argsort(root.ravel()[cells], kind="stable")]
         return root.ravel()[cells], cells // (root.shape[1] * root.shape[2]), cells % root.shape[2]
 
     def tolist(self) -> list[tuple[list[tuple[int, int]], float]]:
-        """One video's paths in order of their roots, each as its (segment, observation) nodes and its score."""
+        """One video's paths in order of their roots, each as its (segment, observation) nodes and its score.
+
+        Example:
+            >>> nodes, score = find_paths({"park": observations}, MHAConfig())["park"].tolist()[0]
+            >>> nodes[:2]
+            [(0, 0), (1, 0)]
+        """
         paths: dict[int, list[tuple[int, int]]] = {}
         for root, segment, index in zip(*(field.tolist() for field in self.nodes()), strict=True):
             paths.setdefault(root, []).append((segment, index))
         scores = np.asarray(self.score).ravel()
         return [(nodes, float(scores[root])) for root, nodes in paths.items()]
 
+    def select(self, segments: slice) -> Self:
+        root = self.root[segments]
+        return type(self)(np.where(root != NONE, root - segments.start * root.shape[-1], NONE), self.score[segments])
 
-def assemble(root: Array, running: Array) -> Paths:
-    """From each node's root and running score [S, C, O]: a path's score is that at its last node."""
-    segments, _, width = root.shape
-    nowhere = segments * width
-    target = jnp.where(root != NONE, root, nowhere)
-    segment = jnp.broadcast_to(jnp.arange(segments, dtype=jnp.int32)[:, None, None], root.shape)
-    last = jnp.zeros(nowhere + 1, jnp.int32).at[target].max(segment)
-    score = (
-        jnp.full(nowhere, -jnp.inf, jnp.float32)
-        .at[jnp.where(last[target] == segment, target, nowhere)]
-        .set(running, mode="drop")
-    )
-    return Paths(root, score.reshape(segments, width))
+    def relations(self, video: Observations, top: int) -> VideoRelations:
+        """A relation has its objects' ids if all its tracklets agree on them."""
+        roots, segments, indices = self.nodes()
+        observed = jax.device_get(video.segments)
+        firsts = np.flatnonzero(np.diff(roots, prepend=-1))
+        lengths = np.diff(firsts, append=len(roots))
+        ends = [(segments[at], observed.tracklets[segments[at], indices[at]]) for at in (firsts, firsts + lengths - 1)]
+        durations = covered_frames(observed.spans, *ends)
+        scores = np.asarray(self.score)[segments[firsts], indices[firsts]].astype(np.float64)
+        rows = best_rows(scores, durations, top)
+        if not len(rows):
+            return VideoRelations.empty(video.vocabulary)
+
+        firsts, lengths = firsts[rows], lengths[rows]
+        nodes = ranges(firsts, lengths)
+        pairs = observed.tracklets[segments[nodes], indices[nodes]]
+        boxes, origins = join_distinct(
+            observed.boxes, np.tile(segments[nodes], 2), pairs.T.ravel(), np.tile(lengths, 2)
+        )
+        starts = origins.reshape(2, -1).T + durations[rows, :1]
+        triplets = observed.triplets[segments[firsts], indices[firsts]]
+        ids = observed.ids[segments[nodes, None], pairs]
+        lowest, highest = (bound.reduceat(ids, np.cumsum(lengths) - lengths) for bound in (np.minimum, np.maximum))
+        ids = np.where(lowest == highest, lowest, NONE)
+        return VideoRelations(video.vocabulary, triplets, scores[rows], durations[rows], starts, boxes, ids)

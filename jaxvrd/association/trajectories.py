@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from jaxvrd.association.paths import Paths
-from jaxvrd.geometry import ranges
-from jaxvrd.records import STRIDE, Observations, VideoRelations
+from jaxvrd.core.arrays import ranges
+from jaxvrd.core.records import STRIDE
 
 
 def join_tracklets(
@@ -52,27 +51,7 @@ def best_rows(scores: np.ndarray, durations: np.ndarray, top: int) -> np.ndarray
     return order[durations[order, 0] < durations[order, 1]][: top or None]
 
 
-def path_relations(video: Observations, paths: Paths, top: int) -> VideoRelations:
-    roots, segments, indices = paths.nodes()
-    firsts = np.flatnonzero(np.diff(roots, prepend=-1))
-    if not len(firsts):
-        return VideoRelations.empty(video.vocabulary)
-    observed, lasts = video.segments, np.append(firsts[1:], len(roots)) - 1
-    ends = [(segments[at], observed.tracklets[segments[at], indices[at]]) for at in (firsts, lasts)]
-    durations, scores = covered_frames(observed.spans, *ends), paths.score[segments[firsts], indices[firsts]]
-    rows = best_rows(scores, durations, top)
-    if not len(rows):
-        return VideoRelations.empty(video.vocabulary)
-    firsts, lengths = firsts[rows], (lasts - firsts + 1)[rows]
-    nodes = ranges(firsts, lengths)
-    pairs = observed.tracklets[segments[nodes], indices[nodes]]
-    boxes, origins = _join_distinct(observed.boxes, np.tile(segments[nodes], 2), pairs.T.ravel(), np.tile(lengths, 2))
-    starts = origins.reshape(2, -1).T + durations[rows, :1]
-    triplets = observed.triplets[segments[firsts], indices[firsts]]
-    return VideoRelations(video.vocabulary, triplets, scores[rows].astype(np.float64), durations[rows], starts, boxes)
-
-
-def _join_distinct(
+def join_distinct(
     boxes: np.ndarray, segments: np.ndarray, tracklets: np.ndarray, lengths: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Many paths follow the same tracklets, so each distinct chain is joined once."""

@@ -9,10 +9,11 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from jaxvrd import hosts
-from jaxvrd.cache import keep_compiled_code
-from jaxvrd.console import show_messages
-from jaxvrd.errors import InputError, Stopped, TrainingError
+from jaxvrd import __version__
+from jaxvrd.core import hosts
+from jaxvrd.core.cache import keep_compiled_code
+from jaxvrd.core.console import show_messages
+from jaxvrd.core.errors import InputError, Stopped, TrainingError
 
 COMMANDS = {
     "train": "train a model from a config, then evaluate it",
@@ -21,6 +22,7 @@ COMMANDS = {
     "sweep": "score a grid of association settings",
     "track": "link per-frame detections into tracks",
     "detect": "find the relations in photographs and videos",
+    "settings": "list settings with their defaults and meanings",
 }
 
 
@@ -28,14 +30,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, 1 for a run that failed, 128 + N after signal N."""
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(
-        "jaxvrd", description="Finds (subject, predicate, object) relations in images and videos."
+        "jaxvrd",
+        description="Finds (subject, predicate, object) relations in images and videos.",
+        epilog="examples:\n  jaxvrd detect holiday.jpg street.mp4 -o out/\n  jaxvrd train --config demo",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    versioned = [parser]
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
         if name in arguments[:1]:  # importing them all would slow every start
             module = importlib.import_module(f"jaxvrd.cli.{name}")
+            command.description, _, command.epilog = str(module.__doc__).partition("\n\n")
             module.add_options(command)
+            versioned.append(command)  # train.py and evaluate.py answer too
+    for own in versioned:
+        own.add_argument("--version", action="version", version=f"jaxvrd {__version__}")
     options = parser.parse_args(_one_assignment_each(arguments))
     try:
         keep_compiled_code()
@@ -48,12 +58,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except TrainingError as error:
         return _fail(f"error: {error}", 1)
     except OSError as error:
-        way_out = (
+        advice = (
             "Free some space and run the command again."
             if error.errno == errno.ENOSPC
             else "Check the path and its permissions."
         )
-        return _fail(f"error: {error.filename or 'a file'}: {error.strerror or error}. {way_out}", 2)
+        return _fail(f"error: {error.filename or 'a file'}: {error.strerror or error}. {advice}", 2)
     except Stopped as stopped:
         return _fail(str(stopped), 128 + stopped.signal_number)
     except KeyboardInterrupt:

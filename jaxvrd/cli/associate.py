@@ -1,34 +1,43 @@
+"""Join segment observations into video relations.
+
+examples:
+  jaxvrd associate segments.npz -o relations.json
+  jaxvrd associate segments.npz -o relations.json --method mha --set gate=0.4 --plot-trees trees.png
+"""
+
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from pathlib import Path
 
-from jaxvrd.association.config import METHODS, MethodConfig, MHAConfig
+from jaxvrd.association.associator import Associator
+from jaxvrd.association.config import METHODS
 from jaxvrd.association.methods import associate
-from jaxvrd.cli.options import add_association, require_distinct
-from jaxvrd.console import log
-from jaxvrd.errors import require
-from jaxvrd.formats.files import visible_files
+from jaxvrd.association.mha.associator import MHAConfig
+from jaxvrd.cli.options import add_association
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import Observations, VideoRelations
+from jaxvrd.core.settings import assignments, override
+from jaxvrd.formats.files import require_distinct, visible_files
 from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.segments import read_segments
 from jaxvrd.formats.vidvrd import read_annotation
-from jaxvrd.records import Observations, VideoRelations
-from jaxvrd.settings import assignments, override
 
 
 def add_options(parser: ArgumentParser) -> None:
     add_association(parser)
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the predictions, as JSON")
     parser.add_argument("--split", metavar="NAME", help="default: everything in the file")
-    pictures = parser.add_argument_group("pictures of one video (.png, .svg or .pdf)")
-    pictures.add_argument("--plot-trees", metavar="FILE", help="MHA's hypothesis trees")
-    pictures.add_argument("--plot-timeline", metavar="FILE", help="the best relations over time")
-    pictures.add_argument("--video", metavar="ID", help="which video (default: the first)")
-    pictures.add_argument("--data", metavar="DIR", help="the dataset, to draw the ground truth in the timeline")
+    plots = parser.add_argument_group("plots of one video (.png, .svg or .pdf)")
+    plots.add_argument("--plot-trees", metavar="FILE", help="MHA's hypothesis trees")
+    plots.add_argument("--plot-timeline", metavar="FILE", help="the best relations over time")
+    plots.add_argument("--video", metavar="ID", help="which video (default: the first)")
+    plots.add_argument("--data", metavar="DIR", help="the dataset, to draw the ground truth in the timeline")
 
 
 def run(options: Namespace) -> None:
     require_distinct([options.segments], [options.output, options.plot_trees, options.plot_timeline])
-    config: MethodConfig = override(METHODS[options.method](), assignments(options.set))
+    config = override(METHODS.build(options.method), assignments(options.set))
     require(not options.plot_trees or options.method == "mha", "Only MHA has hypothesis trees. Add --method mha.")
     videos = read_segments(options.segments, options.split)
     require(videos, f"{options.segments}: holds no videos.")
@@ -42,10 +51,10 @@ def run(options: Namespace) -> None:
 
 
 def _plot(
-    options: Namespace, name: str, videos: Mapping[str, Observations], relations: VideoRelations, config: MethodConfig
+    options: Namespace, name: str, videos: Mapping[str, Observations], relations: VideoRelations, config: Associator
 ) -> None:
-    from jaxvrd.pipeline.sweep import labels_of  # these load Matplotlib, which most runs do without
     from jaxvrd.report.association_plots import plot_timeline, plot_trees
+    from jaxvrd.tasks.sweep import labels_of  # these load Matplotlib, which most runs do without
 
     if options.plot_trees and isinstance(config, MHAConfig):
         plot_trees(videos[name], config, options.plot_trees)

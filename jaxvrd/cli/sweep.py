@@ -1,17 +1,23 @@
+"""Score a grid of association settings.
+
+examples:
+  jaxvrd sweep segments.npz --data my-data --method mha --grid gate=0.4,0.5,0.6 alpha=0.5,0.7 -o sweep/
+"""
+
 from argparse import ArgumentParser, Namespace
 
 from etils import epath
 
-from jaxvrd import hosts
 from jaxvrd.association.config import METHODS
 from jaxvrd.cli.options import add_association, add_hosts
-from jaxvrd.console import log
-from jaxvrd.errors import require
+from jaxvrd.core import hosts
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
+from jaxvrd.core.settings import assignments, override
 from jaxvrd.formats.files import write_text
-from jaxvrd.pipeline.sweep import GOAL, make_grid, read_study, sweep
 from jaxvrd.report.sweep_report import plot_sweep, write_csv
 from jaxvrd.report.tables import print_table
-from jaxvrd.settings import assignments, override
+from jaxvrd.tasks.sweep import GOAL, make_grid, read_study, sweep
 
 _PRINTED = 10
 
@@ -32,7 +38,7 @@ def run(options: Namespace) -> None:
         len(axes) == len(options.grid) and not axes.keys() & fixed,
         "A setting is given twice. List its values in one --grid.",
     )
-    configs = make_grid(override(METHODS[options.method](), fixed), axes)
+    configs = make_grid(override(METHODS.build(options.method), fixed), axes)
     folder = epath.Path(options.output)
     hosts.by_leader(lambda: folder.mkdir(parents=True, exist_ok=True))
     points = sweep(*read_study(options.segments, options.data, options.split), configs, options.top)

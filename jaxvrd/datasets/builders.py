@@ -20,17 +20,17 @@ import numpy as np
 import tensorflow_datasets as tfds
 from filelock import FileLock
 
-from jaxvrd.cache import cache_folder
-from jaxvrd.console import tracked
+from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.console import tracked
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import ImageAnnotation, Labeller, Vocabulary, label_key
 from jaxvrd.datasets.examples import encode_image, encode_video
 from jaxvrd.datasets.genome import prepare_genome, relabel
 from jaxvrd.datasets.sources import locate
-from jaxvrd.errors import require
 from jaxvrd.formats import vidvrd, vrd
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, digest, file_digest, read_json, visible_files
 from jaxvrd.formats.visual_genome import read_relationships
 from jaxvrd.knowledge.labels import clean_label, merge_spellings
-from jaxvrd.records import ImageAnnotation, Labeller, Vocabulary, label_key
 
 
 def _table(dtype: Any, *columns: int) -> Any:

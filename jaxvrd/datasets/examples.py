@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxvrd.records import ImageAnnotation, Labeller, Track, VideoAnnotation, Vocabulary
+from jaxvrd.core.records import ImageAnnotation, Labeller, Track, VideoAnnotation, Vocabulary
 
 
 def encode_image(image: ImageAnnotation) -> dict[str, Any]:

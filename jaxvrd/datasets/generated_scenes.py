@@ -7,9 +7,9 @@ import numpy as np
 from filelock import FileLock
 from PIL import Image, ImageDraw
 
-from jaxvrd.cache import cache_folder
+from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.records import ImageAnnotation, Vocabulary
 from jaxvrd.formats.vrd import write_dataset
-from jaxvrd.records import ImageAnnotation, Vocabulary
 
 SIDE = 128
 _GENERATOR_VERSION = 1
@@ -46,20 +46,20 @@ _GROUPS = (
     ("ball", "above", "dog", 1.7),
     ("ball", "above", "person", 1.5),
 )
-_STRIPED = "guard"  # with `looks`, the predicate of a striped subject, whatever the layout
+_STRIPED = "guard"  # with `stripes`, the predicate of a striped subject, whatever the layout
 VOCABULARY = Vocabulary(tuple(_KINDS), ("ride", "stand on", "on", "under", "above", "left of", "right of", _STRIPED))
 
 
-def generate_scenes(count: int, looks: bool, drawn: bool) -> Path:
+def generate_scenes(count: int, stripes: bool, drawn: bool) -> Path:
     """A folder in the cache with `count` training scenes and a quarter as many for testing."""
-    folder = cache_folder(f"generated/scenes{_GENERATOR_VERSION}-{count}-{'looks' if looks else 'layout'}")
+    folder = cache_folder(f"generated/scenes{_GENERATOR_VERSION}-{count}-{'looks' if stripes else 'layout'}")
     done = folder / ("drawn" if drawn else "annotated")
     with FileLock(folder / "lock"):
         if not done.exists():
             splits: dict[str, list[ImageAnnotation]] = {"train": [], "test": []}
             for number in range(count + max(count // 4, 1)):
                 rng = np.random.default_rng(number)
-                scene, striped = _scene(rng, f"{number:06}.png", looks)
+                scene, striped = _scene(rng, f"{number:06}.png", stripes)
                 splits["train" if number < count else "test"].append(scene)
                 if drawn:
                     _draw(rng, scene, striped).save(folder / scene.name, compress_level=1)
@@ -68,7 +68,7 @@ def generate_scenes(count: int, looks: bool, drawn: bool) -> Path:
     return folder
 
 
-def _scene(rng: np.random.Generator, name: str, looks: bool) -> tuple[ImageAnnotation, list[bool]]:
+def _scene(rng: np.random.Generator, name: str, stripes: bool) -> tuple[ImageAnnotation, list[bool]]:
     """Two groups side by side, each an object with a subject on, above or under it."""
     boxes, labels, rows, striped = [], [], [], []
     for half in range(2):
@@ -78,9 +78,9 @@ def _scene(rng: np.random.Generator, name: str, looks: bool) -> tuple[ImageAnnot
         places = (middle, top), (middle + rng.uniform(-4, 4), top - lift * sizes[1, 1] + rng.uniform(-2, 2))
         boxes += [(x - w / 2, y, x + w / 2 - 1, y + h - 1) for (x, y), (w, h) in zip(places, sizes, strict=True)]
         labels += [base, subject]
-        striped += [False, looks and rng.random() < 0.5]
+        striped += [False, stripes and rng.random() < 0.5]
         rows.append((2 * half + 1, _STRIPED if striped[-1] else predicate, 2 * half))
-    if not looks:
+    if not stripes:
         rows += [(0, "left of", 2), (2, "right of", 0)]
     classes = np.array([VOCABULARY.objects.index(label) for label in labels], np.int32)
     numbered = np.array([(s, VOCABULARY.predicates.index(p), o) for s, p, o in rows], np.int32)
@@ -88,12 +88,12 @@ def _scene(rng: np.random.Generator, name: str, looks: bool) -> tuple[ImageAnnot
 
 
 def _draw(rng: np.random.Generator, scene: ImageAnnotation, striped: list[bool]) -> Image.Image:
-    picture = Image.fromarray((rng.integers(170, 230, 3) + rng.integers(-12, 12, (SIDE, SIDE, 1))).astype(np.uint8))
-    pen = ImageDraw.Draw(picture)
+    image = Image.fromarray((rng.integers(170, 230, 3) + rng.integers(-12, 12, (SIDE, SIDE, 1))).astype(np.uint8))
+    pen = ImageDraw.Draw(image)
     for box, label, stripes in zip(scene.boxes.tolist(), scene.classes, striped, strict=True):
         kind = _KINDS[VOCABULARY.objects[label]]
         colour = tuple((np.array(kind.colour) + rng.integers(-10, 10, 3)).tolist())
         (pen.ellipse if kind.rounded else pen.rectangle)(box, fill=colour, outline="black")
         for row in range(int(box[1]) + 3, int(box[3]) - 1, 5) if stripes else ():
             pen.line((box[0] + 2, row, box[2] - 2, row), fill="black", width=2)
-    return picture
+    return image

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from jaxvrd.cache import cache_folder
+from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.geometry import centre, interpolate
+from jaxvrd.core.records import FRAMES, STRIDE, Track, VideoAnnotation
 from jaxvrd.formats.vidvrd import write_annotation
-from jaxvrd.geometry import centre, interpolate
-from jaxvrd.records import FRAMES, STRIDE, Track, VideoAnnotation
 from jaxvrd.tracking.tracklets import segment_count
 
 _GENERATOR_VERSION = 1

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxvrd.core.records import ImageAnnotation, Vocabulary
 from jaxvrd.datasets.splits import hashed
 from jaxvrd.formats.visual_genome import RawGenome
 from jaxvrd.knowledge.labels import clean_label, clean_object_name, correct_spelling, merge_spellings
-from jaxvrd.records import ImageAnnotation, Vocabulary
 
 TEST_IMAGES, ALL_IMAGES = 21_615, 108_077
 

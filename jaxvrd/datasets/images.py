@@ -1,21 +1,23 @@
 """An image dataset's annotations, read from its TFDS builder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from jaxvrd import hosts
-from jaxvrd.console import log
+from jaxvrd.core import hosts
+from jaxvrd.core.console import log, tracked
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import ImageAnnotation, Vocabulary
 from jaxvrd.datasets.builders import VisualGenome, Vrd
 from jaxvrd.datasets.examples import decode_image
 from jaxvrd.datasets.generated_scenes import generate_scenes
+from jaxvrd.datasets.sources import announce_generated
 from jaxvrd.datasets.splits import HOLDOUT, held_out, require_split
-from jaxvrd.errors import require
 from jaxvrd.formats.files import PathLike, digest
-from jaxvrd.formats.pictures import find_pictures
-from jaxvrd.records import ImageAnnotation, Vocabulary
+from jaxvrd.formats.images import ImageSource, find_images, report_media, unreadable
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class ImageDataset:
     vocabulary: Vocabulary
     splits: Mapping[str, Sequence[ImageAnnotation]]  # each sorted by name
     senses: Mapping[str, str] = field(default_factory=dict)  # class: synset, where the dataset says
+    generate: Callable[[bool], Path] | None = None  # generated scenes are drawn only once their pixels are wanted
 
     def split(self, name: str) -> Sequence[ImageAnnotation]:
         require_split(name, self.splits, self.folder)
@@ -39,12 +42,18 @@ class ImageDataset:
         require(all(parts.values()), f"{self.folder}: too few training images to hold a tenth out. Try another fold.")
         return replace(self, splits={**self.splits, **parts})
 
-    def pictures(self, splits: Sequence[str], way_out: str) -> dict[str, list[Path]]:
-        wanted = [
+    def sources(self, splits: Sequence[str], advice: str) -> dict[str, list[ImageSource]]:
+        """The splits' image files. Every missing or unreadable one is reported at once, with the advice."""
+        images = [
             ("train" if split == HOLDOUT else split, image.name) for split in splits for image in self.split(split)
         ]
-        paths = iter(find_pictures(self.folder, wanted, way_out))
-        return {split: [next(paths) for _ in self.splits[split]] for split in splits}
+        if self.generate:
+            self.generate(True)
+        paths = find_images(self.folder, images, advice)
+        faults = hosts.map_shares(lambda own: unreadable(tracked(own, "checking images", len(own))), paths)
+        report_media(self.folder, faults, advice)
+        sources = (ImageSource(path, name) for path, (_, name) in zip(paths, images, strict=True))
+        return {split: [next(sources) for _ in self.splits[split]] for split in splits}
 
     def fingerprint(self) -> str:
         images = (image for split in sorted(self.splits) for image in self.splits[split])
@@ -55,15 +64,17 @@ class ImageDataset:
 
 
 def open_images(
-    name: str, data: PathLike | None, generated: int = 0, drawn: bool = False, objects: int = 200, predicates: int = 100
+    name: str, data: PathLike | None, generated: int = 0, objects: int = 200, predicates: int = 100
 ) -> ImageDataset:
-    """`generated` and `drawn` are for generated scenes: how many, and whether their pictures are needed."""
+    """Prepares the dataset if need be. `generated` counts generated scenes; the rest are Visual Genome's sizes."""
+    generate = partial(generate_scenes, generated, name == "generated_looks") if name.startswith("generated") else None
 
     def prepare() -> Vrd | VisualGenome:
-        source = generate_scenes(generated, name == "generated_looks", drawn) if name.startswith("generated") else data
+        source = generate(False) if generate else data
         builder = VisualGenome(source, objects=objects, predicates=predicates) if name == "vg" else Vrd(source)
         return builder.prepare_quietly()
 
+    announce_generated(name, data)
     builder = hosts.leader_first(prepare)
     metadata = builder.info.metadata
     if metadata.get("left_out"):
@@ -73,4 +84,4 @@ def open_images(
         for split, source in builder.as_data_source().items()
     }
     vocabulary = Vocabulary(tuple(metadata["objects"]), tuple(metadata["predicates"]))
-    return ImageDataset(builder.source, vocabulary, splits, metadata.get("senses", {}))
+    return ImageDataset(builder.source, vocabulary, splits, metadata.get("senses", {}), generate)

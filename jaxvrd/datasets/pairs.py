@@ -1,18 +1,23 @@
 """Pairs of objects drawn from annotated images: the examples of the image models."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from jaxvrd.errors import require
-from jaxvrd.geometry import centre
-from jaxvrd.records import ImageAnnotation
+from jaxvrd.core.errors import require
+from jaxvrd.core.geometry import centre, enclosing, size
+from jaxvrd.core.records import ImageAnnotation
+from jaxvrd.relations.image.inputs import Pairs
+
+_LAYOUTS = 1024
 
 
 class PairTable:
-    """A split's objects and rows, each in one array."""
+    """A split's objects and rows, each in one array. `features` [objects, D] describe them, image after image."""
 
-    def __init__(self, images: Sequence[ImageAnnotation], predicates: int) -> None:
+    def __init__(self, images: Sequence[ImageAnnotation], predicates: int, features: np.ndarray | None = None) -> None:
+        self._features = features
         self._counts = np.array([len(image.boxes) for image in images])
         self._firsts = np.cumsum(self._counts) - self._counts
         self.boxes = np.concatenate([image.boxes for image in images]).astype(np.float32)
@@ -29,6 +34,19 @@ class PairTable:
         """Rows [count, 3], with about `negatives` unannotated pairs to each annotated one."""
         unrelated = self._unannotated(rng, int(count * negatives / (1 + negatives)))
         return np.concatenate([self.rows[rng.integers(len(self.rows), size=count - len(unrelated))], unrelated])
+
+    def load(self, rows: np.ndarray) -> tuple[Pairs, np.ndarray]:
+        """The pairs of some rows, and their predicates."""
+        ends = rows[:, ::2]
+        features = None if self._features is None else self._features[ends]
+        return Pairs(self.classes[ends], self.boxes[ends], features), rows[:, 1].astype(np.int32)
+
+    def layouts(self) -> list[Any]:
+        """[n][2][4]: typical arrangements of related pairs, each scaled to 1,000 pixels."""
+        boxes = self.boxes[self.sample(np.random.default_rng(0), min(_LAYOUTS, len(self.rows)))[:, ::2]]
+        around = enclosing(boxes[:, :1], boxes[:, 1:])
+        scaled = (boxes - np.tile(around[..., :2], 2)) * 1000 / size(around).max(-1, keepdims=True)
+        return scaled.round().astype(int).tolist()
 
     def rightwards(self) -> np.ndarray:
         """For each row, the sign of the subject's offset to the right of the object."""

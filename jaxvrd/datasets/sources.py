@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from jaxvrd.errors import require
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
 from jaxvrd.formats.downloads import Remote, download
 from jaxvrd.formats.files import PathLike
 
@@ -21,16 +22,28 @@ REMOTES = {
         "https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/", {"relationships.json.zip": None}
     ),
     "vidvrd": Remote(
-        "https://huggingface.co/datasets/shangxd/imagenet-vidvrd/resolve/main/", {"vidvrd-annotations.zip": None}
+        "https://huggingface.co/datasets/shangxd/imagenet-vidvrd/resolve/main/",
+        {"vidvrd-annotations.zip": "c394ad77719f2cc712935c25cc9bad2aaad76deca030e8d93e9cd6d710618df2"},
     ),
     "vidor": Remote(
         "https://huggingface.co/datasets/shangxd/vidor/resolve/main/",
-        {"training-annotation.zip": None, "validation-annotation.zip": None},
+        {
+            "training-annotation.zip": "md5:85f39fdd81a780bbb9b975cca8f219a2",
+            "validation-annotation.zip": "md5:96c6870910e8d4fb3836878215432c1f",
+        },
     ),
 }
 
 
+def announce_generated(name: str, data: PathLike | None) -> None:
+    """Says so if the dataset is a generated one, which takes no folder."""
+    if name.startswith("generated"):
+        require(not data, "This config generates its data. Drop --data.")
+        log.info("The data are generated, and their relations follow from simple rules. The figures are only a check.")
+
+
 def locate(name: str, data: PathLike | None) -> Path:
+    """The dataset's folder."""
     if data is None and os.environ.get("JAXVRD_DATA"):
         data = Path(os.environ["JAXVRD_DATA"], name)
     if data is None:

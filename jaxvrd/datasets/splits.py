@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 
-from jaxvrd.errors import require
+from jaxvrd.core.errors import require
 
 HOLDOUT = "holdout"
 _CLIP = re.compile(r"(ILSVRC\d+_[a-z]+_\d{5})\d{3}")  # the last three digits number the clips of one source video

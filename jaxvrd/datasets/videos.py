@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxvrd import hosts
+from jaxvrd.core import hosts
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import VideoAnnotation, Vocabulary
 from jaxvrd.datasets.builders import ImagenetVidvrd, Vidor
 from jaxvrd.datasets.examples import decode_video
 from jaxvrd.datasets.generated_videos import generate_videos
+from jaxvrd.datasets.sources import announce_generated
 from jaxvrd.datasets.splits import HOLDOUT, held_out, require_split
-from jaxvrd.errors import require
 from jaxvrd.formats.files import PathLike, digest
-from jaxvrd.records import VideoAnnotation, Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,11 @@ class VideoDataset:
         require_split(name, self.splits, self.folder)
         return self.splits[name]
 
+    def is_labelled(self, split: str) -> bool:
+        """Whether the split is there, and has relations."""
+        return any(video.predicates for video in self.splits.get(split, ()))
+
+    @cached_property
     def training_triplets(self) -> np.ndarray | None:
         if self.training not in self.splits:
             return None
@@ -74,6 +81,8 @@ class VideoDataset:
 
 
 def open_videos(name: str, data: PathLike | None, generated: int = 0) -> VideoDataset:
+    """Prepares the dataset if need be. `generated` is the number of generated training videos."""
+    announce_generated(name, data)
     kind = Vidor if name == "vidor" else ImagenetVidvrd
     builder = hosts.leader_first(
         lambda: kind(generate_videos(generated) if name == "generated_video" else data).prepare_quietly()

@@ -1,75 +1,123 @@
-"""Segments of tracklets, with their neighbours and labels, as padded arrays: the examples of the video models."""
+"""The annotated segments of videos, with their neighbours and labels: the examples of the video models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxvrd.devices import pad_to
-from jaxvrd.geometry import centre
-from jaxvrd.records import FRAMES, STRIDE, Track, VideoAnnotation
-from jaxvrd.relations.video.inputs import Window
-from jaxvrd.relations.video.observations import usable_pairs
-from jaxvrd.tracking.tracklets import Tracklets
+from jaxvrd.core.arrays import NONE, pad_to, stack
+from jaxvrd.core.console import log, tracked
+from jaxvrd.core.errors import require
+from jaxvrd.core.geometry import centre
+from jaxvrd.core.records import FRAMES, STRIDE, Labeller, Track, VideoAnnotation, Vocabulary
+from jaxvrd.datasets.videos import VideoSplit
+from jaxvrd.relations.clips import Clip, make_clip
+from jaxvrd.relations.video.config import VideoConfig
+from jaxvrd.relations.video.inputs import Window, cut_window
+from jaxvrd.vision.cache import on_disk
+
+_CACHED_VIDEOS = 256
+Describe = Callable[[VideoAnnotation], Sequence[Track]]  # gives a video's tracks their features
 
 
-class Clip(NamedTuple):
-    """A video's tracklets, ready to be cut into windows."""
+class LabelledClip(NamedTuple):
+    clip: Clip
+    pairs: np.ndarray  # [R, 2], each relation's tracks
+    triplets: np.ndarray  # [R, 3]
+    holds: np.ndarray  # [S, R]
 
-    tracklets: Tracklets
-    classes: np.ndarray  # [S, K]
-    appearance: np.ndarray | None  # [S, K, D]
 
-    def pairs(self, segment: int) -> np.ndarray:
-        return usable_pairs(self.tracklets.track[segment], self.tracklets.spans[segment])
+class WindowTable:
+    """A split's annotated segments. Videos are read as they are drawn, and a bounded number are kept.
 
-    def window(self, segment: int, width: int, pairs: np.ndarray) -> Window:
-        """One example, without the batch axis. `width` must hold the tracklets of the three segments."""
-        first, last = max(segment - 1, 0), min(segment + 2, len(self.classes))
+    Videos may be annotated only in parts, so a segment with no relation is no negative example.
+    """
 
-        def cut(field: np.ndarray, blank: int = 0) -> np.ndarray:
-            padded, own = np.full((3, width, *field.shape[2:]), blank, field.dtype), field[first:last, :width]
-            padded[first - segment + 1 : last - segment + 1, : own.shape[1]] = own
-            return padded
+    def __init__(
+        self, config: VideoConfig, split: VideoSplit, vocabulary: Vocabulary, describe: Describe | None
+    ) -> None:
+        self._config, self._split, self._vocabulary = config, split, vocabulary
+        self._names = split.names
+        self._read = lru_cache(_CACHED_VIDEOS)(self._reread)
+        self.classes: set[int] = set()  # those that training sees, in a relation or not
+        self._segments: list[np.ndarray] = []
+        self._width = 2
+        triplets, signs, sizes, unannotated = [], [], [], []
 
-        tracklets, appearance = self.tracklets, None if self.appearance is None else cut(self.appearance)
-        return Window(
-            cut(tracklets.track, -1),
-            cut(tracklets.boxes),
-            cut(tracklets.spans),
-            cut(self.classes),
-            appearance,
-            pairs.astype(np.int32),
-        )
+        def survey() -> Iterator[np.ndarray]:
+            """Reads every video once, and yields its tracklets' features."""
+            for video in tracked(split, "reading videos", len(split)):
+                clip, _, own, held = self._labelled(video, describe(video) if describe else video.tracks)
+                paired = np.array([len(clip.pairs(segment)) > 0 for segment in range(len(held))], bool)
+                annotated = np.flatnonzero(held.any(1) & paired)
+                self._segments.append(annotated)
+                self._width = max(self._width, clip.classes.shape[1])
+                self.classes.update(clip.classes[annotated][clip.ids[annotated] != NONE].tolist())
+                unannotated.append(paired.sum() - len(annotated))
+                triplets.append(own)
+                signs.append(rightwards(video))
+                sizes.append(0 if clip.appearance is None else clip.classes.size)
+                if clip.appearance is not None:
+                    yield clip.appearance.reshape(-1, clip.appearance.shape[-1])
+
+        features = on_disk(survey())
+        self._features = np.split(features, np.cumsum(sizes)[:-1]) if describe else None
+        self.appearance_width = features.shape[1] if describe else 0
+        self.triplets, self.signs = np.concatenate(triplets), np.concatenate(signs)
+        self._counts = np.array([len(own) for own in self._segments])
+        require(self._counts.any(), "The training split has no relations. Annotate some, or check --data.")
+        log.info(f"{self._counts.sum():,} annotated segments; {sum(unannotated):,} with no annotation are left out.")
+        self._weights = np.cumsum(np.sqrt(self._counts))  # the benchmark weighs videos alike, whatever their length
+
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Rows of video, its annotated segment, and a seed to draw that one's pairs with."""
+        videos = np.searchsorted(self._weights, rng.random(count) * self._weights[-1], "right")
+        return np.column_stack([videos, rng.integers(self._counts[videos]), rng.integers(2**31, size=count)])
+
+    def load(self, rows: np.ndarray) -> tuple[Window, np.ndarray, np.ndarray]:
+        """Windows, their pairs' labels [B, P, predicates], and which pairs are real [B, P]."""
+        return stack([self._example(*row) for row in rows.tolist()])
+
+    def _example(self, video: int, annotated: int, seed: int) -> tuple[Window, np.ndarray, np.ndarray]:
+        clip, related, triplets, held = self._read(video)
+        segment, count = self._segments[video][annotated], self._config.pairs
+        pairs = clip.pairs(segment)
+        if len(pairs) > count:
+            pairs = pairs[np.random.default_rng(seed).permutation(len(pairs))[:count]]
+        real = np.arange(count) < len(pairs)
+        pairs = pad_to(pairs, [count])
+        pair, row = np.nonzero((clip.tracklets.track[segment, pairs][:, None] == related).all(-1) & held[segment])
+        labels = np.zeros((count, len(self._vocabulary.predicates)), bool)
+        labels[pair, triplets[row, 1]] = True
+        return cut_window(clip, segment, self._width, pairs), labels, real
+
+    def _reread(self, index: int) -> LabelledClip:
+        video = self._split[self._names[index]]
+        labelled = self._labelled(video, video.tracks)
+        if self._features is None:
+            return labelled
+        appearance = self._features[index].reshape(*labelled.clip.classes.shape, -1)
+        return labelled._replace(clip=labelled.clip._replace(appearance=appearance))
+
+    def _labelled(self, video: VideoAnnotation, tracks: Sequence[Track]) -> LabelledClip:
+        classes = Labeller(self._vocabulary.objects).number(track.label for track in tracks)
+        clip = make_clip(tracks, classes, video.frames, self._config.tracklets)
+        return LabelledClip(clip, video.pairs, video.triplets(self._vocabulary), holds(video, len(clip.classes)))
 
 
 def holds(video: VideoAnnotation, segments: int) -> np.ndarray:
     """[S, R]: a relation holds in a segment if it covers most of it, or lies mostly within it."""
     starts = STRIDE * np.arange(segments)[:, None]
-    stops, (begins, ends) = np.minimum(starts + FRAMES, video.frames), video.durations.T
+    stops = np.minimum(starts + FRAMES, video.frames)
+    begins, ends = video.durations.T
     return 2 * (np.minimum(stops, ends) - np.maximum(starts, begins)) > np.minimum(stops - starts, ends - begins)
 
 
-def pair_labels(
-    video: VideoAnnotation, predicates: np.ndarray, rows: np.ndarray, tracks: np.ndarray, count: int
-) -> np.ndarray:
-    """[pairs, count]: which predicates the relations `rows` give each pair of tracks [pairs, 2]."""
-    pair, row = np.nonzero((tracks[:, None] == video.pairs[rows]).all(-1))
-    labels = np.zeros((len(tracks), count), bool)
-    labels[pair, predicates[rows][row]] = True
-    return labels
-
-
-def sample_pairs(pairs: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most `count` of the pairs, padded, and which are real."""
-    chosen = pairs if len(pairs) <= count else pairs[np.random.default_rng(seed).permutation(len(pairs))[:count]]
-    return pad_to(chosen, [count]), np.arange(count) < len(chosen)
-
-
-def rightwards(tracks: Sequence[Track], pairs: np.ndarray, durations: np.ndarray) -> np.ndarray:
+def rightwards(video: VideoAnnotation) -> np.ndarray:
     """[R, 2]: the signs of each relation's horizontal offset, and of its subject's horizontal motion."""
-    if not len(pairs):
+    if not len(video.pairs):
         return np.zeros((0, 2))
-    across = np.stack([centre(track.at(durations))[..., 0] for track in tracks])  # [tracks, R, 2]
-    subject, object_ = (across[pairs[:, role], np.arange(len(pairs))] for role in (0, 1))
+    across = np.stack([centre(track.at(video.durations))[..., 0] for track in video.tracks])  # [tracks, R, 2]
+    subject, object_ = (across[video.pairs[:, role], np.arange(len(video.pairs))] for role in (0, 1))
     return np.sign(np.column_stack([(subject - object_).mean(1), subject[:, 1] - subject[:, 0]]))

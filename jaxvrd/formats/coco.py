@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxvrd import limits
-from jaxvrd.errors import located, require
+from jaxvrd.core import limits
+from jaxvrd.core.errors import located, require
+from jaxvrd.core.geometry import from_xywh, to_xywh
+from jaxvrd.core.records import Detections, Labeller
+from jaxvrd.core.records.checks import as_rows, require_pixels, whole
 from jaxvrd.formats.files import PathLike, read_json, write_json
-from jaxvrd.geometry import from_xywh, to_xywh
-from jaxvrd.records import Detections, Labeller
-from jaxvrd.records.checks import as_rows, require_pixels, whole
 
 
 def read_image_detections(path: PathLike) -> dict[str, Detections]:
@@ -53,7 +53,7 @@ def _read(path: PathLike, key_of: Any) -> dict[Any, Detections]:
                     key not in images, f"{key} is listed twice. A file holds each image, or one video's frames, once."
                 )
                 boxes, labels, scores = ([row[field] for row in own] for field in range(3))
-                images[key] = Detections.from_arrays(from_xywh(np.reshape(boxes, (-1, 4))), labels, scores)
+                images[key] = Detections(from_xywh(np.reshape(boxes, (-1, 4))), labels, scores)
     return images
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pooch
 from filelock import FileLock
 
-from jaxvrd.cache import cache_folder
-from jaxvrd.console import log
-from jaxvrd.errors import InputError
+from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import InputError
 
 _TIMEOUT_SECONDS = 8
 
@@ -19,7 +19,7 @@ _TIMEOUT_SECONDS = 8
 @dataclass(frozen=True)
 class Remote:
     url: str  # the folder that holds the files
-    files: Mapping[str, str | None]  # name: SHA-256, where it is known
+    files: Mapping[str, str | None]  # name: SHA-256 or md5:..., where it is known
 
 
 def download(name: str, remote: Remote, demo: str) -> Path:

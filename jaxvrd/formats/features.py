@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxvrd.errors import located, require
+from jaxvrd.core.errors import located, require
+from jaxvrd.core.geometry import iou
+from jaxvrd.core.records import Track, label_key
+from jaxvrd.core.records.checks import as_boxes, finite
 from jaxvrd.formats.files import PathLike, reading
-from jaxvrd.geometry import iou
-from jaxvrd.records import Track, label_key
-from jaxvrd.records.checks import as_boxes, finite
 
 _SAME_BOX = 0.8  # the IoU at which a row of the file is taken to describe a box
 
 
-class FeatureFile:
+class FeatureArrays:
     """An .npz file, read one entry at a time."""
 
     def __init__(self, path: PathLike) -> None:

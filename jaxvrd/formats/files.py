@@ -17,7 +17,7 @@ import numpy as np
 import orjson
 from etils import epath
 
-from jaxvrd.errors import InputError, require
+from jaxvrd.core.errors import InputError, require
 
 PathLike: TypeAlias = str | os.PathLike
 PACKAGE_DATA = Path(__file__).parent.parent / "data"
@@ -107,6 +107,18 @@ def to_json(value: Any, indent: bool = False) -> bytes:
 def write_json(path: PathLike, value: Any, indent: bool = False) -> None:
     with writing(path) as file:
         file.write(to_json(value, indent))
+
+
+def require_distinct(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
+    """Refuses to write over an input, or two results to one file."""
+    taken = [Path(path).resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        require(
+            Path(path).resolve() not in taken,
+            f"{path} is named twice, and would be overwritten. Choose another output.",
+        )
+        require(not Path(path).is_dir(), f"{path} is a folder. Name a file to write.")
+        taken.append(Path(path).resolve())
 
 
 def visible_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxvrd import limits
-from jaxvrd.errors import located, require
+from jaxvrd.core import limits
+from jaxvrd.core.errors import located, require
+from jaxvrd.core.geometry import from_xywh, to_xywh
+from jaxvrd.core.records import Detections, Track
+from jaxvrd.core.records.checks import finite, require_pixels
 from jaxvrd.formats.files import PathLike, read_text, write_text
-from jaxvrd.geometry import from_xywh, to_xywh
-from jaxvrd.records import Detections, Track
-from jaxvrd.records.checks import finite, require_pixels
 
 LABEL = "object"
 _COLUMNS = (
@@ -47,7 +47,7 @@ def read_mot(path: PathLike) -> dict[int, Detections]:
             with located(f"frame {frame + 1}"):
                 table = np.reshape(rows[frame], (-1, 5))
                 scores = np.where(table[:, 4] == -1, 1, table[:, 4])  # -1 marks a column that is not used
-                frames[frame] = Detections.from_arrays(from_xywh(table[:, :4]), [LABEL] * len(table), scores)
+                frames[frame] = Detections(from_xywh(table[:, :4]), [LABEL] * len(table), scores)
     return frames
 
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxvrd import limits
-from jaxvrd.errors import located, require
+from jaxvrd.core import limits
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.errors import located, require
+from jaxvrd.core.records import ImageRelations, Labeller, VideoRelations, Vocabulary
+from jaxvrd.core.records.checks import as_boxes, finite, require_pixels, whole
 from jaxvrd.formats.files import PathLike, read_json, to_json, writing
-from jaxvrd.records import ImageRelation, ImageRelations, Labeller, VideoRelation, VideoRelations, Vocabulary
-from jaxvrd.records.checks import as_boxes, finite, require_pixels, whole
 
 VERSION = "VERSION 1.0"
 
@@ -72,15 +73,36 @@ def parse_score(record: Any) -> float:
     return float(finite(record["score"], "the score"))
 
 
+def parse_ids(record: Any) -> tuple[int, int]:
+    """Other tools name objects in their own ways, so anything but a whole number from 0 counts as unknown."""
+    subject, object_ = (record.get(key) for key in ("subject_id", "object_id"))
+    return _known(subject), _known(object_)
+
+
+def _known(value: Any) -> int:
+    return value if type(value) is int and 0 <= value < 2**31 else NONE
+
+
 def read_image_predictions(path: PathLike) -> dict[str, ImageRelations]:
+    """Each image's relations from a predictions file.
+
+    Args:
+        path: JSON in the benchmarks' form, which may be gzipped.
+
+    Example:
+        >>> write_predictions("ride.json", {"ride.jpg": image_relations})
+        >>> read_image_predictions("ride.json")["ride.jpg"][0].object
+        'horse'
+    """
     content, number = read_json(path), TripletNumbering()
 
     def parse(record: Any) -> tuple:
-        return number(record), parse_score(record), as_boxes([record["sub_box"], record["obj_box"]])
+        return number(record), parse_score(record), as_boxes([record["sub_box"], record["obj_box"]]), parse_ids(record)
 
     def relations(rows: list[tuple]) -> ImageRelations:
-        triplets, scores, boxes = (np.array([row[field] for row in rows]) for field in range(3))
-        return ImageRelations(vocabulary, triplets.reshape(-1, 3).astype(int), scores, boxes.reshape(-1, 2, 4))
+        triplets, scores, boxes, ids = (np.array([row[field] for row in rows]) for field in range(4))
+        triplets, ids = triplets.reshape(-1, 3).astype(int), ids.reshape(-1, 2).astype(int)
+        return ImageRelations(vocabulary, triplets, scores, boxes.reshape(-1, 2, 4), ids)
 
     with located(path):
         parsed = {name: parse_records(f"image {name}", records, parse) for name, records in unwrap(content).items()}
@@ -91,20 +113,30 @@ def read_image_predictions(path: PathLike) -> dict[str, ImageRelations]:
 
 
 def read_video_predictions(path: PathLike) -> dict[str, VideoRelations]:
+    """Each video's relations from a predictions file.
+
+    Args:
+        path: JSON in the benchmarks' form, which may be gzipped.
+
+    Example:
+        >>> write_predictions("park.json", associate({"park": observations}))
+        >>> read_video_predictions("park.json")["park"][0].subject_boxes.shape
+        (105, 4)
+    """
     content, number = read_json(path, with_arrays), TripletNumbering()
 
     def parse(record: Any) -> tuple:
-        return number(record), parse_score(record), *parse_trajectories(record)
+        return number(record), parse_score(record), *parse_trajectories(record), parse_ids(record)
 
     def relations(rows: list[tuple]) -> VideoRelations:
         if not rows:
             return VideoRelations.empty(vocabulary)
-        triplets, scores, begins, ends, tubes = zip(*rows, strict=True)
+        triplets, scores, begins, ends, tubes, ids = zip(*rows, strict=True)
         durations = np.column_stack([begins, ends])
         lengths = np.diff(durations).repeat(2)
         starts = (np.cumsum(lengths) - lengths).reshape(-1, 2)
         boxes = np.concatenate([tube.reshape(-1, 4) for tube in tubes])
-        return VideoRelations(vocabulary, np.array(triplets), np.array(scores), durations, starts, boxes)
+        return VideoRelations(vocabulary, np.array(triplets), np.array(scores), durations, starts, boxes, np.array(ids))
 
     with located(path):
         parsed = {name: parse_records(f"video {name}", records, parse) for name, records in unwrap(content).items()}
@@ -115,23 +147,24 @@ def read_video_predictions(path: PathLike) -> dict[str, VideoRelations]:
 
 
 def write_predictions(path: PathLike, results: Mapping[str, ImageRelations | VideoRelations]) -> None:
-    """Writes one relation at a time: a split's trajectories run to hundreds of megabytes of text."""
+    """Writes relations in the benchmarks' form, which their evaluators read.
+
+    Args:
+        path: the file; a name that ends in .gz is gzipped.
+        results: by image file name, or by video id.
+
+    Example:
+        >>> write_predictions("relations.json.gz", {"ride.jpg": image_relations})
+    """
+    # One relation at a time: a split's trajectories run to hundreds of megabytes of text.
     with writing(path) as file:
         file.write(b'{"version":' + to_json(VERSION) + b',"results":{')
         for comma, (name, relations) in _separated(results.items()):
             file.write(comma + to_json(name) + b":[")
-            file.writelines(comma + to_json(_record(relation)) for comma, relation in _separated(relations))
+            file.writelines(comma + to_json(relation.record()) for comma, relation in _separated(relations))
             file.write(b"]")
         file.write(b"}}\n")
 
 
 def _separated(items: Iterable[Any]) -> Iterator[tuple[bytes, Any]]:
     return ((b"," if position else b"", item) for position, item in enumerate(items))
-
-
-def _record(relation: ImageRelation | VideoRelation) -> dict[str, Any]:
-    record = {"triplet": relation[:3], "score": relation.score}
-    if isinstance(relation, ImageRelation):
-        return record | {"sub_box": relation.subject_box, "obj_box": relation.object_box}
-    timing = {"duration": (relation.begin, relation.end)} | ({"seconds": relation.seconds} if relation.seconds else {})
-    return record | timing | {"sub_traj": relation.subject_boxes, "obj_traj": relation.object_boxes}

@@ -1,31 +1,44 @@
 """Segment observations: an .npz file, or video predictions that are each one segment long."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
+import jax
 import numpy as np
 
-from jaxvrd import limits
-from jaxvrd.errors import located, require
+from jaxvrd.core import limits
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.errors import located, require
+from jaxvrd.core.records import FRAMES, STRIDE, Labeller, Observations, Segment, stack_segments
+from jaxvrd.core.records.checks import as_rows, whole
 from jaxvrd.formats.files import PathLike, read_arrays, read_json, require_version, writing
 from jaxvrd.formats.predictions import (
     TripletNumbering,
+    parse_ids,
     parse_records,
     parse_score,
     parse_trajectories,
     unwrap,
     with_arrays,
 )
-from jaxvrd.records import FRAMES, STRIDE, Observations, Segment, stack_segments
-from jaxvrd.records.checks import as_rows, whole
 
 FORMAT_VERSION = 1
 
 
 def read_segments(path: PathLike, split: str | None = None) -> dict[str, Observations]:
-    """Each video's observations: of one split, or of everything in the file."""
+    """Each video's observations, by id.
+
+    Args:
+        path: an .npz file as `write_segments` writes it, or video predictions that are each one segment long.
+        split: only this split's videos; without it, everything in the file.
+
+    Example:
+        >>> write_segments("segments.npz", {"park": observations}, "test")
+        >>> len(read_segments("segments.npz", "test")["park"])
+        6
+    """
     if str(path).lower().endswith(".npz"):
         arrays = read_arrays(path)
         with located(path):
@@ -51,9 +64,12 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], split: str | None) -> dict[st
     counts, video, start = (whole(arrays[key], key) for key in ("num_segments", "tracklet_video", "tracklet_start"))
     pairs, boxes = whole(arrays["tracklets"], "tracklets").reshape(-1, 2), arrays["tracklet_boxes"]
     spans = arrays.get("tracklet_span", np.tile([0, FRAMES], (len(video), 1)))
+    ids = arrays.get("tracklet_id", np.full(len(video), NONE))
     limits.FRAMES.check(STRIDE * int(counts.max(initial=0)))
     require(len(set(names)) == len(names) == len(counts), "video_ids must be distinct, with one of num_segments each.")
-    require(len(video) == len(start) == len(boxes) == len(spans), "the tracklet_ arrays must be equally long.")
+    require(
+        len(video) == len(start) == len(boxes) == len(spans) == len(ids), "the tracklet_ arrays must be equally long."
+    )
     require(
         len(pairs) == len(arrays["triplets"]) == len(arrays["scores"]),
         "triplets, tracklets and scores must be equally long.",
@@ -81,11 +97,8 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], split: str | None) -> dict[st
         for number, at in enumerate(range(firsts[index], firsts[index] + counts[index])):
             own, seen = tubes[tube_bounds[at] : tube_bounds[at + 1]], rows[row_bounds[at] : row_bounds[at + 1]]
             with located(f"video {names[index]}, segment {number}"):
-                segments.append(
-                    Segment.from_arrays(
-                        boxes[own], arrays["triplets"][seen], place[pairs[seen]], arrays["scores"][seen], spans[own]
-                    )
-                )
+                observed = arrays["triplets"][seen], place[pairs[seen]], arrays["scores"][seen]
+                segments.append(Segment.from_arrays(boxes[own], *observed, spans[own], ids[own]))
         with located(f"video {names[index]}"):
             videos[names[index]] = Observations(stack_segments(segments), objects, predicates)
     return videos
@@ -113,7 +126,8 @@ def _from_predictions(results: Mapping[str, Any]) -> dict[str, Observations]:
         scores = as_rows([record["scores"]], 3, "scores")[0] if "scores" in record else parse_score(record)
         require(np.min(scores) >= 0, "scores must not be negative. Give probabilities, not logits.")
         tubes = tubes[:, np.clip(np.arange(FRAMES) - span[0], 0, end - begin - 1)]
-        return {"segment": segment, "span": span, "tubes": tubes, "triplet": number(record), "scores": scores}
+        tracklets = [(tube.tobytes(), span, own) for tube, own in zip(tubes, parse_ids(record), strict=True)]
+        return {"segment": segment, "tracklets": tracklets, "triplet": number(record), "scores": scores}
 
     stacks = {}
     for name, records in results.items():
@@ -136,29 +150,45 @@ def _from_predictions(results: Mapping[str, Any]) -> dict[str, Observations]:
 
 
 def _segment(rows: list[dict[str, Any]]) -> Segment:
-    """Trajectories with the very same boxes are one tracklet."""
+    """Trajectories with the very same boxes and id are one tracklet. An id that several share is left out."""
     limits.OBSERVATIONS.check(len(rows))
-    places: dict[tuple[bytes, Any], int] = {}
-    pairs = [[places.setdefault((tube.tobytes(), row["span"]), len(places)) for tube in row["tubes"]] for row in rows]
-    boxes = [np.frombuffer(tube).reshape(FRAMES, 4) for tube, _ in places]
-    return Segment.from_arrays(
-        boxes, [row["triplet"] for row in rows], pairs, [row["scores"] for row in rows], [span for _, span in places]
-    )
+    places: dict[tuple[bytes, tuple[int, int], int], int] = {}
+    pairs = [[places.setdefault(tracklet, len(places)) for tracklet in row["tracklets"]] for row in rows]
+    boxes = [np.frombuffer(tube).reshape(FRAMES, 4) for tube, _, _ in places]
+    uses = Counter(own for _, _, own in places)
+    ids = [own if uses[own] == 1 else NONE for _, _, own in places]
+    triplets, scores = [row["triplet"] for row in rows], [row["scores"] for row in rows]
+    return Segment.from_arrays(boxes, triplets, pairs, scores, [span for _, span, _ in places], ids)
 
 
-def write_segments(path: PathLike, videos: Mapping[str, Observations], split: str) -> None:
-    """Writes videos in the .npz form. Each one's names must start with those of the videos before it."""
+def write_segments(path: PathLike, videos: Mapping[str, Observations], split: str = "test") -> None:
+    """Writes observations in the .npz form that `read_segments`, `jaxvrd associate` and `jaxvrd sweep` read.
+
+    Args:
+        path: the file, whose name ends in .npz.
+        videos: by id. Each may have its own names.
+        split: the split that they are recorded under.
+
+    Example:
+        >>> write_segments("segments.npz", {"park": observations}, "train")
+    """
+    require(str(path).endswith(".npz"), f"{path}: a segments file's name must end in .npz.")
+    require(videos, "There are no videos to write.")
+    objects, predicates = Labeller(), Labeller()
     parts, tubes = defaultdict(list), 0
     for index, video in enumerate(videos.values()):
-        observed = video.segments
+        observed = jax.device_get(video.segments)
         segment, tracklet = np.nonzero(observed.spans[..., 1])
         place = np.cumsum(observed.spans[..., 1] > 0).reshape(observed.spans.shape[:2]) - 1 + tubes
+        classes, verbs = objects.number(video.objects), predicates.number(video.predicates)
+        triplets = observed.triplets[observed.mask]
         columns = {
             "tracklet_video": np.full(len(segment), index),
             "tracklet_start": STRIDE * segment,
             "tracklet_boxes": observed.boxes[segment, tracklet],
             "tracklet_span": observed.spans[segment, tracklet],
-            "triplets": observed.triplets[observed.mask],
+            "tracklet_id": observed.ids[segment, tracklet],
+            "triplets": np.column_stack([classes[triplets[:, 0]], verbs[triplets[:, 1]], classes[triplets[:, 2]]]),
             "scores": observed.scores[observed.mask],
             "tracklets": place[np.nonzero(observed.mask)[0][:, None], observed.tracklets[observed.mask]],
         }
@@ -167,9 +197,8 @@ def write_segments(path: PathLike, videos: Mapping[str, Observations], split: st
         tubes += len(segment)
     arrays: dict[str, Any] = {key: np.concatenate(columns) for key, columns in parts.items()}
     arrays |= {
-        kind: max((getattr(video, kind) for video in videos.values()), key=len) for kind in ("objects", "predicates")
-    }
-    arrays |= {
+        "objects": objects.names,
+        "predicates": predicates.names,
         "video_ids": list(videos),
         "splits": [split] * len(videos),
         "num_segments": [len(video) for video in videos.values()],

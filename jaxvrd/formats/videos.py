@@ -1,10 +1,11 @@
 """Videos and folders of frames, streamed upright; and H.264 output."""
 
+import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +13,9 @@ import av
 import numpy as np
 from natsort import natsorted
 
-from jaxvrd import limits
-from jaxvrd.errors import InputError, located, require
-from jaxvrd.formats import pictures
+from jaxvrd.core import limits
+from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.formats import images
 from jaxvrd.formats.files import PathLike, digest, file_digest, replacing, visible_files
 
 SUFFIXES = (
@@ -40,75 +41,97 @@ _TICKS = 90_000  # a second, in the written video
 class Frame(NamedTuple):
     index: int  # type: ignore[assignment]
     second: float
-    picture: Callable[[], np.ndarray]  # most frames are skipped, so each is converted only when asked for
+    image: Callable[[], np.ndarray]  # most frames are skipped, so each is converted only when asked for
+
+
+class Header(NamedTuple):
+    fps: float
+    frames: int  # 0 if the file does not say
 
 
 class VideoSource:
-    """A video file; or frames shown at `fps`, as an array or a folder in natural order (2.jpg before 10.jpg)."""
+    """A video that is opened only when its frames are wanted.
 
-    def __init__(self, source: PathLike | np.ndarray, fps: float = FOLDER_FPS) -> None:
-        self.path, self.fps = Path("frames" if isinstance(source, np.ndarray) else source), fps
-        self._stills: Any = (
-            source if isinstance(source, np.ndarray) else _frame_files(self.path) if self.path.is_dir() else None
-        )
-        if self._stills is None:
-            with self._opened() as (_, stream):
-                self.fps, self.expected_frames = (
-                    float(stream.average_rate or stream.guessed_rate or fps),
-                    stream.frames or None,
-                )
-                limits.PIXELS.check(stream.width * stream.height)
+    It is a file or its bytes; or frames shown at `fps`, as an array or a folder in natural order (2.jpg before 10.jpg).
+    """
+
+    def __init__(self, content: PathLike | bytes | np.ndarray, fps: float = FOLDER_FPS) -> None:
+        self._content, self._given_fps = content, fps
+        self.path = Path(content if isinstance(content, PathLike) else "the video")
+
+    @property
+    def name(self) -> str:
+        """Its id in predictions and in a features file."""
+        return self.path.resolve().name if self.path.is_dir() else self.path.name.rsplit(".", 1)[0]
+
+    @cached_property
+    def header(self) -> Header:
+        if self._stills is not None:
+            require(len(self._stills), f"{self.path}: holds no images or videos.")
+            header = Header(self._given_fps, len(self._stills))
         else:
-            self.expected_frames = len(self._stills)
-            require(self.expected_frames, f"{self.path}: holds no pictures or videos.")
+            with self._opened() as (_, stream):
+                limits.PIXELS.check(stream.width * stream.height)
+                header = Header(float(stream.average_rate or stream.guessed_rate or self._given_fps), stream.frames)
         with located(self.path):
-            limits.FRAMES.check(self.expected_frames or 0)
+            limits.FRAMES.check(header.frames)
+        return header
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of a file's or a folder's content."""
+        return digest([file_digest(file) for file in self._stills or [self.path]])
+
+    @cached_property
+    def _stills(self) -> Any:
+        if isinstance(self._content, np.ndarray):
+            return self._content
+        return _frame_files(self.path) if isinstance(self._content, PathLike) and self.path.is_dir() else None
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
         with located(self.path):
-            require(self.path.is_file(), "no such file. Check the path.")
+            if isinstance(self._content, bytes):
+                file: Any = io.BytesIO(self._content)
+            else:
+                require(self.path.is_file(), "no such file. Check the path.")
+                file = str(self.path.resolve())  # an absolute path is never taken for a protocol
             try:
-                # An absolute path is never taken for a protocol, and a playlist may name local files only.
-                with av.open(str(self.path.resolve()), options={"protocol_whitelist": "file"}) as container:
+                with av.open(file, "r", options={"protocol_whitelist": "file"}) as container:  # playlists stay local
                     require(container.streams.video, "has no video stream.")
                     yield container, container.streams.best("video")
             except av.FFmpegError as error:
                 raise InputError(
-                    f"not a readable picture or video ({error.strerror}). Save it again as MP4, JPEG or PNG."
+                    f"not a readable image or video ({error.strerror}). Save it again as MP4, JPEG or PNG."
                 ) from None
 
-    def fingerprint(self) -> str:
-        if isinstance(self._stills, np.ndarray):
-            return digest(*self._stills)
-        return digest([file_digest(file) for file in self._stills or [self.path]])
-
     def frames(self) -> Iterator[Frame]:
+        fps = self.header.fps
         if self._stills is not None:
             shape = _read_still(self._stills[0]).shape
-            yield from (
-                Frame(index, index / self.fps, partial(_read_still, still, shape))
-                for index, still in enumerate(self._stills)
-            )
+            for index, still in enumerate(self._stills):
+                yield Frame(index, index / fps, partial(_read_still, still, shape))
             return
         with self._opened() as (container, stream):
             stream.thread_type = "AUTO"
-            origin, second, index, size = None, -1 / self.fps, -1, (stream.width, stream.height)
+            origin, second, index = None, -1 / fps, -1
             for index, frame in enumerate(container.decode(stream)):
                 limits.FRAMES.check(index)
+                if not index:
+                    size = stream.width, stream.height
                 origin = frame.time if origin is None else origin
                 stamped = None if frame.time is None else frame.time - origin
-                second = stamped if stamped is not None and stamped > second else second + 1 / self.fps
+                second = stamped if stamped is not None and stamped > second else second + 1 / fps
                 yield Frame(index, second, partial(_upright, frame, size))
             require(index >= 0, "has no frames.")
 
-    def pictures_at(self, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+    def images_at(self, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
         """The frames with these rising numbers."""
         remaining = set(indices)
         for frame in self.frames() if remaining else ():
             if frame.index in remaining:
                 remaining.remove(frame.index)
-                yield frame.index, frame.picture()
+                yield frame.index, frame.image()
                 if not remaining:
                     return
         require(
@@ -119,35 +142,35 @@ class VideoSource:
 
 
 def _frame_files(folder: Path) -> list[Path]:
-    files = natsorted(visible_files(folder, pictures.SUFFIXES), key=str)
+    files = natsorted(visible_files(folder, images.SUFFIXES), key=str)
     own = [file for file in files if file.parent == folder] or files
     folders = sorted({str(file.parent) for file in own})
     require(
-        len(folders) < 2, f"{folder}: has pictures in {len(folders)} folders. Name the one that holds a video's frames."
+        len(folders) < 2, f"{folder}: has images in {len(folders)} folders. Name the one that holds a video's frames."
     )
     return own
 
 
 def _read_still(still: Path | np.ndarray, shape: tuple[int, ...] | None = None) -> np.ndarray:
     if isinstance(still, np.ndarray):
-        return pictures.as_picture(still)
-    picture = pictures.read_picture(still)
+        return images.as_image(still)
+    image = images.read_image(still)
     require(
-        shape in (None, picture.shape),
+        shape in (None, image.shape),
         f"{still}: differs in size from the folder's first frame. For photographs, use --folders photos.",
     )
-    return picture
+    return image
 
 
 def _upright(frame: Any, size: tuple[int, int]) -> np.ndarray:
     """Phones store a video as the sensor saw it, with the rotation to show it at."""
-    picture = frame.to_ndarray(format="rgb24", width=size[0], height=size[1])
-    return np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)))
+    image = frame.to_ndarray(format="rgb24", width=size[0], height=size[1])
+    return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
 
 
 @contextmanager
 def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, float], None]]:
-    """Yields write(picture, second). Frames keep their times, so a variable rate survives."""
+    """Yields write(image, second). Frames keep their times, so a variable rate survives."""
     with (
         replacing(path) as temporary,
         av.open(str(temporary), "w", "mp4", options={"movflags": "faststart"}) as container,
@@ -158,13 +181,13 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", Fraction(1, _TICKS)
         last = -1
 
-        def write(picture: np.ndarray, second: float) -> None:
+        def write(image: np.ndarray, second: float) -> None:
             nonlocal last
-            if picture.shape[0] % 2 or picture.shape[1] % 2:  # H.264 needs even sides
-                picture = np.pad(picture, ((0, picture.shape[0] % 2), (0, picture.shape[1] % 2), (0, 0)), "edge")
+            if image.shape[0] % 2 or image.shape[1] % 2:  # H.264 needs even sides
+                image = np.pad(image, ((0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)), "edge")
             if last < 0:
-                stream.height, stream.width = picture.shape[:2]
-            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+                stream.height, stream.width = image.shape[:2]
+            frame = av.VideoFrame.from_ndarray(image, "rgb24")
             frame.pts = last = max(round(second * _TICKS), last + 1)
             frame.time_base = Fraction(1, _TICKS)
             container.mux(stream.encode(frame))
@@ -173,17 +196,18 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
         container.mux(stream.encode())
 
 
-def find_videos(folder: Path, names: Sequence[str], way_out: str) -> dict[str, Path]:
+def find_videos(folder: Path, names: Sequence[str], advice: str) -> dict[str, VideoSource]:
     """Each id's video or folder of frames under `videos/`. All that are missing or unreadable are reported together."""
     found = defaultdict(set)
-    for file in visible_files(folder / "videos", SUFFIXES + pictures.SUFFIXES):
+    for file in visible_files(folder / "videos", SUFFIXES + images.SUFFIXES):
         source = file if file.suffix.lower() in SUFFIXES else file.parent
         found[source.stem if source is file else source.name].add(source)
     faults = [f"{name}: missing" for name in names if name not in found]
-    for name in found.keys() & set(names):
+    sources = {name: VideoSource(min(found[name])) for name in names if name in found}
+    for video in sources.values():
         try:
-            VideoSource(min(found[name]))
+            _ = video.header
         except InputError as error:
             faults.append(str(error))
-    pictures.report_media(folder / "videos", faults, way_out)
-    return {name: min(found[name]) for name in names}
+    images.report_media(folder / "videos", faults, advice)
+    return sources

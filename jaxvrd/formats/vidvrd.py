@@ -1,16 +1,18 @@
 """The annotation files of ImageNet-VidVRD and VidOR, and a detector's tracks."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxvrd import limits
-from jaxvrd.errors import located, require
+from jaxvrd.core import limits
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import located, require
+from jaxvrd.core.records import Track, VideoAnnotation
+from jaxvrd.core.records.checks import as_boxes, as_rows, require_pixels, whole
 from jaxvrd.formats.files import PathLike, read_json, write_json
-from jaxvrd.records import Track, VideoAnnotation
-from jaxvrd.records.checks import as_rows, require_pixels, whole
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 
@@ -56,7 +58,7 @@ def _annotated_tracks(content: Any) -> tuple[Track, ...]:
         with located(f"tid {tid}"):
             require(tid in labels, "it has boxes but is not listed in subject/objects. Add it there.")
             table = as_rows(rows[tid], 5, "the boxes")
-            tracks.append(Track.from_arrays(tid, labels[tid], 1, table[:, 0], table[:, 1:]))
+            tracks.append(Track(tid, labels[tid], 1, table[:, 0], table[:, 1:]))
     return tuple(tracks)
 
 
@@ -81,22 +83,27 @@ def write_annotation(path: Path, video: VideoAnnotation) -> None:
 
 
 def read_tracks(path: PathLike) -> dict[str, tuple[Track, ...]]:
-    content, videos = read_json(path), {}
+    """Each video's tracks. Where a video's tids are not distinct whole numbers from 0, their order numbers them."""
+    content, videos, renumbered = read_json(path), {}, 0
     with located(path):
         for name, records in content.items():
+            ids = [str(record.get("tid", number)) for number, record in enumerate(records)]
+            if len(set(ids)) < len(ids) or not all(tid.isdecimal() and int(tid) < 2**31 for tid in ids):
+                ids = list(map(str, range(len(records))))
+                renumbered += 1
             tracks = []
-            for number, record in enumerate(records):
+            for number, (tid, record) in enumerate(zip(ids, records, strict=True)):
                 with located(f"video {name}, track {number}"):
-                    frames, boxes = list(record["trajectory"]), list(record["trajectory"].values())
-                    tracks.append(
-                        Track.from_arrays(record.get("tid", number), record["category"], record["score"], frames, boxes)
-                    )
+                    frames, boxes = np.array(list(record["trajectory"])), list(record["trajectory"].values())
+                    tracks.append(Track(int(tid), record["category"], record["score"], frames, as_boxes(boxes)))
             videos[name] = tuple(tracks)
         require_pixels(*(track.boxes for tracks in videos.values() for track in tracks))
+    if renumbered:
+        log.info(f"{path}: in {renumbered} videos the tids repeat or are not numbers from 0; their order is used.")
     return videos
 
 
-def write_tracks(path: PathLike, videos: dict[str, tuple[Track, ...]]) -> None:
+def write_tracks(path: PathLike, videos: Mapping[str, Sequence[Track]]) -> None:
     def record(track: Track) -> dict[str, Any]:
         trajectory = dict(zip(map(str, track.frames), track.boxes.round(2).tolist(), strict=True))
         return {"tid": track.id, "category": track.label, "score": track.score, "trajectory": trajectory}

@@ -9,12 +9,12 @@ from typing import Any
 import ijson
 import numpy as np
 
-from jaxvrd import limits
-from jaxvrd.errors import InputError, located, require
+from jaxvrd.core import limits
+from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.geometry import from_xywh
+from jaxvrd.core.records import ImageAnnotation, Labeller
+from jaxvrd.core.records.checks import as_rows
 from jaxvrd.formats.files import reading
-from jaxvrd.geometry import from_xywh
-from jaxvrd.records import ImageAnnotation, Labeller
-from jaxvrd.records.checks import as_rows
 
 
 @dataclass

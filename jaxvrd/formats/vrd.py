@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxvrd import limits
-from jaxvrd.errors import located, require
+from jaxvrd.core import limits
+from jaxvrd.core.errors import located, require
+from jaxvrd.core.records import ImageAnnotation, Vocabulary
+from jaxvrd.core.records.checks import as_boxes, require_pixels
 from jaxvrd.formats.files import read_json, write_json
-from jaxvrd.records import ImageAnnotation, Vocabulary
-from jaxvrd.records.checks import as_boxes, require_pixels
 
 _TO_XYXY, _FROM_XYXY = [2, 0, 3, 1], [1, 3, 0, 2]  # VRD writes ymin, ymax, xmin, xmax
 

@@ -8,9 +8,9 @@ import safetensors.numpy
 from flax.traverse_util import flatten_dict, unflatten_dict
 from safetensors import SafetensorError, safe_open
 
-from jaxvrd.cache import cache_folder
-from jaxvrd.console import log
-from jaxvrd.errors import InputError, require
+from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import InputError, require
 from jaxvrd.formats.files import PathLike, reading, writing
 
 

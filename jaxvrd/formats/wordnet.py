@@ -1,16 +1,15 @@
 """WordNet's nouns: from a Princeton `dict` folder, or the part that ships in the package."""
 
 import os
-from collections.abc import Container, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import TypeAlias
 
-from jaxvrd.console import log
-from jaxvrd.errors import located, require
+from jaxvrd.core.errors import located
+from jaxvrd.core.records import label_key
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json, read_text
-from jaxvrd.knowledge.wordnet import WordNet
-from jaxvrd.records import label_key
 
+Links: TypeAlias = dict[str, tuple[tuple[str, str], ...]]  # synset: (kind of link, other synset) ...
 SHIPPED = PACKAGE_DATA / "wordnet.json.gz"
 _POINTERS = {
     "@": "hypernym",
@@ -32,7 +31,6 @@ _POINTERS = {
     "!": "antonym",
     "+": "derivation",
 }
-_PLURALS = (("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("men", "man"), ("ves", "f"))
 
 
 @cache
@@ -54,7 +52,7 @@ def installed_folder() -> Path | None:
 
 
 @cache
-def read_wordnet(folder: Path) -> tuple[WordNet, dict[str, str]]:
+def read_wordnet(folder: Path) -> tuple[Links, dict[str, str]]:
     """The links between nouns, and each word's first sense. Offsets differ between builds, so names are the keys."""
 
     def lines(name: str) -> list[list[str]]:
@@ -71,44 +69,10 @@ def read_wordnet(folder: Path) -> tuple[WordNet, dict[str, str]]:
             (_POINTERS[kind], names[offset]) for kind, offset, part in triples if part == "n" and kind in _POINTERS
         }
         links[names[words[0]]] = tuple(sorted(found))
-    return WordNet(links), {label_key(word): names[senses[0]] for word, senses in offsets.items()}
+    return links, {label_key(word): names[senses[0]] for word, senses in offsets.items()}
 
 
 @cache
-def _shipped() -> WordNet:
-    return WordNet({synset: tuple(map(tuple, links)) for synset, links in read_json(SHIPPED).items()})
-
-
-def find_senses(
-    names: Sequence[str], given: Mapping[str, str], suggested: Mapping[str, str]
-) -> tuple[WordNet, list[str]]:
-    """Each name's synset, or "" if it has none, and a WordNet that holds them.
-
-    The user's `given` sense comes first, then the one `suggested` by the dataset, then the built-in table's,
-    then the name's first noun sense.
-    """
-
-    def chosen(usable: Container[str]) -> list[str]:
-        table = builtin_senses() | {name: sense for name, sense in suggested.items() if sense in usable} | dict(given)
-        return [table.get(label_key(name), "") for name in names]
-
-    shipped = set(builtin_senses().values())
-    folder = None if shipped.issuperset(chosen(set(suggested.values()))) else installed_folder()
-    if folder:
-        wordnet, first = read_wordnet(folder)
-        senses = chosen(wordnet.links)
-        for name, sense in zip(names, senses, strict=True):
-            require(not sense or sense in wordnet.links, f"{name}: WordNet has no noun {sense}. Write it as dog.n.01.")
-        senses = [sense or _first_sense(label_key(name), first) for name, sense in zip(names, senses, strict=True)]
-        advice = 'Name their senses in a JSON table such as {"pup": "dog.n.01"}: --set knowledge.senses=FILE.'
-    else:
-        wordnet, senses = _shipped(), [sense if sense in shipped else "" for sense in chosen(shipped)]
-        advice = "To add them, install WordNet (apt install wordnet-base) or point WNSEARCHDIR at its dict folder."
-    if missing := [name for name, sense in zip(names, senses, strict=True) if not sense]:
-        log.warning(f"No WordNet edges for {len(missing)} classes: {', '.join(missing)}. {advice}")
-    return wordnet, senses
-
-
-def _first_sense(name: str, first: Mapping[str, str]) -> str:
-    forms = (name.removesuffix(plural) + single for plural, single in _PLURALS if name.endswith(plural))
-    return next((first[form] for form in forms if form in first), "")
+def read_shipped() -> Links:
+    """One hop around the built-in senses, and all their hypernyms."""
+    return {synset: tuple(map(tuple, links)) for synset, links in read_json(SHIPPED).items()}

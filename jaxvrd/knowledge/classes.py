@@ -7,8 +7,6 @@ work from the last two alone.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -16,58 +14,47 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxvrd.geometry import Array
-
-UNKNOWN = -1
+from jaxvrd.core.arrays import NONE, Array
+from jaxvrd.core.records import Ontology
 
 
 class ClassTable(NamedTuple):
-    own: Array  # [N], the row of a seen class, or UNKNOWN
+    """N classes in terms of a model's C classes and A concepts."""
+
+    own: Array  # [N], the row of a seen class, or NONE
     concepts: Array  # [N, A], 1 / sqrt(their number) at its concepts
     relatives: Array  # [N, C], weights over the other seen classes; zero without WordNet
 
 
 class ClassView(NamedTuple):
+    """What a model is told of some objects' classes."""
+
     known: Array  # [...], false where the identity is unknown or hidden
     distribution: Array  # [..., C], one-hot if known, else the relatives
     concepts: Array  # [..., A]
 
 
-@dataclass(frozen=True)
-class Ontology:
-    """What a model knows of its classes. It is stored in the workdir."""
+def class_table(
+    ontology: Ontology, rows: Sequence[int] | None = None, lineages: Sequence[Sequence[str]] | None = None
+) -> ClassTable:
+    """Describes classes by their rows in the vocabulary (NONE if outside it) and lineages; by default, its own."""
+    seen = np.array(ontology.seen)
+    counts = Counter(synset for row in np.flatnonzero(seen).tolist() for synset in ontology.lineages[row])
+    synsets = sorted(counts)
+    uses = np.array([counts[synset] for synset in synsets], np.float32)
+    asked, trained = (_membership(group, synsets) for group in (lineages or ontology.lineages, ontology.lineages))
+    own = np.array([row if row != NONE and seen[row] else NONE for row in rows or range(len(seen))], np.int32)
 
-    seen: Sequence[bool]  # [C], whether a class has training rows
-    lineages: Sequence[Sequence[str]]  # [C], its synset and hypernyms
-    sharpness: float  # the power of similarity that weighs relatives
+    # A synset that few classes share says most about which of them are alike.
+    rarity = np.log(max(int(seen.sum()), 1) / uses)
+    others = seen & (own[:, None] != np.arange(len(seen)))
+    similarity = np.where(others, (asked * rarity) @ trained.T, 0)
+    relatives = (similarity / similarity.max(1, keepdims=True, initial=1e-6)) ** ontology.sharpness
+    relatives /= np.maximum(relatives.sum(1, keepdims=True), 1e-6)
 
-    @cached_property
-    def _uses(self) -> Counter[str]:
-        return Counter(
-            synset for seen, lineage in zip(self.seen, self.lineages, strict=True) if seen for synset in lineage
-        )
-
-    def table(self, rows: Sequence[int], lineages: Sequence[Sequence[str]]) -> ClassTable:
-        """Describes classes by their rows in the vocabulary (UNKNOWN if outside it) and their lineages."""
-        synsets = sorted(self._uses)
-        uses = np.array([self._uses[synset] for synset in synsets], np.float32)
-        asked, trained = (_membership(group, synsets) for group in (lineages, self.lineages))
-        own = np.array([row if row != UNKNOWN and self.seen[row] else UNKNOWN for row in rows], np.int32)
-
-        # A synset that few classes share says most about which of them are alike.
-        rarity = np.log(max(sum(self.seen), 1) / uses)
-        shared = (asked * rarity) @ trained.T
-        others = np.array(self.seen) & (own[:, None] != np.arange(len(self.seen)))
-        similarity = np.where(others, shared, 0)
-        relatives = (similarity / similarity.max(1, keepdims=True, initial=1e-6)) ** self.sharpness
-        relatives /= np.maximum(relatives.sum(1, keepdims=True), 1e-6)
-
-        concepts = np.column_stack([asked[:, uses >= 2], np.zeros(len(own))])  # Orbax stores no empty array
-        concepts /= np.sqrt(np.maximum(concepts.sum(1, keepdims=True), 1))
-        return ClassTable(own, concepts.astype(np.float32), relatives.astype(np.float32))
-
-    def own_table(self) -> ClassTable:
-        return self.table(range(len(self.seen)), self.lineages)
+    concepts = np.column_stack([asked[:, uses >= 2], np.zeros(len(own))])  # Orbax stores no empty array
+    concepts /= np.sqrt(np.maximum(concepts.sum(1, keepdims=True), 1))
+    return ClassTable(own, concepts.astype(np.float32), relatives.astype(np.float32))
 
 
 def _membership(lineages: Sequence[Sequence[str]], synsets: Sequence[str]) -> np.ndarray:
@@ -75,9 +62,10 @@ def _membership(lineages: Sequence[Sequence[str]], synsets: Sequence[str]) -> np
     return np.array(rows, np.float32).reshape(len(lineages), len(synsets))
 
 
-def view_classes(table: ClassTable, classes: Array, hidden: Array = False) -> ClassView:
+def view_classes(table: ClassTable, classes: Array, hidden: Array | bool = False) -> ClassView:
+    """The descriptions of classes [...]. Where `hidden` is true, a class is described as if it were unseen."""
     own, concepts, relatives = (jnp.asarray(field)[classes] for field in table)
-    known = (own != UNKNOWN) & ~jnp.asarray(hidden)
+    known = (own != NONE) & ~jnp.asarray(hidden)
     return ClassView(known, jnp.where(known[..., None], jax.nn.one_hot(own, relatives.shape[-1]), relatives), concepts)
 
 

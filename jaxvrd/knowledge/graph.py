@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxvrd.core.records import Labeller, Vocabulary
 from jaxvrd.knowledge.wordnet import WordNet
-from jaxvrd.records import Labeller, Vocabulary
 
 
 @dataclass(frozen=True, eq=False)

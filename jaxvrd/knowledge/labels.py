@@ -11,7 +11,7 @@ _STOP_WORDS = frozenset(
 )
 _SHORTEST_CORRECTED = 4  # shorter words are one edit from too many others
 _CORRECTION_RATIO = 20  # a correction must be this many times as frequent as the misspelling
-_TWIN_WORDS = ("left", "right")
+_SIDES = ("left", "right")
 
 
 def clean_label(name: str) -> str:
@@ -47,8 +47,8 @@ def correct_spelling(names: Sequence[str], counts: Sequence[int], real_words: Co
 
 
 def mirrored_predicates(predicates: Sequence[str]) -> list[int]:
-    """What each predicate becomes in a mirror: `left` and `right` swap. -1 if its twin has no name."""
-    swap = dict(zip(_TWIN_WORDS, reversed(_TWIN_WORDS), strict=True))
+    """What each predicate becomes in a mirror: `left` and `right` swap. -1 if its mirror image has no name."""
+    swap = dict(zip(_SIDES, reversed(_SIDES), strict=True))
     index = {name: position for position, name in enumerate(predicates)}
     return [index.get(re.sub("left|right", lambda word: swap[word[0]], name), -1) for name in predicates]
 

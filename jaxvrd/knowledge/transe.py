@@ -8,7 +8,10 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jaxvrd.geometry import Array
+from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.records import Vocabulary
+
+TRANSE = "transe"  # its stage
 
 
 class Embedding(NamedTuple):
@@ -43,9 +46,12 @@ class TransE(nn.Module):
         return energy(ends[..., 0, :], self.relation[edges[..., 1]], ends[..., 1, :], self.norm)
 
 
-def embedding_of(params: dict[str, Array], classes: int, predicates: int) -> Embedding:
-    """The part of a trained TransE that stands for the vocabulary."""
-    return Embedding(unit(params["entity"][:classes]), params["relation"][:predicates])
+def trained_embedding(params: Params, vocabulary: Vocabulary) -> Embedding | None:
+    """The part of a trained TransE that stands for the vocabulary; None if the stages' parameters have no graph."""
+    if TRANSE not in params:
+        return None
+    entities, relations = params[TRANSE]["entity"], params[TRANSE]["relation"]
+    return Embedding(unit(entities[: len(vocabulary.objects)]), relations[: len(vocabulary.predicates)])
 
 
 def corrupt(key: Array, edges: Array, nodes: int, predicates: int = 0) -> Array:
@@ -58,7 +64,7 @@ def corrupt(key: Array, edges: Array, nodes: int, predicates: int = 0) -> Array:
     return jnp.where(column[:, None] == jnp.arange(3), value[:, None], edges)
 
 
-def transe_loss(model: TransE, params: dict[str, Array], edges: Array, corrupted: Array, margin: float) -> Array:
+def transe_loss(model: TransE, params: Params, edges: Array, corrupted: Array, margin: float) -> Array:
     """The mean of max(0, margin + energy(edge) - energy(corrupted))."""
     true, false = jnp.asarray(model.apply({"params": params}, jnp.stack([edges, corrupted])))
     return nn.relu(margin + true - false).mean()

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxvrd.geometry import iou
+from jaxvrd.core.geometry import iou
+from jaxvrd.core.records import Detections, Labeller
 from jaxvrd.metrics.matching import average_precision, match, ranking
-from jaxvrd.records import Detections, Labeller
 
 
 def detection_ap(truths: Sequence[Detections], predictions: Sequence[Detections]) -> float:

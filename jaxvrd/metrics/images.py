@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from jaxvrd.geometry import enclosing, iou
+from jaxvrd.core.geometry import enclosing, iou
+from jaxvrd.core.records import ImageRelations
+from jaxvrd.core.records.vocabulary import triplet_codes
 from jaxvrd.metrics.matching import match, ranking
-from jaxvrd.records import ImageRelations
-from jaxvrd.records.vocabulary import triplet_codes
 
 CUTS = (50, 100)
 

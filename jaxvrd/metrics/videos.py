@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxvrd.geometry import area, ranges, shared_area
+from jaxvrd.core.arrays import ranges
+from jaxvrd.core.geometry import area, shared_area
+from jaxvrd.core.records import VideoRelations
+from jaxvrd.core.records.vocabulary import triplet_codes
 from jaxvrd.metrics.matching import LEAST_OVERLAP, MISSED, average_precision, match, ranking
-from jaxvrd.records import VideoRelations
-from jaxvrd.records.vocabulary import triplet_codes
 
 
 class VideoMatch(NamedTuple):

@@ -1,1 +1,1 @@
-"""Relation models as pure Flax modules: `image` for pairs of boxes, `video` for pairs of tracklets."""
+"""Relation models, their losses and their predictors: `image` for pairs of boxes, `video` for pairs of tracklets."""

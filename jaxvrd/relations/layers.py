@@ -1,43 +1,30 @@
-"""What the image and the video models share: their settings, their lookup by name, and small layers."""
+"""What the image and the video models share."""
 
-import importlib
-import pkgutil
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.errors import require
-from jaxvrd.geometry import Array
-from jaxvrd.settings import at_least, within
+from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import Vocabulary
+
+_NO_NAMES = Vocabulary((), ())
 
 
-@dataclass(frozen=True)
-class ModelConfig:
-    name: str  # a module in the `models` package of `relations.image` or `relations.video`
-    width: int = 256
-    layers: int = 2
-    class_width: int = 64
-    dropout: float = 0.0
-    graph_layers: int = 0  # video only
-    graph_width: int = 64  # video only
+class RelationModel(nn.Module):
+    """A subclass's own fields are its settings. `vocabulary` is filled in from the training data."""
 
-    def __post_init__(self) -> None:
-        at_least(self, 1, "width", "layers", "class_width", "graph_width")
-        at_least(self, 0, "graph_layers")
-        within(self, 0, 0.95, "dropout")
+    vocabulary: Vocabulary = _NO_NAMES
+
+    @property
+    def predicates(self) -> int:
+        return len(self.vocabulary.predicates)
 
 
-def find_model(package: str, name: str) -> Any:
-    """The class `Model` of a module in the package. A stored name can choose among these and run nothing else."""
-    names = [module.name for module in pkgutil.iter_modules(importlib.import_module(package).__path__)]
-    require(name in names, f"model.name must be one of {', '.join(names)}, not {name!r}.")
-    return importlib.import_module(f"{package}.{name}").Model
-
-
-class Perceptron(nn.Module):
+class MLP(nn.Module):
     """Hidden layers only; the caller adds the output."""
 
     width: int
@@ -57,3 +44,12 @@ def standardise(features: Array) -> Array:
         return features
     centred = features - features.mean(-1, keepdims=True)
     return centred * jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + 1e-12)
+
+
+def trainable(variables: Mapping[str, Any]) -> Params:
+    """The parameters among a model's variables, which must be all of them."""
+    kinds = ", ".join(variables) or "none"
+    require(
+        kinds == "params", f"A model's variables must all be params; this one has {kinds}. Use LayerNorm for norms."
+    )
+    return variables["params"]

@@ -1,27 +1,37 @@
-"""Features of one box against another. None depends on the picture's size or the pair's place in it."""
+"""Features of one box against another. None depends on the image's size or the pair's place in it."""
 
-import jax
+from collections.abc import Sequence
+
+import chex
 import jax.numpy as jnp
 import numpy as np
 
-from jaxvrd.geometry import Array, area, centre, enclosing, shared_area, size
+from jaxvrd.core.arrays import Array
+from jaxvrd.core.geometry import area, centre, enclosing, shared_area, size
+from jaxvrd.knowledge.labels import mirrored_predicates
 
 _LOPSIDED = 0.6  # a mean sign beyond this shows a predicate that tells left from right
 
 
-def squash(values: Array) -> Array:
-    return jnp.arcsinh(values)
-
-
 def box_offsets(box: Array, partner: Array) -> Array:
-    """The R-CNN parameterisation [..., 4]. Offsets reach several hundred, so they are squashed."""
+    """The R-CNN parameterisation [..., 4]. Offsets reach several hundred, so arcsinh compresses them."""
     return jnp.concatenate(
-        [squash((centre(box) - centre(partner)) / size(partner)), jnp.log(size(box) / size(partner))], -1
+        [jnp.arcsinh((centre(box) - centre(partner)) / size(partner)), jnp.log(size(box) / size(partner))], -1
     )
 
 
 def pair_layout(subject: Array, object_: Array) -> Array:
-    """[..., 28]: offsets both ways, overlaps, shapes, and each side's place in the box around both."""
+    """[..., 28]: offsets both ways, overlaps, shapes, and each side's place in the box around both.
+
+    Args:
+        subject: boxes [..., 4].
+        object_: boxes that broadcast with them.
+
+    Example:
+        >>> pair_layout(np.array([130.0, 30, 189, 169]), np.array([70.0, 100, 269, 229])).shape
+        (28,)
+    """
+    chex.assert_shape([subject, object_], (..., 4))
     subject, object_ = jnp.broadcast_arrays(subject, object_)
     around = enclosing(subject, object_)
     origin, extent = jnp.tile(around[..., :2], 2), jnp.tile(size(around), 2)
@@ -38,13 +48,14 @@ def pair_layout(subject: Array, object_: Array) -> Array:
             2 * (subject - origin) / extent - 1,
             2 * (object_ - origin) / extent - 1,
             2 * gaps,
-            squash(8 * (subject - object_) / extent),
+            jnp.arcsinh(8 * (subject - object_) / extent),
         ],
         -1,
     )
 
 
 def mirror(boxes: Array) -> Array:
+    """Flips boxes [..., 4] about x = 0."""
     return jnp.stack([-boxes[..., 2], boxes[..., 1], -boxes[..., 0], boxes[..., 3]], -1)
 
 
@@ -55,15 +66,12 @@ def jitter(boxes: Array, noise: Array) -> Array:
     return jnp.concatenate([middle - half, middle + half], -1)
 
 
-def safe_twins(twins: list[int], predicates: np.ndarray, *signs: np.ndarray) -> np.ndarray:
-    """Mirror twins, with -1 where a predicate has a side that its name hides, such as `west of`.
+def mirror_map(names: Sequence[str], predicates: np.ndarray, *signs: np.ndarray) -> np.ndarray:
+    """[P]: what each predicate becomes in a mirror; -1 if that has no name, as for `west of`.
 
-    `signs` give each annotated row's horizontal directions.
+    `predicates` are those of the annotated rows, and `signs` give each row's horizontal directions.
     """
-    counts = np.bincount(predicates, minlength=len(twins))
-    lean = np.max([np.abs(np.bincount(predicates, sign, len(twins))) for sign in signs], 0)
-    return np.where((twins == np.arange(len(twins))) & (lean > _LOPSIDED * counts), -1, twins)
-
-
-def coin(key: Array, shape: tuple[int, ...], chance: float) -> Array:
-    return jax.random.uniform(key, shape) < chance
+    mirrored = np.array(mirrored_predicates(names))
+    counts = np.bincount(predicates, minlength=len(names))
+    lean = np.max([np.abs(np.bincount(predicates, sign, len(names))) for sign in signs], 0)
+    return np.where((mirrored == np.arange(len(names))) & (lean > _LOPSIDED * counts), -1, mirrored)

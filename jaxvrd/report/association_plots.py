@@ -1,4 +1,4 @@
-"""Pictures of association: MHA's hypothesis trees, and a timeline of relations."""
+"""Images of association: MHA's hypothesis trees, and a timeline of relations."""
 
 from collections import defaultdict
 from itertools import pairwise
@@ -11,14 +11,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from jaxvrd.association.config import MHAConfig
-from jaxvrd.association.hypotheses import Branches, trace_hypotheses
-from jaxvrd.association.links import NONE
-from jaxvrd.errors import require
+from jaxvrd.association.mha.associator import MHAConfig
+from jaxvrd.association.mha.hypotheses import Branches, trace_hypotheses
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import Observations, VideoRelations, label_key
 from jaxvrd.formats.files import PathLike
 from jaxvrd.metrics import match_video
 from jaxvrd.metrics.matching import ranking
-from jaxvrd.records import Observations, VideoRelations, label_key
 from jaxvrd.report.figures import BLUE, GREEN, GREY, ORANGE, new_figure, plain, save_figure
 
 _STYLES: dict[str, dict[str, Any]] = {
@@ -31,7 +31,18 @@ _STYLES: dict[str, dict[str, Any]] = {
 def plot_trees(
     video: Observations, config: MHAConfig | None = None, path: PathLike | None = None, trees: int = 4
 ) -> Figure:
-    """The trees with the most evidence, over time. Each chosen path runs along the bottom of its panel."""
+    """Draws MHA's hypothesis trees over time. Each chosen path runs along the bottom of its panel.
+
+    Args:
+        video: one video's observations.
+        config: MHA's settings; the published ones if left out.
+        path: a .png, .svg, .pdf or .jpg file to write.
+        trees: how many to draw, those with the most evidence first.
+
+    Example:
+        >>> len(plot_trees(observations, path="trees.png").axes)
+        2
+    """
     paths, branches = jax.device_get(trace_hypotheses(video.segments, config or MHAConfig()))
     best = sorted(paths.tolist(), key=lambda path: -path[1] * len(path[0]))[:trees]
     require(best, "The video has no observations, so there are no trees to draw.")
@@ -85,7 +96,19 @@ def _draw_tree(axes: Any, chosen: list[tuple[int, int]], branches: Branches, wid
 def plot_timeline(
     relations: VideoRelations, truth: VideoRelations | None = None, path: PathLike | None = None, top: int = 25
 ) -> Figure:
-    """The best relations as bars over time, by triplet, each under its ground truth if that is given."""
+    """Draws a video's best relations as bars over time, by triplet.
+
+    Args:
+        relations: from `associate` or a `RelationDetector`.
+        truth: the ground truth, which is drawn above them and colours them as right or wrong.
+        path: a .png, .svg, .pdf or .jpg file to write.
+        top: how many to draw.
+
+    Example:
+        >>> figure = plot_timeline(associate({"park": observations})["park"], path="timeline.png")
+        >>> figure.axes[0].get_xlabel()
+        'frame'
+    """
     best = relations[ranking(relations.scores)[:top]]
     hits = set() if truth is None else set(match_video(truth, best).ranks.tolist())
     bars = defaultdict(list)

@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 from matplotlib.figure import Figure
 
-from jaxvrd.errors import require
+from jaxvrd.core.errors import require
 from jaxvrd.formats.files import PathLike, writing
 
 BLUE, ORANGE, GREEN, GREY = "#2a6fbb", "#e07b1a", "#2e9160", "#9aa0a6"

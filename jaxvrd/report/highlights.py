@@ -1,12 +1,11 @@
 """Names the objects of some relations, and picks the few relations worth showing."""
 
-from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxvrd.geometry import area, centre, viou
-from jaxvrd.records import ImageRelations, VideoRelations
+from jaxvrd.core.geometry import area, centre, viou
+from jaxvrd.core.records import ImageRelation, ImageRelations, VideoRelation, VideoRelations
 
 PALETTE = ("#e6194b", "#2f7ed8", "#1a9850", "#e66101", "#8e44ad", "#0097a7", "#c2185b", "#7c6f00", "#5d4037", "#3949ab")
 _AT_ONCE, _EACH_OBJECT = 5, 3  # relations shown at one time, and for one object
@@ -15,17 +14,17 @@ _SAME_OBJECT = 0.8
 _ROOM = 0.07  # what a label needs around it, as a share of the diagonal
 
 
-class Thing(NamedTuple):
+class Node(NamedTuple):
     name: str  # its class, numbered if there are several
     colour: str
 
 
-class Entry(NamedTuple):
-    """A relation as it is shown. A picture counts as a video of one frame."""
+class Edge(NamedTuple):
+    """A relation as it is shown. An image counts as a video of one frame."""
 
-    subject: Thing
+    subject: Node
     predicate: str
-    object: Thing
+    object: Node
     score: float
     begin: int
     end: int
@@ -33,7 +32,7 @@ class Entry(NamedTuple):
     seconds: tuple[float, float] | None
 
     @property
-    def things(self) -> tuple[Thing, Thing]:
+    def nodes(self) -> tuple[Node, Node]:
         return self.subject, self.object
 
     @property
@@ -41,108 +40,101 @@ class Entry(NamedTuple):
         return f"{self.subject.name} {self.predicate} {self.object.name}"
 
 
-class _Sighting(NamedTuple):
+class _Tube(NamedTuple):
     label: str
-    key: Hashable  # alike only for one object
+    id: int | None
     begin: int
-    boxes: np.ndarray
+    boxes: np.ndarray  # [frames, 4]
 
 
-def entries_of(relations: ImageRelations | VideoRelations) -> list[Entry]:
-    """Trajectories of one class are one object if they are of one entity, or coincide."""
-    pairs = list(_sightings(relations))
-    distinct = {sighting[:2]: sighting for pair in reversed(pairs) for sighting in pair}
-    numbers: dict[tuple[str, Hashable], int] = {}
-    labels: list[str] = []
-    for key in dict.fromkeys(sighting[:2] for pair in pairs for sighting in pair):
-        numbers[key] = next(
-            (number for other, number in numbers.items() if _coincide(distinct[key], distinct[other])), len(labels)
-        )
-        labels[numbers[key] : numbers[key] + 1] = [key[0]]
-    things = [
-        Thing(
-            f"{label} {labels[: number + 1].count(label)}" if labels.count(label) > 1 else label,
-            PALETTE[number % len(PALETTE)],
-        )
-        for number, label in enumerate(labels)
+def edges_of(relations: ImageRelations | VideoRelations) -> list[Edge]:
+    """Boxes of one class are one node if they have one id or, where that is unknown, if they coincide."""
+    rows: list[Any] = list(relations)
+    distinct: list[_Tube] = []
+    pairs = [_tubes(relation) for relation in rows]
+    numbers = []
+    for tube in (tube for pair in pairs for tube in pair):
+        numbers.append(next((index for index, other in enumerate(distinct) if _same(tube, other)), len(distinct)))
+        if numbers[-1] == len(distinct):
+            distinct.append(tube)
+    labels = [tube.label for tube in distinct]
+    names = [
+        f"{own} {labels[: index + 1].count(own)}" if labels.count(own) > 1 else own for index, own in enumerate(labels)
     ]
+    nodes = [Node(names[number], PALETTE[number % len(PALETTE)]) for number in numbers]
     return [
-        Entry(
-            things[numbers[s[:2]]],
-            relation.predicate,
-            things[numbers[o[:2]]],
-            relation.score,
-            s.begin,
-            s.begin + len(s.boxes),
-            (s.boxes, o.boxes),
-            getattr(relation, "seconds", None),
+        Edge(
+            subject,
+            row.predicate,
+            object_,
+            row.score,
+            a.begin,
+            a.begin + len(a.boxes),
+            (a.boxes, b.boxes),
+            getattr(row, "seconds", None),
         )
-        for (s, o), relation in zip(pairs, list[Any](relations), strict=True)
+        for row, subject, object_, (a, b) in zip(rows, nodes[::2], nodes[1::2], pairs, strict=True)
     ]
 
 
-def _sightings(relations: ImageRelations | VideoRelations) -> Iterator[tuple[_Sighting, _Sighting]]:
-    if isinstance(relations, ImageRelations):
-        for still in relations:
-            subject, object_ = still.subject_box, still.object_box
-            yield (
-                _Sighting(still.subject, subject.tobytes(), 0, subject[None]),
-                _Sighting(still.object, object_.tobytes(), 0, object_[None]),
-            )
-        return
-    keys = relations.starts if relations.entities is None else relations.entities
-    for moving, (first, second) in zip(relations, keys.tolist(), strict=True):
-        yield (
-            _Sighting(moving.subject, first, moving.begin, moving.subject_boxes),
-            _Sighting(moving.object, second, moving.begin, moving.object_boxes),
-        )
+def _tubes(relation: ImageRelation | VideoRelation) -> tuple[_Tube, _Tube]:
+    if isinstance(relation, ImageRelation):
+        begin, boxes = 0, (relation.subject_box[None], relation.object_box[None])
+    else:
+        begin, boxes = relation.begin, (relation.subject_boxes, relation.object_boxes)
+    return (
+        _Tube(relation.subject, relation.subject_id, begin, boxes[0]),
+        _Tube(relation.object, relation.object_id, begin, boxes[1]),
+    )
 
 
-def _coincide(a: _Sighting, b: _Sighting) -> bool:
+def _same(a: _Tube, b: _Tube) -> bool:
+    if a.label != b.label or (a.id is not None and b.id is not None):
+        return a.label == b.label and a.id == b.id
     first, last = max(a.begin, b.begin), min(a.begin + len(a.boxes), b.begin + len(b.boxes))
-    together = a.label == b.label and first < last
-    return together and viou(*(own.boxes[first - own.begin : last - own.begin] for own in (a, b))) >= _SAME_OBJECT
+    shared = [own.boxes[first - own.begin : last - own.begin] for own in (a, b)]
+    return first < last and bool(viou(shared[0], shared[1]) >= _SAME_OBJECT)
 
 
-def highlights(entries: list[Entry], diagonal: float) -> list[Entry]:
+def highlights(edges: list[Edge], diagonal: float) -> list[Edge]:
     """A few relations at any one time, best first: one for a pair, with room for its labels, and large objects first.
 
-    `diagonal` is the picture's, in pixels.
+    `diagonal` is the image's, in pixels.
     """
 
-    def appeal(entry: Entry) -> float:
-        return entry.score * float(
-            np.prod([min(np.sqrt(area(tube).mean()) / (_ROOM * diagonal), 1) for tube in entry.boxes])
+    def appeal(edge: Edge) -> float:
+        return edge.score * float(
+            np.prod([min(np.sqrt(area(tube).mean()) / (_ROOM * diagonal), 1) for tube in edge.boxes])
         )
 
-    chosen: list[Entry] = []
-    for entry in sorted(entries, key=appeal, reverse=True):
-        rivals = [other for other in chosen if other.begin < entry.end and entry.begin < other.end]
-        weak = appeal(entry) < _SHARE_OF_BEST * (
-            appeal(rivals[0]) if rivals else _SHARE_OF_BEST * appeal((chosen or [entry])[0])
+    chosen: list[Edge] = []
+    for edge in sorted(edges, key=appeal, reverse=True):
+        rivals = [other for other in chosen if other.begin < edge.end and edge.begin < other.end]
+        weak = appeal(edge) < _SHARE_OF_BEST * (
+            appeal(rivals[0]) if rivals else _SHARE_OF_BEST * appeal((chosen or [edge])[0])
         )
         if not (
             weak
-            or entry.subject == entry.object
-            or _busy(entry, rivals)
-            or any(_clash(entry, other, diagonal) for other in rivals)
+            or edge.subject == edge.object
+            or _busy(edge, rivals)
+            or any(_clash(edge, other, diagonal) for other in rivals)
         ):
-            chosen.append(entry)
-    return sorted(chosen, key=lambda entry: -entry.score)
+            chosen.append(edge)
+    return sorted(chosen, key=lambda edge: -edge.score)
 
 
-def _busy(entry: Entry, rivals: list[Entry]) -> bool:
-    for frame in {max(other.begin, entry.begin) for other in rivals}:
+def _busy(edge: Edge, rivals: list[Edge]) -> bool:
+    for frame in {max(other.begin, edge.begin) for other in rivals}:
         shown = [other for other in rivals if other.begin <= frame < other.end]
         if len(shown) >= _AT_ONCE or any(
-            sum(thing in other.things for other in shown) >= _EACH_OBJECT for thing in entry.things
+            sum(node in other.nodes for other in shown) >= _EACH_OBJECT for node in edge.nodes
         ):
             return True
     return False
 
 
-def _clash(entry: Entry, other: Entry, diagonal: float) -> bool:
+def _clash(edge: Edge, other: Edge, diagonal: float) -> bool:
     """Whether both join the same objects, or would put their predicates in the same place."""
-    frame = max(entry.begin, other.begin)
-    first, second = (sum(centre(tube[frame - own.begin]) for tube in own.boxes) / 2 for own in (entry, other))
-    return set(entry.things) == set(other.things) or bool(np.linalg.norm(first - second) < _ROOM * diagonal)
+    frame = max(edge.begin, other.begin)
+    first, second = (sum(centre(tube[frame - own.begin]) for tube in own.boxes) / 2 for own in (edge, other))
+    return set(edge.nodes) == set(other.nodes) or bool(np.linalg.norm(first - second) < _ROOM * diagonal)

@@ -1,4 +1,4 @@
-"""Draws relations on a picture or on a video's frames: boxes with names, and arrows with predicates."""
+"""Draws relations on an image or on a video's frames: boxes with names, and arrows with predicates."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from jaxvrd.geometry import centre, shared_area
-from jaxvrd.report.highlights import Entry
+from jaxvrd.core.geometry import centre, shared_area
+from jaxvrd.core.records import ImageRelations, VideoRelations
+from jaxvrd.formats.media import Media, open_media
+from jaxvrd.formats.videos import VideoSource
+from jaxvrd.report.highlights import Edge, edges_of, highlights
 
 _LONGEST_LABEL = 32
 _DARK = "#1c1c1c"
@@ -26,62 +29,82 @@ def _tag(text: str, colour: str, size: int) -> Image.Image:
     return tag
 
 
+def draw(image: Media, relations: ImageRelations | VideoRelations, frame: int = 0) -> Image.Image:
+    """A copy of an image with a few of its best relations drawn, as `jaxvrd detect` draws them.
+
+    Args:
+        image: in any form that `RelationDetector` takes; for a video's relations, the video or one frame of it.
+        relations: what it gave. Slice them to choose what may be drawn.
+        frame: the number of that frame.
+
+    Example:
+        >>> drawn = draw(image, image_relations)
+        >>> drawn.size
+        (320, 240)
+        >>> drawn.save("drawn.jpg")
+    """
+    source = open_media(image)
+    pixels = next(source.images_at([frame]))[1] if isinstance(source, VideoSource) else np.asarray(source)
+    chosen = highlights(edges_of(relations), math.hypot(*pixels.shape[:2]))
+    return Image.fromarray(Painter(chosen).paint(pixels, frame))
+
+
 class Painter:
     """Remembers where it put each label, so that labels stay still from frame to frame."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self._entries = entries
+    def __init__(self, edges: Sequence[Edge]) -> None:
+        self._edges = edges
         self._places: dict[Hashable, int] = {}
 
-    def paint(self, picture: np.ndarray, frame: int = 0) -> np.ndarray:
-        active = [entry for entry in self._entries if entry.begin <= frame < entry.end]
+    def paint(self, image: np.ndarray, frame: int = 0) -> np.ndarray:
+        active = [edge for edge in self._edges if edge.begin <= frame < edge.end]
         if not active:
-            return picture
-        image, size = Image.fromarray(picture), max(round(math.hypot(*picture.shape[:2]) / 62), 10)
-        pen, line = ImageDraw.Draw(image), max(size // 6, 2)
+            return image
+        canvas, size = Image.fromarray(image), max(round(math.hypot(*image.shape[:2]) / 62), 10)
+        pen, line = ImageDraw.Draw(canvas), max(size // 6, 2)
         boxes = {
-            thing: tube[frame - entry.begin]
-            for entry in reversed(active)
-            for thing, tube in zip(entry.things, entry.boxes, strict=True)
+            node: tube[frame - edge.begin]
+            for edge in reversed(active)
+            for node, tube in zip(edge.nodes, edge.boxes, strict=True)
         }
-        for thing, box in boxes.items():
-            pen.rectangle([*box[:2], *np.maximum(box[2:], box[:2])], outline=thing.colour, width=line)
-        arrows = [(entry, centre(boxes[entry.subject]), centre(boxes[entry.object])) for entry in active]
-        for entry, start, end in arrows:
-            _arrow(pen, start, end, entry.subject.colour, line)
+        for node, box in boxes.items():
+            pen.rectangle([*box[:2], *np.maximum(box[2:], box[:2])], outline=node.colour, width=line)
+        arrows = [(edge, centre(boxes[edge.subject]), centre(boxes[edge.object])) for edge in active]
+        for edge, start, end in arrows:
+            _arrow(pen, start, end, edge.subject.colour, line)
 
         taken = [np.tile(end, 2) + np.array([-2, -2, 2, 2]) * line for _, _, end in arrows]
-        for thing, box in boxes.items():
-            tag = _tag(*thing, size)
+        for node, box in boxes.items():
+            tag = _tag(*node, size)
             spots = [
                 (x, y)
                 for y in (box[1] - tag.height, box[1], box[3] - tag.height, box[3])
                 for x in (box[0], box[2] - tag.width)
             ]
-            self._place(image, thing, tag, spots, taken)
-        for entry, start, end in arrows:
-            tag = _tag(entry.predicate, _DARK, size)
+            self._place(canvas, node, tag, spots, taken)
+        for edge, start, end in arrows:
+            tag = _tag(edge.predicate, _DARK, size)
             along = [start + (end - start) * share - np.array(tag.size) / 2 for share in (0.5, 0.35, 0.65, 0.2)]
             self._place(
-                image,
-                entry[:3],
+                canvas,
+                edge[:3],
                 tag,
                 [spot + np.array([0, rows * tag.height]) for rows in (0, -1.1, 1.1, -2.2, 2.2) for spot in along],
                 taken,
             )
-        return np.asarray(image)
+        return np.asarray(canvas)
 
     def _place(
-        self, image: Image.Image, key: Hashable, tag: Image.Image, spots: Sequence[Any], taken: list[np.ndarray]
+        self, canvas: Image.Image, key: Hashable, tag: Image.Image, spots: Sequence[Any], taken: list[np.ndarray]
     ) -> None:
         """At the first spot that covers nothing, or else the one that covers least."""
-        corners = np.clip(spots, 0, np.maximum(np.subtract(image.size, tag.size), 0)).round()
+        corners = np.clip(spots, 0, np.maximum(np.subtract(canvas.size, tag.size), 0)).round()
         boxes = np.concatenate([corners, corners + tag.size - 1], 1)
         covered = shared_area(boxes[:, None], np.array(taken)).sum(1)
         if key not in self._places or covered[self._places[key]] > covered.min():
             self._places[key] = int(covered.argmin())
         taken.append(boxes[self._places[key]])
-        image.paste(tag, tuple(corners[self._places[key]].astype(int).tolist()))
+        canvas.paste(tag, tuple(corners[self._places[key]].astype(int).tolist()))
 
 
 def _arrow(pen: ImageDraw.ImageDraw, start: np.ndarray, end: np.ndarray, colour: str, line: int) -> None:

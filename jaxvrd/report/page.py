@@ -9,7 +9,7 @@ from urllib.parse import quote
 import jinja2
 
 from jaxvrd.formats.files import writing
-from jaxvrd.report.highlights import Entry
+from jaxvrd.report.highlights import Edge
 
 _LARGEST_EMBEDDED = 200 * 2**20  # bytes; browsers refuse much longer strings, so a larger video is linked
 
@@ -17,23 +17,23 @@ _LARGEST_EMBEDDED = 200 * 2**20  # bytes; browsers refuse much longer strings, s
 class Section(NamedTuple):
     title: str
     error: str = ""
-    media: Path | None = None  # the drawn picture or video
+    media: Path | None = None  # the drawn image or video
     relations: Sequence[dict[str, Any]] = ()
     seconds: float | None = None  # a video's length
 
 
-def relation_rows(entries: Sequence[Entry], drawn: Sequence[Entry]) -> list[dict[str, Any]]:
+def relation_rows(edges: Sequence[Edge], drawn: Sequence[Edge]) -> list[dict[str, Any]]:
     return [
         {
-            "subject": entry.subject._asdict(),
-            "predicate": entry.predicate,
-            "object": entry.object._asdict(),
-            "score": entry.score,
-            "seconds": entry.seconds,
-            "boxes": [tube[0].round(1).tolist() for tube in entry.boxes],
-            "drawn": any(entry is other for other in drawn),
+            "subject": edge.subject._asdict(),
+            "predicate": edge.predicate,
+            "object": edge.object._asdict(),
+            "score": edge.score,
+            "seconds": edge.seconds,
+            "boxes": [tube[0].round(1).tolist() for tube in edge.boxes],
+            "drawn": any(edge is other for other in drawn),
         }
-        for entry in entries
+        for edge in edges
     ]
 
 

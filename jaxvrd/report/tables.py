@@ -29,6 +29,9 @@ def printable(text: str) -> str:
 def print_metrics(methods: Mapping[str, Mapping[str, float]], protocol: Mapping[str, Any]) -> None:
     """One row for each task and method. A key is TASK/MEASURE."""
     print(printable(", ".join(f"{key.replace('_', ' ')}: {value}" for key, value in protocol.items())))
+    if not any(methods.values()):
+        print("There are no labels to score against.")
+        return
     keys = [key.rpartition("/") for key in next(iter(methods.values()))]
     tasks, measures = dict.fromkeys(key[0] for key in keys), dict.fromkeys(key[2] for key in keys)
     rows = [

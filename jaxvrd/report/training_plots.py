@@ -10,6 +10,7 @@ _MOST_PREDICATES = 70
 
 
 def plot_losses(rows: Sequence[Mapping[str, Any]], path: PathLike) -> None:
+    """One panel for each stage."""
     stages = list(dict.fromkeys(row["stage"] for row in rows))
     figure = new_figure(4 * max(len(stages), 1), 3.2)
     for position, stage in enumerate(stages, 1):
@@ -18,6 +19,21 @@ def plot_losses(rows: Sequence[Mapping[str, Any]], path: PathLike) -> None:
         for term in sorted(own[0].keys() - {"stage", "step", "loss"}):
             axes.plot([row["step"] for row in own], [row[term] for row in own], ".-", markersize=3, label=term)
         axes.set_ylim(bottom=0)
+        axes.legend(frameon=False)
+    save_figure(figure, path)
+
+
+def plot_validation(rows: Sequence[Mapping[str, Any]], path: PathLike) -> None:
+    """One panel for each task's measures, over the steps."""
+    keys = [key.rpartition("/") for key in rows[-1] if "/" in key]
+    tasks = list(dict.fromkeys(task for task, _, _ in keys))
+    shape = -(-len(tasks) // 2), min(len(tasks), 2)
+    figure = new_figure(4.5 * shape[1], 3 * shape[0])
+    for position, task in enumerate(tasks, 1):
+        axes = figure.add_subplot(*shape, position, title=task, xlabel="step", ylabel="%")
+        for measure in (measure for own, _, measure in keys if own == task):
+            values = [row[f"{task}/{measure}"] for row in rows]
+            axes.plot([row["step"] for row in rows], values, ".-", label=measure)
         axes.legend(frameon=False)
     save_figure(figure, path)
 

@@ -1,1 +1,1 @@
-"""Wiring: a task joins a dataset, a model, a loss and metrics. `runs` trains and evaluates any of them."""
+"""Trains and evaluates from a config. Each task joins a dataset, a model, a loss and metrics."""

@@ -1,13 +1,16 @@
 """Finds and runs a config file."""
 
-import runpy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxvrd.errors import InputError, require
-from jaxvrd.settings import override
-from jaxvrd.tasks.configs import Config
+from jaxvrd.core.config import Config
+from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.plugins import import_file
+from jaxvrd.core.settings import override
+from jaxvrd.formats.files import PathLike
+from jaxvrd.formats.saved_model import read_record
+from jaxvrd.inference.models import CONFIGS
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -18,18 +21,38 @@ def shipped_configs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.py"))}
 
 
-def load_config(name: str | Path, values: Mapping[str, Any] | None = None) -> Any:
-    """The config of a file, or of a shipped config's name, with dotted keys overridden."""
-    shipped, path = shipped_configs(), Path(name)
-    if not path.is_file():
-        named = path.stem in shipped and path.parent in (Path(), Path("configs"))
-        require(named, f"{name}: no such config. Give a file, or one of {', '.join(shipped)}.")
+def is_workdir(name: PathLike) -> bool:
+    """Whether a config's name stands for a run. A shipped config's name never does."""
+    return "://" in str(name) or (Path(name).is_dir() and str(name) not in shipped_configs())
+
+
+def load_config(name: PathLike, values: Mapping[str, Any] | None = None) -> Config:
+    """A config, with some settings changed.
+
+    Args:
+        name: a shipped config's name, a Python file that defines `get_config()`, or a workdir to take it from.
+        values: settings by dotted key. Text is converted to the setting's type.
+
+    Example:
+        >>> config = load_config("vrd_kg", {"steps": 100, "model.dropout": "0.1"})
+        >>> config.steps, config.model.dropout
+        (100, 0.1)
+    """
+    shipped, path, values = shipped_configs(), Path(name), values or {}
+    if is_workdir(name):
+        record = read_record(name)
+        with located(name):
+            return override(record.config(CONFIGS, values), values)
+    if not path.is_file() and path.stem in shipped and path.parent in (Path(), Path("configs")):
         path = shipped[path.stem]
+    require(path.is_file(), f"{name}: no such config. Give a file, or one of {', '.join(shipped)}.")
     try:
-        config = runpy.run_path(str(path))["get_config"]()
+        config = import_file(path).get_config()
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     except Exception as error:  # it is the user's own program
-        raise InputError(f"{path}: {type(error).__name__}: {error}. A config file defines get_config().") from None
+        raise InputError(f"{path}: {type(error).__name__}: {error}. A config file defines get_config().") from error
     require(
         isinstance(config, Config), f"{path}: get_config() must return an ImageConfig, VideoConfig or DetectorConfig."
     )
-    return override(config, values or {})
+    return override(config, values)

@@ -1,87 +1,165 @@
 """Trains or evaluates any task in a workdir."""
 
-import importlib
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from jaxvrd import hosts
-from jaxvrd.console import log
-from jaxvrd.errors import require
-from jaxvrd.formats.files import PathLike
-from jaxvrd.report.training_plots import plot_losses, plot_recalls
-from jaxvrd.settings import flatten
-from jaxvrd.tasks.configs import Config, RelationConfig
-from jaxvrd.tasks.contract import Evaluation, Plan, Request, SplitAbsent, Trained
-from jaxvrd.tasks.store import RunRecord, read_record, write_evaluation, write_model, write_record
+from jaxvrd.core import hosts
+from jaxvrd.core.arrays import Params
+from jaxvrd.core.config import Config
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
+from jaxvrd.core.settings import flatten, override
+from jaxvrd.formats.files import PathLike, require_distinct
+from jaxvrd.formats.saved_model import (
+    RunRecord,
+    TrainedModel,
+    changed_keys,
+    folder_of,
+    read_record,
+    write_model,
+    write_record,
+)
+from jaxvrd.inference.config import split_settings
+from jaxvrd.inference.models import ModelLike, load_model
+from jaxvrd.report.training_plots import plot_losses, plot_recalls, plot_validation
+from jaxvrd.tasks.detector import DetectorTask
+from jaxvrd.tasks.image import ImageTask
+from jaxvrd.tasks.task import PRESETS, EvalOptions, Evaluation, SplitAbsent, Task
+from jaxvrd.tasks.video import VideoTask
+from jaxvrd.training.history import read_rows
 from jaxvrd.training.loop import fit
+from jaxvrd.training.step import check_shapes
 from jaxvrd.training.workdir import Workdir
+from jaxvrd.vision.load import is_encoder_path
+from jaxvrd.vision.protocols import Detector
 
-_FOR_LOGGING = ("log_every", "checkpoint_every")
+TASKS: dict[str, type[Task[Any]]] = {"image": ImageTask, "video": VideoTask, "detector": DetectorTask}
+_FOR_LOGGING = ("log_every", "eval_every", "checkpoint_every")
 
 
-def task_of(config: Config) -> Any:
-    return importlib.import_module(f"jaxvrd.tasks.{config.TASK}.task")
+@dataclass(frozen=True)
+class Run:
+    """What `train` leaves."""
+
+    workdir: str
+    model: TrainedModel[Config]
+    evaluation: Evaluation | None  # None if the dataset has no split to report on
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.evaluation.metrics if self.evaluation else {}
 
 
-def train(config: Config, data: str | None, path: PathLike) -> Evaluation | None:
-    """Trains or resumes, then evaluates. None if the dataset has no split to report on."""
-    workdir = Workdir(path)
-    if isinstance(config, RelationConfig) and config.appearance not in ("none", "vgg16", "detr"):
-        config = replace(config, appearance=_absolute(config.appearance))
-    _require_files_wanted(config, data)
-    before = _earlier_run(workdir, config)
-    data = _absolute(data) if data else before and before.data
-    plan: Plan = task_of(config).plan(config, data)
-    with workdir.locked():
-        hosts.by_leader(lambda: _claim(workdir, RunRecord(config, data, plan.fingerprints)))
-        params = fit(plan.stages, config.seed, workdir, config.log_every, config.checkpoint_every)
-        trained = Trained(config, plan.card, params, data)
-        hosts.by_leader(lambda: write_model(workdir, trained))
-        hosts.by_leader(lambda: plot_losses(workdir.read_losses(), workdir.path / "losses.png"))
+def train(config: Config, data: PathLike | None = None, workdir: PathLike | None = None) -> Run:
+    """Trains a model or resumes its training, then evaluates it.
+
+    Args:
+        config: from `load_config`.
+        data: the dataset's folder; without it, $JAXVRD_DATA/NAME or a download.
+        workdir: where the run is kept; by default runs/DATASET-seedN.
+
+    Example:
+        >>> config = load_config(image_workdir, {"eval_every": 30})
+        >>> run = train(config, workdir="runs/mine")
+        >>> run.metrics["predicate/k=1/R@50"] > 50
+        True
+    """
+    require(isinstance(config, Config), 'train takes a config, such as load_config("vrd_kg").')
+    folder = Workdir(workdir or f"runs/{config.dataset}-seed{config.seed}")
+    if is_encoder_path(appearance := flatten(config).get("appearance", "none")):
+        config = override(config, {"appearance": str(folder_of(appearance))})
+    before = _earlier_run(folder, config)
+    data = str(folder_of(data)) if data else before.data if before else None
+    task = TASKS[config.TASK](config, data)
+    if config.eval_every and (split := task.reported_split(None)) != "holdout":
+        log.info(f"The validation curves are on the {split} split. To choose settings by them, add --set holdout=true.")
+    plan = task.plan()
+    check_shapes(plan.stages)
+
+    def trained(params: Params) -> TrainedModel[Config]:
+        return TrainedModel(config, plan.metadata, params, data)
+
+    with folder.locked():
+        hosts.by_leader(
+            lambda: _claim(folder, config, RunRecord(config.TASK, flatten(config), data, plan.fingerprints))
+        )
+        model = trained(
+            fit(plan.stages, config, folder, lambda own: task.evaluate(trained(own), EvalOptions()).metrics)
+        )
+        hosts.by_leader(lambda: _write_training(folder, model))
         try:
-            evaluation = task_of(config).evaluate(trained, Request(data))
+            evaluation = task.evaluate(model, EvalOptions())
         except SplitAbsent as absent:
             log.warning(f"Trained, but not evaluated. {absent}")
-            return None
-        hosts.by_leader(lambda: _write_results(workdir, evaluation))
-    return evaluation
+            return Run(str(folder), model, None)
+        hosts.by_leader(lambda: _write_evaluation(folder, evaluation))
+    return Run(str(folder), model, evaluation)
 
 
-def evaluate(trained: Trained, request: Request) -> Evaluation:
-    _require_files_wanted(trained.config, request.data)
-    return task_of(trained.config).evaluate(trained, replace(request, data=request.data or trained.data))
+def evaluate(
+    model: ModelLike,
+    data: PathLike | None = None,
+    *,
+    split: str | None = None,
+    detections: PathLike | None = None,
+    detector: Detector | PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    preset: str = "benchmark",
+    save: PathLike | None = None,
+    save_segments: PathLike | None = None,
+) -> Evaluation:
+    """Scores a trained model. It predicts through `RelationDetector`, on the annotated objects unless given others.
 
+    Args:
+        model: a workdir, or a loaded model.
+        data: the dataset's folder; by default the one that it was trained on.
+        split: by default the public test split, or the run's holdout.
+        detections: a file with a detector's boxes (COCO JSON) or tracks.
+        detector: finds the objects in the dataset's images or videos, as for `RelationDetector`.
+        settings: those of `DetectConfig` by dotted key; and `model.name`, for a workdir of your own model.
+        preset: `benchmark` keeps the weak boxes that recall needs; `detect` starts from the settings that users get.
+        save: a file for the predictions.
+        save_segments: an .npz file for a video model's observations.
 
-def _require_files_wanted(config: Config, data: str | None) -> None:
-    require(not (data and config.dataset.startswith("generated")), "This config generates its data. Drop --data.")
-
-
-def _absolute(path: str) -> str:
-    return path if "://" in path else str(Path(path).expanduser().resolve())
+    Example:
+        >>> evaluate(image_workdir, split="train").protocol["images"]
+        60
+    """
+    require(preset in PRESETS, f"preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
+    require(not (detections and detector), "Give detections or a detector, not both.")
+    require_distinct([detections], [save, save_segments])
+    of_model, others = split_settings(settings or {})
+    trained = load_model(model, of_model)
+    task = TASKS[trained.config.TASK](trained.config, str(data) if data else trained.data)
+    return task.evaluate(trained, EvalOptions(split, detections, detector, others, preset, save, save_segments))
 
 
 def _earlier_run(workdir: Workdir, config: Config) -> RunRecord | None:
     """The run already in the workdir, if this config may go on with it."""
     if not workdir.config.exists():
-        ours = (workdir.checkpoints, workdir.card, workdir.weights, workdir.metrics, workdir.losses)
+        ours = (workdir.checkpoints, workdir.metadata, workdir.weights, workdir.metrics, *workdir.histories.values())
         taken = [path.name for path in ours if path.exists()]
         require(not taken, f"{workdir} holds {', '.join(taken)} but no config.json. Give another --workdir.")
         return None
-    record = read_record(workdir)
-    before, now = ({"task": c.TASK, **flatten(c)} for c in (record.config, config))
-    free = (*_FOR_LOGGING, *config.FOR_EVALUATION, *(("steps",) if config.steps > record.config.steps else ()))
+    record = read_record(workdir.path)
+    before = {"task": record.task, "schedule": Config.schedule, **record.settings}
+    now = {"task": config.TASK, **flatten(config)}
+    extended = config.steps > before["steps"] and config.schedule == "constant"
+    free = (*_FOR_LOGGING, *config.FOR_PREDICTION, *["steps"] * extended)
     changed = [
-        f"{key} ({before[key]} there, {now[key]} now)"
-        for key in now
-        if before.get(key, now[key]) != now[key] and not key.startswith(free)
+        f"{key} ({before[key]} there, {now[key]} now)" for key in changed_keys(before, now) if not key.startswith(free)
     ]
-    require(not changed, f"{workdir} holds a run with other settings: {', '.join(changed)}. Give another --workdir.")
+    require(
+        not changed,
+        f"{workdir} holds a run with other settings: {', '.join(changed)}. Give another --workdir or, to go on with "
+        f"that run as it was, --config {workdir}",
+    )
     return record
 
 
-def _claim(workdir: Workdir, record: RunRecord) -> None:
-    if before := _earlier_run(workdir, record.config):
+def _claim(workdir: Workdir, config: Config, record: RunRecord) -> None:
+    if before := _earlier_run(workdir, config):
         changed = [name for name, value in record.fingerprints.items() if before.fingerprints.get(name) != value]
         require(
             not changed, f"{workdir} holds a run on other data (changed: {', '.join(changed)}). Give another --workdir."
@@ -91,13 +169,20 @@ def _claim(workdir: Workdir, record: RunRecord) -> None:
             not finished,
             f"{workdir} holds a model but no checkpoints to go on from. Use evaluate, or another --workdir.",
         )
-        if record.config.steps > before.config.steps:  # they describe the shorter run; its checkpoint stays
+        if config.steps > before.settings["steps"]:  # they describe the shorter run; its checkpoint stays
             workdir.weights.unlink(missing_ok=True)
             workdir.metrics.unlink(missing_ok=True)
-    write_record(workdir, record)
+    write_record(workdir.path, record)
 
 
-def _write_results(workdir: Workdir, evaluation: Evaluation) -> None:
-    write_evaluation(workdir.metrics, evaluation)
+def _write_training(workdir: Workdir, model: TrainedModel[Config]) -> None:
+    write_model(workdir.path, model)
+    plot_losses(read_rows(workdir.histories["train"]), workdir.path / "losses.png")
+    if rows := read_rows(workdir.histories["validation"]):
+        plot_validation(rows, workdir.path / "validation.png")
+
+
+def _write_evaluation(workdir: Workdir, evaluation: Evaluation) -> None:
+    evaluation.write(workdir.metrics)
     if evaluation.by_predicate:
         plot_recalls(evaluation.by_predicate, workdir.path / "recall.png")

@@ -1,80 +1,153 @@
-"""Seq-NMS (Han et al., 2016): the best-scoring chains of boxes through neighbouring frames, for one class."""
+"""Seq-NMS (Han et al., 2016), the published pipelines' tracker."""
 
-import heapq
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from jaxvrd.geometry import iou, size
+from jaxvrd.core.geometry import centre, interpolate, iou
+from jaxvrd.core.records import Detections, FrameDetections, Labeller
+from jaxvrd.core.settings import Settings, setting
+from jaxvrd.tracking.chains import Chain, find_chains, widened
+
+_WINDOW = 512  # detected frames that one search sees, which keeps the time linear in the video's length
+_MOST_SLACK = 0.5
+_FADING = 1.0  # the seconds of gap that halve a fit
 
 
-class Chain(NamedTuple):
-    frames: np.ndarray  # [n]
-    boxes: np.ndarray  # [n, 4]
-    scores: np.ndarray  # [n]
+@dataclass(frozen=True)
+class SeqNMS(Settings):
+    """Takes the best chains of boxes, class by class, then joins them across gaps, fills them in and smooths them.
 
+    It reads the whole video before it answers.
 
-def widened(boxes: np.ndarray, share: float | np.ndarray) -> np.ndarray:
-    """Boxes grown on every side by a share of their size, so that IoU forgives that much motion."""
-    return boxes + np.tile(size(boxes), 2) * [-1, -1, 1, 1] * share
-
-
-def find_chains(
-    frames: np.ndarray,
-    boxes: list[np.ndarray],
-    scores: list[np.ndarray],
-    slack: np.ndarray,
-    link: float,
-    suppress: float,
-) -> list[Chain]:
-    """Takes the chain with the highest total score, removes it and the boxes that it covers, and repeats.
-
-    `slack` [frames] widens the boxes compared between each frame and the one before it.
+    Example:
+        >>> frames = [FrameDetections(k, k / 25, Detections([[k, 0, k + 59, 119]], ["person"])) for k in range(8)]
+        >>> [frame.detections.ids.tolist() for frame in SeqNMS()(frames)][:3]
+        [[0], [0], [0]]
     """
-    fits = [np.zeros((0, len(boxes[0])))]
-    fits += [iou(widened(boxes[t - 1], slack[t])[:, None], widened(boxes[t], slack[t])) for t in range(1, len(frames))]
-    # A link also scores its overlap, so that among equally sure boxes the nearest is followed.
-    gains = [np.where(fit >= link, fit - 1, -np.inf) for fit in fits]
-    totals, parents = [own.astype(float) for own in scores], [np.full(len(own), -1) for own in scores]
-    own_scores = [own.astype(float) for own in scores]
-    queue: list[tuple[float, int, int]] = []
 
-    def update(first: int, last: int) -> None:
-        """Dynamic programming from `first` on, for as long as anything changes."""
-        for t in range(first, len(frames)):
-            total, parent = own_scores[t].copy(), np.full(len(scores[t]), -1)
-            if gains[t].size:
-                reached = totals[t - 1][:, None] + gains[t] * np.minimum(scores[t - 1][:, None], 1)
-                continues = reached.max(0) > 0
-                total, parent = (
-                    total + np.where(continues, reached.max(0), 0),
-                    np.where(continues, reached.argmax(0), -1),
+    link: float = setting(0.5, "The IoU that links boxes of neighbouring detected frames.", 0.01, 1)
+    suppress: float = setting(0.5, "The IoU at which a chain removes other boxes of its class.", 0.01, 1)
+    speed: float = setting(1.0, "The motion allowed for between detections, in box sizes a second.", 0)
+    join: float = setting(0.3, "The IoU that joins two chains, carried on across their gap.", 0.01, 1)
+    gap: float = setting(1.0, "The longest gap joined, in seconds.", 0)
+    memory: float = setting(0.6, "The seconds at a chain's end that its motion is fitted to.", 0.001)
+    shortest: int = setting(5, "The fewest detections in a track; at most half of a very short clip's frames.", 0)
+    smoothing: float = setting(0.1, "The deviation of the kernel that steadies the boxes, in seconds.", 0)
+
+    def __call__(self, frames: Iterable[FrameDetections], /) -> Iterator[FrameDetections]:
+        frames = list(frames)
+        if not frames:
+            return
+        indices, scenes = np.array([frame.index for frame in frames]), [frame.detections for frame in frames]
+        fps = max(indices[-1] - indices[0], 1) / (frames[-1].second - frames[0].second or 1)
+        width = next((scene.features.shape[1] for scene in scenes if scene.features is not None), 0)
+        rows = defaultdict[int, list[Any]](list)
+        for identity, (label, members, chain) in enumerate(self._chains(indices, scenes, fps)):
+            positions = np.searchsorted(indices, chain.frames)
+            covered = np.arange(positions[0], positions[-1] + 1)
+            features = np.zeros((len(covered), width))
+            for position, row in zip(positions, chain.rows, strict=True) if width else ():
+                features[position - covered[0]] = np.asarray(scenes[position].features)[members[position]][row]
+            boxes = _smoothed(chain, self.smoothing * fps)[indices[covered] - chain.frames[0]]
+            for position, box, feature in zip(covered, boxes, features, strict=True):
+                rows[position].append((box, label, chain.scores.mean(), feature, identity))
+        for position, frame in enumerate(frames):
+            fields = [[row[field] for row in rows[position]] for field in range(5)]
+            yield frame._replace(
+                detections=Detections(
+                    fields[0], fields[1], fields[2], fields[3] if width and fields[3] else None, fields[4]
                 )
-            if t > last and np.array_equal(total, totals[t]):
-                parents[t] = parent
-                return
-            totals[t], parents[t] = total, parent
-            if total.size and total.max() > -np.inf:
-                heapq.heappush(queue, (-total.max(), t, int(total.argmax())))
-
-    update(0, len(frames))
-    chains = []
-    while queue:
-        total, end, row = heapq.heappop(queue)
-        if totals[end][row] != -total:
-            continue
-        rows, t = [], end
-        while row >= 0:
-            rows.append((t, row))
-            own_scores[t][iou(boxes[t], boxes[t][row]) >= suppress] = -np.inf
-            t, row = t - 1, parents[t][row]
-        rows.reverse()
-        chains.append(
-            Chain(
-                frames[t + 1 : end + 1],
-                np.array([boxes[t][i] for t, i in rows]),
-                np.array([scores[t][i] for t, i in rows]),
             )
+
+    def _chains(
+        self, frames: np.ndarray, scenes: list[Detections], fps: float
+    ) -> list[tuple[str, list[np.ndarray], Chain]]:
+        """Each chain with its class, and that class's rows in every frame. The earliest come first."""
+        labeller = Labeller()
+        classes = [labeller.number(scene.labels) for scene in scenes]
+        steps = np.diff(frames, prepend=frames[:1])
+        slack = np.minimum(self.speed * (steps - 1) / fps, _MOST_SLACK)
+        step = float(np.median(steps[1:])) if len(frames) > 1 else 1
+        longest_gap = max(self.gap * fps, 2 * step)
+        shortest = min(self.shortest, (len(frames) + 1) // 2)
+        # Chains stop where the video was not looked at for longer than any gap that may be joined.
+        cuts = sorted({*range(0, len(frames), _WINDOW), *np.flatnonzero(steps > longest_gap).tolist(), len(frames)})
+        found = []
+        for index, label in enumerate(labeller.names):
+            members = [own == index for own in classes]
+            boxes = [scene.boxes[own] for scene, own in zip(scenes, members, strict=True)]
+            scores = [np.maximum(scene.scores[own], 1e-9) for scene, own in zip(scenes, members, strict=True)]
+            chains = [
+                chain
+                for part in (slice(*bounds) for bounds in pairwise(cuts))
+                if any(map(len, scores[part]))
+                for chain in find_chains(frames[part], boxes[part], scores[part], slack[part], self.link, self.suppress)
+            ]
+            joined = _join(chains, step, longest_gap, fps, self)
+            found += [(label, members, chain) for chain in joined if len(chain.frames) >= shortest]
+        return sorted(found, key=lambda item: (item[2].frames[0], -item[2].scores.mean()))
+
+
+def _join(chains: list[Chain], step: float, longest_gap: float, fps: float, config: SeqNMS) -> list[Chain]:
+    """Best fit first. A fit fades with its gap, so the longest gap allowed matters little."""
+    if not chains:
+        return []
+    chains = sorted(chains, key=lambda chain: chain.frames[0])
+    begins, ends = (np.array([chain.frames[side] for chain in chains]) for side in (0, -1))
+    heads, tails = (
+        np.array([_motion(chain, chain.frames[side], fps, config.memory) for chain in chains]) for side in (0, -1)
+    )
+    candidates = []
+    for earlier, (end, tail) in enumerate(zip(ends, tails, strict=True)):
+        later = np.arange(*np.searchsorted(begins, [end, end + longest_gap + 1], "right"))
+        gaps = (begins[later] - end)[:, None]
+        slack = np.minimum(config.speed * gaps / fps, _MOST_SLACK) / 2
+        forward = iou(widened(tail[0] + gaps * tail[1], slack), widened(heads[later, 0], slack))
+        backward = iou(
+            widened(np.broadcast_to(tail[0], (len(later), 4)), slack),
+            widened(heads[later, 0] - gaps * heads[later, 1], slack),
         )
-        update(t + 1, end)
-    return chains
+        fits = (forward + backward) / 2 / (1 + ((gaps[:, 0] - step) / (_FADING * fps)) ** 2)
+        candidates += [
+            (-fit, earlier, other) for fit, other in zip(fits, later.tolist(), strict=True) if fit >= config.join
+        ]
+
+    following: dict[int, int] = {}
+    continued = set()
+    for _, earlier, other in sorted(candidates):
+        if earlier not in following and other not in continued:
+            following[earlier] = other
+            continued.add(other)
+    joined = []
+    for first in sorted(set(range(len(chains))) - continued):
+        members = [first]
+        while members[-1] in following:
+            members.append(following[members[-1]])
+        joined.append(
+            Chain(*(np.concatenate(field) for field in zip(*(chains[member] for member in members), strict=True)))
+        )
+    return joined
+
+
+def _motion(chain: Chain, frame: int, fps: float, memory: float) -> np.ndarray:
+    """[2, 4]: the box at one end of a chain, and its velocity. A brief chain's velocity is shrunk toward zero."""
+    near = np.abs(chain.frames - frame) <= memory * fps
+    times, boxes = chain.frames[near] - chain.frames[near].mean(), chain.boxes[near]
+    velocity = np.tile(times @ centre(boxes) / (times @ times + (0.1 * fps) ** 2), 2)
+    return np.stack([boxes.mean(0) + velocity * (frame - chain.frames[near].mean()), velocity])
+
+
+def _smoothed(chain: Chain, deviation: float) -> np.ndarray:
+    """Its boxes in every frame from its first to its last, under a Gaussian kernel of this many frames."""
+    frames = np.arange(chain.frames[0], chain.frames[-1] + 1)
+    boxes = interpolate(frames, chain.frames, chain.boxes)
+    if reach := min(int(2 * deviation), len(frames) - 1):
+        kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
+        extended = np.pad(boxes, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")  # keeps steady motion exact
+        boxes = np.stack([np.convolve(side, kernel / kernel.sum(), "valid") for side in extended.T], 1)
+    return boxes

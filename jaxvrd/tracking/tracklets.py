@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxvrd.geometry import area
-from jaxvrd.records import FRAMES, STRIDE, Track
+from jaxvrd.core.geometry import area
+from jaxvrd.core.records import FRAMES, STRIDE, Track
 
 
 class Tracklets(NamedTuple):

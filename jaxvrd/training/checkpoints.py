@@ -10,10 +10,10 @@ from etils import epath
 from jax.sharding import Mesh
 from orbax.checkpoint import v1 as ocp
 
-from jaxvrd import hosts
-from jaxvrd.console import log
-from jaxvrd.devices import copied_over
-from jaxvrd.errors import TrainingError
+from jaxvrd.core import hosts
+from jaxvrd.core.console import log
+from jaxvrd.core.devices import copied_over
+from jaxvrd.core.errors import TrainingError
 from jaxvrd.training.step import State
 
 _KEPT = 2  # the newest, and one to fall back on

@@ -3,93 +3,102 @@
 import math
 import signal
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass
 
 import jax
 import numpy as np
 
-from jaxvrd import hosts
-from jaxvrd.console import log, progress
-from jaxvrd.devices import make_mesh
-from jaxvrd.errors import Stopped, TrainingError
+from jaxvrd.core import hosts
+from jaxvrd.core.arrays import Params
+from jaxvrd.core.config import Config
+from jaxvrd.core.console import log, progress
+from jaxvrd.core.devices import make_mesh
+from jaxvrd.core.errors import Stopped, TrainingError
 from jaxvrd.training.checkpoints import Checkpoints
-from jaxvrd.training.stage import Params, Stage
-from jaxvrd.training.step import global_batch, make_init, make_step
+from jaxvrd.training.history import History
+from jaxvrd.training.stage import Stage
+from jaxvrd.training.step import State, global_batch, make_init, make_step
 from jaxvrd.training.workdir import Workdir
 
+Validate = Callable[[Params], dict[str, float]]  # from all stages' parameters to metrics
 _STEPS_BETWEEN_POLLS = 10  # hosts must stop at the same step, and agreeing on it costs a round trip
 
 
 def fit(
-    stages: Sequence[Stage],
-    seed: int,
-    workdir: Workdir | None = None,
-    log_every: int = 50,
-    checkpoint_every: int = 1000,
+    stages: Sequence[Stage], config: Config, workdir: Workdir | None = None, validate: Validate | None = None
 ) -> Params:
-    """Trains the stages in turn and returns their parameters by name. With a workdir, it saves and resumes."""
+    """Trains the stages in turn and returns their parameters by name.
+
+    With a workdir, it logs, saves and resumes, and validates the last stage every `config.eval_every` steps.
+    """
     earlier: Params = {}
     with _deferred_signals(workdir is not None) as signals:
-        run = _Run(seed, workdir, log_every, checkpoint_every, signals, workdir.read_losses() if workdir else [])
         for stage in stages:
-            earlier = earlier | {stage.name: run.train(stage, earlier)}
+            run = _StageRun(stage, config, workdir, validate if stage is stages[-1] else None, signals)
+            earlier = earlier | {stage.name: run.train(earlier)}
     return jax.device_get(earlier)
 
 
-@dataclass
-class _Run:
-    seed: int
+@dataclass(frozen=True)
+class _StageRun:
+    stage: Stage
+    config: Config
     workdir: Workdir | None
-    log_every: int
-    checkpoint_every: int
+    validate: Validate | None
     signals: list[int]
-    losses: list[dict[str, Any]] = field(default_factory=list)
 
-    def train(self, stage: Stage, earlier: Params) -> Params:
-        mesh, seed = make_mesh(jax.devices()), np.uint32(self.seed)
+    def train(self, earlier: Params) -> Params:
+        stage, workdir = self.stage, self.workdir
+        mesh, seed = make_mesh(jax.devices()), np.uint32(self.config.seed)
         init, step = make_init(stage, mesh), make_step(stage, mesh)
-        checkpoints = Checkpoints(self.workdir.checkpoints / stage.name) if self.workdir else None
+        checkpoints = Checkpoints(workdir.checkpoints / stage.name) if workdir else None
         restored = checkpoints.restore(init.eval_shape(earlier, seed), mesh) if checkpoints else None
         done, state = restored or (0, init(earlier, seed))
-        self.losses = [row for row in self.losses if row["stage"] != stage.name or row["step"] <= done]
         if done >= stage.steps:
             return state.result
         if done:
             log.info(f"Resuming {stage.name} from step {done}.")
 
-        batch = global_batch(stage, mesh, self.seed, done)
-        with progress(stage.name, stage.steps, done) as update:
+        logging = (
+            closing(History(workdir.histories, workdir.tensorboard, stage.name, done)) if workdir else nullcontext()
+        )
+        batch = global_batch(stage, mesh, self.config.seed, done)
+        with logging as history, progress(stage.name, stage.steps, done) as update:
             while done < stage.steps:
                 state, terms = step(state, earlier, batch, seed, np.int32(done))
                 done += 1
-                batch = global_batch(stage, mesh, self.seed, done)  # loaded while the devices work
-                values = {name: float(value) for name, value in terms.items()}
-                _require_finite(math.isfinite(sum(values.values())), stage, done)
-                if done % self.log_every == 0 or done == stage.steps:
-                    self.losses.append({"stage": stage.name, "step": done, "loss": sum(values.values()), **values})
-                update(done, " ".join(f"{name} {value:.3f}" for name, value in values.items()))
-                stop = self._agreed_signal(done)
-                if checkpoints and (stop or done % self.checkpoint_every == 0 or done == stage.steps):
-                    _require_finite(
-                        all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.device_get(state))), stage, done
-                    )
-                    hosts.by_leader(self._write_losses)
-                    checkpoints.save(done, state)
-                if stop:
-                    raise Stopped(stop, f"{stage.name} step {done}")
+                batch = global_batch(stage, mesh, self.config.seed, done)  # loaded while the devices work
+                losses = {name: float(value) for name, value in terms.items()}
+                _require_finite(math.isfinite(sum(losses.values())), stage, done)
+                update(done, " ".join(f"{name} {value:.3f}" for name, value in losses.items()))
+                if history and checkpoints:
+                    self._record(history, done, losses, earlier | {stage.name: state.result})
+                    self._save_or_stop(history, checkpoints, done, state)
         return state.result
 
-    def _agreed_signal(self, done: int) -> int:
-        if jax.process_count() > 1 and done % _STEPS_BETWEEN_POLLS:
-            return 0
-        return max(hosts.gather(max(self.signals, default=0)))
+    def _due(self, every: int, done: int) -> bool:
+        return bool(every) and (done % every == 0 or done == self.stage.steps)
 
-    def _write_losses(self) -> None:
-        if self.workdir:
-            self.workdir.write_losses(self.losses)
+    def _record(self, history: History, done: int, losses: dict[str, float], params: Params) -> None:
+        if self._due(self.config.log_every, done):
+            history.add("train", done, {"loss": sum(losses.values()), **losses})
+        if self.validate and self._due(self.config.eval_every, done):
+            metrics = self.validate(jax.device_get(params))
+            history.add("validation", done, metrics)
+            log.info("step {}: {} {:.2f}".format(done, *next(iter(metrics.items()))))
+
+    def _save_or_stop(self, history: History, checkpoints: Checkpoints, done: int, state: State) -> None:
+        polled = jax.process_count() == 1 or done % _STEPS_BETWEEN_POLLS == 0
+        stop = max(hosts.gather(max(self.signals, default=0))) if polled else 0
+        if stop or self._due(self.config.checkpoint_every, done):
+            leaves = jax.tree.leaves(jax.device_get(state))
+            _require_finite(all(np.isfinite(leaf).all() for leaf in leaves), self.stage, done)
+            history.save()
+            checkpoints.save(done, state)
+        if stop:
+            raise Stopped(stop, f"{self.stage.name} step {done}")
 
 
 def _require_finite(finite: bool, stage: Stage, step: int) -> None:

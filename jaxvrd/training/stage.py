@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
+import jax
 import numpy as np
 import optax
 
-from jaxvrd.geometry import Array
+from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.config import Config
 
-Params: TypeAlias = dict[str, Any]
 _WARMUP_STEPS = 100
 
 
@@ -22,16 +23,23 @@ class Stage:
     batch_size: int
     sample: Callable[[np.random.Generator, int], np.ndarray]  # (rng, batch size) -> which examples, a row each
     load: Callable[[np.ndarray], Any]  # some of those rows -> their arrays; a host loads only its share
-    init: Callable[[Array, Params], Params]  # (key, earlier)
-    loss: Callable[[Params, Params, Any, Array], dict[str, Array]]  # (params, earlier, batch, key) -> terms to add
+    init: Callable[[jax.Array, Params], Params]  # (key, earlier)
+    loss: Callable[[Params, Params, Any, jax.Array], dict[str, Array]]  # (params, earlier, batch, key) -> terms to add
     optimizer: optax.GradientTransformation
-    averaging: float = 0  # the decay of the running mean of parameters, which is the stage's result
+    averaging: float = 0  # the decay of the parameters' EMA, which is the stage's result
 
 
-def adam(learning_rate: float, weight_decay: float = 0) -> optax.GradientTransformation:
-    """The rate is constant after a warm-up, and averaging takes the place of decay.
+def adam(learning_rate: float, weight_decay: float = 0, decay_steps: int = 0) -> optax.GradientTransformation:
+    """AdamW with a warm-up, after which the rate is constant, or falls along a cosine to 0 at `decay_steps`.
 
-    Nothing depends on the number of steps, so a run that is given more equals one that had them from the start.
+    At a constant rate nothing depends on the number of steps, so a run that is given more equals one that had them
+    from the start.
     """
-    schedule = optax.linear_schedule(learning_rate / _WARMUP_STEPS, learning_rate, _WARMUP_STEPS)
-    return optax.adamw(schedule, weight_decay=weight_decay)
+    warmup = optax.linear_schedule(learning_rate / _WARMUP_STEPS, learning_rate, _WARMUP_STEPS)
+    decay = optax.cosine_decay_schedule(1, decay_steps) if decay_steps else optax.constant_schedule(1)
+    return optax.adamw(lambda step: warmup(step) * decay(step), weight_decay=weight_decay)
+
+
+def last_optimizer(config: Config) -> optax.GradientTransformation:
+    """The optimiser of a config's last stage."""
+    return adam(config.learning_rate, config.weight_decay, config.steps if config.schedule == "cosine" else 0)

@@ -1,7 +1,7 @@
 """One jitted optimisation step, and its batch. Both are pure functions of the seed, the stage and the step."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -10,14 +10,14 @@ import numpy as np
 import optax
 from jax.sharding import Mesh
 
-from jaxvrd.devices import copied_over, round_up, split_over, take
-from jaxvrd.geometry import Array
-from jaxvrd.training.stage import Params, Stage
+from jaxvrd.core.arrays import Array, Params, round_up, take
+from jaxvrd.core.devices import copied_over, split_over
+from jaxvrd.training.stage import Stage
 
 
 class State(NamedTuple):
     params: Params
-    average: Params | None
+    average: Params | None  # their EMA
     optimizer: Any
 
     @property
@@ -29,11 +29,20 @@ def _stream(stage: Stage) -> int:
     return zlib.crc32(stage.name.encode())
 
 
-def _keys(stage: Stage, seed: Array) -> Array:
+def _keys(stage: Stage, seed: Array) -> jax.Array:
     return jax.random.split(jax.random.fold_in(jax.random.key(seed), np.uint32(_stream(stage))))
 
 
+def check_shapes(stages: Sequence[Stage]) -> None:
+    """Traces every stage's initialisation, so that a model that cannot run fails before anything is trained."""
+    earlier: Params = {}
+    for stage in stages:
+        earlier[stage.name] = jax.eval_shape(stage.init, jax.random.key(0), earlier)
+
+
 def make_init(stage: Stage, mesh: Mesh) -> Any:
+    """The jitted (earlier, seed) -> State."""
+
     def init(earlier: Params, seed: Array) -> State:
         params = stage.init(_keys(stage, seed)[0], earlier)
         return State(params, params if stage.averaging else None, stage.optimizer.init(params))
@@ -42,12 +51,14 @@ def make_init(stage: Stage, mesh: Mesh) -> Any:
 
 
 def make_step(stage: Stage, mesh: Mesh) -> Callable[..., tuple[State, dict[str, Array]]]:
+    """The jitted (state, earlier, batch, seed, step number) -> the next state, and the loss's terms."""
+
     def step(state: State, earlier: Params, batch: Any, seed: Array, number: Array) -> tuple[State, dict[str, Array]]:
         key = jax.random.fold_in(_keys(stage, seed)[1], number)
 
         def total(params: Params) -> tuple[Array, dict[str, Array]]:
             terms = stage.loss(params, earlier, take(batch, slice(stage.batch_size)), key)
-            return sum(terms.values()), terms
+            return jnp.asarray(sum(terms.values())), terms
 
         gradients, terms = jax.grad(total, has_aux=True)(state.params)
         updates, optimizer = stage.optimizer.update(gradients, state.optimizer, state.params)

@@ -1,40 +1,30 @@
 """The folder of one run. It may be local or on gs://."""
 
 import fcntl
-import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Any
 
-from etils import epath
-
-from jaxvrd import hosts
-from jaxvrd.errors import InputError
-from jaxvrd.formats.files import PathLike, read_text, to_json, writing
+from jaxvrd.core import hosts
+from jaxvrd.core.errors import InputError
+from jaxvrd.formats.files import PathLike
+from jaxvrd.formats.saved_model import CONFIG_FILE, METADATA_FILE, WEIGHTS_FILE, folder_of
 
 
 class Workdir:
     def __init__(self, path: PathLike) -> None:
         self.is_local = "://" not in str(path)
-        self.path = epath.Path(Path(path).expanduser().resolve() if self.is_local else path)  # Orbax needs it absolute
-        self.config = self.path / "config.json"
-        self.card = self.path / "model.json"
-        self.weights = self.path / "model.safetensors"
+        self.path = folder_of(path)
+        self.config = self.path / CONFIG_FILE
+        self.metadata = self.path / METADATA_FILE
+        self.weights = self.path / WEIGHTS_FILE
         self.metrics = self.path / "metrics.json"
-        self.losses = self.path / "losses.jsonl"
+        self.histories = {"train": self.path / "losses.jsonl", "validation": self.path / "validation.jsonl"}
+        self.tensorboard = self.path / "tensorboard"
         self.checkpoints = self.path / "checkpoints"
 
     def __str__(self) -> str:
         return str(self.path)
-
-    def read_losses(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in read_text(self.losses).splitlines()] if self.losses.exists() else []
-
-    def write_losses(self, rows: list[dict[str, Any]]) -> None:
-        with writing(self.losses) as file:
-            file.write(b"".join(to_json(row) + b"\n" for row in rows))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Backbones, detectors and region operations, as pure Flax modules and jitted functions on padded arrays.
+"""Detectors and region encoders: each network with its weights, and the feature cache.
 
-Inside this package a box is continuous, as the detectors were trained: its width is x2 - x1.
+Inside the networks a box is continuous, as they were trained: its width is x2 - x1.
 """

@@ -1,18 +1,26 @@
-"""Anchors, box coding and non-maximum suppression."""
+"""Anchors and box coding."""
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxvrd import geometry
-from jaxvrd.geometry import Array
+from jaxvrd.core import geometry
+from jaxvrd.core.arrays import Array
 
-NONE = -1
 _LARGEST_LOG_SCALE = math.log(1000 / 16)
 _ENDS = np.array([0, 0, 1, 1], np.float32)
+
+
+class PaddedDetections(NamedTuple):
+    """What a network finds in a batch. Padding has score 0."""
+
+    boxes: Array  # [B, N, 4], in the canvas's pixels
+    classes: Array  # [B, N]
+    scores: Array  # [B, N]
 
 
 def to_continuous(boxes: Array) -> Array:
@@ -57,21 +65,5 @@ def decode(deltas: Array, references: Array) -> Array:
 
 
 def clip(boxes: Array, size: Array) -> Array:
-    """Cuts boxes to a picture of size (height, width)."""
+    """Cuts boxes to an image of size (height, width)."""
     return jnp.clip(boxes, 0, jnp.tile(size[::-1], 2))
-
-
-@partial(jax.jit, static_argnames="keep")
-def nms(boxes: Array, scores: Array, threshold: float, keep: int, classes: Array | None = None) -> Array:
-    """The indices [keep] that greedy suppression keeps, best first, then NONE. Padding scores -inf.
-
-    With `classes`, a box suppresses only its own class.
-    """
-
-    def choose(scores: Array, _: None) -> tuple[Array, Array]:
-        best = jnp.argmax(scores)
-        covered = (overlap(boxes, boxes[best]) > threshold) & (True if classes is None else classes == classes[best])
-        remaining = jnp.where(covered | (jnp.arange(len(scores)) == best), -jnp.inf, scores)
-        return remaining, jnp.where(scores[best] > -jnp.inf, best, NONE)
-
-    return jax.lax.scan(choose, scores, length=keep)[1]

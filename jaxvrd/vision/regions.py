@@ -2,26 +2,29 @@
 
 from functools import partial
 
+import chex
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.geometry import Array
+from jaxvrd.core.arrays import Array
 
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 
 
 def inside(sizes: Array, height: int, width: int) -> Array:
-    """[B, height, width]: where pictures of these sizes [B, 2] lie on their canvas."""
+    """[B, height, width]: where images of these sizes [B, 2] lie on their canvas."""
     return (jnp.arange(height)[:, None] < sizes[:, 0, None, None]) & (jnp.arange(width) < sizes[:, 1, None, None])
 
 
 def blank_padding(maps: Array, sizes: Array) -> Array:
-    """Zeros beyond each picture, which is what a convolution sees at an unpadded picture's edge."""
+    """Zeros beyond each image, which is what a convolution sees at an unpadded image's edge."""
     return jnp.where(inside(sizes, *maps.shape[1:3])[..., None], maps, 0)
 
 
-def normalise(pictures: Array, sizes: Array) -> Array:
-    return blank_padding((pictures / 255 - jnp.array(_MEAN)) / jnp.array(_DEVIATION), sizes)
+def normalise(images: Array, sizes: Array) -> Array:
+    """uint8 images [B, H, W, 3] of sizes [B, 2], on ImageNet's scale."""
+    chex.assert_shape(images, (len(sizes), None, None, 3))
+    return blank_padding((images / 255 - jnp.array(_MEAN)) / jnp.array(_DEVIATION), sizes)
 
 
 def _bin_weights(low: Array, high: Array, cells: int, valid: Array, bins: int, samples: int) -> Array:

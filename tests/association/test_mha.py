@@ -17,7 +17,7 @@ from jaxvrd import (
     stack_segments,
 )
 from jaxvrd.association.batched import associate_grid
-from jaxvrd.devices import take
+from jaxvrd.core.arrays import take
 from tests.helpers import OBJECTS, PREDICATES, assert_same_paths, observations, random_video, tube
 from tests.oracles import association as oracle
 

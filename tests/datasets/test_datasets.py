@@ -118,7 +118,7 @@ def test_video_archives_as_they_are_shipped(name, archives, server, tmp_path, mo
             for junk in (".DS_Store", "._video00000.json"):
                 (tmp_path / archive / folder / junk).write_bytes(b"\0\5\26\7")
         shutil.make_archive(server.folder / archive, "zip", tmp_path / archive)
-    monkeypatch.setitem(sources.REMOTES, name, Remote(server.url, sources.REMOTES[name].files))
+    monkeypatch.setitem(sources.REMOTES, name, Remote(server.url, dict.fromkeys(sources.REMOTES[name].files)))
     for _ in range(2):
         dataset = open_videos(name, None)
         assert (len(dataset.split(dataset.training)), len(dataset.split(dataset.public))) == (4, 1)

@@ -9,7 +9,7 @@ from jaxvrd import InputError, Segment, read_image_predictions, read_segments, r
 from jaxvrd.formats.coco import read_image_detections, write_detections
 from jaxvrd.formats.features import read_word_vectors
 from jaxvrd.formats.files import read_json, writing
-from jaxvrd.formats.pictures import read_picture
+from jaxvrd.formats.images import read_image
 from jaxvrd.formats.segments import write_segments
 from tests.helpers import observations, random_video, save, tube
 
@@ -122,7 +122,7 @@ def test_limits_are_refused_before_anything_is_allocated(tmp_path):
         Segment.from_arrays([tube(0)], np.broadcast_to(0, (10**9, 3)), [], [])
     (tmp_path / "huge.pgm").write_bytes(b"P5 12000 12000 255 ")
     with pytest.raises(InputError, match="limit of 120,000,000"):
-        read_picture(tmp_path / "huge.pgm")
+        read_image(tmp_path / "huge.pgm")
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_every_kind_of_picture_is_upright_rgb(mode, name, tmp_path):
     else:
         picture = Image.fromarray(wanted[..., 0] * np.uint16(257)) if mode == "I;16" else picture.convert(mode)
     picture.save(tmp_path / name, exif=exif, quality=100)
-    np.testing.assert_allclose(read_picture(tmp_path / name), wanted, atol=3)
+    np.testing.assert_allclose(read_image(tmp_path / name), wanted, atol=3)
 
 
 @pytest.mark.parametrize("header", ["", "3 2\r\n"])

@@ -2,21 +2,22 @@ import jax
 import numpy as np
 import pytest
 
+from jaxvrd import ImageConfig, KnowledgeConfig
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.records import Ontology, Vocabulary
 from jaxvrd.formats import wordnet as wordnet_files
-from jaxvrd.knowledge.classes import UNKNOWN, Ontology
+from jaxvrd.knowledge import senses as sense_finder
+from jaxvrd.knowledge.classes import class_table
 from jaxvrd.knowledge.graph import annotation_graph, expand
 from jaxvrd.knowledge.labels import (
     clean_label,
     clean_object_name,
     correct_spelling,
     merge_spellings,
-    mirrored_predicates,
 )
-from jaxvrd.knowledge.transe import TransE, corrupt, embedding_of, energy, unit
-from jaxvrd.records import Vocabulary
+from jaxvrd.knowledge.transe import TransE, corrupt, energy, trained_embedding, unit
 from jaxvrd.relations.image.mapping import triplet_losses
-from jaxvrd.relations.layout import safe_twins
-from jaxvrd.tasks.configs import KnowledgeConfig
+from jaxvrd.relations.layout import mirror_map
 from jaxvrd.tasks.knowledge import transe_stage
 from jaxvrd.training.loop import fit
 from tests.helpers import needs
@@ -31,8 +32,8 @@ def test_labels_are_cleaned():
 
 
 def test_a_predicate_with_a_hidden_side_is_never_mirrored():
-    twins = mirrored_predicates(["left of", "right of", "on", "west of", "fly_left"])
-    assert safe_twins(twins, np.array([0, 1, 2, 2, 3, 3]), np.array([-1, 1, 1, -1, -1, -1])).tolist() == [
+    names = ["left of", "right of", "on", "west of", "fly_left"]
+    assert mirror_map(names, np.array([0, 1, 2, 2, 3, 3]), np.array([-1, 1, 1, -1, -1, -1])).tolist() == [
         1,
         0,
         2,
@@ -43,7 +44,7 @@ def test_a_predicate_with_a_hidden_side_is_never_mirrored():
 
 def test_wordnet_expansion():
     vocabulary = Vocabulary(("shoe", "shoes", "horse", "elephant"), ("on",))
-    wordnet, senses = wordnet_files.find_senses(vocabulary.objects, {}, {})
+    wordnet, senses = sense_finder.find_senses(vocabulary.objects, {}, {})
     graph = annotation_graph(vocabulary, np.array([(0, 0, 2), (0, 0, 2), (1, 0, 3)]))
     assert graph.counts.tolist() == [2, 1]
     near, far = (expand(graph, wordnet, senses, closure) for closure in (False, True))
@@ -54,24 +55,24 @@ def test_wordnet_expansion():
 
 def test_the_shipped_wordnet_is_the_installed_ones_part():
     needs(wordnet_files.installed_folder(), "needs WordNet: apt install wordnet-base")
-    whole, senses = wordnet_files.find_senses(["lawn mowers", "mouse", "pup"], {"pup": "dog.n.01"}, {})
+    whole, senses = sense_finder.find_senses(["lawn mowers", "mouse", "pup"], {"pup": "dog.n.01"}, {})
     assert senses == ["lawn_mower.n.01", "mouse.n.04", "dog.n.01"]
-    shipped, senses = wordnet_files.find_senses(list(wordnet_files.builtin_senses()), {}, {})
+    shipped, senses = sense_finder.find_senses(list(wordnet_files.builtin_senses()), {}, {})
     assert shipped.links == whole.among(whole.one_hop(senses) | whole.closure(senses)).links
 
 
 def test_without_wordnet_new_names_are_listed(monkeypatch, tmp_path):
     warnings = []
     monkeypatch.setenv("WNSEARCHDIR", str(tmp_path))
-    monkeypatch.setattr(wordnet_files.log, "warning", warnings.append)
-    assert wordnet_files.find_senses(["forklift", "zebra"], {}, {})[1] == ["", "zebra.n.01"]
+    monkeypatch.setattr(sense_finder.log, "warning", warnings.append)
+    assert sense_finder.find_senses(["forklift", "zebra"], {}, {})[1] == ["", "zebra.n.01"]
     assert "forklift" in warnings[0] and "wordnet-base" in warnings[0]
 
 
 def test_a_class_without_rows_is_described_by_its_relatives():
-    wordnet, senses = wordnet_files.find_senses(["horse", "car", "bus", "dog", "zebra"], {}, {})
-    table = Ontology([True] * 4 + [False], [wordnet.lineage(sense) for sense in senses], 4).own_table()
-    assert table.own.tolist() == [0, 1, 2, 3, UNKNOWN]
+    wordnet, senses = sense_finder.find_senses(["horse", "car", "bus", "dog", "zebra"], {}, {})
+    table = class_table(Ontology([True] * 4 + [False], [wordnet.lineage(sense) for sense in senses], 4))
+    assert table.own.tolist() == [0, 1, 2, 3, NONE]
     assert table.relatives[4].argmax() == 0
     assert not table.relatives.diagonal().any() and not table.relatives[:, 4].any()
 
@@ -87,12 +88,14 @@ def test_corruption_changes_one_part(predicates, changed):
 def test_transe_learns_a_graph_on_the_unit_sphere():
     edges = np.array([(node, node % 2, node + 6) for node in range(6)])
     graph = annotation_graph(Vocabulary(tuple("abcdefghijkl"), ("even", "odd")), edges)
-    params = fit([transe_stage(KnowledgeConfig(dimension=16, steps=300, batch_size=64), graph, 2)], 0)["transe"]
-    entities, relations = embedding_of(params, 12, 2)
+    params = fit([transe_stage(KnowledgeConfig(dimension=16, steps=300, batch_size=64), graph, 2)], ImageConfig())
+    entities, relations = trained_embedding(params, Vocabulary(graph.nodes, graph.relations))
     np.testing.assert_allclose(np.linalg.norm(entities, axis=1), 1, rtol=1e-5)
     energies = energy(entities[edges[:, :1]], relations[edges[:, 1:2]], entities[6:])
     assert energies.argmin(1).tolist() == list(range(6))
-    np.testing.assert_allclose(TransE(12, 2, 16).apply({"params": params}, edges), energies.diagonal(), rtol=1e-4)
+    np.testing.assert_allclose(
+        TransE(12, 2, 16).apply({"params": params["transe"]}, edges), energies.diagonal(), rtol=1e-4
+    )
 
 
 def test_the_triplet_loss_is_its_definition():

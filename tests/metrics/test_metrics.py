@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from jaxvrd import Detections, ImageRelations, read_video_predictions, write_predictions
+from jaxvrd.core.records import Vocabulary
 from jaxvrd.datasets.generated_videos import generated_video
 from jaxvrd.metrics import detection_ap, image_ranks, image_recalls, match_video, video_metrics
 from jaxvrd.metrics.matching import MISSED
-from jaxvrd.pipeline.sweep import labels_of
-from jaxvrd.records import Vocabulary
+from jaxvrd.tasks.sweep import labels_of
 from tests.helpers import load
 from tests.oracles import scoring as oracle
 
@@ -48,8 +48,8 @@ def test_recalls():
 
 def test_ap50_is_the_mean_over_classes():
     boxes = [[0, 0, 9, 9], [50, 0, 59, 9], [90, 0, 99, 9]]
-    truth = Detections.from_arrays(boxes[:2], ["a", "b"])
-    assert detection_ap([truth], [Detections.from_arrays(boxes, ["a", "b", "b"], [0.1, 0.5, 0.9])]) == 75
+    truth = Detections(boxes[:2], ["a", "b"])
+    assert detection_ap([truth], [Detections(boxes, ["a", "b", "b"], [0.1, 0.5, 0.9])]) == 75
 
 
 @pytest.mark.parametrize("seed", range(3))

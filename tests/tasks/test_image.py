@@ -1,13 +1,19 @@
 import shutil
 
+import jax
 import numpy as np
 import pytest
+from tensorboardX.proto.event_pb2 import Event
 
+from jaxvrd import load_detector
 from jaxvrd.datasets.images import open_images
+from jaxvrd.formats import images
 from jaxvrd.formats.coco import write_detections
-from jaxvrd.tasks import appearance
 from jaxvrd.tasks.config_files import load_config, shipped_configs
-from tests.helpers import TINY, load, own_scenes, save
+from jaxvrd.training.history import read_rows
+from jaxvrd.training.stage import last_optimizer
+from jaxvrd.vision.cache import cached
+from tests.helpers import TINY, load, own_scenes, parameters, save
 
 RECALL = "predicate/k=1/R@50"
 OWN = [*TINY, "dataset=vrd"]
@@ -70,10 +76,15 @@ def test_own_data_trains_without_a_test_split_and_may_not_change(cli, tmp_path):
         ("steps=many", "whole number"),
         ("knowledge.steps=0", "knowledge.steps must be 1 or more"),
         ("model.name=x", "pair_head"),
+        ("model.graph_layers=1", "no setting 'model.graph_layers'"),
+        ("schedule=linear", "constant, cosine"),
+        ("appearance=vgg61", "appearance must be"),
+        ("knowledge.senses=none.json", "no such file"),
     ],
 )
 def test_bad_settings(setting, message, cli, tmp_path):
-    assert message in cli("train", *TINY, setting, "--workdir", tmp_path, status=2).err
+    assert message in cli("train", *TINY, setting, "--workdir", tmp_path / "run", status=2).err
+    assert not (tmp_path / "run").exists()
 
 
 def test_evaluate_refuses_a_setting_of_training(cli, image_run):
@@ -146,15 +157,15 @@ def test_the_published_method_names_objects_from_pixels(cli, detector_run, tmp_p
     assert load(tmp_path / "metrics.json")["metrics"]["object/accuracy"] > 60
 
 
-def test_the_feature_cache_resumes_and_knows_its_pictures_and_boxes(detector_run, tmp_path, monkeypatch):
+def test_the_feature_cache_resumes_and_knows_its_images_and_boxes(detector_run, tmp_path, monkeypatch):
     paths, read = sorted(own_scenes(tmp_path / "data", drawn=True).glob("*.png"))[:3], []
-    source, boxes = appearance.Appearance(str(detector_run)), [np.array([[1.0, 2, 60, 70]])] * 3
-    original = appearance.read_picture
-    monkeypatch.setattr(appearance, "read_picture", lambda path: read.append(path) or original(path))
+    encoder, boxes = cached(load_detector(detector_run)), [np.array([[1.0, 2, 60, 70]])] * 3
+    original = images.read_image
+    monkeypatch.setattr(images, "read_image", lambda path: read.append(path) or original(path))
 
     def extract(count):
         read.clear()
-        return np.concatenate(source.of_images([], paths[:count], boxes[:count]))
+        return np.concatenate(encoder.regions(list(map(images.ImageSource, paths[:count])), boxes[:count]))
 
     first = extract(2)
     np.testing.assert_array_equal(extract(3)[:2], first)
@@ -162,3 +173,37 @@ def test_the_feature_cache_resumes_and_knows_its_pictures_and_boxes(detector_run
     boxes[1] = boxes[1] + 20
     shutil.copy(paths[0].with_name("000009.png"), paths[0])
     assert (extract(3)[:2] != first).any(1).all() and read == paths[:2]
+
+
+def test_a_model_notices_that_its_encoder_was_trained_further(cli, detector_run, tmp_path):
+    encoder = shutil.copytree(detector_run, tmp_path / "detector")
+    cli("train", *TINY, "steps=5", f"appearance={encoder}", "--workdir", tmp_path / "run")
+    cli("train", "--config", encoder, "--set", "steps=152")
+    assert "trained further" in cli("evaluate", "--workdir", tmp_path / "run", status=2).err
+
+
+def test_validation_curves_and_tensorboard_change_no_training(cli, image_run, tmp_path):
+    assert "on the test split" in cli("train", *TINY, "eval_every=25", "--workdir", tmp_path).err
+    rows = read_rows(tmp_path / "validation.jsonl")
+    assert [row["step"] for row in rows] == [25, 50, 60] and (tmp_path / "validation.png").exists()
+    assert rows[-1][RECALL] == load(image_run / "metrics.json")["metrics"][RECALL]
+    np.testing.assert_array_equal(parameters(tmp_path), parameters(image_run))
+
+    (content,), scalars = (file.read_bytes() for file in (tmp_path / "tensorboard/head").iterdir()), {}
+    while content:  # TFRecord: a length, its checksum, the event, and its checksum
+        length = int.from_bytes(content[:8], "little")
+        event, content = Event.FromString(content[12 : 12 + length]), content[16 + length :]
+        scalars |= {(value.tag, event.step): value.simple_value for value in event.summary.value}
+    assert scalars[f"validation/{RECALL}", 25] == pytest.approx(rows[0][RECALL])
+    assert scalars["train/loss", 60] == pytest.approx(read_rows(tmp_path / "losses.jsonl")[-1]["loss"])
+
+
+def test_a_cosine_schedule_falls_to_nothing_and_cannot_be_extended(cli, tmp_path):
+    optimizer, params = last_optimizer(load_config("demo", {"schedule": "cosine", "steps": 400})), np.zeros(1)
+    state, update, sizes = optimizer.init(params), jax.jit(optimizer.update), []
+    for _ in range(400):
+        change, state = update(np.ones(1), state, params)
+        sizes.append(-float(change[0]))
+    assert [sizes[200], sizes[-1]] == pytest.approx([0.001, 0], abs=1e-6)
+    cli("train", *TINY, "schedule=cosine", "steps=5", "--workdir", tmp_path)
+    assert "steps (5 there" in cli("train", *TINY, "schedule=cosine", "--workdir", tmp_path, status=2).err

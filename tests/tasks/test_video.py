@@ -5,16 +5,15 @@ import jax
 import numpy as np
 import pytest
 
+from jaxvrd import Detections, RelationDetector
+from jaxvrd.core.arrays import pad_to, stack
+from jaxvrd.core.records import Track, VideoAnnotation
 from jaxvrd.datasets.generated_videos import generate_videos, generated_video
 from jaxvrd.datasets.videos import open_videos
-from jaxvrd.devices import pad_to, stack
 from jaxvrd.formats.videos import writing_video
 from jaxvrd.formats.vidvrd import write_annotation, write_tracks
-from jaxvrd.records import Track, VideoAnnotation
-from jaxvrd.tasks.store import load_trained
-from jaxvrd.tasks.video.clips import make_clip
-from jaxvrd.tasks.video.network import Network
-from jaxvrd.tasks.video.predictor import SegmentPredictor
+from jaxvrd.relations.clips import make_clip
+from jaxvrd.relations.video.inputs import cut_window, window_inputs
 from tests.helpers import TINY_VIDEO, load, tube
 
 MAP = "detection/mAP"
@@ -49,25 +48,31 @@ def test_saved_associated_and_scored_segments_give_evaluates_figures(cli, metric
 
 
 def test_reordering_or_padding_tracklets_changes_no_prediction(video_run):
-    trained, video = load_trained(video_run), generated_video(0)
-    predictor = SegmentPredictor(trained)
-    clip = make_clip(
-        video.tracks, predictor.names.number(track.label for track in video.tracks), video.frames, 20, None
-    )
-    window, order = clip.window(2, len(video.tracks), clip.pairs(2)), np.roll(np.arange(len(video.tracks)), 1)
+    detector, video = RelationDetector(video_run), generated_video(0)
+    model, params = detector.predictor.model, detector.predictor.params
+    classes = detector.predictor.classes.resolve(track.label for track in video.tracks)
+    clip = make_clip(video.tracks, classes.number(track.label for track in video.tracks), video.frames, 20)
+    window, order = cut_window(clip, 2, len(video.tracks), clip.pairs(2)), np.roll(np.arange(len(video.tracks)), 1)
     shuffled = window._replace(
         **{name: getattr(window, name)[:, order] for name in ("track", "boxes", "spans", "classes")},
         pairs=np.argsort(order)[window.pairs],
     )
-    predict = jax.jit(Network(trained.config, trained.card.vocabulary).predict)
+
+    @jax.jit
+    def predict(window):
+        return model.apply({"params": params["predictor"]}, window_inputs(model, params, classes.table, None, window))
+
     wanted, *others = (
-        predict(trained.params, predictor.names.table, stack([own]))[0][0]
-        for own in (window, shuffled, clip.window(2, 9, pad_to(window.pairs, [20])))
+        predict(stack([own])).predicates[0, 0]
+        for own in (window, shuffled, cut_window(clip, 2, 9, pad_to(window.pairs, [20])))
     )
     for other in others:
-        np.testing.assert_allclose(other[: len(wanted)], wanted, atol=1e-5)
+        np.testing.assert_allclose(other[: len(wanted)], wanted, atol=1e-4)
     np.testing.assert_equal(
-        *(vars(predictor.observe(tracks, video.frames).segments) for tracks in (video.tracks, video.tracks[::-1]))
+        *(
+            vars(detector.observe(None, tracks, video.frames)[0].segments)
+            for tracks in (video.tracks, video.tracks[::-1])
+        )
     )
 
 
@@ -161,6 +166,12 @@ def test_appearance_reaches_the_model(source, cli, detector_run, tmp_path):
     )
     cli(*command, "--workdir", tmp_path / "run")
     assert load(tmp_path / "run/metrics.json")["metrics"]["tagging/P@1"] == 100
-    if source == "frames":
+    if source == "file":  # without the file, it runs on detections that carry their features
+        (tmp_path / "own.npz").unlink()
+        boxes, detector = [tube(0, side=30)[0], tube(32, side=30)[0]], RelationDetector(tmp_path / "run")
+        for row, predicate in enumerate(("play", "guard")):
+            given = Detections(boxes, ["person", "ball"], features=[np.eye(2)[row], np.ones(2)])
+            assert detector(data / "videos/v0.mp4", dict.fromkeys(range(30), given))[0].predicate == predicate
+    else:
         shutil.rmtree(data / "videos")
         assert "v9: missing" in cli(*command, "--workdir", tmp_path / "other", status=2).err

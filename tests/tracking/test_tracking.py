@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 
-from jaxvrd import Detections
+from jaxvrd import Detections, SeqNMS, track
+from jaxvrd.core.records import Track
 from jaxvrd.formats.vidvrd import read_tracks
-from jaxvrd.records import Track
-from jaxvrd.tracking.tracker import TrackerConfig, link_detections
 from jaxvrd.tracking.tracklets import cut_tracks, segment_count
 from tests.helpers import tube
+
+
+def link_detections(detections):
+    return track(detections, SeqNMS())
 
 
 def box(x, y=0):
@@ -14,7 +17,7 @@ def box(x, y=0):
 
 
 def scenes(boxes_at, frames):
-    return {frame: Detections.from_arrays(boxes_at(frame), ["person"] * len(boxes_at(frame))) for frame in frames}
+    return {frame: Detections(boxes_at(frame), ["person"] * len(boxes_at(frame))) for frame in frames}
 
 
 @pytest.mark.parametrize("step", [1, 8])
@@ -32,18 +35,18 @@ def test_walkers_are_followed_across_a_gap_and_at_a_low_rate(step):
 
 
 def test_duplicates_are_suppressed_and_long_videos_stay_whole():
-    (track,) = link_detections(scenes(lambda frame: [box(0), box(4)], range(1100)))
-    assert (track.begin, track.end) == (0, 1100)
+    (found,) = link_detections(scenes(lambda frame: [box(0), box(4)], range(1100)))
+    assert (found.begin, found.end) == (0, 1100)
 
 
 def test_short_and_empty_clips():
-    assert len(link_detections(scenes(lambda frame: [box(0)], range(2)), TrackerConfig())) == 1
-    assert link_detections({}) == link_detections(scenes(lambda frame: [], range(9))) == ()
+    assert len(link_detections(scenes(lambda frame: [box(0)], range(2)))) == 1
+    assert link_detections({}) == link_detections(scenes(lambda frame: [], range(9))) == []
 
 
 def test_segments_cover_every_frame_and_take_tracks_that_cover_half():
     assert [segment_count(frames) for frames in (0, 5, 30, 31, 45, 46)] == [0, 1, 1, 2, 2, 3]
-    late = Track.from_arrays(0, "dog", 1, np.arange(16, 46), tube(0, speed=1))
+    late = Track(0, "dog", 1, np.arange(16, 46), tube(0, speed=1))
     tracklets = cut_tracks([late], 50, 20)
     assert tracklets.track[:, 0].tolist() == [-1, 0, 0]
     assert tracklets.spans[1:, 0].tolist() == [[1, 30], [0, 16]]

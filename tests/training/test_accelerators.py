@@ -1,22 +1,24 @@
 """No accelerator is needed to check that every jitted step lowers for one."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
 
-from jaxvrd import EntityConfig, GreedyConfig, MHAConfig
-from jaxvrd.association.batched import associate_pack
-from jaxvrd.devices import make_mesh
+from jaxvrd import EntityConfig, GreedyConfig, MHAConfig, RcnnConfig
+from jaxvrd.association.associator import scan_video
+from jaxvrd.core.devices import make_mesh
+from jaxvrd.core.geometry import nms
+from jaxvrd.core.settings import assignments
 from jaxvrd.relations.layout import pair_layout
-from jaxvrd.relations.video.relativity import pair_motion
-from jaxvrd.settings import assignments
+from jaxvrd.relations.video.features import pair_motion
 from jaxvrd.tasks.config_files import load_config
-from jaxvrd.tasks.runs import task_of
+from jaxvrd.tasks.runs import TASKS
 from jaxvrd.training.step import global_batch, make_init, make_step
 from jaxvrd.vision.backbones import VGG16, Backbone
-from jaxvrd.vision.boxes import nms
-from jaxvrd.vision.detr import Detr, DetrConfig
-from jaxvrd.vision.faster_rcnn import FasterRcnn, RcnnConfig
+from jaxvrd.vision.detr.model import Detr, DetrConfig
+from jaxvrd.vision.faster_rcnn.model import FasterRcnn
 from jaxvrd.vision.regions import pool_regions
 from tests.helpers import TINY, TINY_DETECTOR, TINY_VIDEO, observations, random_video
 
@@ -37,7 +39,7 @@ def test_training_steps(options):
         {},
         np.uint32(0),
     )
-    for stage in task_of(config).plan(config, None).stages:
+    for stage in TASKS[config.TASK](config, None).plan().stages:
         state = make_init(stage, mesh).eval_shape(earlier, seed)
         assert lowered(make_step(stage, mesh), state, earlier, global_batch(stage, mesh, 0, 0), seed, np.int32(0))
         earlier = earlier | {stage.name: state.result}
@@ -46,9 +48,7 @@ def test_training_steps(options):
 @pytest.mark.parametrize("config", [MHAConfig(), GreedyConfig(), EntityConfig()], ids=["mha", "greedy", "entity"])
 def test_association_has_no_matrix_product(config):
     segments = observations(random_video(0, length=4)).segments
-    assert "dot_general" not in lowered(
-        lambda *inputs: associate_pack(*inputs, 4), segments, np.zeros(4, np.int32), config
-    )
+    assert "dot_general" not in lowered(scan_video, config, replace(segments, video=np.zeros(4, np.int32)))
 
 
 def test_geometry_is_never_in_reduced_precision():

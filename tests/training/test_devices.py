@@ -4,12 +4,12 @@ import socket
 import numpy as np
 import pytest
 
-from jaxvrd.training.workdir import Workdir
+from jaxvrd.training.history import read_rows
 from tests.helpers import TINY, finish, load, parameters, start
 
 
 def assert_close(workdir, reference):
-    ours, theirs = ([row["loss"] for row in Workdir(folder).read_losses()] for folder in (workdir, reference))
+    ours, theirs = ([row["loss"] for row in read_rows(folder / "losses.jsonl")] for folder in (workdir, reference))
     np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5)
     np.testing.assert_allclose(parameters(workdir), parameters(reference), atol=2e-3)
     ours, theirs = (load(folder / "metrics.json") for folder in (workdir, reference))
@@ -33,13 +33,13 @@ def test_eight_devices_equal_one_and_checkpoints_move_both_ways(cli, image_run, 
 
 
 def test_two_hosts_equal_one_and_only_the_first_prints(image_run, tmp_path):
-    (first, _), (second, _) = two_hosts("train", *TINY, "--workdir", tmp_path)
+    (first, _), (second, _) = two_hosts("train", *TINY, "eval_every=40", "--workdir", tmp_path)
     assert "predicate/k=1" in first and "predicate/k=1" not in second
     assert_close(tmp_path, image_run)
 
 
 def test_a_sweep_is_the_same_on_eight_devices_and_on_two_hosts(cli, tmp_path):
-    from tests.pipeline.test_sweep import write_study
+    from tests.tasks.test_sweep import write_study
 
     sweep = "sweep", *write_study(tmp_path), "--method", "greedy", "--grid", "gate=0.3,0.7,0.9", "-o"
     cli(*sweep, tmp_path / "one")

@@ -7,7 +7,8 @@ import numpy as np
 import optax
 import pytest
 
-from jaxvrd.errors import TrainingError
+from jaxvrd import Config
+from jaxvrd.core.errors import TrainingError
 from jaxvrd.training import checkpoints
 from jaxvrd.training.loop import fit
 from jaxvrd.training.stage import Stage
@@ -102,7 +103,7 @@ def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
         optax.sgd(1),
     )
     with pytest.raises(TrainingError, match="NaN or infinite at step 8"):
-        fit([stage], 0, Workdir(tmp_path), checkpoint_every=3)
+        fit([stage], Config(checkpoint_every=3), Workdir(tmp_path))
     assert checkpoints.Checkpoints(Workdir(tmp_path).checkpoints / "fall").steps() == [3, 6]
 
 

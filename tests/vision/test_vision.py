@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxvrd.devices import pad_to
+from jaxvrd.core.arrays import NONE, pad_to
+from jaxvrd.core.geometry import nms
 from jaxvrd.vision.backbones import Backbone
-from jaxvrd.vision.boxes import NONE, anchors, decode, encode, nms
-from jaxvrd.vision.detr import Detr, DetrConfig
+from jaxvrd.vision.boxes import anchors, decode, encode, to_inclusive
+from jaxvrd.vision.detr.model import Detr, DetrConfig
 from jaxvrd.vision.regions import pool_regions, roi_align
 
 seeds = st.integers(0, 2**16)
@@ -66,7 +67,7 @@ def test_nms_equals_the_plain_loop(seed, threshold):
             classes[row] != classes[other] or iou(boxes[row], boxes[other]) <= threshold for other in kept
         ):
             kept.append(row)
-    assert nms(boxes, scores, threshold, 16, classes).tolist() == (kept + [NONE] * 16)[:16]
+    assert nms(to_inclusive(boxes), scores, threshold, 16, classes).tolist() == (kept + [NONE] * 16)[:16]
 
 
 def test_box_coding_and_anchors():

@@ -1,1 +1,1 @@
-"""Image relation models. Each module of `models` holds one, under the name `Model`."""
+"""Relations between the boxes of an image."""

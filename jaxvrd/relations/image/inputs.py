@@ -2,17 +2,18 @@
 
 from typing import ClassVar, NamedTuple
 
-import flax.linen as nn
-import jax
+import chex
 import jax.numpy as jnp
 
-from jaxvrd.geometry import Array
-from jaxvrd.knowledge.classes import ClassView
-from jaxvrd.knowledge.transe import Embedding
-from jaxvrd.relations.layers import ModelConfig, standardise
-from jaxvrd.relations.layout import box_offsets, coin, jitter, mirror
+from jaxvrd.core.arrays import Array, Params
+from jaxvrd.knowledge.classes import ClassTable, ClassView, view_classes
+from jaxvrd.knowledge.transe import Embedding, trained_embedding
+from jaxvrd.relations.image.mapping import Mapping
+from jaxvrd.relations.layers import RelationModel, standardise
+from jaxvrd.relations.layout import box_offsets
 
-NEVER = -1e9  # the logit of "no relation" in a model that has no such outcome
+MAPPING, HEAD = "mapping", "head"  # the stages after TransE
+_NEVER = -1e9  # the logit of "no relation" in a model that has no such outcome
 
 
 class Pairs(NamedTuple):
@@ -24,19 +25,33 @@ class Pairs(NamedTuple):
 
 
 class PairInputs(NamedTuple):
+    """The argument of an `ImageModel`."""
+
     classes: ClassView  # [B, 2, ...]
     boxes: Array  # [B, 2, 4]
     appearance: Array | None  # [B, 2, D], standardised
-    features: Array  # [B, 2, F], the visual module's output
+    features: Array  # [B, 2, F]: the appearance, or else the class distribution, and the box against its partner's
     embedding: Embedding | None  # None without a graph
-    projected: Array | None  # [B, 2, dimension], the mapping module's output
+    projected: Array | None  # [B, 2, dimension], the mapping's output
 
 
-class ImageModel(nn.Module):
-    """Maps `PairInputs` to logits [B, predicates + 1]. The last outcome is "no relation"."""
+class ImageModel(RelationModel):
+    """The base of an image model, which maps `PairInputs` to logits [B, predicates + 1]. The last is "no relation".
 
-    config: ModelConfig
-    predicates: int
+    Its fields are its settings.
+
+    Example:
+        >>> class LayoutOnly(ImageModel):
+        ...     width: int = 64
+        ...
+        ...     @nn.compact
+        ...     def __call__(self, inputs, train=False):
+        ...         hidden = nn.relu(nn.Dense(self.width)(pair_layout(inputs.boxes[:, 0], inputs.boxes[:, 1])))
+        ...         return nn.Dense(self.predicates + 1)(hidden)
+        >>> load_config("demo", {"model.name": LayoutOnly, "model.width": 32}).model.width
+        32
+    """
+
     HAS_HEAD: ClassVar[bool] = True  # false if the graph and the mapping are all that it learns
     NAMES_OBJECTS: ClassVar[bool] = False  # true if, given pixels, an object's class is its nearest class node
 
@@ -45,26 +60,21 @@ class ImageModel(nn.Module):
 
 
 def without_no_relation(logits: Array) -> Array:
-    return jnp.pad(logits, ((0, 0), (0, 1)), constant_values=NEVER)
+    """Logits [B, predicates] as the result of a model that takes every pair to be related."""
+    return jnp.pad(logits, ((0, 0), (0, 1)), constant_values=_NEVER)
 
 
-def visual_inputs(pairs: Pairs, classes: ClassView) -> PairInputs:
-    """An object's feature: its pooled region, or else its class distribution, and its box against its partner's."""
+def pair_inputs(
+    model: ImageModel, params: Params, table: ClassTable, pairs: Pairs, hidden: Array | bool = False
+) -> PairInputs:
+    """Runs the stages before the head. `params` are by stage, and `hidden` marks the classes to treat as unseen."""
+    chex.assert_shape(pairs.classes, (None, 2))
+    chex.assert_shape(pairs.boxes, (len(pairs.classes), 2, 4))
+    classes = view_classes(table, pairs.classes, hidden)
     appearance = None if pairs.appearance is None else standardise(pairs.appearance)
     offsets = box_offsets(pairs.boxes, pairs.boxes[:, ::-1])
     features = jnp.concatenate([classes.distribution if appearance is None else appearance, offsets], -1)
-    return PairInputs(classes, pairs.boxes, appearance, features, None, None)
-
-
-def augment(key: Array, pairs: Pairs, predicates: Array, twins: Array | None, noise: float) -> tuple[Pairs, Array]:
-    """Jitters the boxes, and with `twins` mirrors half the pairs, swapping left and right."""
-    flip_key, noise_key = jax.random.split(key)
-    boxes = jitter(pairs.boxes, noise * jax.random.normal(noise_key, pairs.boxes.shape))
-    if twins is not None:
-        mirrored = jnp.append(twins, len(twins))[predicates]
-        flipped = coin(flip_key, predicates.shape, 0.5) & (mirrored >= 0)
-        boxes, predicates = (
-            jnp.where(flipped[:, None, None], mirror(boxes), boxes),
-            jnp.where(flipped, mirrored, predicates),
-        )
-    return pairs._replace(boxes=boxes), predicates
+    embedding, projected = trained_embedding(params, model.vocabulary), None
+    if embedding and MAPPING in params:
+        projected = jnp.asarray(Mapping(embedding.entities.shape[1]).apply({"params": params[MAPPING]}, features))
+    return PairInputs(classes, pairs.boxes, appearance, features, embedding, projected)

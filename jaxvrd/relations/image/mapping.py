@@ -4,7 +4,7 @@ import chex
 import flax.linen as nn
 import jax.numpy as jnp
 
-from jaxvrd.geometry import Array
+from jaxvrd.core.arrays import Array
 from jaxvrd.knowledge.transe import unit
 
 
@@ -36,4 +36,5 @@ def triplet_losses(projected: Array, classes: Array, entities: Array, margin: fl
 
 
 def nearest_class(projected: Array, entities: Array) -> Array:
+    """[...]: the class node nearest to each projection [..., D]."""
     return jnp.argmax(projected @ entities.T, -1)

@@ -1,1 +1,1 @@
-"""Segment predictors. Each module of `models` holds one, under the name `Model`."""
+"""Relations between the tracklets of a segment."""

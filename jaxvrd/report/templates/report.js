@@ -21,11 +21,11 @@ function loadVideo(section) {
 }
 
 function makeRow(relation, seconds, best) {
-  const thing = ({ name, colour }) => make("b", { style: `color:${colour}` }, name);
+  const named = ({ name, colour }) => make("b", { style: `color:${colour}` }, name);
   const [from, to] = seconds ? relation.seconds.map((time) => time / seconds) : [0, relation.score / best];
   const bar = make("span", { class: "bar", style: `left:${100 * from}%;width:${100 * (to - from)}%;background:${relation.subject.colour}` });
   if (seconds) bar.title = `${relation.seconds[0].toFixed(1)} to ${relation.seconds[1].toFixed(1)} s`;
-  const words = make("span", {}, thing(relation.subject), ` ${relation.predicate} `, thing(relation.object));
+  const words = make("span", {}, named(relation.subject), ` ${relation.predicate} `, named(relation.object));
   return make("button", { class: "relation" }, words, make("span", {}, relation.score.toFixed(3)), make("span", { class: "track" }, bar));
 }
 
@@ -43,8 +43,8 @@ function makeEdge(relation, [x1, y1], [x2, y2], lane) {
 }
 
 function drawGraph(graph, relations, selected, select) {
-  const things = new Map(relations.flatMap((relation) => [relation.subject, relation.object]).map((thing) => [thing.name, thing]));
-  const names = [...things.keys()];
+  const objects = new Map(relations.flatMap((relation) => [relation.subject, relation.object]).map((node) => [node.name, node]));
+  const names = [...objects.keys()];
   const place = (name) => {
     // Related objects come one after the other, so they alternate between opposite sides and leave room for the edge.
     const index = names.indexOf(name);
@@ -58,7 +58,7 @@ function drawGraph(graph, relations, selected, select) {
     edge.onclick = () => select(relation);
     return edge;
   });
-  const nodes = [...things.values()].map(({ name, colour }) => {
+  const nodes = [...objects.values()].map(({ name, colour }) => {
     const [[x, y], width] = [place(name), 8 * name.length + 18];
     return make("g", { class: "node" }, make("rect", { x: x - width / 2, y: y - 13, width, height: 26, rx: 13, fill: colour }), make("text", { x, y }, name));
   });

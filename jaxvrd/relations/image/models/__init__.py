@@ -1,0 +1,11 @@
+"""The shipped image models by name."""
+
+from jaxvrd.core.plugins import Registry
+from jaxvrd.relations.image.inputs import ImageModel
+from jaxvrd.relations.image.models.pair_head import PairHead
+from jaxvrd.relations.image.models.translation import Translation
+from jaxvrd.relations.image.models.vtranse import VTransE
+
+MODELS: Registry[ImageModel] = Registry(
+    "name", {"pair_head": PairHead, "translation": Translation, "vtranse": VTransE}, ImageModel
+)

@@ -8,13 +8,16 @@ from typing import ClassVar
 import flax.linen as nn
 import jax.numpy as jnp
 
-from jaxvrd.relations.layers import Perceptron
+from jaxvrd.core.settings import setting
+from jaxvrd.relations.layers import MLP
+from jaxvrd.relations.video.features import pair_tubes, relativity
 from jaxvrd.relations.video.inputs import CURRENT, Logits, SegmentModel, WindowInputs, of_pairs
-from jaxvrd.relations.video.relativity import pair_tubes, relativity
 
 
-class Model(SegmentModel):
+class Fusion(SegmentModel):
     NEEDS_VECTORS: ClassVar[bool] = True
+
+    width: int = setting(128, "The width of each network's hidden layer.", 1)
 
     @nn.compact
     def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
@@ -23,5 +26,5 @@ class Model(SegmentModel):
             "motion": relativity(pair_tubes(inputs.window)[0]),
             "words": of_pairs(inputs.vectors[:, CURRENT], inputs.window.pairs),
         }
-        hidden = {name: Perceptron(self.config.width, 1, name=f"{name}_hidden")(view) for name, view in views.items()}
+        hidden = {name: MLP(self.width, 1, name=f"{name}_hidden")(view) for name, view in views.items()}
         return Logits(jnp.stack([nn.Dense(self.predicates, name=name)(values) for name, values in hidden.items()]))

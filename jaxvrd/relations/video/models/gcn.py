@@ -1,12 +1,16 @@
 """The default: a graph network with pair geometry on its edges, knowledge embeddings for classes, and a deep head."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 
-from jaxvrd.geometry import Array, iou
+from jaxvrd.core.arrays import Array
+from jaxvrd.core.geometry import iou
+from jaxvrd.core.settings import setting
 from jaxvrd.knowledge.classes import ClassEncoder
-from jaxvrd.relations.layers import Perceptron, standardise
-from jaxvrd.relations.layout import box_offsets, coin
+from jaxvrd.relations.layers import MLP, standardise
+from jaxvrd.relations.layout import box_offsets
+from jaxvrd.relations.video.features import own_motion, pair_motion, pair_tubes
 from jaxvrd.relations.video.inputs import (
     CURRENT,
     NEXT,
@@ -18,7 +22,6 @@ from jaxvrd.relations.video.inputs import (
     nodes,
     of_pairs,
 )
-from jaxvrd.relations.video.relativity import own_motion, pair_motion, pair_tubes
 
 _HEADS = 4
 _EDGE_WIDTH = 16
@@ -39,38 +42,49 @@ class Messages(nn.Module):
         weights = nn.softmax(
             jnp.where(real[:, None, None], logits + jnp.moveaxis(nn.Dense(_HEADS)(edges), -1, 1), -1e9)
         )
-        heard = [jnp.einsum("bhts,bshd->bthd", weights, heads(sources)), jnp.einsum("bhts,btsd->bthd", weights, edges)]
-        message = jnp.concatenate([part.reshape(*targets.shape[:2], -1) for part in heard], -1)
+        attended = [
+            jnp.einsum("bhts,bshd->bthd", weights, heads(sources)),
+            jnp.einsum("bhts,btsd->bthd", weights, edges),
+        ]
+        message = jnp.concatenate([part.reshape(*targets.shape[:2], -1) for part in attended], -1)
         return nn.LayerNorm()(targets + nn.Dense(width)(nn.relu(nn.Dense(width)(message))))
 
 
-class Model(SegmentModel):
+class Gcn(SegmentModel):
+    width: int = setting(256, "The width of the pair's hidden layers.", 1)
+    layers: int = setting(3, "The number of those layers.", 1)
+    class_width: int = setting(16, "The size of a class's vector.", 1)
+    dropout: float = setting(0.1, "After each hidden layer.", 0, 0.95)
+    graph_layers: int = setting(2, "Rounds of message passing.", 0)
+    graph_width: int = setting(32, "The size of a tracklet's vector.", 1)
+
     @nn.compact
     def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
-        config, window = self.config, inputs.window
-        own = [ClassEncoder(config.class_width, name="classes")(inputs.classes), own_motion(window.boxes, window.spans)]
+        window = inputs.window
+        own = [ClassEncoder(self.class_width, name="classes")(inputs.classes), own_motion(window.boxes, window.spans)]
         own += [] if inputs.vectors is None else [inputs.vectors]
         own += [] if window.appearance is None else [standardise(window.appearance)]
-        values = nn.relu(nn.Dense(config.graph_width, name="embedding")(jnp.concatenate(own, -1)))
-        if config.graph_layers:
+        values = nn.relu(nn.Dense(self.graph_width, name="embedding")(jnp.concatenate(own, -1)))
+        if self.graph_layers:
             edges = nn.relu(nn.Dense(_EDGE_WIDTH, name="edges")(_edge_features(window)))
-            for _ in range(config.graph_layers):
+            for _ in range(self.graph_layers):
                 values = values.at[:, CURRENT].set(
                     Messages()(values[:, CURRENT], nodes(values), edges, nodes(window.track) >= 0)
                 )
 
-        describe = nn.Dense(config.width, name="pair")
+        describe = nn.Dense(self.width, name="pair")
         context = [of_pairs(values[:, CURRENT], window.pairs)]
-        neighbour = Perceptron(config.graph_width, 1, name="neighbour")
+        neighbour = MLP(self.graph_width, 1, name="neighbour")
         for segment in (PREVIOUS, NEXT):
             tubes, spans, there = pair_tubes(window, segment)
             context.append(neighbour(pair_motion(tubes, spans)) * there[..., None])
         hidden = describe(pair_motion(*pair_tubes(window)[:2]))
-        kept = ~coin(self.make_rng("dropout"), (*hidden.shape[:2], 1), _CONTEXT_DROPOUT) if train else True
-        hidden += kept * nn.Dense(config.width, use_bias=False, kernel_init=nn.initializers.zeros, name="context")(
+        shape = *hidden.shape[:2], 1
+        kept = ~jax.random.bernoulli(self.make_rng("dropout"), _CONTEXT_DROPOUT, shape) if train else True
+        hidden += kept * nn.Dense(self.width, use_bias=False, kernel_init=nn.initializers.zeros, name="context")(
             jnp.concatenate(context, -1)
         )
-        hidden = Perceptron(config.width, config.layers - 1, config.dropout, name="hidden")(nn.relu(hidden), train)
+        hidden = MLP(self.width, self.layers - 1, self.dropout, name="hidden")(nn.relu(hidden), train)
         return Logits(
             nn.Dense(self.predicates, bias_init=nn.initializers.constant(-2), name="predicates")(hidden)[None]
         )

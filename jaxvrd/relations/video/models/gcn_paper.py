@@ -6,20 +6,24 @@ The layer's details are recalled, not checked against that paper.
 import flax.linen as nn
 import jax.numpy as jnp
 
-from jaxvrd.geometry import viou
+from jaxvrd.core.geometry import viou
+from jaxvrd.core.settings import setting
+from jaxvrd.relations.video.features import pair_tubes, relativity
 from jaxvrd.relations.video.inputs import Logits, SegmentModel, WindowInputs, current, nodes, of_pairs
-from jaxvrd.relations.video.relativity import pair_tubes, relativity
 
 
-class Model(SegmentModel):
+class VrdGcn(SegmentModel):
+    graph_layers: int = setting(3, "Rounds of message passing.", 0)
+    graph_width: int = setting(128, "The size of a tracklet's vector.", 1)
+
     @nn.compact
     def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
-        window, width = inputs.window, self.config.graph_width
+        window, width = inputs.window, self.graph_width
         real, tubes = nodes(window.track)[:, None] >= 0, nodes(window.boxes)
         overlaps = viou(tubes[:, :, None], tubes[:, None]) * real
         geometry = overlaps / jnp.maximum(overlaps.sum(-1, keepdims=True), 1e-6)
         values = nn.Dense(width, name="embedding")(nodes(inputs.features))
-        for _ in range(self.config.graph_layers):
+        for _ in range(self.graph_layers):
             affinities = nn.Dense(width)(values) @ nn.Dense(width)(values).swapaxes(1, 2) / width**0.5
             appearance = nn.softmax(jnp.where(real, affinities, -1e9))
             messages = geometry @ nn.Dense(width, use_bias=False)(values) + appearance @ nn.Dense(

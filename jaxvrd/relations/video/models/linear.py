@@ -3,11 +3,11 @@
 import flax.linen as nn
 import jax.numpy as jnp
 
+from jaxvrd.relations.video.features import pair_tubes, relativity
 from jaxvrd.relations.video.inputs import CURRENT, Logits, SegmentModel, WindowInputs, of_pairs
-from jaxvrd.relations.video.relativity import pair_tubes, relativity
 
 
-class Model(SegmentModel):
+class Linear(SegmentModel):
     @nn.compact
     def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
         own, window = inputs.features[:, CURRENT], inputs.window

@@ -1,0 +1,96 @@
+"""The state of Multiple Hypothesis Association, as padded arrays.
+
+    O  observations in a segment        D  depth
+    K  tracklets in a segment           L  leaves
+    M  misses + 1, the segments within a path's reach
+    T  tree slots: O for each of the last max(M, D - 1) segments
+
+An observation's *node id* is segment * O + index. Chosen paths share no observation, so a tree is
+stored at its chosen path's last one: slot age * O + index. No tree is ever dropped.
+
+The *window* is the last D - 1 segments, whose decisions are still open. Everything before it is
+*settled*, and alike for all paths of a tree. A tree whose chosen path has no node in the window has
+no other path, so only the first B = (D - 1) * O slots need leaves.
+"""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+
+from jaxvrd.core.arrays import NONE, Array
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Recent:
+    """The last M segments, newest first: all that gating needs of the past."""
+
+    tails: Array  # [M, K, 15, 4]
+    triplets: Array  # [M, O, 3], NONE in padding
+    tracklets: Array  # [M, O, 2]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Trees:
+    """Each tree's identity and its settled part."""
+
+    root: Array  # [T], the root's node id, which is also the birth order; NONE in an empty slot
+    total: Array  # [T], the sum of the settled nodes' scores
+    count: Array  # [T], their number
+    last: Array  # [T], the last one's node id
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Leaves:
+    """The open part of each path, best first. Levels run from the oldest segment to the newest."""
+
+    nodes: Array  # [levels, L, trees], the observation's index, or NONE for a miss
+    totals: Array  # [levels, L, trees], the path's sum of scores up to that level
+    alive: Array  # [L, trees]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class StepRecord:
+    """Observations and the paths that hold them. `mha_step` emits one for the decisions that it made final.
+
+    Row c is about segment k - D + 1 + c, where k is the step's own. C is 1, unless depth > misses + 2:
+    then a tree can retire with nodes that are not yet settled.
+    """
+
+    root: Array  # [C, O], the root of the path that holds each observation, or NONE
+    score: Array  # [C, O], the path's score up to that observation
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Forest:
+    """The state between two segments. Its size does not depend on the video's length."""
+
+    step: Array  # [], the number of segments seen
+    recent: Recent
+    trees: Trees  # T slots
+    leaves: Leaves  # D - 1 levels, B slots
+    pending: StepRecord  # D - 1 rows: the chosen paths' nodes in the window
+
+
+def lengths(trees: Trees, leaves: Leaves) -> Array:
+    """[levels, L, trees]: each path's number of nodes up to each level."""
+    counts = [trees.count[: leaves.alive.shape[1]]]
+    for nodes in leaves.nodes:
+        counts.append(counts[-1] + (nodes != NONE))
+    return jnp.stack(counts[1:])
+
+
+def last_nodes(last: Array, nodes: Array, newest: Array, width: int) -> Array:
+    """The node id that each path ends in, from its settled `last` and its nodes up to segment `newest`."""
+    for level, row in enumerate(nodes):
+        last = jnp.where(row != NONE, (newest - len(nodes) + 1 + level) * width + row, last)
+    return last
+
+
+def slot_of(node: Array, newest: Array, width: int) -> Array:
+    return (newest - node // width) * width + node % width

@@ -1,0 +1,136 @@
+"""Multiple Hypothesis Association (Su et al., ACM MM 2020).
+
+Each candidate relation is a tree, each of its paths a hypothesis, scored by the mean of its nodes'
+
+    (a_s + a_o + gamma * c_p) / (2 + gamma),   a = alpha * link + beta * confidence
+"""
+
+from typing import TYPE_CHECKING
+
+import chex
+import jax
+import jax.numpy as jnp
+
+from jaxvrd.association.links import confidence, single_precision, tails
+from jaxvrd.association.mha.forest import Forest, Leaves, Recent, StepRecord, Trees
+from jaxvrd.association.mha.growth import gate, grow
+from jaxvrd.association.mha.pruning import prune
+from jaxvrd.association.mha.selection import select_global_hypothesis
+from jaxvrd.association.paths import Paths
+from jaxvrd.core.arrays import NONE, Array
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import FRAMES, STRIDE, Segment
+
+if TYPE_CHECKING:
+    from jaxvrd.association.mha.associator import MHAConfig
+
+
+def mha_init(config: "MHAConfig", segments: Segment) -> Forest:
+    """The empty forest that a video starts from.
+
+    Args:
+        config: its `leaves`, `depth` and `misses` shape the state.
+        segments: one or many, with any leading axes. Only their capacities `K` and `O` are read.
+
+    Example:
+        >>> int(mha_init(MHAConfig(), segment).step)
+        0
+    """
+    tracklets, width = segments.capacities
+    reach, window = config.misses + 1, config.depth - 1
+    slots, paths = max(reach, window) * width, (config.leaves, window * width)
+
+    def none(*shape: int) -> jax.Array:
+        return jnp.full(shape, NONE, jnp.int32)
+
+    def zeros(*shape: int) -> jax.Array:
+        return jnp.zeros(shape, jnp.float32)
+
+    return Forest(
+        step=jnp.zeros((), jnp.int32),
+        recent=Recent(zeros(reach, tracklets, STRIDE, 4), none(reach, width, 3), none(reach, width, 2)),
+        trees=Trees(none(slots), zeros(slots), jnp.zeros(slots, jnp.int32), none(slots)),
+        leaves=Leaves(none(window, *paths), zeros(window, *paths), jnp.zeros(paths, bool)),
+        pending=StepRecord(none(window, width), zeros(window, width)),
+    )
+
+
+@jax.jit
+def mha_step(state: Forest, segment: Segment, config: "MHAConfig") -> tuple[Forest, StepRecord]:
+    """Advances every hypothesis tree by one video segment.
+
+    Gates the segment's observations against each path, grows the trees, selects one conflict-free path for each,
+    and prunes. It is jitted, and can be scanned over time and mapped over videos or settings.
+
+    Args:
+        state: from `mha_init` or the previous step.
+        segment: `K` tracklets and `O` observations, padded to the state's capacities.
+        config: its real-valued fields may be traced.
+
+    Returns:
+        The next state, and the decisions [C, O] that became final in this step.
+
+    Example:
+        >>> config = MHAConfig()
+        >>> state, record = mha_step(mha_init(config, segment), segment, config)
+        >>> int(state.step), record.root.shape
+        (1, (1, 200))
+    """
+    _check_shapes(state, segment, config)
+    segment, config = single_precision((segment, config))
+    children = gate(state, segment, config)
+    leaves, scores = grow(state, children)
+    choice = select_global_hypothesis(state.trees, leaves, scores, len(segment.mask))
+    seeds = jnp.where(segment.mask & ~children.gated, confidence(segment.scores) * 10**-config.scale, jnp.nan)
+    trees, leaves, pending, record = prune(state, leaves, choice, seeds, config)
+    return Forest(state.step + 1, _remember(state.recent, segment), trees, leaves, pending), record
+
+
+@jax.jit
+def mha_finalize(state: Forest, records: StepRecord) -> Paths:
+    """Assembles a video's paths.
+
+    Args:
+        state: after the last step.
+        records: every step's, stacked over time [S, C, O].
+
+    Example:
+        >>> config, segments = MHAConfig(), observations.segments
+        >>> state, records = jax.lax.scan(lambda s, x: mha_step(s, x, config), mha_init(config, segments), segments)
+        >>> [len(nodes) for nodes, score in mha_finalize(state, records).tolist()]
+        [6, 6]
+    """
+    window = len(state.pending.root)
+
+    def by_segment(emitted: Array, pending: Array, blank: float) -> jax.Array:
+        after = jnp.full_like(pending, blank)
+        rows = [jnp.concatenate([emitted[:, row], after if row else pending]) for row in range(emitted.shape[1])]
+        return jnp.stack([values[window - row : window - row + len(emitted)] for row, values in enumerate(rows)], 1)
+
+    return Paths.from_steps(
+        by_segment(records.root, state.pending.root, NONE), by_segment(records.score, state.pending.score, 0)
+    )
+
+
+def _remember(recent: Recent, segment: Segment) -> Recent:
+    newest = Recent(tails(segment.boxes), jnp.where(segment.mask[:, None], segment.triplets, NONE), segment.tracklets)
+    return jax.tree.map(lambda new, old: jnp.concatenate([new[None], old[:-1]]), newest, recent)
+
+
+def _check_shapes(state: Forest, segment: Segment, config: "MHAConfig") -> None:
+    require(segment.mask.ndim == 1, "mha_step takes one segment. Use jax.lax.scan over time and jax.vmap over videos.")
+    tracklets, width = segment.capacities
+    chex.assert_shape(segment.boxes, (tracklets, FRAMES, 4))
+    chex.assert_shape([segment.triplets, segment.scores], (width, 3))
+    chex.assert_shape(segment.tracklets, (width, 2))
+    built = state.recent.tails.shape[1], state.recent.triplets.shape[1]
+    require(
+        segment.capacities == built,
+        f"The state holds {built} tracklets and observations, the segment {segment.capacities}. "
+        "Pad them alike with Segment.padded.",
+    )
+    static = len(state.leaves.alive), len(state.leaves.nodes) + 1, len(state.recent.tails) - 1
+    require(
+        static == (config.leaves, config.depth, config.misses),
+        "leaves, depth and misses must be those given to mha_init.",
+    )

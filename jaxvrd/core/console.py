@@ -1,0 +1,67 @@
+"""Messages and progress bars. They go to stderr; stdout is for results."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+Item = TypeVar("Item")
+log = logging.getLogger("jaxvrd")
+_stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_SECONDS_BETWEEN_LINES = 20
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _stderr.print(record.getMessage())
+
+
+def show_messages(level: int = logging.INFO) -> None:
+    """Prints progress and messages to stderr, as the commands do. The library is otherwise quiet below warnings.
+
+    Args:
+        level: the least level of `logging` that is shown.
+
+    Example:
+        >>> show_messages()
+    """
+    log.handlers, log.propagate = [_Handler()], False
+    log.setLevel(level)
+    for library in ("absl", "asyncio"):  # Orbax logs, with tracebacks, the faults that are reported here in a line
+        logging.getLogger(library).disabled = True
+
+
+@contextmanager
+def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[[int, str], None]]:
+    """Yields update(done, note): a bar on a terminal, and a line now and then in a log file."""
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("{task.fields[note]}", markup=False),
+        TimeRemainingColumn(),
+    )
+    drawn = _stderr.is_terminal and log.isEnabledFor(logging.INFO)
+    with Progress(*columns, console=_stderr, disable=not drawn, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=total, completed=done, note="")
+        last_line = time.monotonic()
+
+        def update(completed: int, note: str) -> None:
+            nonlocal last_line
+            bar.update(task, completed=completed, note=note)
+            if not drawn and (time.monotonic() - last_line > _SECONDS_BETWEEN_LINES or (note and completed == total)):
+                last_line, left = time.monotonic(), bar.tasks[0].time_remaining
+                log.info(f"{title} {completed}/{total or '?'} {note}" + (f" ({left:.0f} s left)" if left else ""))
+
+        yield update
+
+
+def tracked(items: Iterable[Item], title: str, total: int | None) -> Iterator[Item]:
+    with progress(title, total) as update:
+        for done, item in enumerate(items, 1):
+            yield item
+            update(done, "")

@@ -1,0 +1,90 @@
+"""Box and tube arithmetic on NumPy or JAX arrays. Leading axes broadcast.
+
+A box is [x1, y1, x2, y2] in pixels, ends included. Nothing here is a matrix product, so no accelerator lowers
+its precision.
+"""
+
+from functools import partial
+from typing import TypeVar
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxvrd.core.arrays import NONE, Array
+
+Boxes = TypeVar("Boxes", np.ndarray, jax.Array, Array)  # a result lies where its arguments do
+
+
+def size(boxes: Boxes) -> Boxes:
+    """[..., 2]: width and height."""
+    return boxes[..., 2:] - boxes[..., :2] + 1
+
+
+def centre(boxes: Boxes) -> Boxes:
+    """[..., 2]: x and y."""
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def area(boxes: Boxes) -> Boxes:
+    """[...], in pixels."""
+    return (boxes[..., 2] - boxes[..., 0] + 1) * (boxes[..., 3] - boxes[..., 1] + 1)
+
+
+def shared_area(a: Boxes, b: Boxes) -> Boxes:
+    """[...]: the area of the intersection."""
+    xp = a.__array_namespace__()
+    width = xp.minimum(a[..., 2], b[..., 2]) - xp.maximum(a[..., 0], b[..., 0]) + 1
+    height = xp.minimum(a[..., 3], b[..., 3]) - xp.maximum(a[..., 1], b[..., 1]) + 1
+    return xp.maximum(width, 0) * xp.maximum(height, 0)
+
+
+def iou(a: Boxes, b: Boxes) -> Boxes:
+    """[...]: intersection over union."""
+    shared = shared_area(a, b)
+    return shared / (area(a) + area(b) - shared)
+
+
+def viou(a: Boxes, b: Boxes, axis: int = -1) -> Boxes:
+    """Volume IoU of tubes [..., frames, 4] over the same frames. `axis` is that of the frames, boxes aside."""
+    shared = shared_area(a, b).sum(axis)
+    return shared / (area(a).sum(axis) + area(b).sum(axis) - shared)
+
+
+def enclosing(a: Boxes, b: Boxes) -> Boxes:
+    """[..., 4]: the smallest box around both."""
+    xp = a.__array_namespace__()
+    return xp.concatenate([xp.minimum(a[..., :2], b[..., :2]), xp.maximum(a[..., 2:], b[..., 2:])], axis=-1)
+
+
+def from_xywh(boxes: np.ndarray) -> np.ndarray:
+    """From left, top, width and height."""
+    return np.concatenate([boxes[..., :2], boxes[..., :2] + boxes[..., 2:] - 1], -1)
+
+
+def to_xywh(boxes: np.ndarray) -> np.ndarray:
+    """To left, top, width and height."""
+    return np.concatenate([boxes[..., :2], size(boxes)], -1)
+
+
+def interpolate(wanted: np.ndarray, frames: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Boxes at the wanted frames: linear between the known ones, and the nearest one beyond them."""
+    return np.stack([np.interp(wanted, frames, boxes[:, side]) for side in range(4)], -1)
+
+
+@partial(jax.jit, static_argnames="keep")
+def nms(boxes: jax.Array, scores: jax.Array, threshold: float, keep: int, classes: Array | None = None) -> jax.Array:
+    """The indices [keep] that greedy non-maximum suppression keeps, best first, then NONE.
+
+    Padding scores -inf. With `classes` [N], a box suppresses only its own class.
+    """
+    chex.assert_shape(boxes, (len(scores), 4))
+
+    def choose(scores: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
+        best = jnp.argmax(scores)
+        covered = (iou(boxes, boxes[best]) > threshold) & (True if classes is None else classes == classes[best])
+        remaining = jnp.where(covered | (jnp.arange(len(scores)) == best), -jnp.inf, scores)
+        return remaining, jnp.where(scores[best] > -jnp.inf, best, NONE)
+
+    return jax.lax.scan(choose, scores, length=keep)[1]

@@ -1,0 +1,67 @@
+"""Checks of the arrays that users supply. Messages are built only on failure, since every record passes here."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.errors import InputError, require
+
+
+def finite(values: Any, what: str) -> np.ndarray:
+    """Finite numbers, as float64."""
+    try:
+        array = np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be numbers, in rows of one length ({error}).") from None
+    require(np.isfinite(array).all(), f"there is a NaN, infinite or null value in {what}. Remove or correct it.")
+    return array
+
+
+def as_rows(values: Any, width: int, what: str) -> np.ndarray:
+    """Finite numbers [N, width]."""
+    array = finite(values, what)
+    array = array.reshape(0, width) if array.size == 0 else array
+    if array.shape[1:] != (width,):
+        raise InputError(f"{what} must have shape [N, {width}], not {list(array.shape)}.")
+    return array
+
+
+def whole(values: Any, what: str, least: int = 0) -> np.ndarray:
+    """Whole numbers, as int32."""
+    array = finite(values, what)
+    fits = (array >= least) & (array < 2**31) & (array % 1 == 0)
+    require(fits.all(), f"{what} must be whole numbers from {least}, below 2**31.")
+    return array.astype(np.int32)
+
+
+def as_ids(values: Any, count: int) -> np.ndarray:
+    """[count] ids of distinct objects. NONE is unknown."""
+    ids = whole(values, "ids", NONE)
+    require(ids.shape == (count,), "each object needs one id; -1 is unknown.")
+    known = ids[ids != NONE].tolist()
+    require(len(set(known)) == len(known), "two objects at one time have the same id. Give each its own.")
+    return ids
+
+
+def known_ids(ids: np.ndarray | None, count: int) -> tuple[Any, ...]:
+    """Ids as Python's numbers, with None for the unknown."""
+    return (None,) * count if ids is None else tuple(None if own == NONE else own for own in ids.tolist())
+
+
+def as_boxes(values: Any) -> np.ndarray:
+    """Boxes [N, 4] that have an area."""
+    boxes = as_rows(values, 4, "the boxes")
+    flipped = boxes[:, 2:] + 1 <= boxes[:, :2]
+    if flipped.any():
+        box = boxes[flipped.any(1)][0].tolist()
+        raise InputError(f"the box {box} ends before it starts. Check the order of its numbers.")
+    return boxes
+
+
+def require_pixels(*groups: np.ndarray) -> None:
+    """Refuses coordinates that all lie near 0..1. Detectors overshoot the frame a little, hence the margin."""
+    largest = max((float(np.abs(group).max()) for group in groups if group.size), default=0)
+    require(
+        not 0 < largest <= 1.5, "the boxes look normalised to 0..1. Multiply them by the width and height in pixels."
+    )

@@ -1,0 +1,74 @@
+"""Names of classes and predicates, and how names from two sources are matched."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from jaxvrd.core.arrays import Array
+from jaxvrd.core.errors import require
+
+
+@lru_cache(maxsize=65536)
+def label_key(name: str) -> str:
+    """What two spellings of a label share: `Traffic_Light` matches `traffic light`."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+class Labeller:
+    """Numbers labels in order of first sight, after any given at the start."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names = list(names)
+        self._ids = {label_key(name): index for index, name in reversed(list(enumerate(self.names)))}
+
+    def __call__(self, name: str) -> int:
+        require(isinstance(name, str), f"the label {name!r} must be a name, in quotes.")
+        index = self._ids.setdefault(label_key(name), len(self.names))
+        if index == len(self.names):
+            self.names.append(name.strip())
+        return index
+
+    def number(self, names: Iterable[str]) -> np.ndarray:
+        return np.array([self(name) for name in names], np.int32)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The names that the ids in triplets stand for."""
+
+    objects: tuple[str, ...]
+    predicates: tuple[str, ...]
+
+    def names(self, triplet: Array) -> tuple[str, str, str]:
+        return self.objects[triplet[0]], self.predicates[triplet[1]], self.objects[triplet[2]]
+
+    def translate(self, triplets: np.ndarray, source: "Vocabulary") -> np.ndarray:
+        """Another vocabulary's triplets [N, 3] in this one's ids. Unknown labels get new, distinct ids."""
+        if source == self:
+            return triplets
+        objects = Labeller(self.objects).number(source.objects)
+        predicates = Labeller(self.predicates).number(source.predicates)
+        return np.stack([objects[triplets[:, 0]], predicates[triplets[:, 1]], objects[triplets[:, 2]]], 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Ontology:
+    """What a model knows of its C classes."""
+
+    seen: Sequence[bool]  # [C], whether a class has training rows
+    lineages: Sequence[Sequence[str]]  # [C], its synset and hypernyms
+    sharpness: float  # the power of similarity that weighs relatives
+
+
+def triplet_codes(triplets: np.ndarray) -> np.ndarray:
+    """One integer for each triplet [N, 3]."""
+    wide = triplets.astype(np.int64)
+    return wide[:, 0] << 42 | wide[:, 1] << 21 | wide[:, 2]
+
+
+def predicates_of(codes: np.ndarray) -> np.ndarray:
+    """The predicate of each triplet's code."""
+    return codes >> 21 & (2**21 - 1)

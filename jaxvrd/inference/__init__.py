@@ -1,0 +1,1 @@
+"""From media to relations. `evaluate` and `detect` both predict through `RelationDetector`."""

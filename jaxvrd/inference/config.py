@@ -1,0 +1,62 @@
+"""The settings of prediction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+from jaxvrd.association.config import AssociationConfig
+from jaxvrd.core import limits
+from jaxvrd.core.settings import Settings, part, setting
+from jaxvrd.formats.videos import FOLDER_FPS
+from jaxvrd.inference.models import CONFIGS
+from jaxvrd.relations.config import RelationConfig
+from jaxvrd.relations.observations import PER_SEGMENT
+from jaxvrd.tracking.methods import DEFAULT_TRACKER, TRACKERS
+from jaxvrd.tracking.tracker import Tracker
+
+VIDEO_SIZE = 448
+_USUAL: dict[str, Any] = {
+    "least_confidence": 0.05,
+    "objects": 20,
+    "per_segment": PER_SEGMENT,
+    "association": AssociationConfig(),
+}
+
+
+@dataclass(frozen=True)
+class DetectConfig(Settings):
+    """How `RelationDetector` predicts. A setting that is None is left to the model or the detector.
+
+    Example:
+        >>> RelationDetector(config=DetectConfig(per_pair=3)).config.objects
+        20
+    """
+
+    confidence: float | None = setting(None, "The least score of a detected object; 0.7 for a shipped detector.", 0, 1)
+    least_confidence: float | None = setting(None, "The least score of a track, or of a box that you give.", 0)
+    nms: float | None = setting(None, "The IoU above which a detected box suppresses its class; 0.65 for DETR.", 0, 1)
+    objects: int | None = setting(None, "The most objects in an image, or tracks at a time.", 2, limits.BOXES.most)
+    per_pair: int | None = setting(None, "Predicates kept for a pair: 1 in an image, 20 in a segment; 0 keeps all.", 0)
+    top: int = setting(100, "Relations kept for an image; 0 keeps all.", 0)
+    per_segment: int | None = setting(None, "Observations kept for a segment.", 1, limits.OBSERVATIONS.most)
+    size: int | None = setting(None, "The shorter side at which DETR sees an image; 800 by default.", 64, 2048)
+    video_size: int | None = setting(None, f"The same for a frame; {VIDEO_SIZE} by default.", 64, 2048)
+    rate: float = setting(3.0, "Frames detected a second.", 0.01)
+    fps: float = setting(FOLDER_FPS, "The frame rate of a folder or an array of frames.", 0.01)
+    tracker: Tracker = part(TRACKERS, DEFAULT_TRACKER, "What links detections into tracks.")
+    association: AssociationConfig | None = None
+
+    def for_model(self, config: RelationConfig) -> Self:
+        """With the model's own values, or else the usual ones, wherever these are None."""
+        defaults = _USUAL | config.prediction_defaults()
+        return replace(self, **{key: value for key, value in defaults.items() if getattr(self, key) is None})
+
+
+def split_settings(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those that belong to the model, and those of `DetectConfig`."""
+    of_models = {field.name for kind in CONFIGS for field in fields(kind)} - {f.name for f in fields(DetectConfig)}
+    own = {key: value for key, value in settings.items() if key.partition(".")[0] in of_models}
+    others = {key: value for key, value in settings.items() if key not in own}
+    # A model whose association is the user's own code opens only if that is named again.
+    own |= {key: value for key, value in others.items() if key == "association.method"}
+    return own, others

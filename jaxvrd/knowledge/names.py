@@ -1,0 +1,85 @@
+"""Any class name, as a trained model understands it."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxvrd.core.arrays import NONE, capacity, pad_to
+from jaxvrd.core.devices import on_local_devices
+from jaxvrd.core.records import Labeller, Ontology, Vocabulary, label_key
+from jaxvrd.formats.files import PACKAGE_DATA, read_json
+from jaxvrd.knowledge.classes import ClassTable, class_table
+from jaxvrd.knowledge.senses import find_senses
+
+
+class Classes(NamedTuple):
+    """A model's classes, followed by the other names that some input has."""
+
+    vocabulary: Vocabulary
+    table: ClassTable  # padded, on the devices
+
+    def number(self, labels: Iterable[str]) -> np.ndarray:
+        return Labeller(self.vocabulary.objects).number(labels)
+
+
+class _Meaning(NamedTuple):
+    row: int  # the model's class that a name is a synonym of, or NONE
+    lineage: Sequence[str]
+
+
+class ClassResolver:
+    """A name outside the vocabulary is a synonym of one of its classes, or is placed through WordNet, or is unknown.
+
+    It only remembers what it has looked up, so an answer never depends on earlier calls or on other threads.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, ontology: Ontology) -> None:
+        self._vocabulary, self._ontology = vocabulary, ontology
+        self._rows = {label_key(name): row for row, name in enumerate(vocabulary.objects)}
+        self._known: dict[str, _Meaning] = {}
+        self._extended = lru_cache(32)(self._extend)
+
+    def resolve(self, labels: Iterable[str]) -> Classes:
+        """The vocabulary and the table that cover these labels."""
+        new = sorted(label for label in set(labels) if label_key(label) not in self._rows)
+        labeller = Labeller()
+        labeller.number(new)
+        return self._extended(tuple(labeller.names))
+
+    def in_terms_of(self, vocabulary: Vocabulary, wanted: Collection[str]) -> Vocabulary:
+        """Renames each class that is not wanted to the model's own word for it: `bicycle` is scored as `bike`."""
+        foreign = [name for name in vocabulary.objects if name not in wanted and label_key(name) not in self._rows]
+        rows = {name: meaning.row for name, meaning in zip(foreign, self._meanings(foreign), strict=True)}
+        own = self._vocabulary.objects
+        objects = tuple(name if rows.get(name, NONE) == NONE else own[rows[name]] for name in vocabulary.objects)
+        return replace(vocabulary, objects=objects)
+
+    def _extend(self, names: tuple[str, ...]) -> Classes:
+        own = [_Meaning(*meaning) for meaning in enumerate(self._ontology.lineages)]
+        rows, lineages = zip(*own, *self._meanings(names), strict=True)
+        table = class_table(self._ontology, rows, lineages)
+        table = jax.tree.map(lambda field: pad_to(field, [capacity(len(rows), 256)]), table)
+        return Classes(replace(self._vocabulary, objects=self._vocabulary.objects + names), on_local_devices(table))
+
+    def _meanings(self, names: Sequence[str]) -> list[_Meaning]:
+        ontology = self._ontology
+        if new := [name for name in names if name not in self._known]:
+            lineages: list[tuple[str, ...]] = [()] * len(new)
+            if any(ontology.lineages):
+                wordnet, synsets = find_senses(new, {}, {})
+                lineages = [wordnet.lineage(synset) for synset in synsets]
+            by_synset = {own[0]: row for row, own in enumerate(ontology.lineages) if own and ontology.seen[row]}
+            for name, lineage in zip(new, lineages, strict=True):
+                same_sense = by_synset.get(lineage[0], NONE) if lineage else NONE
+                row = self._rows.get(_synonyms().get(label_key(name), ""), same_sense)
+                self._known[name] = _Meaning(row, lineage if row == NONE else ontology.lineages[row])
+        return [self._known[name] for name in names]
+
+
+@cache
+def _synonyms() -> dict[str, str]:
+    return read_json(PACKAGE_DATA / "synonyms.json")

@@ -1,0 +1,47 @@
+"""Which WordNet synset a class name stands for."""
+
+from collections.abc import Container, Mapping, Sequence
+
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import label_key
+from jaxvrd.formats.wordnet import builtin_senses, installed_folder, read_shipped, read_wordnet
+from jaxvrd.knowledge.wordnet import WordNet
+
+_PLURALS = (("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("men", "man"), ("ves", "f"))
+
+
+def find_senses(
+    names: Sequence[str], given: Mapping[str, str], suggested: Mapping[str, str]
+) -> tuple[WordNet, list[str]]:
+    """Each name's synset, or "" if it has none, and a WordNet that holds them.
+
+    The user's `given` sense comes first, then the one `suggested` by the dataset, then the built-in table's,
+    then the name's first noun sense.
+    """
+
+    def chosen(usable: Container[str]) -> list[str]:
+        table = builtin_senses() | {name: sense for name, sense in suggested.items() if sense in usable} | dict(given)
+        return [table.get(label_key(name), "") for name in names]
+
+    shipped = set(builtin_senses().values())
+    folder = None if shipped.issuperset(chosen(set(suggested.values()))) else installed_folder()
+    if folder:
+        links, first = read_wordnet(folder)
+        wordnet = WordNet(links)
+        senses = chosen(wordnet.links)
+        for name, sense in zip(names, senses, strict=True):
+            require(not sense or sense in wordnet.links, f"{name}: WordNet has no noun {sense}. Write it as dog.n.01.")
+        senses = [sense or _first_sense(label_key(name), first) for name, sense in zip(names, senses, strict=True)]
+        advice = 'Name their senses in a JSON table such as {"pup": "dog.n.01"}: --set knowledge.senses=FILE.'
+    else:
+        wordnet, senses = WordNet(read_shipped()), [sense if sense in shipped else "" for sense in chosen(shipped)]
+        advice = "To add them, install WordNet (apt install wordnet-base) or point WNSEARCHDIR at its dict folder."
+    if missing := [name for name, sense in zip(names, senses, strict=True) if not sense]:
+        log.warning(f"No WordNet edges for {len(missing)} classes: {', '.join(missing)}. {advice}")
+    return wordnet, senses
+
+
+def _first_sense(name: str, first: Mapping[str, str]) -> str:
+    forms = (name.removesuffix(plural) + single for plural, single in _PLURALS if name.endswith(plural))
+    return next((first[form] for form in forms if form in first), "")

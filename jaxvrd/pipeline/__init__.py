@@ -1,1 +1,0 @@
-"""Whole jobs: from media to relations, and sweeps over association settings."""

@@ -1,0 +1,43 @@
+"""The settings of an image model."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from jaxvrd.core.errors import require
+from jaxvrd.core.settings import Settings, part, setting
+from jaxvrd.relations.config import RelationConfig
+from jaxvrd.relations.image.inputs import ImageModel
+from jaxvrd.relations.image.models import MODELS
+
+
+@dataclass(frozen=True)
+class MappingConfig(Settings):
+    """The mapping stage. Where no head follows it, it is the last stage, and takes the config's own steps."""
+
+    margin: float = setting(0.2, "The margin of the two-way triplet loss.", 0)
+    steps: int = setting(500, "Steps of the mapping stage, when a head follows it.", 1)
+    batch_size: int = setting(128, "Pairs in a step, likewise.", 1)
+    learning_rate: float = setting(0.003, "Of the mapping stage, likewise.", 0)
+
+
+@dataclass(frozen=True)
+class ImageConfig(RelationConfig):
+    """Trains an image model. `list_settings` describes the fields.
+
+    Example:
+        >>> ImageConfig(model="vtranse", knowledge=KnowledgeConfig(graph="none")).model.width
+        256
+    """
+
+    TASK: ClassVar[str] = "image"
+
+    model: ImageModel = part(MODELS, "pair_head", "The model.")
+    mapping: MappingConfig = field(default_factory=MappingConfig)
+    negatives: float = setting(0.0, 'Unannotated pairs, taught as "no relation", for each annotated one.', 0, 100)
+    objects: int = setting(200, "The number of Visual Genome's classes that are kept.", 1)
+    predicates: int = setting(100, "The number of Visual Genome's predicates that are kept.", 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        learns = self.model.HAS_HEAD or self.knowledge.graph != "none"
+        require(learns, f"The {MODELS.name_of(self.model)} model needs a graph: knowledge.graph cannot be none.")

@@ -1,0 +1,73 @@
+"""The losses of an image model's stages after TransE. `earlier` holds the finished stages' parameters."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.errors import require
+from jaxvrd.knowledge.classes import ClassTable
+from jaxvrd.relations.image.config import ImageConfig
+from jaxvrd.relations.image.inputs import MAPPING, ImageModel, Pairs, pair_inputs
+from jaxvrd.relations.image.mapping import Mapping, triplet_losses
+from jaxvrd.relations.layers import trainable
+from jaxvrd.relations.layout import jitter, mirror
+
+Batch = tuple[Pairs, Array]  # and each pair's predicate [B]
+
+
+@dataclass(frozen=True, eq=False)
+class MappingLoss:
+    config: ImageConfig
+    model: ImageModel
+    table: ClassTable
+
+    def init(self, key: jax.Array, earlier: Params, batch: Batch) -> Params:
+        features = pair_inputs(self.model, earlier, self.table, batch[0]).features
+        return Mapping(self.config.knowledge.dimension).init(key, features)["params"]
+
+    def __call__(self, params: Params, earlier: Params, batch: Batch, key: jax.Array) -> dict[str, Array]:
+        inputs = pair_inputs(self.model, earlier | {MAPPING: params}, self.table, batch[0])
+        assert inputs.embedding is not None and inputs.projected is not None
+        classes = batch[0].classes.ravel()
+        projected = inputs.projected.reshape(len(classes), -1)
+        to_classes, to_objects = triplet_losses(
+            projected, classes, inputs.embedding.entities, self.config.mapping.margin
+        )
+        return {"to_classes": to_classes, "to_objects": to_objects}
+
+
+@dataclass(frozen=True, eq=False)
+class HeadLoss:
+    config: ImageConfig
+    model: ImageModel
+    table: ClassTable
+    mirrored: Array  # [predicates], from `mirror_map`
+
+    def init(self, key: jax.Array, earlier: Params, batch: Batch) -> Params:
+        logits, variables = self.model.init_with_output(key, pair_inputs(self.model, earlier, self.table, batch[0]))
+        wanted, given = (len(batch[1]), self.model.predicates + 1), getattr(logits, "shape", logits)
+        require(given == wanted, f"The model must return logits [B, self.predicates + 1], here {wanted}, not {given}.")
+        return trainable(variables)
+
+    def __call__(self, params: Params, earlier: Params, batch: Batch, key: jax.Array) -> dict[str, Array]:
+        augment_key, hide_key, dropout_key = jax.random.split(key, 3)
+        pairs, predicates = self._augment(augment_key, *batch)
+        hidden = jax.random.bernoulli(hide_key, self.config.class_dropout, pairs.classes.shape)
+        inputs = pair_inputs(self.model, earlier, self.table, pairs, hidden)
+        logits: Any = self.model.apply({"params": params}, inputs, True, rngs={"dropout": dropout_key})
+        return {"predicate": optax.softmax_cross_entropy_with_integer_labels(logits, predicates).mean()}
+
+    def _augment(self, key: jax.Array, pairs: Pairs, predicates: Array) -> Batch:
+        """Jitters the boxes and mirrors half the pairs."""
+        flip_key, noise_key = jax.random.split(key)
+        boxes = jitter(pairs.boxes, self.config.jitter * jax.random.normal(noise_key, pairs.boxes.shape))
+        if self.config.mirror:
+            mirrored = jnp.append(self.mirrored, len(self.mirrored))[predicates]
+            flipped = jax.random.bernoulli(flip_key, 0.5, predicates.shape) & (mirrored >= 0)
+            boxes = jnp.where(flipped[:, None, None], mirror(boxes), boxes)
+            predicates = jnp.where(flipped, mirrored, predicates)
+        return pairs._replace(boxes=boxes), predicates

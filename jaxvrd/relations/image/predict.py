@@ -1,0 +1,113 @@
+"""A trained image model: it scores pairs of boxes, and answers questions about its classes."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+from jaxvrd.core.arrays import NONE, Array, Params
+from jaxvrd.core.devices import map_rows
+from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.records import Detections
+from jaxvrd.knowledge.classes import ClassTable
+from jaxvrd.knowledge.names import Classes
+from jaxvrd.knowledge.transe import trained_embedding
+from jaxvrd.relations.clips import Clip
+from jaxvrd.relations.image.inputs import HEAD, ImageModel, Pairs, pair_inputs
+from jaxvrd.relations.image.mapping import nearest_class
+from jaxvrd.relations.image.ranking import PairScores
+from jaxvrd.relations.observations import SegmentScores
+from jaxvrd.relations.predictor import Predictor
+
+_PAIRS_A_DEVICE = 1024
+_PAIRS_A_ROUND = 16 * _PAIRS_A_DEVICE  # bounds the memory that the pairs' features take
+_SAMPLED_FRAMES = [4, 14, 25]  # of a segment
+
+
+@partial(jax.jit, static_argnums=0)
+def _predict(model: ImageModel, params: Params, table: ClassTable, pairs: Pairs) -> tuple[Array, Array, Array]:
+    """The `classes`, `predicates` and `related` of `PairScores`."""
+    inputs: Any = pair_inputs(model, params, table, pairs)
+    logits: Any = model.apply({"params": params.get(HEAD, {})}, inputs)
+    names_objects = model.NAMES_OBJECTS and pairs.appearance is not None
+    classes = nearest_class(inputs.projected, inputs.embedding.entities) if names_objects else pairs.classes
+    return classes, nn.softmax(logits[:, :-1]), nn.sigmoid(nn.logsumexp(logits[:, :-1], 1) - logits[:, -1])
+
+
+class ImagePredictor(Predictor[ImageModel]):
+    def score_pairs(self, scenes: Sequence[Detections], pairs: Sequence[np.ndarray]) -> list[PairScores]:
+        """For each scene, the scores of its listed pairs [n, 2]. All scenes share their batches."""
+        classes = self.classes.resolve(label for scene in scenes for label in scene.labels)
+        features = [scene.features for scene in scenes if len(scene) and scene.features is not None]
+        for own in features:
+            self.require_width(own)
+        firsts = np.cumsum([0, *map(len, scenes)])
+        fields = self._score(
+            classes.table,
+            classes.number(label for scene in scenes for label in scene.labels),
+            np.concatenate([scene.boxes for scene in scenes]),
+            np.concatenate(features) if features else None,
+            np.concatenate([own + first for own, first in zip(pairs, firsts, strict=False)]),
+        )
+        parts = (np.split(field, np.cumsum([len(own) for own in pairs])[:-1]) for field in fields)
+        return [PairScores(classes.vocabulary, *own) for own in zip(scenes, pairs, *parts, strict=True)]
+
+    def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
+        """A pair's probabilities are averaged over a few of the segment's frames."""
+        chosen, frames, width = list(segments), len(_SAMPLED_FRAMES), clip.classes.shape[1]
+        pairs = [clip.pairs(segment) for segment in chosen]
+        rows = np.concatenate([own + width * position for position, own in enumerate(pairs)])
+        _, predicates, related = self._score(
+            classes.table,
+            np.tile(clip.classes[chosen].ravel(), frames),
+            np.moveaxis(clip.tracklets.boxes[chosen][:, :, _SAMPLED_FRAMES], 2, 0).reshape(-1, 4),
+            None if clip.appearance is None else np.tile(np.concatenate(clip.appearance[chosen]), (frames, 1)),
+            np.concatenate([rows + width * len(chosen) * frame for frame in range(frames)]),
+        )
+        mean = np.mean(np.split(predicates * related[:, None], frames), 0)
+        parts = np.split(mean, np.cumsum([len(own) for own in pairs])[:-1])
+        return [
+            SegmentScores(own, clip.classes[segment, :, None], np.ones((width, 1), np.float32))
+            for segment, own in zip(chosen, parts, strict=True)
+        ]
+
+    def nearest_classes(self, name: str, count: int) -> list[tuple[str, float]]:
+        """The seen classes nearest to any class in the graph's embedding, with their cosines."""
+        embedding = trained_embedding(self.params, self.metadata.vocabulary)
+        if embedding is None:
+            raise InputError("This model was trained without a graph, so its classes have no neighbours.")
+        classes = self.classes.resolve([name])
+        index = classes.number([name])[0]
+        entities, table = jax.device_get((embedding.entities, classes.table))
+        vector = table.relatives[index] @ entities if table.own[index] == NONE else entities[table.own[index]]
+        require(vector.any(), f"{name!r} is neither among the model's classes nor placed by WordNet.")
+        cosines = entities @ vector / np.linalg.norm(vector)
+        rows = [row for row in np.argsort(-cosines) if self.metadata.ontology.seen[row] and row != index]
+        return [(classes.vocabulary.objects[row], float(cosines[row])) for row in rows[:count]]
+
+    def likely_predicates(self, subject: str, object: str, count: int) -> list[tuple[str, float]]:
+        """The likeliest predicates between two classes, seen or not, over the layouts that could relate them."""
+        require(not self.metadata.appearance_width, "This model predicts from pixels; class names are not enough.")
+        classes = self.classes.resolve([subject, object])
+        boxes = np.reshape(self.metadata.layouts, (-1, 4))
+        numbers = np.tile(classes.number([subject, object]), len(boxes) // 2)
+        _, predicates, related = self._score(classes.table, numbers, boxes, None, np.arange(len(boxes)).reshape(-1, 2))
+        totals = related**4 @ predicates  # the power favours the layouts that suit the two
+        return [
+            (classes.vocabulary.predicates[p], float(totals[p] / totals.sum())) for p in np.argsort(-totals)[:count]
+        ]
+
+    def _score(
+        self, table: ClassTable, classes: np.ndarray, boxes: np.ndarray, features: np.ndarray | None, pairs: np.ndarray
+    ) -> list[np.ndarray]:
+        """What `_predict` gives for pairs [n, 2] of objects."""
+        parts: list[Any] = [(classes[pairs[:0]], np.zeros((0, self.model.predicates), np.float32), np.zeros(0))]
+        for start in range(0, len(pairs), _PAIRS_A_ROUND):
+            self.require_width(features)
+            rows = pairs[start : start + _PAIRS_A_ROUND]
+            batch = Pairs(classes[rows], boxes[rows].astype(np.float32), None if features is None else features[rows])
+            parts.append(map_rows(partial(_predict, self.model, self.params, table), batch, _PAIRS_A_DEVICE))
+        return [np.concatenate(field) for field in zip(*parts, strict=True)]

@@ -1,0 +1,39 @@
+"""From a segment's predicted probabilities to its observations."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxvrd.core.records import Segment
+from jaxvrd.relations.clips import Clip
+
+PER_PAIR, PER_SEGMENT = 20, 200  # the observations that the published pipelines keep
+MOST_TRACKLETS = 160  # every ordered pair of a segment is predicted
+
+
+class SegmentScores(NamedTuple):
+    """What is predicted for one segment of a clip."""
+
+    predicates: np.ndarray  # [n, P], for its pairs
+    classes: np.ndarray  # [K, c], the classes that each tracklet may have, best first
+    shares: np.ndarray  # [K, c], their probabilities
+
+
+def best_observations(clip: Clip, segment: int, scores: SegmentScores, per_pair: int, per_segment: int) -> Segment:
+    """Keeps each pair's best triplets by c_s * c_p * c_o, then the segment's. With `per_pair` 0, all of a pair's."""
+    pairs = clip.pairs(segment)
+    confidences = scores.shares * clip.tracklets.scores[segment, :, None]
+    subjects, objects = confidences[pairs[:, 0]], confidences[pairs[:, 1]]
+    products = subjects[:, :, None, None] * scores.predicates[:, None, :, None] * objects[:, None, None, :]
+    flat = products.reshape(len(pairs), -1)
+    best = np.argsort(-flat, axis=1, kind="stable")[:, : per_pair or None]
+    kept = np.take_along_axis(flat, best, 1).ravel()
+    order = np.argsort(-kept, kind="stable")[:per_segment]
+    order = order[kept[order] > 0]
+    pair = order // best.shape[1]
+    subject, predicate, object_ = np.unravel_index(best.ravel()[order], products.shape[1:])
+    triplets = [scores.classes[pairs[pair, 0], subject], predicate, scores.classes[pairs[pair, 1], object_]]
+    chosen = [subjects[pair, subject], scores.predicates[pair, predicate], objects[pair, object_]]
+    real = clip.tracklets.spans[segment, :, 1] > 0
+    boxes, spans, ids = (field[segment, real] for field in (clip.tracklets.boxes, clip.tracklets.spans, clip.ids))
+    return Segment.from_arrays(boxes, np.column_stack(triplets), pairs[pair], np.column_stack(chosen), spans, ids)

@@ -1,0 +1,35 @@
+"""What a trained image model and a trained video model share."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from jaxvrd.core.devices import on_local_devices
+from jaxvrd.core.errors import require
+from jaxvrd.formats.saved_model import TrainedModel
+from jaxvrd.knowledge.names import Classes, ClassResolver
+from jaxvrd.relations.clips import Clip
+from jaxvrd.relations.layers import RelationModel
+from jaxvrd.relations.observations import SegmentScores
+
+Model = TypeVar("Model", bound=RelationModel)
+
+
+class Predictor(Generic[Model]):
+    """A trained model on this host's devices. It never changes."""
+
+    def __init__(self, trained: TrainedModel[Any]) -> None:
+        self.metadata = trained.metadata
+        self.classes = ClassResolver(self.metadata.vocabulary, self.metadata.ontology)
+        self.model: Model = trained.config.model.clone(vocabulary=self.metadata.vocabulary)
+        self.params = on_local_devices(trained.params)
+
+    def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
+        """Its predictions for some segments of a clip, each of which has a pair."""
+        raise NotImplementedError
+
+    def require_width(self, features: np.ndarray | None) -> None:
+        """Refuses features [..., D] that are not like those of its training."""
+        wanted, given = self.metadata.appearance_width, 0 if features is None else features.shape[-1]
+        require(given == wanted, f"This model needs {wanted} features for each object, as in training, not {given}.")

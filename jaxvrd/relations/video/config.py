@@ -1,0 +1,51 @@
+"""The settings of a video model."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from jaxvrd.association.config import AssociationConfig
+from jaxvrd.core.config import VIDEO_DATASETS
+from jaxvrd.core.errors import require
+from jaxvrd.core.settings import part, setting
+from jaxvrd.relations.config import RelationConfig
+from jaxvrd.relations.observations import MOST_TRACKLETS, PER_PAIR, PER_SEGMENT
+from jaxvrd.relations.video.inputs import SegmentModel
+from jaxvrd.relations.video.models import MODELS
+
+
+@dataclass(frozen=True)
+class VideoConfig(RelationConfig):
+    """Trains a segment predictor, and says how its predictions are joined. `list_settings` describes the fields.
+
+    Example:
+        >>> VideoConfig(model="linear", association=AssociationConfig("greedy")).association.associator
+        GreedyConfig(gate=0.5, pool='mean')
+    """
+
+    TASK: ClassVar[str] = "video"
+    FOR_PREDICTION: ClassVar[tuple[str, ...]] = (
+        "weights",
+        "association.",
+        "least_confidence",
+        "per_pair",
+        "per_segment",
+    )
+
+    dataset: str = setting("vidvrd", "The data's layout.", choices=VIDEO_DATASETS)
+    model: SegmentModel = part(MODELS, "gcn", "The segment predictor.")
+    association: AssociationConfig = field(default_factory=AssociationConfig)
+    word_vectors: str = setting("", "A word2vec or GloVe text file, in place of the graph's class vectors.")
+    tracklets: int = setting(20, "The most tracks in a segment.", 2, MOST_TRACKLETS)
+    pairs: int = setting(8, "Pairs drawn from each training segment.", 1, 3200)
+    least_confidence: float = setting(0.05, "The least score of a track.", 0)
+    per_pair: int = setting(PER_PAIR, "Observations kept for an ordered pair in a segment.", 1, 3200)
+    per_segment: int = setting(PER_SEGMENT, "Observations kept for a segment.", 1, 3200)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        described = self.word_vectors or self.knowledge.graph != "none" or not self.model.NEEDS_VECTORS
+        require(described, f"The {MODELS.name_of(self.model)} model needs word_vectors or a knowledge.graph.")
+
+    def prediction_defaults(self) -> dict[str, Any]:
+        names = "association", "least_confidence", "per_pair", "per_segment"
+        return {name: getattr(self, name) for name in names} | {"objects": self.tracklets}

@@ -1,0 +1,68 @@
+"""The loss of a segment predictor. `earlier` holds TransE's parameters, if there is a graph."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import FRAMES
+from jaxvrd.knowledge.classes import ClassTable
+from jaxvrd.relations.layers import trainable
+from jaxvrd.relations.layout import jitter, mirror
+from jaxvrd.relations.video.config import VideoConfig
+from jaxvrd.relations.video.inputs import CURRENT, Logits, SegmentModel, Window, rows_of, window_inputs
+
+Batch = tuple[Window, Array, Array]  # and its pairs' labels [B, P, predicates], and which pairs are real [B, P]
+
+
+@dataclass(frozen=True, eq=False)
+class PredictorLoss:
+    config: VideoConfig
+    model: SegmentModel
+    table: ClassTable
+    word_vectors: Array | None
+    mirrored: Array  # [predicates], from `mirror_map`
+
+    def init(self, key: jax.Array, earlier: Params, batch: Batch) -> Params:
+        inputs = window_inputs(self.model, earlier, self.table, self.word_vectors, jax.tree.map(jnp.asarray, batch[0]))
+        logits, variables = self.model.init_with_output(key, inputs)
+        require(
+            isinstance(logits, Logits) and logits.predicates.shape[1:] == batch[1].shape,
+            f"The model must return Logits with predicates [n, B, P, self.predicates], here {(1, *batch[1].shape)}.",
+        )
+        return trainable(variables)
+
+    def __call__(self, params: Params, earlier: Params, batch: Batch, key: jax.Array) -> dict[str, Array]:
+        augment_key, hide_key, dropout_key = jax.random.split(key, 3)
+        window, labels = self._augment(augment_key, *batch[:2])
+        hidden = jax.random.bernoulli(hide_key, self.config.class_dropout, (len(labels), len(self.table.own)))
+        inputs = window_inputs(
+            self.model, earlier, self.table, self.word_vectors, window, rows_of(hidden, window.classes)
+        )
+        logits: Any = self.model.apply({"params": params}, inputs, True, rngs={"dropout": dropout_key})
+        losses = optax.sigmoid_binary_cross_entropy(logits.predicates, labels).sum((0, -1))
+        terms: dict[str, Array] = {"predicate": jnp.mean(losses, where=batch[2])}
+        if logits.classes is not None:
+            losses = optax.softmax_cross_entropy_with_integer_labels(logits.classes, window.classes[:, CURRENT])
+            terms["class"] = jnp.mean(losses, where=window.track[:, CURRENT] >= 0)
+        return terms
+
+    def _augment(self, key: jax.Array, window: Window, labels: Array) -> tuple[Window, Array]:
+        """Makes some windows as unsteady as a tracker's, and mirrors half of them."""
+        flip_key, level_key, noise_key = jax.random.split(key, 3)
+        boxes, count = window.boxes, len(labels)
+        if self.config.jitter:
+            levels = self.config.jitter * jnp.square(jax.random.uniform(level_key, (count, 1, 1, 1, 1)))
+            ends = jax.random.normal(noise_key, (*boxes.shape[:3], 2, 4))
+            along = jnp.linspace(0, 1, FRAMES)[:, None]
+            boxes = jitter(boxes, levels * (ends[..., :1, :] * (1 - along) + ends[..., 1:, :] * along))
+        if self.config.mirror:
+            named = self.mirrored >= 0
+            flipped = jax.random.bernoulli(flip_key, 0.5, (count,)) & ~(labels & ~named).any((1, 2))
+            boxes = jnp.where(flipped[:, None, None, None, None], mirror(boxes), boxes)
+            labels = jnp.where(flipped[:, None, None], labels[..., jnp.maximum(self.mirrored, 0)] & named, labels)
+        return window._replace(boxes=boxes), labels

@@ -1,0 +1,62 @@
+"""A trained segment predictor."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+from jaxvrd.core.arrays import Array, Params, capacity, pad_to, stack
+from jaxvrd.core.devices import map_rows
+from jaxvrd.knowledge.classes import ClassTable
+from jaxvrd.knowledge.names import Classes
+from jaxvrd.relations.clips import Clip
+from jaxvrd.relations.observations import SegmentScores
+from jaxvrd.relations.predictor import Predictor
+from jaxvrd.relations.video.inputs import PREDICTOR, SegmentModel, Window, cut_window, window_inputs
+
+_PAIRS_A_DEVICE = 512
+_CLASSES_TRIED = 3
+
+
+@partial(jax.jit, static_argnums=0)
+def _predict(
+    model: SegmentModel, params: Params, table: ClassTable, word_vectors: Array | None, window: Window
+) -> tuple[Array, Array | None]:
+    """Probabilities of the predicates [B, P, predicates] and, if the model gives them, of the classes [B, K, C]."""
+    logits: Any = model.apply({"params": params[PREDICTOR]}, window_inputs(model, params, table, word_vectors, window))
+    return nn.sigmoid(logits.predicates).mean(0), None if logits.classes is None else nn.softmax(logits.classes)
+
+
+class SegmentPredictor(Predictor[SegmentModel]):
+    def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
+        self.require_width(clip.appearance)
+        width = capacity(clip.classes.shape[1], 5)
+        rows = width * (width - 1)
+        pairs = {segment: clip.pairs(segment) for segment in segments}
+        windows = stack([cut_window(clip, segment, width, pad_to(own, [rows])) for segment, own in pairs.items()])
+        words = np.array(self.metadata.word_vectors, np.float32) if self.metadata.word_vectors else None
+        predict = partial(_predict, self.model, self.params, classes.table, words)
+        predicates, probabilities = map_rows(predict, windows, max(_PAIRS_A_DEVICE // rows, 1))
+        own_rows = np.asarray(classes.table.own)
+        return [
+            SegmentScores(
+                np.asarray(predicates[row, : len(pairs[segment])]),
+                *_likely_classes(
+                    clip.classes[segment], own_rows, None if probabilities is None else probabilities[row]
+                ),
+            )
+            for row, segment in enumerate(segments)
+        ]
+
+
+def _likely_classes(given: np.ndarray, own: np.ndarray, probabilities: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A model may reconsider the classes that it was trained on. Any other keeps its name."""
+    if probabilities is None:
+        return given[:, None], np.ones((len(given), 1), np.float32)
+    best = np.argsort(-probabilities[: len(given)], axis=1, kind="stable")[:, :_CLASSES_TRIED]
+    seen = (own[given] == given)[:, None]
+    shares = np.where(seen, np.take_along_axis(probabilities[: len(given)], best, 1), np.arange(best.shape[1]) == 0)
+    return np.where(seen, best, given[:, None]), shares

@@ -1,1 +1,0 @@
-"""Faster R-CNN, trained on the objects of an image dataset's relations."""

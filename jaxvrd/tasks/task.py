@@ -1,0 +1,110 @@
+"""What `train` and `evaluate` need of a task."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
+
+from jaxvrd.core.config import Config
+from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.settings import flatten
+from jaxvrd.datasets.splits import HOLDOUT
+from jaxvrd.formats.files import PathLike, write_json
+from jaxvrd.formats.saved_model import Metadata, TrainedModel
+from jaxvrd.inference.relation_detector import RelationDetector
+from jaxvrd.training.stage import Stage
+from jaxvrd.vision.protocols import Detector
+
+ConfigT = TypeVar("ConfigT", bound=Config)
+PRESETS = ("benchmark", "detect")
+NO_PIXELS = "Add or repair them, or train without pixels: --set appearance=none"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a model is trained."""
+
+    stages: list[Stage]
+    metadata: Metadata
+    fingerprints: dict[str, str]  # of each input's content, so that a resumed run can name what changed
+
+
+@dataclass(frozen=True)
+class EvalOptions:
+    """The arguments of `evaluate` that a task reads."""
+
+    split: str | None = None
+    detections: PathLike | None = None
+    detector: Detector | PathLike | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    preset: str = "benchmark"
+    save: PathLike | None = None
+    save_segments: PathLike | None = None
+
+    @property
+    def boxes(self) -> str:
+        """Where the objects come from, in words."""
+        source = self.detections or self.detector or "annotated"
+        return str(source) if isinstance(source, PathLike) else "your detector"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The scores of a model or of a predictions file.
+
+    Example:
+        >>> evaluation = evaluate(image_workdir)
+        >>> evaluation.protocol["split"], evaluation.metrics["predicate/k=1/R@50"] > 50
+        ('test', True)
+    """
+
+    metrics: dict[str, float]  # in percent; empty if the split has no labels
+    protocol: dict[str, Any]  # what was scored, and with which settings
+    baselines: dict[str, dict[str, float]] = field(default_factory=dict)
+    by_predicate: dict[str, tuple[float, int]] = field(default_factory=dict)  # name: recall at 50, ground-truth rows
+
+    def write(self, path: PathLike) -> None:
+        """Writes it as JSON, in the form of a workdir's metrics.json."""
+        content = {name: part for name, part in asdict(self).items() if part or name == "metrics"}
+        write_json(path, content | {"format_version": 1}, indent=True)
+
+
+class SplitAbsent(InputError):
+    """The dataset lacks the split to report on. Training still succeeds."""
+
+    def __init__(self, folder: object, split: str, present: Iterable[str]) -> None:
+        super().__init__(
+            f"{folder}: the {split} split is absent or has no relations. Its splits are {', '.join(sorted(present))}. "
+            "Name one with evaluate --split, or train with --set holdout=true."
+        )
+
+
+class Task(Generic[ConfigT]):
+    """A config with its dataset, which is opened once."""
+
+    BENCHMARK: ClassVar[Mapping[str, Any]] = {}  # the settings in which the benchmark differs from `detect`
+
+    def __init__(self, config: ConfigT, data: str | None) -> None:
+        self.config, self.data = config, data
+
+    def plan(self) -> Plan:
+        raise NotImplementedError
+
+    def evaluate(self, model: TrainedModel[ConfigT], options: EvalOptions) -> Evaluation:
+        raise NotImplementedError
+
+    def reported_split(self, asked: str | None) -> str:
+        """The split to report on. It must have relations."""
+        raise NotImplementedError
+
+    def split_name(self, asked: str | None, public: str) -> str:
+        """The split that is asked for, or else the holdout or the public one."""
+        held = self.config.holdout
+        require(asked != HOLDOUT or held, "This model trained on the holdout. Train with --set holdout=true.")
+        return asked or (HOLDOUT if held else public)
+
+    def relation_detector(self, model: TrainedModel[ConfigT], options: EvalOptions) -> tuple[RelationDetector, dict]:
+        """The detector that `detect` would use at these settings, and the protocol's record of them."""
+        settings = {**(self.BENCHMARK if options.preset == "benchmark" else {}), **options.settings}
+        detector = RelationDetector(model, options.detector or "detr", settings, cache_features=True)
+        record = {"boxes": options.boxes, "features": flatten(model.config)["appearance"], "preset": options.preset}
+        return detector, record | {key: value for key, value in flatten(detector.config).items() if key in settings}

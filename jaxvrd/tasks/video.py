@@ -1,0 +1,178 @@
+"""Trains and evaluates a video relation model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxvrd.core import hosts
+from jaxvrd.core.arrays import batched
+from jaxvrd.core.console import log, tracked
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import Observations, Track, VideoAnnotation, VideoRelations, Vocabulary
+from jaxvrd.core.settings import flatten
+from jaxvrd.datasets.videos import VideoSplit, open_videos
+from jaxvrd.datasets.windows import WindowTable
+from jaxvrd.formats.features import read_word_vectors
+from jaxvrd.formats.files import digest, file_digest
+from jaxvrd.formats.matching import check_ids, check_labels
+from jaxvrd.formats.predictions import write_predictions
+from jaxvrd.formats.saved_model import Metadata, TrainedModel
+from jaxvrd.formats.segments import write_segments
+from jaxvrd.formats.videos import VideoSource, find_videos
+from jaxvrd.formats.vidvrd import read_tracks
+from jaxvrd.inference.relation_detector import RelationDetector
+from jaxvrd.knowledge.classes import class_table
+from jaxvrd.metrics import VideoMatch, match_video
+from jaxvrd.relations.layout import mirror_map
+from jaxvrd.relations.video.config import VideoConfig
+from jaxvrd.relations.video.inputs import PREDICTOR
+from jaxvrd.relations.video.loss import PredictorLoss
+from jaxvrd.tasks.knowledge import build_knowledge
+from jaxvrd.tasks.scoring import score_videos
+from jaxvrd.tasks.task import NO_PIXELS, EvalOptions, Evaluation, Plan, SplitAbsent, Task
+from jaxvrd.training.stage import Stage, last_optimizer
+from jaxvrd.vision.cache import cached
+from jaxvrd.vision.load import as_encoder
+
+_VIDEOS_A_ROUND = 32  # memory does not grow with the number of videos
+
+
+class VideoResult(NamedTuple):
+    """The observations and relations are kept only if they are to be saved."""
+
+    match: VideoMatch
+    observations: Observations | None
+    relations: VideoRelations | None
+    left_out: int
+
+
+class VideoTask(Task[VideoConfig]):
+    def __init__(self, config: VideoConfig, data: str | None) -> None:
+        super().__init__(config, data)
+        dataset = open_videos(config.dataset, data, config.generated)
+        self.dataset = dataset.with_holdout(config.fold) if config.holdout else dataset
+        self._sources: dict[str, VideoSource] = {}
+
+    def reported_split(self, asked: str | None) -> str:
+        split = self.split_name(asked, self.dataset.public)
+        if not self.dataset.is_labelled(split):
+            raise SplitAbsent(self.dataset.folder, split, self.dataset.splits)
+        return split
+
+    def sources(self, names: Sequence[str], pixels: bool, advice: str = "Add them.") -> Mapping[str, VideoSource]:
+        """Videos by id. Their files are looked for only if `pixels` are wanted."""
+        if not pixels:
+            return {name: VideoSource(self.dataset.folder / "videos" / f"{name}.mp4") for name in names}
+        if missing := [name for name in names if name not in self._sources]:
+            self._sources |= find_videos(self.dataset.folder, missing, advice)
+        return self._sources
+
+    def plan(self) -> Plan:
+        config, dataset, vocabulary = self.config, self.dataset, self.dataset.vocabulary
+        encoder, training = as_encoder(config.appearance, config.weights), dataset.split(dataset.training)
+        words = _word_vectors(config.word_vectors, vocabulary) if config.word_vectors else []
+        fingerprints = {"annotations": dataset.fingerprint(), "word vectors": digest(words)}
+        describe = None
+        if encoder:
+            reported = dataset.splits.get(self.split_name(None, dataset.public))
+            sources = self.sources(
+                training.names + (reported.names if reported else []), bool(encoder.fingerprint), NO_PIXELS
+            )
+            content = [sources[name].fingerprint for name in training.names if encoder.fingerprint]
+            origin = digest(encoder.fingerprint, []) if encoder.fingerprint else file_digest(str(config.appearance))
+            fingerprints["appearance"] = digest(origin, content)
+
+            def describe(video: VideoAnnotation) -> list[Track]:
+                return cached(encoder).tracks(sources[video.name], video.tracks)
+
+        windows = WindowTable(config, training, vocabulary, describe)
+        stages, ontology, fingerprints["graph"] = build_knowledge(
+            config.knowledge, vocabulary, windows.triplets, {}, windows.classes
+        )
+        loss = PredictorLoss(
+            config,
+            config.model.clone(vocabulary=vocabulary),
+            class_table(ontology),
+            np.array(words, np.float32) if words else None,
+            mirror_map(vocabulary.predicates, windows.triplets[:, 1], *windows.signs.T),
+        )
+        init = partial(loss.init, batch=windows.load(windows.sample(np.random.default_rng(0), 1)))
+        examples = config.steps, config.batch_size, windows.sample, windows.load
+        stages.append(Stage(PREDICTOR, *examples, init, loss, last_optimizer(config), config.averaging))
+        learned = encoder.fingerprint if encoder else ""
+        return Plan(stages, Metadata(vocabulary, ontology, [], windows.appearance_width, words, learned), fingerprints)
+
+    def evaluate(self, model: TrainedModel[VideoConfig], options: EvalOptions) -> Evaluation:
+        require(
+            str(options.save_segments or ".npz").endswith(".npz"), "--save-segments needs a name that ends in .npz."
+        )
+        detector, protocol = self.relation_detector(model, options)
+        protocol["association"] = flatten(detector.config)["association.method"]
+        dataset, name = self.dataset, self.split_name(options.split, self.dataset.public)
+        name = name if options.save or options.save_segments else self.reported_split(options.split)
+        split, encoder = dataset.split(name), detector.perception.encoder
+        sources = self.sources(split.names, bool(options.detector or (encoder and encoder.fingerprint)))
+        tracks: dict[str, Sequence[Track]] = {}
+        if options.detections:
+            found, counts = check_ids(options.detections, read_tracks(options.detections), split.names, "videos")
+            tracks = {video: own or () for video, own in zip(split.names, found, strict=True)}
+            labels = Vocabulary(tuple(sorted({track.label for own in tracks.values() for track in own})), ())
+            labels = detector.predictor.classes.in_terms_of(labels, dataset.vocabulary.objects)
+            protocol |= counts | check_labels(options.detections, labels, dataset.vocabulary)
+
+        def score(share: Sequence[str]) -> list[VideoResult]:
+            return list(self._results(detector, split.only(share), sources, tracks, options))
+
+        results = dict(zip(split.names, hosts.map_shares(score, split.names), strict=True))
+        hosts.by_leader(lambda: _save(results, name, options))
+        if left_out := sum(result.left_out for result in results.values()):
+            protocol["tracklets_left_out"] = left_out
+        if not dataset.is_labelled(name):
+            return Evaluation({}, {"dataset": self.config.dataset, "split": name, "videos": len(split)} | protocol)
+        evaluation = score_videos(
+            dataset, name, [own.match for own in results.values()], {"dataset": self.config.dataset}
+        )
+        evaluation.protocol.update(protocol)
+        return evaluation
+
+    def _results(
+        self,
+        detector: RelationDetector,
+        split: VideoSplit,
+        sources: Mapping[str, VideoSource],
+        tracks: Mapping[str, Sequence[Track]],
+        options: EvalOptions,
+    ) -> Iterator[VideoResult]:
+        truth = self.dataset.vocabulary
+        for videos in batched(tracked(split, "evaluating", len(split)), _VIDEOS_A_ROUND):
+            observed, left_out = {}, {}
+            for video in videos:
+                source = sources[video.name]
+                own = detector.track(source)[0] if options.detector else tracks.get(video.name, video.tracks)
+                frames = video.frames or max((track.end for track in own), default=0)
+                observations, left_out[video.name] = detector.observe(source, own, frames)
+                names = detector.predictor.classes.in_terms_of(observations.vocabulary, truth.objects)
+                observed[video.name] = replace(observations, objects=names.objects)
+            for video, relations in zip(videos, detector.associate(observed).values(), strict=True):
+                kept = observed[video.name] if options.save_segments else None, relations if options.save else None
+                yield VideoResult(match_video(video.relations(truth), relations), *kept, left_out[video.name])
+
+
+def _save(results: Mapping[str, VideoResult], split: str, options: EvalOptions) -> None:
+    if options.save:
+        relations = {name: own.relations for name, own in results.items() if own.relations is not None}
+        write_predictions(options.save, relations)
+    if options.save_segments:
+        observations = {name: own.observations for name, own in results.items() if own.observations is not None}
+        write_segments(options.save_segments, observations, split)
+
+
+def _word_vectors(path: str, vocabulary: Vocabulary) -> list[list[float]]:
+    found = read_word_vectors(path, vocabulary.objects)
+    if missing := [name for name in vocabulary.objects if name not in found]:
+        log.warning(f"{path}: has no vector for {len(missing)} classes, which get the mean: {', '.join(missing)}")
+    vectors = np.array([found.get(name, np.mean(list(found.values()), 0)) for name in vocabulary.objects])
+    return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)).tolist()

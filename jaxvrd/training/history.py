@@ -1,0 +1,65 @@
+"""A run's losses and validation scores: in JSON lines, and as TensorBoard scalars."""
+
+import json
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from etils import epath
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.proto.summary_pb2 import Summary
+
+from jaxvrd.core import hosts
+from jaxvrd.formats.files import read_text, to_json, writing
+
+
+def read_rows(path: epath.Path) -> list[dict[str, Any]]:
+    """The rows of a JSON lines file; none if it is absent."""
+    return [json.loads(line) for line in read_text(path).splitlines()] if path.exists() else []
+
+
+class History:
+    """One stage's rows, after those that the run's files already hold for other stages and for its earlier steps.
+
+    The files are written with each checkpoint, so that they never run ahead of it. TensorBoard is told at once.
+    """
+
+    def __init__(self, files: Mapping[str, epath.Path], tensorboard: epath.Path, stage: str, done: int) -> None:
+        self._files, self._stage = files, stage
+        self._rows = {
+            kind: [row for row in read_rows(file) if row["stage"] != stage or row["step"] <= done]
+            for kind, file in files.items()
+        }
+        self._events: EventsWriter | None = None
+        hosts.by_leader(lambda: self._open(tensorboard / stage, done))
+
+    def add(self, kind: str, step: int, values: Mapping[str, float]) -> None:
+        self._rows[kind].append({"stage": self._stage, "step": step, **values})
+        hosts.by_leader(lambda: self._write_events(kind, step, values))
+
+    def save(self) -> None:
+        hosts.by_leader(self._write_files)
+
+    def close(self) -> None:
+        if self._events:
+            self._events.close()
+
+    def _open(self, folder: epath.Path, done: int) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._events = EventsWriter(str(folder / "events"), f".{done}")
+        # TensorBoard then drops what a killed run logged past its last checkpoint.
+        self._events.write_event(Event(step=done + 1, session_log=SessionLog(status=SessionLog.START)))
+
+    def _write_events(self, kind: str, step: int, values: Mapping[str, float]) -> None:
+        assert self._events
+        for name, value in values.items():
+            summary = Summary(value=[Summary.Value(tag=f"{kind}/{name}", simple_value=value)])
+            self._events.write_event(Event(wall_time=time.time(), step=step, summary=summary))
+        self._events.flush()
+
+    def _write_files(self) -> None:
+        for kind, rows in self._rows.items():
+            if rows or self._files[kind].exists():
+                with writing(self._files[kind]) as file:
+                    file.write(b"".join(to_json(row) + b"\n" for row in rows))

@@ -1,0 +1,80 @@
+"""Features kept on disk, by their encoder, their media and their boxes."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.errors import InputError
+from jaxvrd.core.records import Track
+from jaxvrd.formats.files import digest, read_arrays, writing
+from jaxvrd.formats.images import ImageSource
+from jaxvrd.formats.videos import VideoSource
+from jaxvrd.vision.protocols import RegionEncoder
+
+
+@dataclass(frozen=True)
+class CachedEncoder(RegionEncoder):
+    """Extracts the features of a dataset's files once. An interrupted extraction goes on where it stopped."""
+
+    encoder: RegionEncoder
+
+    @property
+    def fingerprint(self) -> str:
+        return self.encoder.fingerprint
+
+    def regions(self, images: Sequence[ImageSource], boxes: Sequence[np.ndarray]) -> list[np.ndarray]:
+        entries = [self._entry(image.fingerprint, own) for image, own in zip(images, boxes, strict=True)]
+        found = [_read(entry).get("features") for entry in entries]
+        missing = [index for index, features in enumerate(found) if features is None]
+        extracted = self.encoder.regions([images[i] for i in missing], [boxes[i] for i in missing]) if missing else []
+        for index, features in zip(missing, extracted, strict=True):
+            found[index] = features
+            _write(entries[index], {"features": features})
+        return [np.asarray(features) for features in found]
+
+    def tracks(self, video: VideoSource, tracks: Sequence[Track]) -> list[Track]:
+        entry = self._entry(video.fingerprint, *(field for track in tracks for field in (track.frames, track.boxes)))
+        names = ("features", "feature_frames")
+        if arrays := _read(entry):
+            return [replace(track, **{name: arrays[f"{name}{i}"] for name in names}) for i, track in enumerate(tracks)]
+        tracks = self.encoder.tracks(video, tracks)
+        _write(entry, {f"{name}{i}": getattr(track, name) for i, track in enumerate(tracks) for name in names})
+        return tracks
+
+    def _entry(self, *content: object) -> Path:
+        key = digest(*content)
+        return cache_folder("features") / digest(self.fingerprint) / key[:2] / f"{key}.npz"
+
+
+def cached(encoder: RegionEncoder) -> RegionEncoder:
+    """The encoder behind the cache, if it reads pixels."""
+    return CachedEncoder(encoder) if encoder.fingerprint else encoder
+
+
+def _read(path: Path) -> dict[str, Any]:
+    """Empty if it is absent or damaged; either way it is computed again."""
+    with contextlib.suppress(InputError):
+        return read_arrays(path)
+    return {}
+
+
+def _write(path: Path, arrays: dict[str, Any]) -> None:
+    with writing(path) as file:
+        np.savez(file, **arrays)
+
+
+def on_disk(parts: Iterable[np.ndarray]) -> np.ndarray:
+    """Joins arrays [n, D] in a nameless file of the cache, mapped into memory: a large dataset's outgrow it."""
+    with tempfile.TemporaryFile(dir=cache_folder("features")) as file:
+        width = 0
+        for part in parts:
+            width = part.shape[1] if len(part) else width
+            file.write(part.astype(np.float32).tobytes())
+        file.flush()
+        return np.memmap(file, np.float32, "r").reshape(-1, width) if file.tell() else np.zeros((0, 1), np.float32)

@@ -1,0 +1,1 @@
+"""DETR with ResNet-50: the model and its weights."""

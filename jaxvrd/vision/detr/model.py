@@ -1,0 +1,150 @@
+"""DETR with ResNet-50 (Carion et al., ECCV 2020), for inference. Batch norms are folded into the convolutions."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+
+from jaxvrd.core.arrays import Array
+from jaxvrd.vision.backbones import FeatureMap
+from jaxvrd.vision.boxes import PaddedDetections, clip
+from jaxvrd.vision.regions import blank_padding, inside, normalise
+
+STRIDE = 32
+
+
+@dataclass(frozen=True)
+class DetrConfig:
+    classes: int = 91
+    blocks: tuple[int, ...] = (3, 4, 6, 3)
+    stem: int = 64
+    width: int = 256
+    hidden: int = 2048
+    heads: int = 8
+    layers: int = 6
+    queries: int = 100
+
+
+class DetrOutput(NamedTuple):
+    logits: Array  # [B, queries, classes + 1]; the last is "no object"
+    boxes: Array  # [B, queries, 4]: centre and size, as shares of the unpadded image
+    features: FeatureMap  # the encoder's output
+
+
+class ResNet(nn.Module):
+    config: DetrConfig
+    isolated: bool
+
+    @nn.compact
+    def __call__(self, values: Array, sizes: Array) -> FeatureMap:
+        def blank(values: Array, sizes: Array) -> Array:
+            return blank_padding(values, sizes) if self.isolated else values
+
+        values, sizes = nn.relu(nn.Conv(self.config.stem, (7, 7), 2, 3, name="conv1")(values)), (sizes + 1) // 2
+        values, sizes = nn.max_pool(blank(values, sizes), (3, 3), (2, 2), ((1, 1), (1, 1))), (sizes + 1) // 2
+        for stage, blocks in enumerate(self.config.blocks):
+            width = self.config.stem << stage
+            for block in range(blocks):
+                name, stride = f"layer{stage + 1}_{block}", 2 if stage and not block else 1
+                hidden = blank(nn.relu(nn.Dense(width, name=f"{name}_conv1")(values)), sizes)
+                hidden = nn.relu(nn.Conv(width, (3, 3), stride, 1, name=f"{name}_conv2")(hidden))
+                if not block:
+                    values = nn.Dense(4 * width, name=f"{name}_downsample")(values[:, ::stride, ::stride])
+                values = nn.relu(values + nn.Dense(4 * width, name=f"{name}_conv3")(hidden))
+                sizes = (sizes + stride - 1) // stride
+        return FeatureMap(values, sizes)
+
+
+class Attention(nn.Module):
+    heads: int
+
+    @nn.compact
+    def __call__(self, queries: Array, keys: Array, values: Array, mask: Array | None = None) -> Array:
+        def split(name: str, tokens: Array) -> Array:
+            return (
+                nn.Dense(tokens.shape[-1], name=name)(tokens).reshape(*tokens.shape[:2], self.heads, -1).swapaxes(1, 2)
+            )
+
+        projected = split("q_proj", queries)
+        logits = (projected * projected.shape[-1] ** -0.5) @ split("k_proj", keys).swapaxes(2, 3)
+        weights = nn.softmax(logits if mask is None else logits + jnp.where(mask, 0, -1e9)[:, None, None])
+        attended = (weights @ split("v_proj", values)).swapaxes(1, 2).reshape(queries.shape)
+        return nn.Dense(queries.shape[-1], name="out_proj")(attended)
+
+
+class Layer(nn.Module):
+    """An encoder layer or, given a memory, a decoder layer."""
+
+    config: DetrConfig
+
+    @nn.compact
+    def __call__(
+        self, tokens: Array, positions: Array, mask: Array | None, memory: tuple[Array, Array, Array] | None = None
+    ) -> Array:
+        def add(name: str, update: Array) -> Array:
+            return nn.LayerNorm(1e-5, name=f"{name}_layer_norm")(tokens + update)
+
+        heads = self.config.heads
+        tokens = add(
+            "self_attn", Attention(heads, name="self_attn")(tokens + positions, tokens + positions, tokens, mask)
+        )
+        if memory is not None:
+            tokens = add("encoder_attn", Attention(heads, name="encoder_attn")(tokens + positions, *memory))
+        hidden = nn.relu(nn.Dense(self.config.hidden, name="fc1")(tokens))
+        return add("final", nn.Dense(self.config.width, name="fc2")(hidden))
+
+
+class Detr(nn.Module):
+    """Takes uint8 images [B, H, W, 3] at the top left of their canvas, and their sizes [B, 2].
+
+    As in the original, attention ignores the padding but the backbone sees it, so an image's result
+    depends a little on its canvas. `isolated` blanks the padding there too: each image then gets
+    exactly what the original gives it alone.
+    """
+
+    config: DetrConfig = DetrConfig()
+    isolated: bool = False
+
+    @nn.compact
+    def __call__(self, images: Array, sizes: Array) -> DetrOutput:
+        config = self.config
+        values, cells = ResNet(config, self.isolated, name="backbone")(normalise(images, sizes), sizes)
+        batch, height, width, _ = values.shape
+        if not self.isolated:  # the original shrinks its mask by nearest-neighbour sampling
+            cells = -(-sizes * jnp.array([height, width]) // jnp.array(images.shape[1:3]))
+        mask = inside(cells, height, width).reshape(batch, -1)
+        positions = _positional_encoding(cells, height, width, config.width).reshape(batch, -1, config.width)
+        memory = nn.Dense(config.width, name="input_projection")(values).reshape(positions.shape)
+        for layer in range(config.layers):
+            memory = Layer(config, name=f"encoder_{layer}")(memory, positions, mask)
+
+        queries = self.param("queries", nn.initializers.normal(1), (config.queries, config.width))
+        tokens: Array = jnp.zeros((batch, *queries.shape))
+        for layer in range(config.layers):
+            tokens = Layer(config, name=f"decoder_{layer}")(tokens, queries, None, (memory + positions, memory, mask))
+        hidden = tokens = nn.LayerNorm(1e-5, name="decoder_layer_norm")(tokens)
+        for layer in range(2):
+            hidden = nn.relu(nn.Dense(config.width, name=f"box_{layer}")(hidden))
+        boxes = nn.sigmoid(nn.Dense(4, precision="highest", name="box_2")(hidden))
+        features = FeatureMap(memory.reshape(batch, height, width, -1), cells)
+        return DetrOutput(nn.Dense(config.classes + 1, name="classifier")(tokens), boxes, features)
+
+
+def _positional_encoding(cells: Array, height: int, width: int, channels: int) -> Array:
+    periods = 10000 ** (jnp.arange(channels // 4) / (channels // 4))
+
+    def waves(count: int, valid: Array) -> Array:
+        angles = (jnp.arange(1, count + 1) / (valid[:, None] + 1e-6) * 2 * jnp.pi)[..., None] / periods
+        return jnp.stack([jnp.sin(angles), jnp.cos(angles)], -1).reshape(len(valid), count, -1)
+
+    down, across = jnp.broadcast_arrays(waves(height, cells[:, 0])[:, :, None], waves(width, cells[:, 1])[:, None])
+    return jnp.concatenate([down, across], -1)
+
+
+def to_detections(output: DetrOutput, sizes: Array) -> PaddedDetections:
+    """Each query's likeliest class, with its box in pixels."""
+    probabilities = nn.softmax(output.logits)[..., :-1]
+    middle, half = output.boxes[..., :2], output.boxes[..., 2:] / 2
+    boxes = clip(jnp.concatenate([middle - half, middle + half], -1), jnp.ones(2)) * jnp.tile(sizes[:, None, ::-1], 2)
+    return PaddedDetections(boxes, probabilities.argmax(-1), probabilities.max(-1))

@@ -1,0 +1,28 @@
+"""A trained Faster R-CNN as a detector."""
+
+from functools import partial
+from typing import Any
+
+import jax
+
+from jaxvrd.core.arrays import Array, Params
+from jaxvrd.formats.saved_model import TrainedModel
+from jaxvrd.vision.faster_rcnn.config import DetectorConfig
+from jaxvrd.vision.faster_rcnn.model import FasterRcnn
+from jaxvrd.vision.network import NetworkDetector, Scaling
+
+DETECTOR = "detector"  # its stage
+
+
+def trained_detector(trained: TrainedModel[DetectorConfig]) -> NetworkDetector:
+    """It sees images at the size that it was trained at."""
+    config, classes = trained.config.model, trained.metadata.vocabulary.objects
+    model = FasterRcnn(config, len(classes))
+    stride = model.bind({}).backbone.stride
+    scaling = Scaling(config.size, config.size)
+    return NetworkDetector(partial(_forward, model), trained.params[DETECTOR], stride, scaling, classes)
+
+
+@partial(jax.jit, static_argnums=0)
+def _forward(model: FasterRcnn, params: Params, images: Array, sizes: Array) -> Any:
+    return model.apply({"params": params}, images, sizes)

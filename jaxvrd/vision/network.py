@@ -1,0 +1,138 @@
+"""Runs a convolutional network on images of any size, as a region encoder or a detector."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from jaxvrd.core.arrays import Array, Params, batched, capacity, pad_to, round_up, take
+from jaxvrd.core.devices import map_rows, on_local_devices
+from jaxvrd.core.records import Detections
+from jaxvrd.formats.files import digest
+from jaxvrd.formats.images import resize
+from jaxvrd.vision.backbones import FeatureMap
+from jaxvrd.vision.boxes import PaddedDetections, to_continuous, to_inclusive
+from jaxvrd.vision.protocols import RegionEncoder
+from jaxvrd.vision.regions import pool_regions
+
+_CANVAS_STEP = 64  # canvases come in few sizes, so compilations stay few
+_pool_regions = jax.jit(pool_regions)
+
+
+def batch_size() -> int:
+    """The images that this host's devices take at once."""
+    return jax.local_device_count() * (1 if jax.default_backend() == "cpu" else 4)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Fits an image within a shorter and a longer side."""
+
+    shorter: int
+    longer: int
+    enlarge: bool = True
+
+    def __call__(self, height: int, width: int) -> tuple[int, int]:
+        scale = min(self.shorter / min(height, width), self.longer / max(height, width), np.inf if self.enlarge else 1)
+        return max(int(height * scale + 1e-6), 32), max(int(width * scale + 1e-6), 32)
+
+    def factors(self, image: np.ndarray) -> np.ndarray:
+        """[4]: what an image's boxes are multiplied by."""
+        return np.tile(np.divide(self(*image.shape[:2]), image.shape[:2])[::-1], 2)
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkEncoder(RegionEncoder):
+    """Pools boxes from a network's last feature map."""
+
+    forward: Callable[[Params, Array, Array], tuple[Any, FeatureMap]] = field(repr=False)  # (params, images, sizes)
+    params: Params = field(repr=False)
+    stride: int
+    scaling: Scaling
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "params", on_local_devices(self.params))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.scaling, *jax.tree.leaves(jax.device_get(self.params)))
+
+    def regions(self, images: Sequence[Any], boxes: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Features [N, D] of the given boxes.
+
+        Args:
+            images: RGB arrays [H, W, 3].
+            boxes: [N, 4] for each image.
+        """
+
+        def run(batch: tuple[Array, Array, Array]) -> Array:
+            _, features = self.forward(self.params, *batch[:2])
+            return _pool_regions(features.values, batch[2], features.sizes)
+
+        results = []
+        for some in batched(zip(map(np.asarray, images), map(np.asarray, boxes), strict=True), 4 * batch_size()):
+            rows = capacity(max(len(own) for _, own in some), 32)
+            cells = [to_continuous(own) * self.scaling.factors(image) / self.stride for image, own in some]
+            found = self._map(run, [image for image, _ in some], [pad_to(np.asarray(own), [rows]) for own in cells])
+            results += [features[: len(own)] for features, own in zip(found, cells, strict=True)]
+        return results
+
+    def _map(self, run: Callable[[Any], Any], images: Sequence[np.ndarray], *extras: Sequence[np.ndarray]) -> list[Any]:
+        """Runs images that fit one canvas together."""
+        sizes = np.array([self.scaling(*image.shape[:2]) for image in images], np.int32)
+        groups = defaultdict(list)
+        for index, size in enumerate(sizes.tolist()):
+            groups[tuple(round_up(side, _CANVAS_STEP) for side in size)].append(index)
+        results: dict[int, Any] = {}
+        for canvas, members in groups.items():
+            pixels = np.stack([pad_to(resize(images[index], *sizes[index].tolist()), canvas) for index in members])
+            others = (np.array([extra[index] for index in members], np.float32) for extra in extras)
+            output = map_rows(run, (pixels, sizes[members], *others), batch_size() // jax.local_device_count())
+            results |= {index: take(output, row) for row, index in enumerate(members)}
+        return [results[index] for index in range(len(images))]
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkDetector(NetworkEncoder):
+    """A `Detector` that is a `RegionEncoder` too. Its detections carry their features."""
+
+    classes: tuple[str, ...] = field(repr=False)
+    confidence: float = 0.7  # the least score of an object
+    nms: float = 1.0  # the IoU above which a box suppresses another of its class
+    resizable: bool = False  # whether it works at other sizes than its own
+
+    def __call__(self, images: list[np.ndarray], /) -> list[Detections]:
+        found = self.detect(images, self.confidence)
+        return [objects.distinct(self.nms) for objects in found] if self.nms < 1 else found
+
+    def detect(self, images: Sequence[np.ndarray], least: float = 0.05) -> list[Detections]:
+        """Each image's objects, best first, with their region features.
+
+        Args:
+            images: RGB arrays [H, W, 3].
+            least: the least score.
+        """
+
+        def run(batch: tuple[Array, Array]) -> tuple[PaddedDetections, Array]:
+            found, features = self.forward(self.params, *batch)
+            return found, _pool_regions(features.values, found.boxes / self.stride, features.sizes)
+
+        results = []
+        for image, (found, features) in zip(images, self._map(run, images), strict=True):
+            rows = np.argsort(-found.scores, kind="stable")[: np.sum(found.scores >= max(least, 1e-6))]
+            boxes = to_inclusive(found.boxes[rows] / self.scaling.factors(image))
+            boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
+            labels = [self.classes[index] for index in found.classes[rows]]
+            results.append(Detections(boxes, labels, found.scores[rows], features[rows], encoder=self.fingerprint))
+        return results
+
+    def at_size(self, shorter: int | None) -> Self:
+        """The detector that sees images at this shorter side, if it can."""
+        if shorter in (None, self.scaling.shorter) or not self.resizable:
+            return self
+        assert shorter is not None
+        return replace(self, scaling=Scaling(shorter, shorter * self.scaling.longer // self.scaling.shorter))

@@ -1,0 +1,39 @@
+"""VGG-16 (Simonyan and Zisserman, 2015) with ImageNet's weights, as a region encoder."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.errors import located
+from jaxvrd.formats.weights import published_file, read_published
+from jaxvrd.vision.backbones import VGG16, Backbone
+from jaxvrd.vision.network import NetworkEncoder, Scaling
+
+REPOSITORY = "timm/vgg16.tv_in1k"
+
+
+def load_vgg16(weights: str = "") -> NetworkEncoder:
+    """Its last convolution, read from a folder or downloaded. Images shrink to a shorter side of 600."""
+    return NetworkEncoder(_forward, vgg16_params(weights), Backbone(VGG16).stride, Scaling(600, 1000, enlarge=False))
+
+
+@jax.jit
+def _forward(params: Params, images: Array, sizes: Array) -> tuple[None, Any]:
+    return None, Backbone(VGG16).apply({"params": params}, images, sizes)
+
+
+def vgg16_params(weights: str = "") -> Params:
+    """Converts torchvision's `features.N` tensors, where N also counts the ReLUs and the poolings."""
+    path = published_file(REPOSITORY, "model.safetensors", weights)
+    params, index = {}, 0
+    with located(path):
+        tensors = read_published(path, "features.")
+        for block, widths in enumerate(VGG16):
+            for layer in range(len(widths)):
+                kernel = np.ascontiguousarray(tensors[f"features.{index}.weight"].transpose(2, 3, 1, 0))
+                params[f"conv{block + 1}_{layer + 1}"] = {"kernel": kernel, "bias": tensors[f"features.{index}.bias"]}
+                index += 2
+            index += 1
+    return params

@@ -1,0 +1,140 @@
+import json
+import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from PIL import Image
+
+import jaxvrd.cli
+from jaxvrd import DetectConfig, Detections, InputError, RelationDetector, read_video_predictions
+from jaxvrd.datasets.generated_videos import generate_videos
+from jaxvrd.datasets.videos import open_videos
+from jaxvrd.formats.videos import writing_video
+from jaxvrd.vision import load as networks
+from jaxvrd.vision.network import NetworkEncoder
+from tests.helpers import TINY, load, own_scenes, save
+from tests.outside.detector import find_riders
+
+RIDER, MOUNT = [130, 30, 189, 169], [70, 100, 269, 229]
+FRAMES = np.zeros((50, 240, 320, 3), np.uint8)
+
+
+def test_every_form_of_an_image_reaches_the_detector_alike(tmp_path):
+    pixels, seen = np.random.default_rng(0).integers(256, size=(240, 320, 3), dtype=np.uint8), []
+    path = tmp_path / "a.png"
+    Image.fromarray(pixels).save(path)
+    forms = [path, str(path), path.read_bytes(), Image.open(path), pixels, jnp.asarray(pixels)]
+    detector = RelationDetector(detector=lambda images: seen.extend(images) or find_riders(images))
+    results = [*detector(forms), *map(detector, forms)]
+    assert len(seen) == 12 and all(np.array_equal(image, pixels) for image in seen)
+    assert len({json.dumps(relations.to_dict()) for relations in results}) == 1
+    assert detector([]) == []
+    for form in forms:
+        assert (np.asarray(jaxvrd.draw(form, results[0])) != pixels).any()
+    for wrong, message in ((3, "not a int"), (b"text", "not a readable"), (None, "needs the image")):
+        with pytest.raises(InputError, match=message):
+            detector(wrong)
+
+
+def test_a_list_may_mix_images_and_videos(tmp_path):
+    with writing_video(tmp_path / "a.mp4", 25) as write:
+        for number, frame in enumerate(FRAMES):
+            write(frame, number / 25)
+    media = [(tmp_path / "a.mp4").read_bytes(), FRAMES[0], jnp.asarray(FRAMES)]
+    first, image, second = RelationDetector(detector=find_riders)(media)
+    assert len(image) == 2 and first[0][:6] == second[0][:6] and first[0].end == 50
+    assert json.loads(json.dumps(first.to_dict()))["objects"][first[0].subject_id]["label"] == "person"
+    assert np.asarray(jaxvrd.draw(media[0], first, 20)).max() > 200
+
+
+def test_ids_are_rows_of_the_objects_that_were_given():
+    given = Detections([[0, 0, 9, 9], MOUNT, RIDER], ["cup", "horse", "person"], [0.01, 0.8, 0.9], ids=[5, 6, 7])
+    relations = RelationDetector()(None, given)
+    assert (len(relations), relations[0].subject_id, relations[0].object_id) == (2, 2, 1)
+    assert relations.objects[relations[0].subject_id].id == 7
+    assert len(RelationDetector(config={"per_pair": 0, "top": 0})(None, given)) == 2 * 70
+
+
+@pytest.mark.parametrize("method", ["entity", "mha", "greedy"])
+def test_given_ids_are_kept_and_nothing_is_tracked(method):
+    def refuse(frames):
+        raise AssertionError
+
+    given = dict.fromkeys(range(0, 50, 7), Detections([RIDER, MOUNT], ["person", "horse"], ids=[41, 7]))
+    detector = RelationDetector(config={"association.method": method}, tracker=refuse)
+    relations = detector(FRAMES, given)
+    assert {(own.subject, own.subject_id, own.object_id) for own in relations} == {("person", 41, 7), ("horse", 7, 41)}
+    assert detector(FRAMES, list(relations.objects.values())).to_dict() == relations.to_dict()
+
+
+def test_threads_share_one_detector_and_it_can_be_pickled():
+    names = ["zebra", "cow", "bicycle", "couch", "tv", "toaster", "lion", "piano", "sheep", "bird", "cake", "fork"]
+    scenes = [Detections([RIDER, MOUNT, [0, 0, 50, 50]], ["person", a, b]) for a in names for b in names[:3]]
+    wanted = [RelationDetector()(None, scene).to_dict() for scene in scenes[::5]]
+    detector = RelationDetector()
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda scene: detector(None, scene).to_dict(), scenes))
+    assert found[::5] == wanted
+    for own in (detector, pickle.loads(pickle.dumps(detector))):
+        assert [own(None, scene).to_dict() for scene in scenes] == found
+
+
+def test_detect_and_evaluate_give_the_same_relations_in_images(cli, image_run, detector_run, tmp_path):
+    options = "--detector", detector_run, "--set", "confidence=0.2", "objects=4", "per_pair=2"
+    cli("evaluate", "--workdir", image_run, "--preset", "detect", "--save", tmp_path / "saved.json", *options)
+    saved, data = load(tmp_path / "saved.json")["results"], own_scenes(tmp_path / "data", drawn=True)
+    cli("detect", *(data / name for name in saved), "--model", image_run, "-o", tmp_path / "out", *options)
+    assert sum(map(len, saved.values())) > 100
+    for name, wanted in saved.items():
+        found = load(tmp_path / "out" / name.replace(".png", ".relations.json"))["results"][name]
+        assert found == [record | {"score": pytest.approx(record["score"], rel=1e-4)} for record in wanted]
+
+
+def test_detect_and_evaluate_give_the_same_relations_in_videos(video_run, tmp_path):
+    jaxvrd.evaluate(video_run, save=tmp_path / "saved.json")
+    saved, detector = read_video_predictions(tmp_path / "saved.json"), RelationDetector(video_run, config={"fps": 30})
+    for video in open_videos("vidvrd", generate_videos(16)).split("test"):
+        found = replace(detector(np.zeros((video.frames, 8, 8, 3), np.uint8), video.tracks), clock=None)
+        assert len(found) and found.to_dict()["relations"] == saved[video.name].to_dict()["relations"]
+
+
+def test_a_video_model_brings_its_association(video_run, tmp_path):
+    workdir = shutil.copytree(video_run, tmp_path / "run")
+    record = load(workdir / "config.json")
+    record["settings"] |= {"association.method": "mha", "association.mha.gate": 0.4, "association.top": 3}
+    save(workdir / "config.json", record)
+    for config in (None, DetectConfig(rate=5), {"association.mha.alpha": 0.6}):
+        detector = RelationDetector(workdir, find_riders, config)
+        assert detector.config.association.associator == jaxvrd.MHAConfig(gate=0.4)
+    assert len(detector(FRAMES)) == 3
+
+
+@pytest.fixture(scope="module")
+def seeing(detector_run, tmp_path_factory):
+    """An image model on the features of a detector that stands in for DETR."""
+    folder, asked = tmp_path_factory.mktemp("seeing"), []
+    with pytest.MonkeyPatch.context() as patch:
+        for shipped in (networks.DETECTORS, networks.ENCODERS):
+            patch.setitem(shipped, "detr", lambda weights: asked.append(weights) or jaxvrd.load_detector(detector_run))
+        assert jaxvrd.cli.main(["train", *TINY, "steps=5", "appearance=detr", "--workdir", str(folder)]) == 0
+        yield folder, asked
+
+
+def test_weights_reach_the_encoder(seeing):
+    folder, asked = seeing
+    asked.clear()
+    assert len(RelationDetector(folder, find_riders, weights="my-weights")(FRAMES[0])) and asked == ["my-weights"]
+
+
+def test_the_detectors_own_features_are_not_extracted_again(seeing, tmp_path, monkeypatch):
+    image = np.asarray(Image.open(own_scenes(tmp_path / "data", drawn=True) / "000061.png"))
+    detector = RelationDetector(seeing[0], config={"confidence": 0.2})
+    found = detector(image)
+    again = detector(image, replace(found.objects, features=np.zeros_like(found.objects.features), encoder="another"))
+    np.testing.assert_allclose(again.scores, found.scores, atol=1e-3)
+    monkeypatch.setattr(NetworkEncoder, "regions", None)
+    assert len(detector(image)) and len(detector(np.stack([image] * 50)))
