@@ -130,3 +130,22 @@ def assert_same_paths(found, wanted):
     found, wanted = sorted(found.tolist()), sorted(([node[:2] for node in path], score) for path, score in wanted)
     assert [path for path, _ in found] == [path for path, _ in wanted]
     np.testing.assert_allclose([score for _, score in found], [score for _, score in wanted], rtol=1e-5)
+
+
+def assert_same_relations(found, wanted):
+    """Video relations, to within rounding."""
+
+    def key(relation):
+        return (
+            relation[:3],
+            relation[4:6],
+            str(relation[9:]),
+            round(relation.score, 3),
+            relation.subject_boxes[0, 0].round(),
+        )
+
+    found, wanted = sorted(found, key=key), sorted(wanted, key=key)
+    assert wanted and [key(own)[:3] for own in found] == [key(own)[:3] for own in wanted]
+    for ours, theirs in zip(found, wanted, strict=True):
+        assert ours.score == pytest.approx(theirs.score, rel=1e-3)
+        np.testing.assert_allclose(ours[6:8], theirs[6:8], atol=0.01)

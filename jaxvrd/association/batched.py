@@ -60,6 +60,17 @@ def associate_grid(segments: Segment, numbers: list[Array], structure: Structure
     return sharded(segments, numbers)
 
 
+def step_once(associator: Associator, state: Any, segment: Segment) -> tuple[Any, Any]:
+    """One jitted step; from the start, if the state is None."""
+    structure, numbers = _split(associator)
+    return _step(associator.init(segment) if state is None else state, segment, numbers, structure)
+
+
+@partial(jax.jit, static_argnames="structure")
+def _step(state: Any, segment: Segment, numbers: list[Array], structure: Structure) -> tuple[Any, Any]:
+    return structure.filled(numbers).step(state, segment)
+
+
 def _mapped(function: Callable[[Any], Result], rows: Any) -> Result:
     """`vmap`, except over a single row: batched gathers and loops cost a CPU more even then."""
     if any(len(leaf) > 1 for leaf in jax.tree.leaves(rows)):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from jaxvrd.association.associator import Associator
 from jaxvrd.association.entity.config import EntityConfig
 from jaxvrd.association.greedy import GreedyConfig
+from jaxvrd.association.hysteresis import HysteresisConfig
 from jaxvrd.association.mha.associator import MHAConfig
 from jaxvrd.core.plugins import Registry
 from jaxvrd.core.settings import Settings, setting
@@ -14,11 +15,14 @@ from jaxvrd.core.settings import Settings, setting
 class AssociationConfig(Settings):
     """A method, and the settings of each shipped one. A field that holds an associator gives it its name."""
 
-    method: str | Associator = setting("entity", "How segments are joined: entity, mha, greedy, or FILE.py:Class.")
+    method: str | Associator = setting(
+        "entity", "How segments are joined: entity, mha, greedy, hysteresis or FILE.py:Class."
+    )
     top: int = setting(200, "Relations kept for a video; 0 keeps all.", 0)
     entity: EntityConfig = field(default_factory=EntityConfig)
     mha: MHAConfig = field(default_factory=MHAConfig)
     greedy: GreedyConfig = field(default_factory=GreedyConfig)
+    hysteresis: HysteresisConfig = field(default_factory=HysteresisConfig)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,5 +1,6 @@
 """Greedy association (Shang et al., ACM MM 2017)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, cast
 
@@ -19,8 +20,8 @@ from jaxvrd.association.links import (
     tails,
     with_own_predicates,
 )
-from jaxvrd.association.paths import Paths
-from jaxvrd.core.arrays import NONE, Array
+from jaxvrd.association.paths import Paths, StepRecord
+from jaxvrd.core.arrays import NONE, Array, take
 from jaxvrd.core.records import STRIDE, Segment
 from jaxvrd.core.settings import TracedSettings, setting
 
@@ -39,11 +40,36 @@ class Relations(NamedTuple):
 class GreedyState(NamedTuple):
     step: Array  # [], the number of segments seen
     tails: Array  # [K, 15, 4], the end of the previous segment's tracklets
+    ids: Array  # [K], their ids
     relations: Relations
 
 
 @dataclass(frozen=True)
-class GreedyConfig(TracedSettings):
+class SegmentBySegment(TracedSettings):
+    """The base of the methods that only ever extend the previous segment's relations, and decide at once."""
+
+    SEPARATES_VIDEOS: ClassVar[bool] = True
+    lag: ClassVar[int] = 0
+    misses: ClassVar[int] = 0
+
+    def init(self, segments: Segment) -> GreedyState:
+        tracklets, width = segments.capacities
+        sums = jnp.zeros(width, jnp.float32)
+        none = jnp.full((width, 3), NONE, jnp.int32)
+        relations = Relations(none[:, 0], sums, sums, sums, none, none[:, :2])
+        boxes = jnp.zeros((tracklets, STRIDE, 4), jnp.float32)
+        return GreedyState(jnp.int32(0), boxes, jnp.full(tracklets, NONE, jnp.int32), relations)
+
+    def resized(self, state: GreedyState, segments: Segment) -> GreedyState:
+        """The same state for segments of larger capacities."""
+        return jax.tree.map(lambda new, old: new.at[tuple(map(slice, old.shape))].set(old), self.init(segments), state)
+
+    def finalize(self, state: GreedyState, records: StepRecord) -> Paths:
+        return Paths.from_steps(records.root, records.score)
+
+
+@dataclass(frozen=True)
+class GreedyConfig(SegmentBySegment):
     """Greedy association.
 
     In order of confidence, each observation extends the best relation that reached the previous segment, has its
@@ -54,44 +80,40 @@ class GreedyConfig(TracedSettings):
         105
     """
 
-    SEPARATES_VIDEOS: ClassVar[bool] = True
-
     gate: float = setting(0.5, "The least link, for subject and object.", 0, 1)
     pool: str = setting("mean", "How a relation's score comes from its observations'.", choices=("mean", "max", "sum"))
 
-    def init(self, segments: Segment) -> GreedyState:
-        tracklets, width = segments.capacities
-        sums = jnp.zeros(width, jnp.float32)
-        ids = jnp.full((width, 3), NONE, jnp.int32)
-        relations = Relations(ids[:, 0], sums, sums, sums, ids, ids[:, :2])
-        return GreedyState(jnp.int32(0), jnp.zeros((tracklets, STRIDE, 4), jnp.float32), relations)
+    def step(self, state: GreedyState, segment: Segment) -> tuple[GreedyState, StepRecord]:
+        segment, gate = single_precision((segment, self.gate))
 
-    def step(self, state: GreedyState, segment: Segment) -> tuple[GreedyState, tuple[Array, Array]]:
-        segment, gate = single_precision((with_own_predicates(segment), self.gate))
-        live, width = state.relations, len(segment.mask)
-        scores, order = jax.lax.top_k(jnp.where(segment.mask, confidence(segment.scores), -jnp.inf), width)
-        triplets, pairs, real = (lookup(field, order) for field in (segment.triplets, segment.tracklets, segment.mask))
-        linked = overlaps(state.tails, heads(segment.boxes)) >= gate
-        fits = same_triplet(live.triplets, triplets) & (live.root != NONE)[:, None] & real
-        for role in (0, 1):
-            fits &= lookup(lookup(linked.T, pairs[:, role]).T, live.tracklets[:, role])
-        taken = _match_in_order(fits)
+        def pooled(own: Relations) -> Array:
+            return {"mean": own.total / own.length, "max": own.peak, "sum": own.total}[self.pool]
 
-        def inherited(field: Array, otherwise: Array | int) -> Array:
-            return jnp.where(taken < width, lookup(field, taken), otherwise)
+        return extend(state, segment, overlaps(state.tails, heads(segment.boxes)) >= gate, segment.mask, pooled)
 
-        root = jnp.where(real, inherited(live.root, state.step * width + order), NONE)
-        total = inherited(live.total, 0) + scores
-        length = inherited(live.length, 0) + 1
-        peak = jnp.maximum(inherited(live.peak, 0), scores)
-        ranked = jax.lax.top_k(total / length, width)[1]
-        live = jax.tree.map(lambda field: field[ranked], Relations(root, total, length, peak, triplets, pairs))
-        pooled = {"mean": total / length, "max": peak, "sum": total}[self.pool]
-        record = jnp.empty_like(root).at[order].set(root), jnp.empty_like(pooled).at[order].set(pooled)
-        return GreedyState(state.step + 1, tails(segment.boxes), live), record
 
-    def finalize(self, state: GreedyState, records: tuple[Array, Array]) -> Paths:
-        return Paths.from_steps(*records)
+def extend(
+    state: GreedyState, segment: Segment, linked: Array, may_start: Array, score: Callable[[Relations], Array]
+) -> tuple[GreedyState, StepRecord]:
+    """One greedy step. `linked` [K, K] joins the previous tracklets to these, and `may_start` is [O]."""
+    segment, live, width = with_own_predicates(segment), state.relations, len(segment.mask)
+    scores, order = jax.lax.top_k(jnp.where(segment.mask, confidence(segment.scores), -jnp.inf), width)
+    triplets, pairs, real = (lookup(field, order) for field in (segment.triplets, segment.tracklets, segment.mask))
+    fits = same_triplet(live.triplets, triplets) & (live.root != NONE)[:, None] & real
+    for role in (0, 1):
+        fits &= lookup(lookup(linked.T, pairs[:, role]).T, live.tracklets[:, role])
+    taken = _match_in_order(fits)
+
+    def inherited(field: Array, otherwise: Array | int) -> Array:
+        return jnp.where(taken < width, lookup(field, taken), otherwise)
+
+    root = inherited(live.root, jnp.where(real & lookup(may_start, order), state.step * width + order, NONE))
+    total = inherited(live.total, 0) + scores
+    length = inherited(live.length, 0) + 1
+    extended = Relations(root, total, length, jnp.maximum(inherited(live.peak, 0), scores), triplets, pairs)
+    ranked = jax.lax.top_k(total / length, width)[1]
+    record = StepRecord(*(jnp.empty_like(field).at[order].set(field)[None] for field in (root, score(extended))))
+    return GreedyState(state.step + 1, tails(segment.boxes), segment.ids, take(extended, ranked)), record
 
 
 @jax.jit

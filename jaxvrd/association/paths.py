@@ -15,6 +15,19 @@ from jaxvrd.core.records import Observations, VideoRelations
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
+class StepRecord:
+    """Observations and the paths that hold them. A step emits one for the decisions that it made final.
+
+    Row c is about segment k - lag + c, where k is the step's own, and MHA's lag is depth - 1. C is 1, unless
+    depth > misses + 2: then a tree can retire with nodes that are not yet settled.
+    """
+
+    root: Array  # [C, O], the root of the path that holds each observation, or NONE
+    score: Array  # [C, O], the path's score up to that observation
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
 class Paths:
     """Chains of observations. A path is named by its root, the observation that it starts with: segment * O + index.
 

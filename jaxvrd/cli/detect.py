@@ -2,15 +2,19 @@
 
 examples:
   jaxvrd detect holiday.jpg street.mp4 -o out/
+  jaxvrd detect yard.mp4 --tracks tracks.txt --classes person,bicycle -o out/
   jaxvrd detect photos/ --model runs/mine --set confidence=0.5 per_pair=3 -o out/
 """
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from jaxvrd.cli.options import add_set
+from jaxvrd.cli.options import add_classes, add_set
 from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
 from jaxvrd.core.settings import assignments
+from jaxvrd.formats.files import read_names
+from jaxvrd.inference.inputs import GivenObjects
 from jaxvrd.inference.outputs import REPORT, Result, detect_files
 from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.report.tables import printable
@@ -31,6 +35,9 @@ def add_options(parser: ArgumentParser) -> None:
         "--detections", metavar="FILE", help="your own boxes, as COCO JSON: for images, or for one video"
     )
     boxes.add_argument(
+        "--tracks", metavar="FILE", help="your own tracks: MOT text with ids, or the JSON of `jaxvrd track`"
+    )
+    boxes.add_argument(
         "--detector", default="detr", metavar="NAME", help="detr (default), a workdir or FILE.py:function"
     )
     parser.add_argument(
@@ -39,13 +46,16 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--folders", choices=("auto", "frames", "photos"), default="auto", help="what a folder's images are"
     )
+    add_classes(parser)
     add_set(parser, "detect")
 
 
 def run(options: Namespace) -> int:
     detector = RelationDetector(options.model, options.detector, assignments(options.set), options.weights)
+    require(options.tracks or not options.classes, "--classes names the class numbers of --tracks.")
+    given = GivenObjects(options.detections, options.tracks, read_names(options.classes))
     failed = []
-    for result in detect_files(detector, options.media, options.output, options.detections, options.folders):
+    for result in detect_files(detector, options.media, options.output, given, options.folders):
         failed.append(bool(result.error))
         _print(result)
     print(printable(f"Report: {options.output / REPORT}"))
@@ -63,5 +73,5 @@ def _print(result: Result) -> None:
         when = f"  ({edge.seconds[0]:.1f} to {edge.seconds[1]:.1f} s)" if edge.seconds else ""
         print(printable(f"  {edge.score:.2f}  {edge.text}{when}"))
     if not result.drawn:
-        print("  no relations: fewer than two objects were found together")
+        print(f"  no relations among the {result.objects} objects that were found")
     print(printable(f"  -> {result.input.drawn}, {result.input.predictions}"), flush=True)

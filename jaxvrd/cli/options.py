@@ -8,6 +8,11 @@ def add_set(parser: ArgumentParser, listed_by: str) -> None:
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=meaning)
 
 
+def add_classes(parser: ArgumentParser) -> None:
+    meaning = "names for a MOT file's class numbers: separated by commas, or a text file with one on each line"
+    parser.add_argument("--classes", default="", metavar="LIST", help=meaning)
+
+
 def add_data(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--data", metavar="DIR", help="the dataset's folder (default: $JAXVRD_DATA/NAME, else a download)"
@@ -26,7 +31,9 @@ def add_association(parser: ArgumentParser) -> None:
     parser.add_argument(
         "segments", metavar="SEGMENTS", help="observations: an .npz file, or JSON predictions one segment long"
     )
-    parser.add_argument("--method", default="entity", help="entity (the default), mha, greedy or FILE.py:Class")
+    parser.add_argument(
+        "--method", default="entity", help="entity (the default), mha, greedy, hysteresis or FILE.py:Class"
+    )
     parser.add_argument(
         "--top", type=_count, default=200, metavar="N", help="relations kept for a video (default: 200; 0 keeps all)"
     )

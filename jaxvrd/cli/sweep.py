@@ -2,6 +2,7 @@
 
 examples:
   jaxvrd sweep segments.npz --data my-data --method mha --grid gate=0.4,0.5,0.6 alpha=0.5,0.7 -o sweep/
+  jaxvrd sweep test-segments.npz --data my-data --cross-fit --grid smoothing=0.1,0.3,0.5 -o sweep/
 """
 
 from argparse import ArgumentParser, Namespace
@@ -14,10 +15,10 @@ from jaxvrd.core import hosts
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.settings import assignments, override
-from jaxvrd.formats.files import write_text
+from jaxvrd.formats.files import write_json, write_text
 from jaxvrd.report.sweep_report import plot_sweep, write_csv
-from jaxvrd.report.tables import print_table
-from jaxvrd.tasks.sweep import GOAL, make_grid, read_study, sweep
+from jaxvrd.report.tables import print_metrics, print_table
+from jaxvrd.tasks.sweep import GOAL, cross_fit, labelled_in_chunks, make_grid, read_study, sweep
 
 _PRINTED = 10
 
@@ -26,7 +27,9 @@ def add_options(parser: ArgumentParser) -> None:
     add_association(parser)
     parser.add_argument("--data", required=True, metavar="DIR", help="the dataset with the ground truth")
     parser.add_argument("--grid", action="append", required=True, metavar="KEY=V1,V2,...", help="one axis of the grid")
-    parser.add_argument("--split", default="train", metavar="NAME", help="default: train")
+    parser.add_argument("--split", metavar="NAME", help="default: train, or test with --cross-fit")
+    meaning = "choose on each half of the videos and score on the other, which is honest on a test split"
+    parser.add_argument("--cross-fit", action="store_true", help=meaning)
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="gets sweep.csv, sweep.png and best.txt")
     add_hosts(parser)
 
@@ -41,7 +44,15 @@ def run(options: Namespace) -> None:
     configs = make_grid(override(METHODS.build(options.method), fixed), axes)
     folder = epath.Path(options.output)
     hosts.by_leader(lambda: folder.mkdir(parents=True, exist_ok=True))
-    points = sweep(*read_study(options.segments, options.data, options.split), configs, options.top)
+    split = options.split or ("test" if options.cross_fit else "train")
+    videos, truth = read_study(options.segments, options.data, split)
+    if labelled_in_chunks(truth):
+        log.warning(
+            f"The {split} split is labelled only in chunks of one segment, so it cannot choose how segments are "
+            "joined. Sweep a split whose relations are whole, with --cross-fit if that is the test split."
+        )
+    points = sweep(videos, truth, configs, options.top)
+    fitted = cross_fit(videos, truth, configs, points, options.top) if options.cross_fit else None
     if not hosts.is_leader():
         return
     rows = [{key: point.settings[key] for key in axes} | point.metrics for point in points]
@@ -52,5 +63,10 @@ def run(options: Namespace) -> None:
     write_text(folder / "best.txt", f"{best}\n")
     table = [[str(value) if key in axes else value for key, value in row.items()] for row in ranked[:_PRINTED]]
     print_table([key.rpartition("/")[2] for key in rows[0]], table, len(axes))
-    print(f"Best on {options.split}: --method {options.method} {best}")
+    print(f"Best on {split}: --method {options.method} {best}")
+    if fitted:
+        chosen = [{key: point.settings[key] for key in axes} for point in fitted.chosen]
+        write_json(folder / "cross_fit.json", {"metrics": fitted.metrics, "chosen": chosen}, indent=True)
+        print(f"The rows above are tuned on what they score. Report these, for which the halves took {chosen}:")
+        print_metrics({"cross-fitted": fitted.metrics}, {"split": split, "points": len(points)})
     log.info(f"All {len(rows):,} points are in {folder}")

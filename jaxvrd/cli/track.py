@@ -8,13 +8,15 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from jaxvrd.cli.options import add_set
+from jaxvrd.cli.options import add_classes, add_set
 from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
 from jaxvrd.core.settings import assignments, override
 from jaxvrd.formats.coco import read_frame_detections
-from jaxvrd.formats.files import require_distinct
-from jaxvrd.formats.mot import read_mot, write_mot
+from jaxvrd.formats.files import is_json, read_names, require_distinct
+from jaxvrd.formats.mot import MotFile, read_mot, write_mot
 from jaxvrd.formats.vidvrd import write_tracks
+from jaxvrd.report.tables import printable
 from jaxvrd.tracking.methods import DEFAULT_TRACKER, TRACKERS, FrameRate, track
 
 
@@ -24,11 +26,8 @@ def add_options(parser: ArgumentParser) -> None:
     meaning = f"{', '.join(TRACKERS.shipped)} or FILE.py:Class (default: {DEFAULT_TRACKER})"
     parser.add_argument("--method", default=DEFAULT_TRACKER, help=meaning)
     parser.add_argument("--video-id", metavar="ID", help="the video's id in JSON output (default: the input's name)")
+    add_classes(parser)
     add_set(parser, "track")
-
-
-def _is_json(name: str) -> bool:
-    return name.lower().endswith((".json", ".json.gz"))
 
 
 def run(options: Namespace) -> None:
@@ -36,10 +35,19 @@ def run(options: Namespace) -> None:
     settings = assignments(options.set)
     fps = FrameRate(settings.pop("fps", FrameRate.fps)).fps  # type: ignore[arg-type]
     tracker = override(TRACKERS.build(options.method), settings)
-    detections = (read_frame_detections if _is_json(options.detections) else read_mot)(options.detections)
+    path, classes = options.detections, read_names(options.classes)
+    require(not (classes and is_json(path)), "--classes is for MOT text. COCO JSON names its own.")
+    given = MotFile(read_frame_detections(path)) if is_json(path) else read_mot(path, classes)
+    detections = given.detections
     tracks = track(detections, tracker, fps)
-    if _is_json(options.output):
+    if is_json(options.output):
         write_tracks(options.output, {options.video_id or Path(options.detections.removesuffix(".gz")).stem: tracks})
     else:
-        write_mot(options.output, tracks)
+        write_mot(options.output, tracks, given)
+    if lost := {label for frame in detections.values() for label in frame.labels} - {own.label for own in tracks}:
+        log.info(
+            printable(
+                f"No track has the class {', '.join(sorted(lost))}. `jaxvrd settings track` says what starts one."
+            )
+        )
     log.info(f"{len(tracks):,} tracks from {sum(map(len, detections.values())):,} detections are in {options.output}")

@@ -14,9 +14,14 @@ def hashed(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8])
 
 
-def held_out(name: str, fold: int) -> bool:
+def part_of(name: str, parts: int) -> int:
+    """Which of some equal parts an example falls in. The clips of one source video stay together."""
     clip = _CLIP.fullmatch(name)
-    return hashed(clip[1] if clip else name) % 10 == fold
+    return hashed(clip[1] if clip else name) % parts
+
+
+def held_out(name: str, fold: int) -> bool:
+    return part_of(name, 10) == fold
 
 
 def require_split(split: str, present: Iterable[str], folder: object) -> None:

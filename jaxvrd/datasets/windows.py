@@ -17,7 +17,7 @@ from jaxvrd.relations.video.config import VideoConfig
 from jaxvrd.relations.video.inputs import Window, cut_window
 from jaxvrd.vision.cache import on_disk
 
-_CACHED_VIDEOS = 256
+_CACHED_VIDEOS = 1024
 Describe = Callable[[VideoAnnotation], Sequence[Track]]  # gives a video's tracks their features
 
 
@@ -26,6 +26,13 @@ class LabelledClip(NamedTuple):
     pairs: np.ndarray  # [R, 2], each relation's tracks
     triplets: np.ndarray  # [R, 3]
     holds: np.ndarray  # [S, R]
+    frames: int
+
+    def training_pairs(self, segment: int) -> np.ndarray:
+        """The pairs that share over half a segment. Others may be the ends of tracks labelled in the next one."""
+        pairs = self.clip.pairs(segment)
+        spans = self.clip.tracklets.spans[segment, pairs]
+        return pairs[2 * (spans[..., 1].min(1) - spans[..., 0].max(1)) > min(FRAMES, self.frames)]
 
 
 class WindowTable:
@@ -48,8 +55,9 @@ class WindowTable:
         def survey() -> Iterator[np.ndarray]:
             """Reads every video once, and yields its tracklets' features."""
             for video in tracked(split, "reading videos", len(split)):
-                clip, _, own, held = self._labelled(video, describe(video) if describe else video.tracks)
-                paired = np.array([len(clip.pairs(segment)) > 0 for segment in range(len(held))], bool)
+                labelled = self._labelled(video, describe(video) if describe else video.tracks)
+                clip, _, own, held, _ = labelled
+                paired = np.array([len(labelled.training_pairs(segment)) > 0 for segment in range(len(held))], bool)
                 annotated = np.flatnonzero(held.any(1) & paired)
                 self._segments.append(annotated)
                 self._width = max(self._width, clip.classes.shape[1])
@@ -68,11 +76,10 @@ class WindowTable:
         self._counts = np.array([len(own) for own in self._segments])
         require(self._counts.any(), "The training split has no relations. Annotate some, or check --data.")
         log.info(f"{self._counts.sum():,} annotated segments; {sum(unannotated):,} with no annotation are left out.")
-        self._weights = np.cumsum(np.sqrt(self._counts))  # the benchmark weighs videos alike, whatever their length
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Rows of video, its annotated segment, and a seed to draw that one's pairs with."""
-        videos = np.searchsorted(self._weights, rng.random(count) * self._weights[-1], "right")
+        videos = rng.choice(np.flatnonzero(self._counts), count)  # the benchmark weighs long and short videos alike
         return np.column_stack([videos, rng.integers(self._counts[videos]), rng.integers(2**31, size=count)])
 
     def load(self, rows: np.ndarray) -> tuple[Window, np.ndarray, np.ndarray]:
@@ -80,9 +87,10 @@ class WindowTable:
         return stack([self._example(*row) for row in rows.tolist()])
 
     def _example(self, video: int, annotated: int, seed: int) -> tuple[Window, np.ndarray, np.ndarray]:
-        clip, related, triplets, held = self._read(video)
+        labelled = self._read(video)
+        clip, related, triplets, held, _ = labelled
         segment, count = self._segments[video][annotated], self._config.pairs
-        pairs = clip.pairs(segment)
+        pairs = labelled.training_pairs(segment)
         if len(pairs) > count:
             pairs = pairs[np.random.default_rng(seed).permutation(len(pairs))[:count]]
         real = np.arange(count) < len(pairs)
@@ -103,7 +111,8 @@ class WindowTable:
     def _labelled(self, video: VideoAnnotation, tracks: Sequence[Track]) -> LabelledClip:
         classes = Labeller(self._vocabulary.objects).number(track.label for track in tracks)
         clip = make_clip(tracks, classes, video.frames, self._config.tracklets)
-        return LabelledClip(clip, video.pairs, video.triplets(self._vocabulary), holds(video, len(clip.classes)))
+        held = holds(video, len(clip.classes))
+        return LabelledClip(clip, video.pairs, video.triplets(self._vocabulary), held, video.frames)
 
 
 def holds(video: VideoAnnotation, segments: int) -> np.ndarray:

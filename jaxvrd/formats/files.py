@@ -44,6 +44,16 @@ def read_text(path: PathLike) -> str:
         return file.read().decode("utf-8-sig")
 
 
+def read_names(names: str) -> list[str]:
+    """Names that are separated by commas, or the lines of a text file."""
+    parts = read_text(names).splitlines() if os.path.isfile(names) or names.endswith(".txt") else names.split(",")  # noqa: PTH113
+    return [part.strip() for part in parts if part.strip()]
+
+
+def is_json(path: PathLike) -> bool:
+    return str(path).lower().endswith((".json", ".json.gz"))
+
+
 def read_json(path: PathLike, compact: Callable[[dict[str, Any]], Any] | None = None) -> Any:
     """`compact` replaces each object as soon as it is parsed."""
     # Unlike orjson, json lets NaN through, so that the record which holds it can be named.

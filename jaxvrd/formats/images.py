@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from jaxvrd.core import limits
 from jaxvrd.core.errors import InputError, located, require
-from jaxvrd.formats.files import PathLike, composed, file_digest, visible_files, writing
+from jaxvrd.formats.files import PathLike, composed, digest, file_digest, visible_files, writing
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif", ".jfif")
 _LISTED = 20
@@ -33,8 +33,10 @@ class ImageSource:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of a file's content."""
-        return file_digest(str(self._content))
+        """Of its content."""
+        if isinstance(self._content, PathLike):
+            return file_digest(self._content)
+        return digest(np.shape(self), np.asarray(self))
 
     def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray:
         content = self._content

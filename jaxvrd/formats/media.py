@@ -1,7 +1,8 @@
 """Every form in which a caller may hand over an image or a video."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
@@ -38,3 +39,11 @@ def open_media(media: Media, fps: float = videos.FOLDER_FPS) -> ImageSource | Vi
         raise InputError(f"Give a path, a file's bytes, a PIL image or an array, not a {type(media).__name__}.")
     array = np.asarray(media)
     return VideoSource(array, fps) if array.ndim == 4 else ImageSource(as_image(array))
+
+
+def open_video(video: Media | Iterable[Any], fps: float) -> VideoSource:
+    """The source of a video in any form, a list or an iterator of frames among them."""
+    source = VideoSource(video, fps) if isinstance(video, Iterator | list | tuple) else open_media(video, fps)  # type: ignore[arg-type]
+    if not isinstance(source, VideoSource):
+        raise InputError("This is not a video. Give a video file, a folder of frames, or RGB frames.")
+    return source

@@ -1,93 +1,170 @@
-"""MOTChallenge text: frame, id, x, y, w, h, score and more. Frames count from 1; there is one class."""
+"""MOTChallenge text (frame, id, x, y, w, h, score, class, ...), and tables whose header names such columns."""
 
 import csv
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxvrd.core import limits
-from jaxvrd.core.errors import located, require
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.geometry import from_xywh, to_xywh
 from jaxvrd.core.records import Detections, Track
 from jaxvrd.core.records.checks import finite, require_pixels
 from jaxvrd.formats.files import PathLike, read_text, write_text
 
 LABEL = "object"
-_COLUMNS = (
-    ("frame", "frame_id", "frame_number"),
-    ("bb_left", "left", "x1", "xmin", "x"),
-    ("bb_top", "top", "y1", "ymin", "y"),
-    ("w", "width", "bb_width"),
-    ("h", "height", "bb_height"),
-    ("score", "conf", "confidence"),
-)
-_USUAL = [0, 2, 3, 4, 5, 6]
+# The first name that a header has wins: MOTChallenge's own has both bb_left and a world coordinate x.
+_NAMES = {
+    "frame": "frame frame_id frame_idx frame_index frame_number frame_num",
+    "id": "id track_id tracker_id tid object_id",
+    "x": "bb_left left x1 xmin x_min x",
+    "y": "bb_top top y1 ymin y_min y",
+    "w": "w width bb_width",
+    "h": "h height bb_height",
+    "x2": "x2 xmax x_max right",
+    "y2": "y2 ymax y_max bottom",
+    "score": "score conf confidence",
+    "class": "class_name label category class class_id category_id cls",
+}
+_USUAL = {name: column for column, name in enumerate(("frame", "id", "x", "y", "w", "h", "score", "class"))}
+_LINE = "A line is: frame, id, x, y, w, h, score."
 
 
-def read_mot(path: PathLike) -> dict[int, Detections]:
-    """Detections by frame, from 0. A frame with no line is empty, unless the lines skip frames evenly."""
-    rows, text = defaultdict[int, list[list[float]]](list), read_text(path)
-    columns = _USUAL
+class MotFile(NamedTuple):
+    detections: dict[int, Detections]  # by frame, from 0
+    first_frame: int = 1  # what the file calls frame 0
+    class_numbers: Mapping[str, int] = {}  # by label, if the file numbers its classes
+
+
+def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False) -> MotFile:
+    """A frame with no line is empty, unless the lines skip frames evenly. `classes` name the file's class numbers."""
+    text = read_text(path)
     with located(path):
-        for number, line in enumerate(text.splitlines(), 1):
-            with located(f"line {number}"):
-                if not any(cells := _cells(line)) or cells[0].startswith("#"):
-                    continue
-                if not rows and re.match(r"[^\W\d]|<", cells[0]):
-                    columns = _columns(cells)
-                else:
-                    frame_number, *row = _row(cells, columns)
-                    rows[int(frame_number) - 1].append(row)
-        require(rows, "holds no detections. A line is: frame, id, x, y, w, h, score.")
-        require_pixels(*(np.array(own)[:, :4] for own in rows.values()))
-        frames = {}
-        for frame in range(min(rows), max(rows) + 1, max(np.gcd.reduce(np.diff(sorted(rows))), 1)):
-            with located(f"frame {frame + 1}"):
-                table = np.reshape(rows[frame], (-1, 5))
-                scores = np.where(table[:, 4] == -1, 1, table[:, 4])  # -1 marks a column that is not used
-                frames[frame] = Detections(from_xywh(table[:, :4]), [LABEL] * len(table), scores)
-    return frames
+        table, class_cells, has_header = _parse(text)
+        frames, ids, boxes, scores = table[:, 0].astype(int), table[:, 1], table[:, 2:6], table[:, 6]
+        require_pixels(boxes)
+        require(not with_ids or (ids >= 0).any(), "has no ids. Link its boxes with `jaxvrd track` first.")
+        notes = []
+        # In ground truth, the seventh column is a flag.
+        ignored = (scores == 0) & ((ids >= 0).all() and set(scores.tolist()) == {0, 1} and not has_header)
+        empty = (boxes[:, 2:] == 0).any(1)
+        unnamed = (ids < 0) & with_ids
+        for rows, why in ((ignored, "flagged 0"), (empty, "with an empty box"), (unnamed, "without an id")):
+            notes += [f"{rows.sum():,} rows {why} are left out"] * bool(rows.any())
+        kept = ~(ignored | empty | unnamed)
+        first = min(int(frames.min()), 1)
+        notes += ["it counts frames from 0"] * (first == 0)
+        if ((scores < 0) & (scores != -1)).any():
+            scores = 1 / (1 + np.exp(-scores))
+            notes.append("some scores are negative, so all are read as logits")
+        scores = np.where(scores == -1, 1, scores)  # -1 marks a column that is not used
+        labels, numbers = _labels(class_cells, kept, classes, has_header, notes)
+
+        order = np.flatnonzero(kept)[np.argsort(frames[kept], kind="stable")]
+        listed, sorted_frames = np.unique(frames), frames[order]
+        detections = {}
+        for frame in range(listed[0], listed[-1] + 1, max(np.gcd.reduce(np.diff(listed)), 1)):
+            rows = order[slice(*np.searchsorted(sorted_frames, [frame, frame + 1]))]
+            with located(f"frame {frame}"):
+                own = from_xywh(boxes[rows]), [labels[row] for row in rows], scores[rows]
+                detections[frame - first] = Detections(*own, ids=ids[rows] if with_ids else None)
+    if notes:
+        log.info(f"{path}: {'; '.join(notes)}.")
+    return MotFile(detections, first, numbers)
+
+
+def _parse(text: str) -> tuple[np.ndarray, list[str], bool]:
+    """Rows [N, 7] of frame, id, x, y, w, h and score; their class cells; and whether a header named them."""
+    columns, rows, classes = _USUAL, list[list[float]](), []
+    for number, line in enumerate(text.splitlines(), 1):
+        with located(f"line {number}"):
+            cells = _cells(line)
+            if not any(cells) or cells[0].startswith("#"):
+                continue
+            if not rows and re.match(r"[^\W\d]|<", next(filter(None, cells))) and cells[0].lower() != "nan":
+                columns = _columns(cells)
+                continue
+            named = {name: cells[column] for name, column in columns.items() if column < len(cells) and cells[column]}
+            classes.append(named.pop("class", ""))
+            rows.append(_row(named, len(cells)))
+    require(rows, f"holds no detections. {_LINE}")
+    return np.array(rows), classes, columns is not _USUAL
 
 
 def _cells(line: str) -> list[str]:
     delimiter = next((mark for mark in ";\t," if mark in line), " ")
-    return [
-        cell.strip() for cell in next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True), [])
-    ]
+    cells = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
 
 
-def _columns(header: list[str]) -> list[int]:
-    """Where frame, x, y, w, h and score are: by name if the header has them all, else in the usual order."""
+def _columns(header: list[str]) -> dict[str, int]:
     names = [re.sub(r"\W+", "_", name.strip("<>").lower()) for name in header]
-    found = [next((names.index(name) for name in choices if name in names), -1) for choices in _COLUMNS]
-    if min(found[:-1]) >= 0:
-        return found if found[-1] >= 0 else found[:-1] + [6] * (found[:-1] == _USUAL[:-1])
-    require(
-        not {"x2", "xmax"} & set(names),
-        "the header has corners (x2), but the columns must be frame, id, x, y, w, h, score.",
-    )
-    return _USUAL
+    found = {key: [names.index(name) for name in known.split() if name in names] for key, known in _NAMES.items()}
+    columns = {key: places[0] for key, places in found.items() if places}
+    if not ({"frame", "x", "y"} <= columns.keys() and ({"w", "h"} <= columns.keys() or {"x2", "y2"} <= columns.keys())):
+        understood = "; ".join(known.replace(" ", ", ") for known in _NAMES.values())
+        raise InputError(
+            f"the header must name the frame, x and y, and w and h or x2 and y2. Understood: {understood}."
+        )
+    return columns
 
 
-def _row(cells: list[str], columns: list[int]) -> list[float]:
-    require(len(cells) > max(columns[:5]), f"has {len(cells)} columns. A line is: frame, id, x, y, w, h, score.")
-    values = [*(cells[column] for column in columns if column < len(cells)), "1"][:6]
-    require(
-        "," not in "".join(values),
-        "has decimal commas or thousands separators. Save plain numbers, with decimal points.",
-    )
-    row = finite([float(value) for value in values], "it").tolist()
-    require(row[0] >= 1 and row[0] % 1 == 0, f"frame {values[0]} must be a whole number from 1.")
+def _row(cells: dict[str, str], count: int) -> list[float]:
+    sides = ("w", "h") if {"w", "h"} <= cells.keys() else ("x2", "y2")
+    require({"frame", "x", "y", *sides} <= cells.keys(), f"has {count} columns, or an empty one. {_LINE}")
+    values = [
+        cells["frame"],
+        cells.get("id", "-1"),
+        cells["x"],
+        cells["y"],
+        *map(cells.get, sides),
+        cells.get("score", "1"),
+    ]
+    plain = "," not in "".join(map(str, values))
+    require(plain, "has decimal commas or thousands separators. Save plain numbers, with decimal points.")
+    row = finite(values, "it").tolist()
+    require(row[0] >= 0 and row[0] % 1 == 0, f"frame {values[0]} must be a whole number from 0 or 1.")
     limits.FRAMES.check(int(row[0]))
+    if sides[0] == "x2":  # corners leave out their ends
+        row[4:6] = row[4] - row[2], row[5] - row[3]
     return row
 
 
-def write_mot(path: PathLike, tracks: Sequence[Track]) -> None:
+def _labels(
+    cells: list[str], kept: np.ndarray, classes: Sequence[str], has_header: bool, notes: list[str]
+) -> tuple[list[str], dict[str, int]]:
+    """Each row's label, and the labels' numbers. Without a header, the eighth column may be a world coordinate."""
+    used = {cell for cell, wanted in zip(cells, kept, strict=True) if wanted}
+    if not all(re.fullmatch(r"\d+(\.0*)?", cell) for cell in used):
+        worded = any(re.search(r"[^\W\d]{2}", cell) for cell in used)
+        require(
+            worded or len(classes) < 2, "has no class numbers for --classes to name. Give one name, or a class column."
+        )
+        return [cell or LABEL for cell in cells] if worded else [classes[0] if classes else LABEL] * len(cells), {}
+    numbers = {cell: int(float(cell)) for cell in used}
+    names = {number: LABEL if len(used) == 1 else f"class {number}" for number in numbers.values()}
+    if len(classes) == len(names) == 1:
+        names = dict.fromkeys(names, classes[0])
+    elif classes and names:
+        # Only the numbers at either end of the list can tell. MOTChallenge counts from 1, and most detectors from 0.
+        start = 0 if 0 in names else 1 if len(classes) in names else int(not has_header)
+        require(max(names) - start < len(classes), f"has class {max(names)}, but --classes names only {len(classes)}.")
+        names = {number: classes[number - start] for number in names}
+        notes.append(f"class {start} is taken to be {classes[0]}")
+    return [names.get(numbers.get(cell, NONE), LABEL) for cell in cells], {
+        name: number for number, name in names.items()
+    }
+
+
+def write_mot(path: PathLike, tracks: Sequence[Track], like: MotFile) -> None:
+    """Frames and classes are numbered as in the file that the tracks came from. Ids count from 1."""
     rows = sorted(
-        (frame + 1, track.id + 1, *box, track.score)
+        (frame + like.first_frame, track.id + 1, *box, track.score, like.class_numbers.get(track.label, NONE))
         for track in tracks
         for frame, box in zip(track.frames.tolist(), to_xywh(track.boxes).tolist(), strict=True)
     )
-    write_text(path, "".join("{},{},{:.2f},{:.2f},{:.2f},{:.2f},{:.4f},-1,-1,-1\n".format(*row) for row in rows))
+    write_text(path, "".join("{},{},{:.2f},{:.2f},{:.2f},{:.2f},{:.4f},{},-1,-1\n".format(*row) for row in rows))

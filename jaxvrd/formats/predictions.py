@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,14 @@ import numpy as np
 from jaxvrd.core import limits
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import located, require
-from jaxvrd.core.records import ImageRelations, Labeller, VideoRelations, Vocabulary
-from jaxvrd.core.records.checks import as_boxes, finite, require_pixels, whole
+from jaxvrd.core.records import ImageRelations, Labeller, Track, VideoRelation, VideoRelations, Vocabulary
+from jaxvrd.core.records.checks import as_boxes, finite, known_ids, require_pixels, whole
 from jaxvrd.formats.files import PathLike, read_json, to_json, writing
 
 VERSION = "VERSION 1.0"
+TRAJECTORIES = ("sub_traj", "obj_traj")
+_TRACK_KEYS = ("id", "label", "score", "frames", "boxes")
+_LONG_SECONDS = 600  # past this, a video's relations refer to its tracks and do not repeat their boxes
 
 
 class TripletNumbering:
@@ -23,8 +27,7 @@ class TripletNumbering:
         self._objects, self._predicates = Labeller(), Labeller()
 
     def __call__(self, record: Any) -> tuple[int, int, int]:
-        names = record["triplet"]
-        require(isinstance(names, list) and len(names) == 3, "triplet must be [subject, predicate, object].")
+        names = parse_triplet(record)
         return self._objects(names[0]), self._predicates(names[1]), self._objects(names[2])
 
     @property
@@ -34,7 +37,7 @@ class TripletNumbering:
 
 def with_arrays(record: dict[str, Any]) -> dict[str, Any]:
     """As lists of Python floats, a split's trajectories take gigabytes."""
-    for key in record.keys() & {"sub_traj", "obj_traj"}:
+    for key in record.keys() & set(TRAJECTORIES):
         with suppress(ValueError, TypeError):  # it is reported later, with its place in the file
             record[key] = np.array(record[key], np.float64)
     return record
@@ -55,18 +58,29 @@ def parse_records(name: str, records: Any, parse: Callable[[Any], Any]) -> list[
     return parsed
 
 
-def parse_trajectories(record: Any) -> tuple[int, int, np.ndarray]:
-    """A video record's begin, end and boxes [2, frames, 4]."""
+def parse_triplet(record: Any) -> tuple[str, str, str]:
+    names = record["triplet"]
+    require(isinstance(names, list) and len(names) == 3, "triplet must be [subject, predicate, object].")
+    for name in names:
+        require(isinstance(name, str), f"the label {name!r} must be a name, in quotes.")
+    return tuple(names)
+
+
+def parse_duration(record: Any) -> tuple[int, int]:
     begin, end = whole(record["duration"], "duration").tolist()
     require(begin < end, f"duration [{begin}, {end}) is empty. The end is exclusive.")
     limits.FRAMES.check(end)
-    for key in ("sub_traj", "obj_traj"):
-        count = len(record[key])
-        require(
-            count == end - begin,
-            f"{key} has {count} boxes, but duration [{begin}, {end}) has {end - begin} frames. The end is exclusive.",
-        )
-    return begin, end, np.stack([as_boxes(record["sub_traj"]), as_boxes(record["obj_traj"])])
+    return begin, end
+
+
+def parse_trajectory(record: Any, key: str) -> np.ndarray:
+    """The boxes [frames, 4] under one of the `TRAJECTORIES`."""
+    (begin, end), count = record["duration"], len(record[key])
+    require(
+        count == end - begin,
+        f"{key} has {count} boxes, but duration [{begin}, {end}) has {end - begin} frames. The end is exclusive.",
+    )
+    return as_boxes(record[key])
 
 
 def parse_score(record: Any) -> float:
@@ -123,27 +137,30 @@ def read_video_predictions(path: PathLike) -> dict[str, VideoRelations]:
         >>> read_video_predictions("park.json")["park"][0].subject_boxes.shape
         (105, 4)
     """
-    content, number = read_json(path, with_arrays), TripletNumbering()
-
-    def parse(record: Any) -> tuple:
-        return number(record), parse_score(record), *parse_trajectories(record), parse_ids(record)
-
-    def relations(rows: list[tuple]) -> VideoRelations:
-        if not rows:
-            return VideoRelations.empty(vocabulary)
-        triplets, scores, begins, ends, tubes, ids = zip(*rows, strict=True)
-        durations = np.column_stack([begins, ends])
-        lengths = np.diff(durations).repeat(2)
-        starts = (np.cumsum(lengths) - lengths).reshape(-1, 2)
-        boxes = np.concatenate([tube.reshape(-1, 4) for tube in tubes])
-        return VideoRelations(vocabulary, np.array(triplets), np.array(scores), durations, starts, boxes, np.array(ids))
-
+    content, videos = read_json(path, with_arrays), {}
     with located(path):
-        parsed = {name: parse_records(f"video {name}", records, parse) for name, records in unwrap(content).items()}
-        vocabulary = number.vocabulary
-        videos = {name: relations(rows) for name, rows in parsed.items()}
+        for name, records in unwrap(content).items():
+            with located(f"video {name}, objects"):
+                listed = content.get("objects", {}).get(name, ()) if "results" in content else ()
+                tracks = {own["id"]: Track(*(own[key] for key in _TRACK_KEYS)) for own in listed}
+            rows = parse_records(f"video {name}", records, partial(_video_relation, tracks=tracks))
+            videos[name] = VideoRelations.from_rows(rows, tracks)
+            records.clear()  # a split's trajectories are too large to hold twice
         require_pixels(*(video.boxes for video in videos.values()))
     return videos
+
+
+def _video_relation(record: Any, tracks: Mapping[int, Track]) -> VideoRelation:
+    ids = parse_ids(record)
+    begin, end = parse_duration(record)
+    boxes = [
+        np.zeros((0, 4)) if key not in record and own in tracks else parse_trajectory(record, key)
+        for key, own in zip(TRAJECTORIES, ids, strict=True)
+    ]
+    subject_id, object_id = known_ids(np.array(ids), 2)
+    return VideoRelation(
+        *parse_triplet(record), parse_score(record), begin, end, boxes[0], boxes[1], None, subject_id, object_id
+    )
 
 
 def write_predictions(path: PathLike, results: Mapping[str, ImageRelations | VideoRelations]) -> None:
@@ -156,14 +173,37 @@ def write_predictions(path: PathLike, results: Mapping[str, ImageRelations | Vid
     Example:
         >>> write_predictions("relations.json.gz", {"ride.jpg": image_relations})
     """
-    # One relation at a time: a split's trajectories run to hundreds of megabytes of text.
+    long = {name: own for name, own in results.items() if isinstance(own, VideoRelations) and _is_long(own)}
+
+    def records(name: str) -> Iterator[dict[str, Any]]:
+        rows = (own.without_known_boxes() for own in long[name]) if name in long else results[name]
+        return (relation.record() for relation in rows)
+
+    def tracks(name: str) -> Iterator[dict[str, Any]]:
+        for track in long[name].objects.values():
+            yield {key: getattr(track, key) for key in _TRACK_KEYS} | {"boxes": track.boxes.round(2)}
+
     with writing(path) as file:
-        file.write(b'{"version":' + to_json(VERSION) + b',"results":{')
-        for comma, (name, relations) in _separated(results.items()):
-            file.write(comma + to_json(name) + b":[")
-            file.writelines(comma + to_json(relation.record()) for comma, relation in _separated(relations))
-            file.write(b"]")
-        file.write(b"}}\n")
+        file.write(b'{"version":' + to_json(VERSION) + b',"results":')
+        file.writelines(_lists({name: records(name) for name in results}))
+        if long:
+            file.write(b',"objects":')
+            file.writelines(_lists({name: tracks(name) for name in long}))
+        file.write(b"}\n")
+
+
+def _is_long(relations: VideoRelations) -> bool:
+    return bool(relations.objects) and (relations.clock is None or relations.clock[-1] > _LONG_SECONDS)
+
+
+def _lists(lists: Mapping[str, Iterable[Any]]) -> Iterator[bytes]:
+    """JSON, one item at a time: a split's trajectories run to hundreds of megabytes of text."""
+    yield b"{"
+    for comma, (name, items) in _separated(lists.items()):
+        yield comma + to_json(name) + b":["
+        yield from (comma + to_json(item) for comma, item in _separated(items))
+        yield b"]"
+    yield b"}"
 
 
 def _separated(items: Iterable[Any]) -> Iterator[tuple[bytes, Any]]:

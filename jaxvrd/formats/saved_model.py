@@ -92,7 +92,9 @@ class RunRecord(NamedTuple):
         """The stored config. A setting that names the user's own code is taken from `given`, never from the file."""
         by_task = {kind.TASK: kind for kind in kinds}
         require(self.task in by_task, f"this is a model of the task {self.task}, not {' or '.join(by_task)}.")
-        settings = dict(self.settings)
+        # Version 1's settings of entity association belong to a method that has since been replaced.
+        outdated = ("association.entity.",) if self.format_version == 1 else ()
+        settings = {key: value for key, value in self.settings.items() if not key.startswith(outdated)}
         for key in settings.keys() & _CODE_KEYS:
             stored = settings[key]
             if is_import_path(stored):

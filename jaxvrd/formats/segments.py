@@ -15,11 +15,13 @@ from jaxvrd.core.records import FRAMES, STRIDE, Labeller, Observations, Segment,
 from jaxvrd.core.records.checks import as_rows, whole
 from jaxvrd.formats.files import PathLike, read_arrays, read_json, require_version, writing
 from jaxvrd.formats.predictions import (
+    TRAJECTORIES,
     TripletNumbering,
+    parse_duration,
     parse_ids,
     parse_records,
     parse_score,
-    parse_trajectories,
+    parse_trajectory,
     unwrap,
     with_arrays,
 )
@@ -116,7 +118,8 @@ def _from_predictions(results: Mapping[str, Any]) -> dict[str, Observations]:
     number = TripletNumbering()
 
     def parse(record: Any) -> dict[str, Any]:
-        begin, end, tubes = parse_trajectories(record)
+        begin, end = parse_duration(record)
+        tubes = np.stack([parse_trajectory(record, key) for key in TRAJECTORIES])
         segment = begin // STRIDE
         span = begin - STRIDE * segment, end - STRIDE * segment
         require(

@@ -2,10 +2,11 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
+from operator import length_hint
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +36,7 @@ SUFFIXES = (
     ".ogv",
 )
 FOLDER_FPS = 25.0
+_THUMBNAIL = 32
 _TICKS = 90_000  # a second, in the written video
 
 
@@ -42,6 +44,7 @@ class Frame(NamedTuple):
     index: int  # type: ignore[assignment]
     second: float
     image: Callable[[], np.ndarray]  # most frames are skipped, so each is converted only when asked for
+    thumbnail: Callable[[], np.ndarray]  # [32, 32, 3], in any fixed orientation
 
 
 class Header(NamedTuple):
@@ -52,10 +55,11 @@ class Header(NamedTuple):
 class VideoSource:
     """A video that is opened only when its frames are wanted.
 
-    It is a file or its bytes; or frames shown at `fps`, as an array or a folder in natural order (2.jpg before 10.jpg).
+    It is a file or its bytes; or frames shown at `fps`, as an array, an iterable of arrays, or a folder in natural
+    order (2.jpg before 10.jpg).
     """
 
-    def __init__(self, content: PathLike | bytes | np.ndarray, fps: float = FOLDER_FPS) -> None:
+    def __init__(self, content: PathLike | bytes | Iterable[Any], fps: float = FOLDER_FPS) -> None:
         self._content, self._given_fps = content, fps
         self.path = Path(content if isinstance(content, PathLike) else "the video")
 
@@ -67,8 +71,7 @@ class VideoSource:
     @cached_property
     def header(self) -> Header:
         if self._stills is not None:
-            require(len(self._stills), f"{self.path}: holds no images or videos.")
-            header = Header(self._given_fps, len(self._stills))
+            header = Header(self._given_fps, length_hint(self._stills))
         else:
             with self._opened() as (_, stream):
                 limits.PIXELS.check(stream.width * stream.height)
@@ -84,7 +87,7 @@ class VideoSource:
 
     @cached_property
     def _stills(self) -> Any:
-        if isinstance(self._content, np.ndarray):
+        if not isinstance(self._content, PathLike | bytes):
             return self._content
         return _frame_files(self.path) if isinstance(self._content, PathLike) and self.path.is_dir() else None
 
@@ -108,9 +111,12 @@ class VideoSource:
     def frames(self) -> Iterator[Frame]:
         fps = self.header.fps
         if self._stills is not None:
-            shape = _read_still(self._stills[0]).shape
+            shape = None
             for index, still in enumerate(self._stills):
-                yield Frame(index, index / fps, partial(_read_still, still, shape))
+                shape = shape or _read_still(still).shape
+                image = cache(partial(_read_still, still, shape))
+                yield Frame(index, index / fps, image, partial(_shrunk, image))
+            require(shape, f"{self.path}: holds no images or videos.")
             return
         with self._opened() as (container, stream):
             stream.thread_type = "AUTO"
@@ -122,7 +128,10 @@ class VideoSource:
                 origin = frame.time if origin is None else origin
                 stamped = None if frame.time is None else frame.time - origin
                 second = stamped if stamped is not None and stamped > second else second + 1 / fps
-                yield Frame(index, second, partial(_upright, frame, size))
+                small = partial(
+                    frame.to_ndarray, width=_THUMBNAIL, height=_THUMBNAIL, format="rgb24", interpolation="AREA"
+                )
+                yield Frame(index, second, partial(_upright, frame, size), small)
             require(index >= 0, "has no frames.")
 
     def images_at(self, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
@@ -151,15 +160,19 @@ def _frame_files(folder: Path) -> list[Path]:
     return own
 
 
-def _read_still(still: Path | np.ndarray, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    if isinstance(still, np.ndarray):
-        return images.as_image(still)
-    image = images.read_image(still)
+def _read_still(still: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    image = images.read_image(still) if isinstance(still, PathLike) else images.as_image(np.asarray(still))
     require(
         shape in (None, image.shape),
-        f"{still}: differs in size from the folder's first frame. For photographs, use --folders photos.",
+        f"{still if isinstance(still, Path) else 'a frame'}: differs in size from the first frame. "
+        "For photographs, use --folders photos.",
     )
     return image
+
+
+def _shrunk(image: Callable[[], np.ndarray]) -> np.ndarray:
+    step = max(min(image().shape[:2]) // (4 * _THUMBNAIL), 1)
+    return images.resize(np.ascontiguousarray(image()[::step, ::step]), _THUMBNAIL, _THUMBNAIL)
 
 
 def _upright(frame: Any, size: tuple[int, int]) -> np.ndarray:

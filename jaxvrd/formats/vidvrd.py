@@ -20,6 +20,8 @@ _SIDES = ("xmin", "ymin", "xmax", "ymax")
 def read_annotation(path: Path) -> VideoAnnotation:
     content = read_json(path)
     with located(path):
+        if not any(key.lower().startswith("relation") for key in content):  # a video without labels
+            content = {"subject/objects": [], "trajectories": [], "relation_instances": []} | content
         tracks = _annotated_tracks(content)
         require_pixels(*(track.boxes for track in tracks))
         position = {track.id: index for index, track in enumerate(tracks)}

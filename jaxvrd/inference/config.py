@@ -15,12 +15,8 @@ from jaxvrd.tracking.methods import DEFAULT_TRACKER, TRACKERS
 from jaxvrd.tracking.tracker import Tracker
 
 VIDEO_SIZE = 448
-_USUAL: dict[str, Any] = {
-    "least_confidence": 0.05,
-    "objects": 20,
-    "per_segment": PER_SEGMENT,
-    "association": AssociationConfig(),
-}
+_LIVE = AssociationConfig("hysteresis", top=0)
+_USUAL: dict[str, Any] = {"least_confidence": 0.05, "per_segment": PER_SEGMENT, "association": _LIVE}
 
 
 @dataclass(frozen=True)
@@ -28,21 +24,29 @@ class DetectConfig(Settings):
     """How `RelationDetector` predicts. A setting that is None is left to the model or the detector.
 
     Example:
-        >>> RelationDetector(config=DetectConfig(per_pair=3)).config.objects
-        20
+        >>> RelationDetector(config=DetectConfig(per_pair=3)).config.least_confidence
+        0.05
     """
 
     confidence: float | None = setting(None, "The least score of a detected object; 0.7 for a shipped detector.", 0, 1)
     least_confidence: float | None = setting(None, "The least score of a track, or of a box that you give.", 0)
     nms: float | None = setting(None, "The IoU above which a detected box suppresses its class; 0.65 for DETR.", 0, 1)
-    objects: int | None = setting(None, "The most objects in an image, or tracks at a time.", 2, limits.BOXES.most)
+    objects: int | None = setting(
+        None, "The most objects at a time: 20 of a shipped detector's, all of yours.", 2, limits.BOXES.most
+    )
+    neighbours: int = setting(19, "In a video, each object is paired with this many of its nearest; 0 is all.", 0)
     per_pair: int | None = setting(None, "Predicates kept for a pair: 1 in an image, 20 in a segment; 0 keeps all.", 0)
     top: int = setting(100, "Relations kept for an image; 0 keeps all.", 0)
-    per_segment: int | None = setting(None, "Observations kept for a segment.", 1, limits.OBSERVATIONS.most)
+    per_segment: int | None = setting(
+        None, "Observations kept for every 20 tracklets of a segment.", 1, limits.OBSERVATIONS.most
+    )
     size: int | None = setting(None, "The shorter side at which DETR sees an image; 800 by default.", 64, 2048)
     video_size: int | None = setting(None, f"The same for a frame; {VIDEO_SIZE} by default.", 64, 2048)
     rate: float = setting(3.0, "Frames detected a second.", 0.01)
     fps: float = setting(FOLDER_FPS, "The frame rate of a folder or an array of frames.", 0.01)
+    segment_rate: float | None = setting(None, "The frame rate that the model learned at; 24 to 30 by default.", 1, 240)
+    cuts: bool = setting(True, "End every track and relation at a cut between shots.")
+    motion: bool | None = setting(None, "Add the ready video model's relations of motion; on with the ready model.")
     tracker: Tracker = part(TRACKERS, DEFAULT_TRACKER, "What links detections into tracks.")
     association: AssociationConfig | None = None
 

@@ -1,64 +1,171 @@
-"""One pass over a video: the objects in some of its frames, and the time of every frame."""
+"""One pass over a video: its shots, and the tracked objects in some of their frames."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, groupby, pairwise
+from typing import TypeAlias
 
 import numpy as np
 
-from jaxvrd.core.arrays import batched
+from jaxvrd.core.arrays import NONE, batched
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import Detections, FrameDetections
+from jaxvrd.core.records import Detections, FrameDetections, Track
+from jaxvrd.core.records.checks import whole
+from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.videos import Frame, VideoSource
+from jaxvrd.inference.config import DetectConfig
+from jaxvrd.inference.perception import Perception
+from jaxvrd.tracking.clock import Clock
+from jaxvrd.tracking.cuts import CutFinder
+from jaxvrd.tracking.tracker import TrackLog
 from jaxvrd.vision.network import batch_size
 
+VideoObjects: TypeAlias = Mapping[int, Detections] | Sequence[Track]
+_NOTHING = Detections([], [])
+_LONGEST_FILL = 2.0  # seconds between the caller's frames that are filled in, unless all are further apart
+_DESCRIBED_EVERY = 0.3  # seconds, among the caller's frames
 
-class FrameReader:
-    """Reads a video once, by one of its two methods. `clock` is complete after that."""
 
-    def __init__(self, source: VideoSource) -> None:
-        self._source = source
-        self._times: list[float] = []
+class VideoReader:
+    """Reads a video once. `clock` and `log` hold what has been read so far."""
 
-    def detected(
-        self, detect: Callable[[Sequence[np.ndarray]], list[Detections]], rate: float
-    ) -> Iterator[FrameDetections]:
-        """Detects in the first frame of every 1 / rate seconds, and in the last, so that tracks can reach the end."""
-        for frames in batched(self._sampled(rate), batch_size()):
-            for frame, objects in zip(frames, detect([frame.image() for frame in frames]), strict=True):
-                yield FrameDetections(frame.index, frame.second, objects)
+    def __init__(
+        self,
+        source: VideoSource,
+        objects: VideoObjects | None,
+        perception: Perception,
+        config: DetectConfig,
+        live: bool = False,
+        features_kept: int | None = None,
+    ) -> None:
+        self._source, self._perception, self._config = source, perception, config
+        self._batch = 1 if live else batch_size()
+        self.clock, self.log = Clock(source.header.fps), TrackLog(features_kept)
+        self.shot = range(0)  # the frames of the current shot that have been read
+        self.unidentified = 0  # boxes that were given among others with ids, and had none
+        self._given: dict[int, Detections] | None = None
+        self._tracks: list[Track] | None = None
+        if isinstance(objects, Mapping):
+            self._given = self._accept(objects)
+        elif objects is not None:
+            listed = isinstance(objects, Sequence) and all(isinstance(track, Track) for track in objects)
+            require(listed, "A video's objects are {frame number: Detections}, or a list of Tracks.")
+            require(len({track.id for track in objects}) == len(objects), "Two tracks have one id. Give each its own.")
+            self._tracks = perception.describe_tracks(source, objects)
 
-    def given(self, detections: Mapping[int, Detections], last: int) -> list[FrameDetections]:
-        """The caller's detections with their times. The video must reach the frame `last`."""
-        frames = [
-            FrameDetections(*frame[:2], detections[frame.index])
-            for frame in self._frames()
-            if frame.index in detections
-        ]
+    def shots(self) -> Iterator[Iterator[int]]:
+        """For each shot, the numbers of the frames that enter the log, as they do."""
+        for _, frames in groupby(self._numbered(), lambda numbered: numbered[0]):
+            self.log.cut()
+            yield self._track(frame for _, frame in frames)
+        last = max([*(self._given or ()), *(track.end - 1 for track in self._tracks or ())], default=0)
+        count = len(self.clock)
         require(
-            last < len(self._times),
-            f"{self._source.path}: has {len(self._times)} frames, but its objects reach frame {last}. Count from 0.",
+            last < count, f"{self._source.path}: has {count} frames, but its objects reach frame {last}. Count from 0."
         )
-        return frames
 
-    @property
-    def clock(self) -> np.ndarray:
-        """[frames + 1]: the second at which each frame starts, and the last one ends."""
-        step = self._times[-1] - self._times[-2] if len(self._times) > 1 else 1 / self._source.header.fps
-        return np.array([*self._times, self._times[-1] + step])
-
-    def _frames(self) -> Iterator[Frame]:
-        title = f"{self._source.path.name}: finding objects"
+    def _numbered(self) -> Iterator[tuple[int, Frame]]:
+        """Every frame, with the number of its shot."""
+        title, is_cut, shot = f"{self._source.path.name}: finding objects", CutFinder(), 0
         for frame in tracked(self._source.frames(), title, self._source.header.frames or None):
-            self._times.append(frame.second)
+            self.clock.add(frame.second)
+            shot += self._config.cuts and is_cut(frame.thumbnail())
+            yield shot, frame
+
+    def _track(self, frames: Iterator[Frame]) -> Iterator[int]:
+        """Objects that come with ids keep them. The tracker's ids go on from those of the shot before."""
+        looked_at = self._objects(self._note_shot(frames))
+        for first in looked_at:
+            if len(first.detections):
+                break
+            self.log.add(first)
+            yield first.index
+        else:
+            return
+        identified, offset = first.detections.ids is not None, self.log.next_id
+        remaining = chain([first], looked_at)
+        for frame in remaining if identified else self._perception.tracker(self._given is not None)(remaining):
+            ids = frame.detections.ids
+            self.unidentified += 0 if ids is None else int((ids == NONE).sum())
+            if offset and not identified and ids is not None:
+                frame = frame._replace(
+                    detections=replace(frame.detections, ids=np.where(ids == NONE, NONE, ids + offset))
+                )
+            self.log.add(frame)
+            yield frame.index
+
+    def _note_shot(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        start = self.shot.stop
+        for frame in frames:
+            self.shot = range(start, frame.index + 1)
             yield frame
 
-    def _sampled(self, rate: float) -> Iterator[Frame]:
-        tick, skipped = -1, None
-        for frame in self._frames():
-            skipped = frame
-            if (now := math.floor(frame.second * rate + 1e-6)) > tick:
-                tick, skipped = now, None
-                yield frame
-        if skipped:
-            yield skipped
+    def _objects(self, frames: Iterator[Frame]) -> Iterator[FrameDetections]:
+        if self._tracks is not None:
+            return _frames_of_tracks(frames, self._tracks)
+        return self._detected(frames) if self._given is None else self._described(frames, self._given)
+
+    def _detected(self, frames: Iterator[Frame]) -> Iterator[FrameDetections]:
+        for batch in batched(_sampled(frames, self._config.rate), self._batch):
+            images = [frame.image() for frame in batch]
+            scenes = self._perception.detect(images, for_video=True)
+            scenes = self._perception.describe_images([ImageSource(image) for image in images], scenes)
+            yield from (FrameDetections(*frame[:2], scene) for frame, scene in zip(batch, scenes, strict=True))
+
+    def _described(self, frames: Iterator[Frame], given: Mapping[int, Detections]) -> Iterator[FrameDetections]:
+        described = -math.inf
+        for frame in frames:
+            if (scene := given.get(frame.index)) is None:
+                continue
+            if self._perception.encoder and frame.second - described >= _DESCRIBED_EVERY and len(scene):
+                described = frame.second
+                (scene,) = self._perception.describe_images([ImageSource(frame.image())], [scene])
+            yield FrameDetections(frame.index, frame.second, scene)
+
+    def _accept(self, objects: Mapping[int, Detections]) -> dict[int, Detections]:
+        """The caller's frames, with an empty one in each long pause so that nothing is filled in across it."""
+        numbers = whole(list(objects), "frame numbers").tolist()
+        given = dict(zip(numbers, map(self._perception.accept, objects.values()), strict=True))
+        pauses = np.diff(sorted(numbers))
+        longest = max(_LONGEST_FILL * self._source.header.fps, 2 * np.median(pauses) if len(pauses) > 1 else 0, 1)
+        return given | {before + 1: _NOTHING for before, after in pairwise(sorted(numbers)) if after - before > longest}
+
+
+def _sampled(frames: Iterable[Frame], rate: float) -> Iterator[Frame]:
+    """The first frame of every 1 / rate seconds, and the last of all, so that tracks can reach the end."""
+    tick, skipped = -1, None
+    for frame in frames:
+        skipped = frame
+        if (now := math.floor(frame.second * rate + 1e-6)) > tick:
+            tick, skipped = now, None
+            yield frame
+    if skipped:
+        yield skipped
+
+
+def _frames_of_tracks(frames: Iterable[Frame], tracks: Sequence[Track]) -> Iterator[FrameDetections]:
+    waiting, active = sorted(tracks, key=lambda track: -track.begin), list[Track]()
+    for frame in frames:
+        while waiting and waiting[-1].begin <= frame.index:
+            active.append(waiting.pop())
+        active = [track for track in active if track.end > frame.index]
+        rows = ((track, np.searchsorted(track.frames, frame.index)) for track in active)
+        shown = [(track, row) for track, row in rows if track.frames[row] == frame.index]
+        features = [_features_at(track, frame.index) for track, _ in shown if track.features is not None]
+        scene = Detections(
+            [track.boxes[row] for track, row in shown],
+            [track.label for track, _ in shown],
+            [track.score for track, _ in shown],
+            features or None,
+            [track.id for track, _ in shown],
+        )
+        yield FrameDetections(frame.index, frame.second, scene)
+
+
+def _features_at(track: Track, frame: int) -> np.ndarray:
+    """A track's features in a frame; zeros if it has none there."""
+    assert track.features is not None and track.feature_frames is not None
+    rows = np.flatnonzero(track.feature_frames == frame)
+    return track.features[rows[0]] if len(rows) else 0 * track.features[0]

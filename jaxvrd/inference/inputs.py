@@ -4,12 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
 from jaxvrd.formats import images, videos
-from jaxvrd.formats.files import visible_files
+from jaxvrd.formats.coco import read_frame_detections, read_image_detections
+from jaxvrd.formats.files import PathLike, is_json, visible_files
+from jaxvrd.formats.matching import find_by_name
 from jaxvrd.formats.media import is_video, open_media
+from jaxvrd.formats.mot import read_mot
+from jaxvrd.formats.vidvrd import read_tracks
 
 MARK = ".relations"
 _LONGEST_STEM = 50  # characters; a file name holds 255 bytes
@@ -24,6 +29,33 @@ class Input(NamedTuple):
     def key(self) -> str:
         """Its id in the predictions: an image's file name, or a video's without its suffix."""
         return open_media(self.path).name
+
+
+class GivenObjects(NamedTuple):
+    """The file with the user's own boxes or tracks, if there is one."""
+
+    detections: PathLike | None = None
+    tracks: PathLike | None = None
+    classes: Sequence[str] = ()
+
+    @property
+    def path(self) -> PathLike | None:
+        return self.detections or self.tracks
+
+    def read(self, inputs: Sequence[Input]) -> list[Any]:
+        """Each input's objects; None where there are none."""
+        if not self.path:
+            return [None] * len(inputs)
+        videos = [is_video(item.path) for item in inputs]
+        if self.detections and not any(videos):
+            return find_by_name(read_image_detections(self.path), [item.path.as_posix() for item in inputs])
+        require(all(videos) or self.detections, "--tracks is for videos. Give the boxes of images with --detections.")
+        if self.tracks and is_json(self.path):
+            require(not self.classes, "--classes is for MOT text. The tracks JSON names its own.")
+            by_name = read_tracks(self.path)
+            return [*by_name.values()] if len(by_name) == len(inputs) == 1 else [by_name.get(own.key) for own in inputs]
+        require(len(inputs) == 1, f"{self.path} holds the frames of one video. Give that video alone.")
+        return [read_mot(self.path, self.classes, True).detections if self.tracks else read_frame_detections(self.path)]
 
 
 def gather_inputs(paths: Sequence[Path], folders: str, output: Path) -> list[Input]:

@@ -11,7 +11,7 @@ from jaxvrd.relations.video.config import VideoConfig
 from jaxvrd.vision.faster_rcnn.config import DetectorConfig
 
 CONFIGS: tuple[type[Config], ...] = (ImageConfig, VideoConfig, DetectorConfig)
-READY_MODELS = {"ready": PACKAGE_DATA / "ready"}
+READY_MODELS = {"ready": PACKAGE_DATA / "ready", "ready_video": PACKAGE_DATA / "ready_video"}
 ModelLike: TypeAlias = TrainedModel[Config] | PathLike
 
 
@@ -19,7 +19,7 @@ def load_model(model: ModelLike = "ready", settings: Mapping[str, Any] | None = 
     """A trained model. Opening a workdir executes no code by itself.
 
     Args:
-        model: a workdir, or `ready` for the image model that ships. A model that is already loaded will do too.
+        model: a workdir, or `ready` or `ready_video` for a model that ships. One that is loaded will do too.
         settings: those for prediction may be changed. A workdir of your own model needs its class, as `model.name`.
 
     Example:

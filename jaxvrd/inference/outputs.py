@@ -10,14 +10,11 @@ import numpy as np
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.records import VideoRelations
-from jaxvrd.formats.coco import read_frame_detections, read_image_detections
-from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.images import ImageSource, read_image, write_image
-from jaxvrd.formats.matching import find_by_name
 from jaxvrd.formats.media import is_video
 from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.videos import VideoSource, writing_video
-from jaxvrd.inference.inputs import Input, gather_inputs
+from jaxvrd.inference.inputs import GivenObjects, Input, gather_inputs
 from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.report.highlights import Edge, edges_of, highlights
 from jaxvrd.report.overlays import Painter
@@ -31,6 +28,7 @@ class Result(NamedTuple):
 
     input: Input
     drawn: list[Edge]
+    objects: int
     error: str = ""
 
 
@@ -38,39 +36,32 @@ def detect_files(
     detector: RelationDetector,
     paths: Sequence[Path],
     output: Path,
-    detections: PathLike | None = None,
-    folders: str = "auto",
+    given: GivenObjects,
+    folders: str,
 ) -> Iterator[Result]:
     """Works through files and folders, and writes the report after the last. An unreadable one stops no other."""
     inputs = gather_inputs(paths, folders, output)
-    given = _given_detections(detections, inputs) if detections else [None] * len(inputs)
+    own_objects = given.read(inputs)
     if any(item.path.exists() for item in inputs):
         # If the networks cannot be loaded, that is one error and not one for each input.
-        _ = detector.perception.encoder, detections or detector.perception.detector()
+        _ = detector.perception.encoder, given.path or detector.perception.detector()
     output.mkdir(parents=True, exist_ok=True)
     sections = []
-    for item, objects in zip(inputs, given, strict=True):
+    for item, objects in zip(inputs, own_objects, strict=True):
         try:
-            require(objects is not None or not detections, f"{item.path}: {detections} has no image of this name.")
-            section, drawn = _process(detector, item, objects)
+            require(objects is not None or not given.path, f"{item.path}: {given.path} has no entry of this name.")
+            section, result = _process(detector, item, objects)
             sections.append(section)
-            yield Result(item, drawn)
+            yield result
         except InputError as error:
             message = str(error) if str(item.path) in str(error) else f"{item.path}: {error}"
             # A report gets passed on, so it names no folder.
             sections.append(Section(item.path.name, str(error).replace(str(item.path), item.path.name)))
-            yield Result(item, [], message)
+            yield Result(item, [], 0, message)
     write_page(output / REPORT, sections)
 
 
-def _given_detections(path: PathLike, inputs: list[Input]) -> list[Any]:
-    if any(is_video(item.path) for item in inputs):
-        require(len(inputs) == 1, "--detections holds the frames of one video. Give that video alone.")
-        return [read_frame_detections(path)]
-    return find_by_name(read_image_detections(path), [item.path.as_posix() for item in inputs])
-
-
-def _process(detector: RelationDetector, item: Input, objects: Any) -> tuple[Section, list[Edge]]:
+def _process(detector: RelationDetector, item: Input, objects: Any) -> tuple[Section, Result]:
     image = None if is_video(item.path) else read_image(item.path)
     relations = detector(item.path if image is None else ImageSource(image, item.key), objects)
     write_predictions(item.predictions, {item.key: relations})
@@ -86,7 +77,8 @@ def _process(detector: RelationDetector, item: Input, objects: Any) -> tuple[Sec
         drawn, seconds = highlights(edges, math.hypot(*image.shape[:2])), None
         write_image(item.drawn, Painter(drawn).paint(image))
     title = item.key if item.path.is_dir() else item.path.name
-    return Section(title, media=item.drawn, relations=relation_rows(edges, drawn), seconds=seconds), drawn
+    section = Section(title, media=item.drawn, relations=relation_rows(edges, drawn), seconds=seconds)
+    return section, Result(item, drawn, len(relations.objects or ()))
 
 
 def _draw_video(source: VideoSource, edges: list[Edge], item: Input, frames: int) -> list[Edge]:

@@ -10,16 +10,20 @@ import numpy as np
 
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections, Track
+from jaxvrd.core.settings import override
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.config import VIDEO_SIZE, DetectConfig
 from jaxvrd.relations.config import RelationConfig
+from jaxvrd.tracking.tracker import Tracker
 from jaxvrd.vision.cache import cached
 from jaxvrd.vision.load import as_detector, as_encoder
 from jaxvrd.vision.network import NetworkDetector
 from jaxvrd.vision.protocols import Detector, RegionEncoder
+
+_WEAK = 0.3
 
 
 class Perception:
@@ -40,13 +44,39 @@ class Perception:
         with self._loading:
             return self._video_detector if for_video else self._image_detector
 
+    @property
+    def finds_clutter(self) -> bool:
+        """Whether the detector is a shipped one. The caller's own objects are all meant."""
+        return isinstance(self._given_detector, NetworkDetector)
+
     def detect(self, images: Sequence[np.ndarray], for_video: bool = False) -> list[Detections]:
         """The objects of each image."""
         found = self.detector(for_video)(list(images))
         listed = isinstance(found, list | tuple) and len(found) == len(images)
         require(listed, "A detector takes a list of images, and returns a list with one Detections for each.")
         scenes = [self.accept(objects) for objects in found]
-        return [scene.take(scene.scores >= (self._config.confidence or 0)) for scene in scenes]
+        return [scene.take(scene.scores >= (self._least_score(for_video) or 0)) for scene in scenes]
+
+    def tracker(self, given: bool) -> Tracker:
+        """The config's. If its `start_score` is open, tracks start at `confidence`, or at any box of the caller's."""
+        config = self._config
+        if not self._sets_start_score:
+            return config.tracker
+        usual = config.least_confidence if given or not self.finds_clutter else self._given_detector.confidence
+        return override(
+            config.tracker, {"start_score": usual if given or config.confidence is None else config.confidence}
+        )
+
+    @property
+    def _sets_start_score(self) -> bool:
+        return getattr(self._config.tracker, "start_score", 0) is None
+
+    def _least_score(self, for_video: bool) -> float | None:
+        """Weak detections can continue a track, if the tracker tells them from those that start one."""
+        confidence = self._config.confidence
+        if for_video and self._sets_start_score and (confidence is not None or self.finds_clutter):
+            return _WEAK if confidence is None else min(confidence, _WEAK)
+        return confidence
 
     def accept(self, given: Any) -> Detections:
         """A caller's objects as `Detections`. Their features stay if they are of the kind that the model learned."""
@@ -98,18 +128,18 @@ class Perception:
 
     @cached_property
     def _image_detector(self) -> Detector:
-        return self._configured(self._config.size)
+        return self._configured(self._config.size, self._config.confidence)
 
     @cached_property
     def _video_detector(self) -> Detector:
         # Where the model learned this detector's own features, one pass at their size serves both.
         own = self._network and getattr(self._given_detector, "fingerprint", None) == self._network.fingerprint
-        return self._configured(self._config.video_size or (None if own else VIDEO_SIZE))
+        return self._configured(self._config.video_size or (None if own else VIDEO_SIZE), self._least_score(True))
 
-    def _configured(self, size: int | None) -> Detector:
+    def _configured(self, size: int | None, confidence: float | None) -> Detector:
         """The settings reach a shipped detector. The caller's own has its own."""
         detector = self._given_detector
         if not isinstance(detector, NetworkDetector):
             return detector
-        changes: dict[str, Any] = {name: getattr(self._config, name) for name in ("confidence", "nms")}
+        changes: dict[str, Any] = {"confidence": confidence, "nms": self._config.nms}
         return replace(detector.at_size(size), **{name: value for name, value in changes.items() if value is not None})

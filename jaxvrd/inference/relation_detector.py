@@ -1,54 +1,51 @@
 """From an image or a video to its relations."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import chain
+from functools import cached_property, partial
 from typing import Any, TypeAlias, cast, overload
 
 import numpy as np
 
 from jaxvrd.association.associator import Associator
 from jaxvrd.association.config import AssociationConfig
-from jaxvrd.association.methods import associate
+from jaxvrd.association.hysteresis import HysteresisConfig
+from jaxvrd.association.stream import needs_one_size
+from jaxvrd.core import limits
 from jaxvrd.core.arrays import batched
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, require
-from jaxvrd.core.records import (
-    Detections,
-    ImageRelations,
-    Observations,
-    Segment,
-    Track,
-    VideoRelations,
-    stack_segments,
-)
-from jaxvrd.core.records.checks import whole
+from jaxvrd.core.records import Detections, ImageRelations, Track, VideoRelations
 from jaxvrd.core.settings import override
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.images import ImageSource
-from jaxvrd.formats.media import Media, open_media
+from jaxvrd.formats.media import Media, open_media, open_video
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.config import DetectConfig, split_settings
-from jaxvrd.inference.frames import FrameReader
+from jaxvrd.inference.frames import VideoObjects, VideoReader
 from jaxvrd.inference.models import ModelLike, load_model
 from jaxvrd.inference.perception import Perception
-from jaxvrd.relations.clips import make_clip
+from jaxvrd.inference.segments import report_left_out
+from jaxvrd.inference.stream import Event, Method, VideoPass
 from jaxvrd.relations.config import RelationConfig
 from jaxvrd.relations.image.predict import ImagePredictor
 from jaxvrd.relations.image.ranking import PairScores
-from jaxvrd.relations.observations import MOST_TRACKLETS, PER_PAIR, PER_SEGMENT, best_observations
 from jaxvrd.relations.predictor import Predictor
+from jaxvrd.relations.video.motion_only import MotionPredictor
 from jaxvrd.relations.video.predict import SegmentPredictor
-from jaxvrd.tracking.tracker import Tracker, collect_tracks
+from jaxvrd.tracking.clock import tick_rate
+from jaxvrd.tracking.tracker import Tracker
 from jaxvrd.vision.network import batch_size
 from jaxvrd.vision.protocols import Detector
 
 Relations: TypeAlias = ImageRelations | VideoRelations
-VideoObjects: TypeAlias = Mapping[int, Detections] | Sequence[Track]
 _PREDICTORS: dict[str, type[Predictor[Any]]] = {"image": ImagePredictor, "video": SegmentPredictor}
-_SEGMENTS_A_ROUND = 256
+_USUAL_OBJECTS = 20
+_MOTION_ASSOCIATOR = HysteresisConfig(threshold=0.3)
+_SECONDS_A_TOP = 180  # `association.top` is for each stretch as long as a benchmark's longest video
+_FEATURES_KEPT = 512  # for each object: more than the frames that one step looks at
 
 
 class RelationDetector:
@@ -90,6 +87,8 @@ class RelationDetector:
         require(self.model.config.TASK in _PREDICTORS, f"{model}: this is a detector. Give it as --detector.")
         base = config if isinstance(config, DetectConfig) else DetectConfig()
         self.config = override(base.for_model(self.model.config), settings).for_model(self.model.config)
+        if self.config.motion is None:
+            self.config = replace(self.config, motion=model in (None, "ready"))
         self.predictor = _PREDICTORS[self.model.config.TASK](self.model)
         self.perception = Perception(self.model, detector, self.config, cache_features)
         self._arguments = partial(RelationDetector, self.model, detector, self.config, cache_features=cache_features)
@@ -148,16 +147,36 @@ class RelationDetector:
             >>> relations.objects[best.subject_id].label, best.begin, best.end, best.seconds
             ('person', 0, 50, (0.0, 2.0))
         """
-        source = open_media(video, self.config.fps)
-        if not isinstance(source, VideoSource):
-            raise InputError(
-                "This is not a video. Give a video file, a folder of frames or an array [frames, H, W, 3]."
-            )
-        tracks, clock = self.track(source, objects)
-        observations, left_out = self.observe(source, tracks, len(clock) - 1)
-        if left_out:
-            log.info(f"{left_out:,} tracks or tracklets are left out; see the settings objects and least_confidence.")
-        return replace(self.associate({"": observations})[""], clock=clock, objects={own.id: own for own in tracks})
+        events = self._events(open_video(video, self.config.fps), objects)
+        rows = (event.relation.without_known_boxes() for event in events if event.kind == "end")
+        ranked, reader = sorted(rows, key=lambda relation: -relation.score), events.reader
+        clock = reader.clock.seconds(0, len(reader.clock))
+        kept = ranked[: self.association.top * int(np.ceil(clock[-1] / _SECONDS_A_TOP)) or None]
+        _report(events.left_out + Counter({"association.top": len(ranked) - len(kept)}), reader)
+        return replace(VideoRelations.from_rows(kept, {track.id: track for track in reader.log.tracks()}), clock=clock)
+
+    def stream(
+        self, frames: Media | Iterable[Any], fps: float | None = None, objects: VideoObjects | None = None
+    ) -> Iterator[Event]:
+        """A video's relations as they begin and end. Those that end are the relations that `video` gives.
+
+        With the default association, an event comes within three seconds of video. Frames are read only as needed.
+
+        Args:
+            frames: any iterator of RGB arrays, such as a camera's, or a video in any other form.
+            fps: the rate of frames that carry no times; the setting `fps` if left out.
+            objects: your own, as for `video`.
+
+        Example:
+            >>> detector = RelationDetector(detector=lambda images: [detections] * len(images))
+            >>> events = detector.stream((image for _ in range(100)), fps=25)
+            >>> [(event.kind, event.relation.seconds) for event in events if event.relation[:2] == ("person", "ride")]
+            [('begin', (0.0, 1.2)), ('end', (0.0, 4.0))]
+        """
+        rate = self.config.fps if fps is None else replace(self.config, fps=fps).fps
+        events = self._events(open_video(frames, rate), objects, live=True)
+        yield from events
+        _report(events.left_out, events.reader)
 
     def nearest_classes(self, name: str, count: int = 5) -> list[tuple[str, float]]:
         """The `count` classes of the model that lie nearest to any name in the graph's embedding, with their cosines.
@@ -177,7 +196,7 @@ class RelationDetector:
         """
         return self._image_predictor.likely_predicates(subject, object, count)
 
-    # The steps of `images` and `video`. `evaluate` calls them in turn, since it also scores what lies between.
+    # The steps of `images` and `video`, for `evaluate`, which also scores what lies between them.
 
     def score_pairs(
         self,
@@ -192,7 +211,10 @@ class RelationDetector:
         rows: list[np.ndarray] = []
         for batch in batched(zip(images, detections or [None] * len(images), strict=True), 4 * batch_size()):
             sources, found = self._find_objects(batch)
-            kept = [np.arange(len(scene)) if pairs else self._best_rows(scene) for scene in found]
+            kept = [
+                np.arange(len(scene)) if pairs else self._best_rows(scene, own is not None)
+                for scene, (_, own) in zip(found, batch, strict=True)
+            ]
             chosen = [
                 scene if len(own) == len(scene) else scene.take(own) for scene, own in zip(found, kept, strict=True)
             ]
@@ -209,56 +231,36 @@ class RelationDetector:
         """An image's best relations."""
         return scores.best(1 if self.config.per_pair is None else self.config.per_pair, self.config.top)
 
-    def track(self, source: VideoSource, objects: VideoObjects | None = None) -> tuple[list[Track], np.ndarray]:
-        """A video's tracks, and its clock. Objects that come with ids keep them, and are not tracked again."""
-        reader = FrameReader(source)
-        if isinstance(objects, Sequence) and all(isinstance(track, Track) for track in objects):
-            require(len({track.id for track in objects}) == len(objects), "Two tracks have one id. Give each its own.")
-            reader.given({}, max((track.end - 1 for track in objects), default=0))
-            return list(objects), reader.clock
-        if objects is None:
-            frames = reader.detected(partial(self.perception.detect, for_video=True), self.config.rate)
-        else:
-            require(
-                isinstance(objects, Mapping), "A video's objects are {frame number: Detections}, or a list of Tracks."
-            )
-            numbers = whole(list(objects), "frame numbers").tolist()
-            scenes = map(self.perception.accept, objects.values())  # type: ignore[union-attr]
-            frames = iter(reader.given(dict(zip(numbers, scenes, strict=True)), max(numbers, default=0)))
-        start = []
-        for frame in frames:  # the first objects show whether they come with ids
-            start.append(frame)
-            if len(frame.detections):
-                break
-        identified = bool(start) and start[-1].detections.ids is not None
-        tracks = collect_tracks(chain(start, frames) if identified else self.config.tracker(chain(start, frames)))
-        return tracks, reader.clock
+    def track(self, source: VideoSource) -> list[Track]:
+        """The tracks of the objects that the detector finds in a video."""
+        reader = VideoReader(source, None, self.perception, self.config)
+        for shot in reader.shots():
+            list(shot)
+        return reader.log.tracks()
 
-    def observe(self, source: VideoSource, tracks: Sequence[Track], frames: int) -> tuple[Observations, int]:
-        """What the model predicts in each segment, and how many tracks and tracklets the settings left out."""
-        config = self.config
-        sure = self.perception.describe_tracks(
-            source, [own for own in tracks if own.score >= (config.least_confidence or 0)]
-        )
-        classes = self.predictor.classes.resolve(track.label for track in sure)
-        clip = make_clip(
-            sure,
-            classes.number(track.label for track in sure),
-            frames,
-            min(config.objects or MOST_TRACKLETS, MOST_TRACKLETS),
-        )
-        per_pair = PER_PAIR if config.per_pair is None else config.per_pair
-        segments = [Segment.from_arrays([], [], [], [])] * len(clip.classes)
-        for some in batched((index for index in range(len(segments)) if len(clip.pairs(index))), _SEGMENTS_A_ROUND):
-            for index, scores in zip(some, self.predictor.score_segments(clip, classes, some), strict=True):
-                segments[index] = best_observations(clip, index, scores, per_pair, config.per_segment or PER_SEGMENT)
-        observations = Observations(stack_segments(segments), classes.vocabulary.objects, classes.vocabulary.predicates)
-        return observations, len(tracks) - len(sure) + clip.tracklets.left_out
+    @property
+    def association(self) -> AssociationConfig:
+        return self.config.association or AssociationConfig()
 
-    def associate(self, videos: Mapping[str, Observations]) -> dict[str, VideoRelations]:
-        """Each video's best relations."""
-        association = self.config.association or AssociationConfig()
-        return associate(videos, association.associator, association.top)
+    def most_objects(self, given: bool) -> int:
+        """The most objects at a time, if they are the caller's or if they are detected."""
+        meant = given or not self.perception.finds_clutter
+        return self.config.objects or (limits.TRACKLETS.most if meant else _USUAL_OBJECTS)
+
+    def _events(self, source: VideoSource, objects: VideoObjects | None, live: bool = False) -> VideoPass:
+        reader = VideoReader(source, objects, self.perception, self.config, live, _FEATURES_KEPT)
+        methods = [Method(self.predictor, self.association.associator)]
+        methods += [Method(self._motion, _MOTION_ASSOCIATOR)] if self.config.motion else []
+        rate = self.config.segment_rate or tick_rate(source.header.fps)
+        fixed = needs_one_size(
+            self.association.associator
+        )  # its cost is that of the most objects, however few there are
+        most = self.config.objects or _USUAL_OBJECTS if fixed else self.most_objects(objects is not None)
+        return VideoPass(reader, methods, self.config, rate, most)
+
+    @cached_property
+    def _motion(self) -> MotionPredictor:
+        return MotionPredictor(load_model("ready_video"))
 
     @property
     def _image_predictor(self) -> ImagePredictor:
@@ -275,11 +277,17 @@ class RelationDetector:
         found = iter(self.perception.detect(wanted) if wanted else ())
         return sources, [next(found) if given is None else self.perception.accept(given) for _, given in batch]
 
-    def _best_rows(self, scene: Detections) -> np.ndarray:
-        rows = np.argsort(-scene.scores, kind="stable")[: self.config.objects]
+    def _best_rows(self, scene: Detections, given: bool) -> np.ndarray:
+        rows = np.argsort(-scene.scores, kind="stable")[: self.most_objects(given)]
         rows = np.sort(rows[scene.scores[rows] >= (self.config.least_confidence or 0)])
         if len(rows) < len(scene):
             log.info(
                 f"Using the best {len(rows)} of {len(scene)} boxes; see the settings objects and least_confidence."
             )
         return rows
+
+
+def _report(left_out: Counter[str], reader: VideoReader) -> None:
+    report_left_out(left_out)
+    if reader.unidentified:
+        log.warning(f"{reader.unidentified:,} boxes have the id -1 among others with ids, and are left out.")

@@ -21,6 +21,7 @@ class Classes(NamedTuple):
 
     vocabulary: Vocabulary
     table: ClassTable  # padded, on the devices
+    lineages: Sequence[Sequence[str]]
 
     def number(self, labels: Iterable[str]) -> np.ndarray:
         return Labeller(self.vocabulary.objects).number(labels)
@@ -63,7 +64,9 @@ class ClassResolver:
         rows, lineages = zip(*own, *self._meanings(names), strict=True)
         table = class_table(self._ontology, rows, lineages)
         table = jax.tree.map(lambda field: pad_to(field, [capacity(len(rows), 256)]), table)
-        return Classes(replace(self._vocabulary, objects=self._vocabulary.objects + names), on_local_devices(table))
+        return Classes(
+            replace(self._vocabulary, objects=self._vocabulary.objects + names), on_local_devices(table), lineages
+        )
 
     def _meanings(self, names: Sequence[str]) -> list[_Meaning]:
         ontology = self._ontology

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxvrd.core.arrays import NONE
+from jaxvrd.core.geometry import centre, size
 from jaxvrd.core.records import STRIDE, Track
 from jaxvrd.tracking.tracklets import Tracklets, cut_tracks
 
@@ -17,12 +18,21 @@ class Clip(NamedTuple):
     ids: np.ndarray  # [S, K]
     classes: np.ndarray  # [S, K]
     appearance: np.ndarray | None  # [S, K, D]
+    neighbours: int = 0  # a tracklet is paired with this many of its nearest, or with all if 0
 
     def pairs(self, segment: int) -> np.ndarray:
         """[n, 2]: the ordered pairs of a segment's tracklets that share a frame."""
         begins, ends = self.tracklets.spans[segment].T
-        together = np.minimum(ends[:, None], ends) > np.maximum(begins[:, None], begins)
-        return np.argwhere(together & ~np.eye(len(ends), dtype=bool))
+        paired = (np.minimum(ends[:, None], ends) > np.maximum(begins[:, None], begins)) & ~np.eye(
+            len(ends), dtype=bool
+        )
+        if 0 < self.neighbours < len(ends) - 1:
+            boxes = self.tracklets.boxes[segment].mean(1)
+            distances = (np.abs(centre(boxes)[:, None] - centre(boxes)) / (size(boxes)[:, None] + size(boxes))).max(-1)
+            distances = np.where(paired, distances, np.inf)
+            near = distances <= np.partition(distances, self.neighbours - 1, 1)[:, self.neighbours - 1, None]
+            paired &= near | near.T
+        return np.argwhere(paired)
 
 
 def make_clip(tracks: Sequence[Track], classes: np.ndarray, frames: int, most: int) -> Clip:

@@ -8,7 +8,6 @@ from jaxvrd.core.records import Segment
 from jaxvrd.relations.clips import Clip
 
 PER_PAIR, PER_SEGMENT = 20, 200  # the observations that the published pipelines keep
-MOST_TRACKLETS = 160  # every ordered pair of a segment is predicted
 
 
 class SegmentScores(NamedTuple):

@@ -25,6 +25,10 @@ class Predictor(Generic[Model]):
         self.model: Model = trained.config.model.clone(vocabulary=self.metadata.vocabulary)
         self.params = on_local_devices(trained.params)
 
+    @property
+    def predicates(self) -> tuple[str, ...]:
+        return self.metadata.vocabulary.predicates
+
     def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
         """Its predictions for some segments of a clip, each of which has a pair."""
         raise NotImplementedError

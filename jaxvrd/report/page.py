@@ -23,6 +23,7 @@ class Section(NamedTuple):
 
 
 def relation_rows(edges: Sequence[Edge], drawn: Sequence[Edge]) -> list[dict[str, Any]]:
+    chosen = set(map(id, drawn))
     return [
         {
             "subject": edge.subject._asdict(),
@@ -31,7 +32,7 @@ def relation_rows(edges: Sequence[Edge], drawn: Sequence[Edge]) -> list[dict[str
             "score": edge.score,
             "seconds": edge.seconds,
             "boxes": [tube[0].round(1).tolist() for tube in edge.boxes],
-            "drawn": any(edge is other for other in drawn),
+            "drawn": id(edge) in chosen,
         }
         for edge in edges
     ]

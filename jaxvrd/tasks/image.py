@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -75,11 +75,13 @@ class ImageResult(NamedTuple):
 
 
 class ImageTask(ImageDataTask[ImageConfig]):
-    # Recall counts every box, however weak.
-    BENCHMARK: ClassVar = {"confidence": 0.05, "least_confidence": 0, "nms": 1, "objects": limits.BOXES.most}
-
     def __init__(self, config: ImageConfig, data: str | None) -> None:
         super().__init__(config, data, objects=config.objects, predicates=config.predicates)
+
+    @property
+    def benchmark(self) -> dict[str, Any]:
+        """Recall counts every box, however weak."""
+        return {"confidence": 0.05, "least_confidence": 0, "nms": 1, "objects": limits.BOXES.most}
 
     def plan(self) -> Plan:
         config, dataset = self.config, self.dataset

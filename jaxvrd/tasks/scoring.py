@@ -8,7 +8,7 @@ import numpy as np
 from jaxvrd.core.config import IMAGE_DATASETS, VIDEO_DATASETS
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
-from jaxvrd.core.records.vocabulary import predicates_of, triplet_codes
+from jaxvrd.core.records.vocabulary import Vocabulary, predicates_of, triplet_codes
 from jaxvrd.datasets.images import ImageDataset, open_images
 from jaxvrd.datasets.splits import HOLDOUT
 from jaxvrd.datasets.videos import VideoDataset, open_videos
@@ -102,7 +102,7 @@ def _score_video_file(path: PathLike, name: str, data: PathLike | None, split: s
     dataset = dataset.with_holdout(0) if split == HOLDOUT else dataset
     videos = dataset.split(split or dataset.public)
     found, counts = check_ids(path, predictions, videos.names, "videos")
-    counts |= check_labels(path, next(iter(predictions.values())).vocabulary, dataset.vocabulary)
+    counts |= check_labels(path, Vocabulary.joined(own.vocabulary for own in predictions.values()), dataset.vocabulary)
     matches = []
     for video, predicted in tracked(zip(videos, found, strict=True), "scoring", len(videos)):
         truth = video.relations(dataset.vocabulary)

@@ -2,17 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from jaxvrd.association.associator import Association, Associator
 from jaxvrd.association.batched import map_settings
 from jaxvrd.core import hosts, limits
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import Labeller, Observations, VideoAnnotation, VideoRelations, Vocabulary
+from jaxvrd.core.records import FRAMES, Observations, VideoAnnotation, VideoRelations, Vocabulary
 from jaxvrd.core.settings import flatten, override
+from jaxvrd.datasets.splits import part_of
 from jaxvrd.formats.files import visible_files
 from jaxvrd.formats.matching import check_ids, check_labels
 from jaxvrd.formats.segments import read_segments
@@ -23,8 +26,16 @@ GOAL = "detection/mAP"
 
 
 class Point(NamedTuple):
+    """One config's scores."""
+
     settings: dict[str, Any]
     metrics: dict[str, float]
+    halves: tuple[float, ...]  # the goal on each half of the videos; NaN for a half without any
+
+
+class CrossFit(NamedTuple):
+    chosen: list[Point]  # for each half, the best point on the other
+    metrics: dict[str, float]  # of both halves, each under its chosen point
 
 
 def make_grid(base: Associator, axes: Mapping[str, Sequence[Any]]) -> list[Associator]:
@@ -39,20 +50,52 @@ def sweep(
     top: int = 200,
 ) -> list[Point]:
     """Each config's scores. A video of the ground truth that has no observations scores 0. Hosts share the configs."""
+
+    def score(own: Sequence[Associator]) -> list[Point]:
+        points = {}
+        for position, matches in tracked(_match(videos, truth, own, top), "settings", len(own)):
+            halves = (video_metrics(_half(matches, half)).get(GOAL, math.nan) for half in (0, 1))
+            points[position] = Point(flatten(own[position]), video_metrics([*matches.values()]), tuple(halves))
+        return [points[position] for position in range(len(own))]
+
+    return hosts.map_shares(score, configs)
+
+
+def cross_fit(
+    videos: Mapping[str, Observations],
+    truth: Mapping[str, VideoRelations],
+    configs: Sequence[Associator],
+    points: Sequence[Point],
+    top: int = 200,
+) -> CrossFit:
+    """An honest score for a sweep's choice: each half of the videos is scored with the config that won on the other."""
+    require(not any(map(math.isnan, points[0].halves)), "Cross-fitting needs labelled videos in both halves. Add more.")
+    best = [int(np.argmax([point.halves[1 - half] for point in points])) for half in (0, 1)]
+    matches = dict(_match(videos, truth, [configs[position] for position in best], top))
+    return CrossFit([points[position] for position in best], video_metrics(_half(matches[0], 0) + _half(matches[1], 1)))
+
+
+def labelled_in_chunks(truth: Mapping[str, VideoRelations]) -> bool:
+    """Whether nearly all relations are one segment long, so that they cannot tell how segments should be joined."""
+    lengths = np.concatenate([np.diff(own.durations).ravel() for own in truth.values()])
+    return bool(np.mean(lengths <= FRAMES) > 0.9)
+
+
+def _match(
+    videos: Mapping[str, Observations], truth: Mapping[str, VideoRelations], configs: Sequence[Associator], top: int
+) -> Iterator[tuple[int, dict[str, VideoMatch]]]:
     absent = {name: match_video(own, own[:0]) for name, own in truth.items() if name not in videos}
     scored = {name: video for name, video in videos.items() if name in truth and len(truth[name])}
 
     def finish(name: str, result: Association) -> VideoMatch:
         return match_video(truth[name], result.relations(videos[name], top))
 
-    def score(own: Sequence[Associator]) -> list[Point]:
-        points = {}
-        for position, matches in tracked(map_settings(scored, own, finish), "settings", len(own)):
-            matches |= absent
-            points[position] = Point(flatten(own[position]), video_metrics([matches[name] for name in sorted(matches)]))
-        return [points[position] for position in range(len(own))]
+    for position, matches in map_settings(scored, configs, finish):
+        yield position, dict(sorted((matches | absent).items()))
 
-    return hosts.map_shares(score, configs)
+
+def _half(matches: Mapping[str, VideoMatch], half: int) -> list[VideoMatch]:
+    return [match for name, match in matches.items() if part_of(name, 2) == half]
 
 
 def read_study(segments: str, data: str, split: str) -> tuple[dict[str, Observations], dict[str, VideoRelations]]:
@@ -74,8 +117,5 @@ def read_study(segments: str, data: str, split: str) -> tuple[dict[str, Observat
 
 
 def labels_of(annotations: Sequence[VideoAnnotation], first: Vocabulary) -> Vocabulary:
-    objects, predicates = Labeller(first.objects), Labeller(first.predicates)
-    for video in annotations:
-        objects.number(track.label for track in video.tracks)
-        predicates.number(video.predicates)
-    return Vocabulary(tuple(objects.names), tuple(predicates.names))
+    own = (Vocabulary(tuple(track.label for track in video.tracks), video.predicates) for video in annotations)
+    return Vocabulary.joined([first, *own])

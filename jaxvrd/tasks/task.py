@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from jaxvrd.core.config import Config
 from jaxvrd.core.errors import InputError, require
@@ -81,10 +81,13 @@ class SplitAbsent(InputError):
 class Task(Generic[ConfigT]):
     """A config with its dataset, which is opened once."""
 
-    BENCHMARK: ClassVar[Mapping[str, Any]] = {}  # the settings in which the benchmark differs from `detect`
-
     def __init__(self, config: ConfigT, data: str | None) -> None:
         self.config, self.data = config, data
+
+    @property
+    def benchmark(self) -> dict[str, Any]:
+        """The settings in which the benchmark differs from `detect`."""
+        return {}
 
     def plan(self) -> Plan:
         raise NotImplementedError
@@ -104,7 +107,7 @@ class Task(Generic[ConfigT]):
 
     def relation_detector(self, model: TrainedModel[ConfigT], options: EvalOptions) -> tuple[RelationDetector, dict]:
         """The detector that `detect` would use at these settings, and the protocol's record of them."""
-        settings = {**(self.BENCHMARK if options.preset == "benchmark" else {}), **options.settings}
+        settings = {**(self.benchmark if options.preset == "benchmark" else {}), **options.settings}
         detector = RelationDetector(model, options.detector or "detr", settings, cache_features=True)
         record = {"boxes": options.boxes, "features": flatten(model.config)["appearance"], "preset": options.preset}
         return detector, record | {key: value for key, value in flatten(detector.config).items() if key in settings}

@@ -1,14 +1,14 @@
 """Trains and evaluates a video relation model."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxvrd.core import hosts
-from jaxvrd.core.arrays import batched
 from jaxvrd.core.console import log, tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Observations, Track, VideoAnnotation, VideoRelations, Vocabulary
@@ -23,6 +23,7 @@ from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.formats.segments import write_segments
 from jaxvrd.formats.videos import VideoSource, find_videos
 from jaxvrd.formats.vidvrd import read_tracks
+from jaxvrd.inference.benchmark import Video, predict
 from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.knowledge.classes import class_table
 from jaxvrd.metrics import VideoMatch, match_video
@@ -37,8 +38,6 @@ from jaxvrd.training.stage import Stage, last_optimizer
 from jaxvrd.vision.cache import cached
 from jaxvrd.vision.load import as_encoder
 
-_VIDEOS_A_ROUND = 32  # memory does not grow with the number of videos
-
 
 class VideoResult(NamedTuple):
     """The observations and relations are kept only if they are to be saved."""
@@ -46,7 +45,7 @@ class VideoResult(NamedTuple):
     match: VideoMatch
     observations: Observations | None
     relations: VideoRelations | None
-    left_out: int
+    left_out: Counter[str]
 
 
 class VideoTask(Task[VideoConfig]):
@@ -55,6 +54,10 @@ class VideoTask(Task[VideoConfig]):
         dataset = open_videos(config.dataset, data, config.generated)
         self.dataset = dataset.with_holdout(config.fold) if config.holdout else dataset
         self._sources: dict[str, VideoSource] = {}
+
+    @property
+    def benchmark(self) -> dict[str, Any]:
+        return {"objects": self.config.tracklets, "neighbours": 0}
 
     def reported_split(self, asked: str | None) -> str:
         split = self.split_name(asked, self.dataset.public)
@@ -128,8 +131,8 @@ class VideoTask(Task[VideoConfig]):
 
         results = dict(zip(split.names, hosts.map_shares(score, split.names), strict=True))
         hosts.by_leader(lambda: _save(results, name, options))
-        if left_out := sum(result.left_out for result in results.values()):
-            protocol["tracklets_left_out"] = left_out
+        left_out = sum((result.left_out for result in results.values()), Counter[str]())
+        protocol |= {f"left_out_by_{key}": count for key, count in left_out.items()}
         if not dataset.is_labelled(name):
             return Evaluation({}, {"dataset": self.config.dataset, "split": name, "videos": len(split)} | protocol)
         evaluation = score_videos(
@@ -147,18 +150,18 @@ class VideoTask(Task[VideoConfig]):
         options: EvalOptions,
     ) -> Iterator[VideoResult]:
         truth = self.dataset.vocabulary
-        for videos in batched(tracked(split, "evaluating", len(split)), _VIDEOS_A_ROUND):
-            observed, left_out = {}, {}
-            for video in videos:
-                source = sources[video.name]
-                own = detector.track(source)[0] if options.detector else tracks.get(video.name, video.tracks)
-                frames = video.frames or max((track.end for track in own), default=0)
-                observations, left_out[video.name] = detector.observe(source, own, frames)
-                names = detector.predictor.classes.in_terms_of(observations.vocabulary, truth.objects)
-                observed[video.name] = replace(observations, objects=names.objects)
-            for video, relations in zip(videos, detector.associate(observed).values(), strict=True):
-                kept = observed[video.name] if options.save_segments else None, relations if options.save else None
-                yield VideoResult(match_video(video.relations(truth), relations), *kept, left_out[video.name])
+        videos = (
+            Video(
+                own.name, sources[own.name], None if options.detector else tracks.get(own.name, own.tracks), own.frames
+            )
+            for own in tracked(split, "evaluating", len(split))
+        )
+        for video, (observations, relations, left_out) in zip(split, predict(detector, videos), strict=True):
+            names = detector.predictor.classes.in_terms_of(observations.vocabulary, truth.objects)
+            relations = replace(relations, vocabulary=names)
+            kept = replace(observations, objects=names.objects) if options.save_segments else None
+            match = match_video(video.relations(truth), relations)
+            yield VideoResult(match, kept, relations if options.save else None, left_out)
 
 
 def _save(results: Mapping[str, VideoResult], split: str, options: EvalOptions) -> None:

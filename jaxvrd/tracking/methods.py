@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from jaxvrd.core.plugins import Registry
 from jaxvrd.core.records import Detections, FrameDetections, Track
 from jaxvrd.core.settings import Settings, setting
+from jaxvrd.tracking.online.tracker import OnlineTracker
 from jaxvrd.tracking.seq_nms import SeqNMS
 from jaxvrd.tracking.tracker import Tracker, collect_tracks
 
-DEFAULT_TRACKER = "seq_nms"
-TRACKERS: Registry[Tracker] = Registry("method", {"seq_nms": SeqNMS}, needs=("__call__",))
+DEFAULT_TRACKER = "online"
+TRACKERS: Registry[Tracker] = Registry("method", {"online": OnlineTracker, "seq_nms": SeqNMS}, needs=("__call__",))
 
 
 @dataclass(frozen=True)

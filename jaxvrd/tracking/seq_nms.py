@@ -15,6 +15,7 @@ from jaxvrd.tracking.chains import Chain, find_chains, widened
 
 _WINDOW = 512  # detected frames that one search sees, which keeps the time linear in the video's length
 _MOST_SLACK = 0.5
+_SLOWEST = 2.0  # seconds between detected frames; rarer sightings are not a frame rate
 _FADING = 1.0  # the seconds of gap that halve a fit
 
 
@@ -73,7 +74,7 @@ class SeqNMS(Settings):
         steps = np.diff(frames, prepend=frames[:1])
         slack = np.minimum(self.speed * (steps - 1) / fps, _MOST_SLACK)
         step = float(np.median(steps[1:])) if len(frames) > 1 else 1
-        longest_gap = max(self.gap * fps, 2 * step)
+        longest_gap = max(self.gap * fps, 2 * min(step, _SLOWEST * fps))
         shortest = min(self.shortest, (len(frames) + 1) // 2)
         # Chains stop where the video was not looked at for longer than any gap that may be joined.
         cuts = sorted({*range(0, len(frames), _WINDOW), *np.flatnonzero(steps > longest_gap).tolist(), len(frames)})

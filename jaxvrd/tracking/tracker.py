@@ -1,18 +1,19 @@
 """The interface of a tracker, and the tracks that its output stands for."""
 
-from collections import Counter, defaultdict
+import math
+from array import array
+from bisect import bisect_left, bisect_right
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from jaxvrd.core.arrays import NONE, ranges
 from jaxvrd.core.errors import require
 from jaxvrd.core.geometry import interpolate
-from jaxvrd.core.records import Detections, FrameDetections, Track
-
-_LONGEST_FILL = 2.0  # seconds, unless the frames are always further apart
+from jaxvrd.core.records import FrameDetections, Track
 
 
 class Tracker(Protocol):
@@ -22,38 +23,84 @@ class Tracker(Protocol):
         """Yields the frames again, in order, with `ids` on their objects. It may move, add and drop boxes."""
 
 
-class _Sighting(NamedTuple):
-    position: int  # among the frames that were looked at
-    frame: int
-    second: float
-    objects: Detections
-    row: int
+@dataclass(slots=True)
+class _History:
+    """One object's sightings, packed so that hours of them fit."""
+
+    features: deque[tuple[int, np.ndarray]]  # with their frames
+    frames: array = field(default_factory=lambda: array("q"))
+    boxes: array = field(default_factory=lambda: array("d"))
+    continues: array = field(default_factory=lambda: array("b"))  # whether the frame looked at before had it too
+    labels: Counter[str] = field(default_factory=Counter)
+    score: float = 0.0  # their mean
 
 
-def collect_tracks(frames: Iterable[FrameDetections]) -> list[Track]:
-    """One track for each id, with its most frequent label and its mean score.
+class TrackLog:
+    """Gathers a tracker's frames into tracks, each with its most frequent label and its mean score so far.
 
     Frames that were not looked at are filled in. One that was, and lacks the object, leaves a gap.
     """
-    sightings = defaultdict[int, list[_Sighting]](list)
-    for position, (frame, second, objects) in enumerate(frames):
-        require(objects.ids is not None or not len(objects), f"frame {frame}: a tracker must give its objects ids.")
-        for row, identity in enumerate([] if objects.ids is None else objects.ids.tolist()):
-            sightings[identity].append(_Sighting(position, frame, second, objects, row))
-    return [_track(identity, own) for identity, own in sorted(sightings.items()) if identity != NONE]
+
+    def __init__(self, features_kept: int | None = None) -> None:
+        self._histories: dict[int, _History] = {}
+        self._active: dict[int, _History] = {}
+        self._features_kept = features_kept  # for each object, the newest
+        self._previous: int | None = None
+
+    def add(self, frame: FrameDetections) -> None:
+        objects = frame.detections
+        require(
+            objects.ids is not None or not len(objects), f"frame {frame.index}: give ids in every frame, or in none."
+        )
+        ids = [] if objects.ids is None else objects.ids.tolist()
+        for row, (identity, box, score) in enumerate(
+            zip(ids, objects.boxes.tolist(), objects.scores.tolist(), strict=True)
+        ):
+            if identity == NONE:
+                continue
+            history = self._histories.get(identity) or _History(deque(maxlen=self._features_kept))
+            self._histories[identity] = self._active[identity] = history
+            history.continues.append(bool(history.frames) and history.frames[-1] == self._previous)
+            history.frames.append(frame.index)
+            history.boxes.extend(box)
+            history.labels[objects.labels[row]] += 1
+            history.score += (score - history.score) / len(history.frames)
+            if objects.features is not None and objects.features[row].any():  # a box that was filled in has zeros
+                history.features.append((frame.index, objects.features[row]))
+        self._previous = frame.index
+
+    def cut(self) -> None:
+        """No track is filled in between the last frame and the next."""
+        self._previous = None
+
+    @property
+    def next_id(self) -> int:
+        return max(self._histories, default=NONE) + 1
+
+    def tracks(self) -> list[Track]:
+        return [self.track(identity) for identity in sorted(self._histories)]
+
+    def between(self, begin: int, end: int) -> list[Track]:
+        """The tracks that may reach into these frames. `begin` must not fall from call to call."""
+        self._active = {identity: own for identity, own in self._active.items() if own.frames[-1] >= begin}
+        return [self.track(identity, begin, end) for identity, own in self._active.items() if own.frames[0] < end]
+
+    def track(self, identity: int, begin: int = 0, end: float = math.inf) -> Track:
+        """An object's track, from its last sighting up to `begin` to its first from `end - 1` on."""
+        history = self._histories[identity]
+        first = max(bisect_right(history.frames, begin) - 1, 0)
+        after = bisect_left(history.frames, end - 1) + 1
+        seen = np.array(history.frames[first:after])
+        lengths = np.where(history.continues[first + 1 : after], np.diff(seen), 1)
+        frames = ranges(seen, np.append(lengths, 1).astype(int))
+        boxes = interpolate(frames, seen, np.reshape(history.boxes[4 * first : 4 * after], (-1, 4)))
+        described, rows = map(np.array, zip(*history.features, strict=True)) if history.features else (None, None)
+        return Track(identity, history.labels.most_common(1)[0][0], history.score, frames, boxes, rows, described)
 
 
-def _track(identity: int, sightings: list[_Sighting]) -> Track:
-    positions, seen, seconds = (np.array([sighting[field] for sighting in sightings]) for field in range(3))
-    boxes = np.array([own.objects.boxes[own.row] for own in sightings])
-    label = Counter(own.objects.labels[own.row] for own in sightings).most_common(1)[0][0]
-    score = float(np.mean([own.objects.scores[own.row] for own in sightings]))
-    pauses = np.diff(seconds)
-    usual = np.median(pauses) if len(pauses) > 1 else 0
-    filled = (np.diff(positions) == 1) & (pauses <= max(_LONGEST_FILL, 2 * usual))
-    frames = ranges(seen, np.append(np.where(filled, np.diff(seen), 1), 1))
-    track = Track(identity, label, score, frames, interpolate(frames, seen, boxes))
-    # A box that a tracker filled in has a row of zeros.
-    rows = {own.frame: own.objects.features[own.row] for own in sightings if own.objects.features is not None}
-    rows = {frame: row for frame, row in rows.items() if row.any()}
-    return replace(track, features=np.array([*rows.values()]), feature_frames=np.array([*rows])) if rows else track
+def collect_tracks(frames: Iterable[FrameDetections]) -> list[Track]:
+    """The tracks of a whole video."""
+    log = TrackLog()
+    for frame in frames:
+        log.add(frame)
+    return log.tracks()

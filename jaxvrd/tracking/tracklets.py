@@ -16,7 +16,7 @@ class Tracklets(NamedTuple):
     boxes: np.ndarray  # [S, K, 30, 4]; outside its span a tracklet repeats its nearest box
     spans: np.ndarray  # [S, K, 2]
     scores: np.ndarray  # [S, K]
-    left_out: int  # tracklets past a segment's best K
+    left_out: np.ndarray  # [S], the tracklets past a segment's best K
 
 
 def segment_count(frames: int) -> int:
@@ -56,5 +56,5 @@ def cut_tracks(tracks: Sequence[Track], frames: int, most: int) -> Tracklets:
         laid_out(boxes, 0, np.float32),
         laid_out(spans, 0, np.int32),
         laid_out(scores, 0, np.float32),
-        left_out=len(segments) - len(order),
+        left_out=np.maximum(np.bincount(segments, minlength=len(starts)) - most, 0),
     )

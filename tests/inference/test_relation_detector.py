@@ -16,7 +16,7 @@ from jaxvrd.datasets.videos import open_videos
 from jaxvrd.formats.videos import writing_video
 from jaxvrd.vision import load as networks
 from jaxvrd.vision.network import NetworkEncoder
-from tests.helpers import TINY, load, own_scenes, save
+from tests.helpers import TINY, assert_same_relations, load, own_scenes, save
 from tests.outside.detector import find_riders
 
 RIDER, MOUNT = [130, 30, 189, 169], [70, 100, 269, 229]
@@ -59,7 +59,7 @@ def test_ids_are_rows_of_the_objects_that_were_given():
     assert len(RelationDetector(config={"per_pair": 0, "top": 0})(None, given)) == 2 * 70
 
 
-@pytest.mark.parametrize("method", ["entity", "mha", "greedy"])
+@pytest.mark.parametrize("method", ["hysteresis", "entity", "mha", "greedy"])
 def test_given_ids_are_kept_and_nothing_is_tracked(method):
     def refuse(frames):
         raise AssertionError
@@ -68,7 +68,7 @@ def test_given_ids_are_kept_and_nothing_is_tracked(method):
     detector = RelationDetector(config={"association.method": method}, tracker=refuse)
     relations = detector(FRAMES, given)
     assert {(own.subject, own.subject_id, own.object_id) for own in relations} == {("person", 41, 7), ("horse", 7, 41)}
-    assert detector(FRAMES, list(relations.objects.values())).to_dict() == relations.to_dict()
+    assert_same_relations(detector(FRAMES, list(relations.objects.values())), relations)
 
 
 def test_threads_share_one_detector_and_it_can_be_pickled():
@@ -94,12 +94,13 @@ def test_detect_and_evaluate_give_the_same_relations_in_images(cli, image_run, d
         assert found == [record | {"score": pytest.approx(record["score"], rel=1e-4)} for record in wanted]
 
 
-def test_detect_and_evaluate_give_the_same_relations_in_videos(video_run, tmp_path):
-    jaxvrd.evaluate(video_run, save=tmp_path / "saved.json")
-    saved, detector = read_video_predictions(tmp_path / "saved.json"), RelationDetector(video_run, config={"fps": 30})
+@pytest.mark.parametrize("method", ["entity", "mha"])
+def test_detect_and_evaluate_give_the_same_relations_in_videos(method, video_run, tmp_path):
+    settings = {"association.method": method, "association.top": 20}
+    jaxvrd.evaluate(video_run, settings=settings, save=tmp_path / "saved.json")
+    saved, detector = read_video_predictions(tmp_path / "saved.json"), RelationDetector(video_run, config=settings)
     for video in open_videos("vidvrd", generate_videos(16)).split("test"):
-        found = replace(detector(np.zeros((video.frames, 8, 8, 3), np.uint8), video.tracks), clock=None)
-        assert len(found) and found.to_dict()["relations"] == saved[video.name].to_dict()["relations"]
+        assert_same_relations(detector(np.zeros((video.frames, 8, 8, 3), np.uint8), video.tracks), saved[video.name])
 
 
 def test_a_video_model_brings_its_association(video_run, tmp_path):

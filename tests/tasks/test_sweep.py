@@ -1,14 +1,17 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from jaxvrd import MHAConfig, plot_timeline, plot_trees
+from jaxvrd import GreedyConfig, MHAConfig, plot_timeline, plot_trees
 from jaxvrd.core.records import Track, VideoAnnotation, Vocabulary
+from jaxvrd.datasets.splits import part_of
 from jaxvrd.formats.segments import write_segments
 from jaxvrd.formats.vidvrd import write_annotation
-from tests.helpers import OBJECTS, PREDICATES, observations, random_video, tube
+from jaxvrd.tasks.sweep import GOAL, read_study, sweep
+from tests.helpers import OBJECTS, PREDICATES, load, observations, random_video, tube
 
 
 def annotation(name):
@@ -31,7 +34,7 @@ def write_study(folder):
     [
         ("mha", ["gate=0.4,0.6,0.7", "alpha=0.5,0.8"]),
         ("greedy", ["gate=0.3,0.8", "pool=max,sum"]),
-        ("entity", ["fuse=0.4,0.9"]),
+        ("entity", ["gate=0.3,0.9"]),
     ],
 )
 def test_each_row_equals_a_single_run(method, grid, cli, metrics, tmp_path):
@@ -64,6 +67,26 @@ def test_each_row_equals_a_single_run(method, grid, cli, metrics, tmp_path):
     assert Image.open(tmp_path / "sweep/sweep.png").width > 300
 
 
+def test_cross_fitting_scores_each_half_with_the_others_choice(cli, tmp_path):
+    segments, *data = write_study(tmp_path)
+    grid = "--method", "greedy", "--grid", "gate=0.3,0.5,0.8", "pool=max,sum", "--split", "train"
+    result = cli("sweep", segments, *data, *grid, "--cross-fit", "-o", tmp_path / "sweep")
+    assert "cross-fitted" in result.out and "chunks" not in result.err
+    videos, truth = read_study(str(segments), data[1], "train")
+    configs = [GreedyConfig(gate, pool) for gate in (0.3, 0.5, 0.8) for pool in ("max", "sum")]
+    halves = [{name: own for name, own in truth.items() if part_of(name, 2) == half} for half in (0, 1)]
+    scores = [[point.metrics[GOAL] for point in sweep(videos, half, configs)] for half in halves]
+    wanted = np.average([scores[half][np.argmax(scores[1 - half])] for half in (0, 1)], weights=list(map(len, halves)))
+    assert load(tmp_path / "sweep/cross_fit.json")["metrics"][GOAL] == pytest.approx(wanted)
+
+
+def test_a_split_that_is_labelled_in_chunks_is_pointed_out(cli, tmp_path):
+    study = write_study(tmp_path)
+    for file in (tmp_path / "data/train").iterdir():
+        write_annotation(file, replace(annotation(file.stem), durations=np.array([[0, 30], [45, 75]])))
+    assert "only in chunks" in cli("sweep", *study, "--method", "greedy", "--grid", "gate=0.3", "-o", tmp_path).err
+
+
 def test_a_huge_grid_is_refused_before_any_file_is_read(cli, tmp_path):
     values = ",".join(str(step / 100) for step in range(100))
     grid = (f"{key}={values}" for key in ("alpha", "beta", "gate"))
@@ -75,7 +98,7 @@ def test_a_huge_grid_is_refused_before_any_file_is_read(cli, tmp_path):
 
 def test_associate_never_writes_over_its_input(cli, tmp_path):
     segments = write_study(tmp_path)[0]
-    assert "would be overwritten" in cli("associate", "--set", "fuse=0.4", segments, "-o", segments, status=2).err
+    assert "would be overwritten" in cli("associate", "--set", "gate=0.4", segments, "-o", segments, status=2).err
 
 
 def test_pictures(cli, tmp_path):

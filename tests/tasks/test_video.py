@@ -12,9 +12,10 @@ from jaxvrd.datasets.generated_videos import generate_videos, generated_video
 from jaxvrd.datasets.videos import open_videos
 from jaxvrd.formats.videos import writing_video
 from jaxvrd.formats.vidvrd import write_annotation, write_tracks
+from jaxvrd.inference.segments import observe
 from jaxvrd.relations.clips import make_clip
 from jaxvrd.relations.video.inputs import cut_window, window_inputs
-from tests.helpers import TINY_VIDEO, load, tube
+from tests.helpers import TINY_VIDEO, load, save, tube
 
 MAP = "detection/mAP"
 
@@ -47,6 +48,26 @@ def test_saved_associated_and_scored_segments_give_evaluates_figures(cli, metric
     assert min(row["duration"][0] for row in found) == 2 and any("Forklift" in row["triplet"] for row in found)
 
 
+def test_videos_without_labels_get_predictions(cli, video_run, tmp_path):
+    video, saved = generated_video(3), tmp_path / "saved.json"
+    write_tracks(tmp_path / "tracks.json", {"new": video.tracks})
+    save(tmp_path / "data/test/new.json", {"video_id": "new", "frame_count": video.frames})
+    workdir = shutil.copytree(video_run, tmp_path / "run")
+    record = load(workdir / "config.json")
+    save(workdir / "config.json", record | {"settings": record["settings"] | {"dataset": "vidvrd"}})
+    evaluate = "evaluate", "--workdir", workdir, "--data", tmp_path / "data", "--detections", tmp_path / "tracks.json"
+    assert "no labels" in cli(*evaluate, "--save", saved).out
+    assert "has no relations" in cli(*evaluate, status=2).err
+    cli("predict", "--model", workdir, "--tracks", tmp_path / "tracks.json", "-o", tmp_path / "again.json")
+    assert load(saved)["results"]["new"] and load(saved) == load(tmp_path / "again.json")
+
+    with writing_video(tmp_path / "field.mp4", 25) as write:
+        for frame in range(40):
+            write(np.zeros((240, 320, 3), np.uint8), frame / 25)
+    cli("predict", tmp_path / "field.mp4", "--detector", "tests.outside.detector:find_riders", "-o", saved)
+    assert load(saved)["results"]["field"][0]["duration"] == [0, 40]
+
+
 def test_reordering_or_padding_tracklets_changes_no_prediction(video_run):
     detector, video = RelationDetector(video_run), generated_video(0)
     model, params = detector.predictor.model, detector.predictor.params
@@ -70,7 +91,7 @@ def test_reordering_or_padding_tracklets_changes_no_prediction(video_run):
         np.testing.assert_allclose(other[: len(wanted)], wanted, atol=1e-4)
     np.testing.assert_equal(
         *(
-            vars(detector.observe(None, tracks, video.frames)[0].segments)
+            vars(observe(detector.predictor, detector.config, tracks, video.frames, 20)[0].segments)
             for tracks in (video.tracks, video.tracks[::-1])
         )
     )

@@ -3,7 +3,6 @@ import pytest
 
 from jaxvrd import Detections, SeqNMS, track
 from jaxvrd.core.records import Track
-from jaxvrd.formats.vidvrd import read_tracks
 from jaxvrd.tracking.tracklets import cut_tracks, segment_count
 from tests.helpers import tube
 
@@ -51,45 +50,3 @@ def test_segments_cover_every_frame_and_take_tracks_that_cover_half():
     assert tracklets.track[:, 0].tolist() == [-1, 0, 0]
     assert tracklets.spans[1:, 0].tolist() == [[1, 30], [0, 16]]
     assert tracklets.boxes[2, 0, 15:, 0].tolist() == [29] * 15
-
-
-def mot_lines():
-    return [f"{frame},-1,{10 + frame},20.5,40,80,0.9,-1,-1,-1" for frame in range(1, 9)]
-
-
-@pytest.mark.parametrize(
-    "saved",
-    [
-        lambda lines: "\n".join(lines),
-        lambda lines: "\ufeff" + "\r\n".join(lines) + "\r\n\r\n",
-        lambda lines: "\n\n".join(["frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z", *reversed(lines)]),
-        lambda lines: "\n".join(lines).replace(",", ", "),
-        lambda lines: "\n".join(";".join(line.split(",")[6::-1]) for line in ["frame,id,x,y,w,h,conf", *lines]),
-        lambda lines: "\n".join(lines).replace(",", "  "),
-    ],
-)
-def test_mot_text_as_people_save_it(saved, cli, tmp_path):
-    (tmp_path / "det.txt").write_bytes(saved(mot_lines()).encode())
-    cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.txt")
-    wanted = [f"{frame},1,{10 + frame}.00,20.50,40.00,80.00,0.9000,-1,-1,-1" for frame in range(1, 9)]
-    assert (tmp_path / "out.txt").read_text().splitlines() == wanted
-    cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.json")
-    assert read_tracks(tmp_path / "out.json")["det"][0].boxes[0].tolist() == [11, 20.5, 50, 99.5]
-
-
-@pytest.mark.parametrize(
-    ("line", "cause"),
-    [
-        ("0,-1,1,2,3,4,1", "from 1"),
-        ("1,-1,nan,2,3,4,1", "NaN"),
-        ("1,-1,5", "3 columns"),
-        ('1,-1,"1,011.5",20,40,80,0.9', "thousands"),
-        ("1;-1;10,5;20;40;80;0,9", "decimal commas"),
-        ("frame,id,x1,y1,x2,y2,score", "x2"),
-        ("9999999999,-1,1,2,3,4,1", "limit"),
-    ],
-)
-def test_bad_mot_text_is_named(line, cause, cli, tmp_path):
-    (tmp_path / "det.txt").write_text("\n".join([line, *mot_lines()]))
-    error = cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.txt", status=2).err
-    assert cause in error and "det.txt: line 1" in error

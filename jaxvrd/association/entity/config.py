@@ -1,45 +1,55 @@
-"""The settings of entity association."""
+"""The settings of entity association, which are also its associator."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
+import jax.numpy as jnp
+
+from jaxvrd.association.entity.linking import LinkState, empty_state, link
+from jaxvrd.association.entity.result import Entities
+from jaxvrd.association.links import single_precision
+from jaxvrd.core.arrays import Array
 from jaxvrd.core.records import Segment
 from jaxvrd.core.settings import TracedSettings, setting
 
 
 @dataclass(frozen=True)
 class EntityConfig(TracedSettings):
-    """Entity association: find the objects first, then the intervals in which each predicate holds."""
+    """Entity association: finds the objects first, then the intervals in which each predicate holds."""
 
-    fuse: float = setting(0.5, "The viou at which a segment's tracklets are one object.", 0)
-    strangers: float = setting(0.85, "The same for two tracklets that have no likely class in common.", 0)
-    drift: float = setting(0.6, "Unless they move apart by more than this share of their size.", 0)
-    blend: float = setting(1.0, "A duplicate's say in the fused boxes.", 0)
-    class_penalty: float = setting(0.1, "What overlaps lose when classes disagree.", 0)
-    link: float = setting(0.3, "The least overlap that joins objects of two segments.", 0)
-    gap_decay: float = setting(0.7, "What is left of it after each missed segment.", 0)
-    doubt: float = setting(1.0, "Segments of no confidence that every entity's quality starts with.", 0)
-    support: float = setting(0.6, "How much duplicates add to that quality.", 0)
-    silence: float = setting(1.0, "The weight of a duplicate pair that omits a predicate, against one tha.", 0)
-    smoothing: float = setting(0.35, "The weight of the next segment; the one after has its square.", 0)
-    lowest: float = setting(0.22, "The ladder of thresholds, as shares of a series' peak.", 0)
-    highest: float = setting(0.8, "The last threshold.", 0)
-    margin: float = setting(0.36, "How far past one half an overlap in time must be to be safe.", 0)
-    certainty: float = setting(2.0, "The power of the predicate's mean confidence in the score.", 0)
-    quality: float = setting(2.0, "The power of the two entities' quality.", 0)
-    length: float = setting(3.0, "Intervals of fewer strides than this lose much of their score.", 0)
-    alternatives: float = setting(0.6, "The weight of a second, overlapping interval.", 0)
-    misses: int = setting(3, "The segments in a row that an entity may miss.", 0)
+    smoothing: float = setting(0.3, "The weight of the next segment when confidences are averaged over time.", 0, 1)
+    threshold_power: float = setting(0.7, "Below 1, thresholds crowd towards 0 and intervals grow longer.", 0.1, 2)
+    length_penalty: float = setting(30.0, "The length in frames at which a relation keeps half its score.", 0, 3000)
+    track_weight: float = setting(3.0, "The power of the subject's and the object's confidence in a score.", 0, 10)
+    gate: float = setting(0.5, "The least overlap that links a tracklet without an id to an earlier one.", 0, 1)
+    misses: int = setting(3, "The segments in a row that an object without an id may miss.", 0, 15)
 
     SEPARATES_VIDEOS: ClassVar[bool] = True
 
-    def init(self, segments: Segment) -> None:
-        return None
+    def init(self, segments: Segment) -> LinkState:
+        """The state before the first segment. It takes only the capacities of `segments`, one or stacked."""
+        tracklets, _ = segments.capacities
+        return empty_state(tracklets, self.misses)
 
-    def step(self, state: None, segment: Segment) -> tuple[None, Segment]:
-        return state, segment
+    def step(self, state: LinkState, segment: Segment) -> tuple[LinkState, Array]:
+        """Links one segment's tracklets to the entities seen so far.
 
-    def finalize(self, state: None, records: Segment) -> Any:
-        from jaxvrd.association.entity.associator import find_entities
+        Args:
+            state: from `init` or the previous step.
+            segment: `K` tracklets, padded to the state's capacity.
 
-        return find_entities(records, records.video, self, 160)
+        Returns:
+            The next state, and each tracklet's entity [K].
+        """
+        return link(state, single_precision(segment), single_precision(self.gate))
+
+    def finalize(self, state: LinkState, records: Array) -> Entities:
+        """Joins the steps' records [S, K] with the settings that decoding needs. The state holds nothing undecided."""
+        segments = len(records)
+        return Entities(
+            entities=records,
+            smoothing=jnp.full(segments, self.smoothing, jnp.float32),
+            threshold_power=jnp.full(segments, self.threshold_power, jnp.float32),
+            length_penalty=jnp.full(segments, self.length_penalty, jnp.float32),
+            track_weight=jnp.full(segments, self.track_weight, jnp.float32),
+        )

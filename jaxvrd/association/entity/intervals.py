@@ -1,67 +1,95 @@
-"""Entity association, last part: the intervals in which a predicate holds, and their chance of being right.
+"""On the host: the intervals in which a predicate holds, and their scores.
 
-Nobody knows the confidence above which a predicate truly holds, so a ladder of thresholds is tried, each
-a share of the series' peak. Around any local peak they give nested runs, each an equally likely truth. An
-interval's chance is the share of those runs that it overlaps by half, as the benchmarks demand. The best
-interval is put forward, and a second one for the runs that the first misses.
+Nobody knows the confidence above which a predicate truly holds. So every threshold is tried, and each run of values
+above one is a possible truth. Runs are nested or disjoint. One that survives many thresholds is likely, and so is one
+that overlaps many likely runs.
 """
 
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
-from jax import Array
+import numpy as np
 
-from jaxvrd.association.entity.config import EntityConfig
-from jaxvrd.association.entity.series import Events
-from jaxvrd.association.links import first_true, lookup, pick
+from jaxvrd.association.entity.series import Series
+from jaxvrd.core.arrays import ranges
 
-_THRESHOLDS = 8
-_STEPS = 2**15  # values are summed as integers, so that a sum does not depend on what lies before it
+_THRESHOLDS = 16  # for each series; no run lies inside more runs than this, so the work is linear
+_LEAST_IOU = 0.6  # in time; a match needs a vIoU of 0.5, and imperfect boxes lose some
 
 
 class Intervals(NamedTuple):
-    first: Array  # [2, N], an event
-    last: Array  # [2, N]
-    score: Array  # [2, N]; 0 for no interval
+    """R intervals. The best of a series comes with weaker ones for the truths that it would miss."""
+
+    first: np.ndarray  # [R], the index of its first value in the series
+    durations: np.ndarray  # [R, 2], the frames [begin, end)
+    scores: np.ndarray  # [R]
 
 
-def decode(events: Events, config: EntityConfig) -> Intervals:
-    count = len(events.real)
-    index = jnp.arange(count, dtype=jnp.int32)
-    series = jax.lax.cummax(jnp.where(events.opens, index, 0))
-    peak = jnp.maximum(jax.ops.segment_max(events.value, series, count)[series], 1e-30)
-    thresholds = peak * (
-        config.lowest + (config.highest - config.lowest) * jnp.linspace(0, 1, _THRESHOLDS, dtype=jnp.float32)[:, None]
-    )
-    level = jnp.round(events.value / peak * _STEPS).astype(jnp.uint32)
+def decode(series: Series, power: float, length_penalty: float) -> Intervals:
+    """Scores every run of the series, and keeps the best of those that are alike.
 
-    joined = (events.bridge >= thresholds) & (events.bridge > 0)  # [Q, N], to the event before
-    first = jax.lax.cummax(jnp.where(joined, 0, index), 1)
-    last = jax.lax.cummin(jnp.where(jnp.roll(joined, -1, 1), count, index), 1, reverse=True)
-    owned = events.real & (events.value >= thresholds) & jax.vmap(lambda runs: _is_summit(level, runs))(first)
+    With `iou` the overlap of two runs in time, or 0 if that is under 0.6:
 
-    length = (lookup(events.segment, last) - lookup(events.segment, first) + 2).astype(jnp.float32)  # in 15 frames
-    overlap = jnp.minimum(length[:, None], length) / jnp.maximum(length[:, None], length)  # the runs are nested
-    hits = jnp.clip((overlap - 0.5) / config.margin + 0.1, 0, 1) * owned[:, None]  # [truth, interval, N]
-    sums = jnp.cumsum(level)
-    mean = (lookup(sums, last) - lookup(sums - level, first)) / (_STEPS * (last - first + 1).astype(jnp.float32)) * peak
-    worth = owned * mean**config.certainty * (1 - jnp.exp(-length / config.length))
+        weight[j]  = stability[j] * (length[j] / (length[j] + length_penalty)) ** power
+        support[i] = sum over j of iou[i, j] * weight[j]
+        score[i]   = support[i] ** (1 / power)
 
-    def best(chances: Array) -> tuple[Array, Intervals]:
-        scores = worth * chances.mean(0)
-        row = first_true(scores == scores.max(0), 0)
-        return row, Intervals(pick(first, row), pick(last, row), pick(scores, row))
+    NMS then drops each run that overlaps a better one by 0.6. A series that stays at confidence p gives one interval,
+    which scores p * length / (length + length_penalty). No interval scores more than its series' peak.
+    """
+    first, last, stability = _runs(series, power)
+    durations = np.column_stack([series.frames[first, 0], series.frames[last, 1]])
+    lengths = np.maximum(durations[:, 1] - durations[:, 0], 1)  # two tracklets may share no frame
+    weights = stability * (lengths / (lengths + length_penalty)) ** power
 
-    row, favourite = best(hits)
-    _, alternative = best(hits * (pick(hits, row) == 0)[:, None])
-    alternative = alternative._replace(score=alternative.score * config.alternatives)
-    return jax.tree.map(lambda *both: jnp.stack(both), favourite, alternative)
+    outer, inner = _nested(first, last)
+    iou = lengths[inner] / lengths[outer]
+    matching = iou >= _LEAST_IOU
+    outer, inner, iou = outer[matching], inner[matching], iou[matching]
+    support = weights.copy()
+    np.add.at(support, outer, iou * weights[inner])
+    np.add.at(support, inner, iou * weights[outer])
+
+    weaker = np.where(support[outer] < support[inner], outer, inner)
+    kept = np.ones(len(support), bool)
+    kept[weaker] = False
+    return Intervals(first[kept], durations[kept], support[kept] ** (1 / power))
 
 
-def _is_summit(level: Array, runs: Array) -> Array:
-    """Whether each event is the first highest of its run."""
-    count = len(runs)
-    index = jnp.arange(count, dtype=jnp.int32)
-    highest = level == lookup(jax.ops.segment_max(level, runs, count), runs)
-    return index == lookup(jax.ops.segment_min(jnp.where(highest, index, count), runs, count), runs)
+def _runs(series: Series, power: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each distinct run's first and last index and its stability. A run is followed by those inside it.
+
+    The thresholds are evenly spaced in height = value**power, from 0 to the series' peak. A run's stability is the
+    range of heights over which it stays the same, as for maximally stable extremal regions in an image.
+    """
+    count = len(series.values)
+    heights = series.values**power
+    peaks = np.maximum.reduceat(heights, series.starts)
+    steps = (peaks / _THRESHOLDS).repeat(np.diff(series.starts, append=count))
+    levels = np.rint(heights / steps).astype(np.int64)  # how many thresholds each value passes
+
+    before = np.roll(levels, 1)
+    before[series.starts] = 0
+    after = np.roll(levels, -1)
+    after[series.starts - 1] = 0
+    first = _crossings(levels, before)
+    last = _crossings(levels, after)
+
+    # Sorting by this code puts the earlier run first, and the longer of two that start together.
+    _, distinct, thresholds = np.unique(first * count - last, return_index=True, return_counts=True)
+    first, last = first[distinct], last[distinct]
+    return first, last, thresholds * steps[first]
+
+
+def _crossings(levels: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """For each threshold in turn, the indices whose level passes it while their neighbour's does not."""
+    rises = np.maximum(levels - neighbours, 0)
+    indices = np.arange(len(levels)).repeat(rises)
+    thresholds = ranges(neighbours, rises).astype(np.uint8)  # NumPy sorts bytes in linear time
+    return indices[np.argsort(thresholds, kind="stable")]
+
+
+def _nested(first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All pairs of a run and one inside it."""
+    runs = np.arange(len(first))
+    inside = np.searchsorted(first, last, "right") - runs - 1
+    return runs.repeat(inside), ranges(runs + 1, inside)

@@ -1,69 +1,108 @@
-"""Entity association, second part: the objects of all segments are linked into entities."""
+"""Gives every tracklet its entity, one segment at a time.
 
-import jax
+Axes: K tracklets in a segment, and E = (misses + 1) * K recent tracklets, newest segment first.
+"""
+
+from typing import NamedTuple
+
 import jax.numpy as jnp
-from jax import Array
 
-from jaxvrd.association.entity.config import EntityConfig
-from jaxvrd.association.entity.fusion import END_FRAMES, Objects, agreement
 from jaxvrd.association.links import first_true, fixed_point, heads, lookup, overlaps, tails
-from jaxvrd.core.arrays import NONE
-from jaxvrd.core.geometry import centre, iou
-from jaxvrd.core.records import FRAMES, STRIDE
+from jaxvrd.core.arrays import NONE, Array
+from jaxvrd.core.records import STRIDE, Segment
+
+_SAME_ID = 2.0  # more than any link, so that known ids are matched first
 
 
-def link_entities(objects: Objects, video: Array, config: EntityConfig) -> Array:
-    """[S, K]: each object's entity, named by its first object's number segment * K + row; NONE for no object."""
-    segments, width = objects.present.shape
-    reach = config.misses + 1
+class LinkState(NamedTuple):
+    """The latest tracklet of each entity that can still be continued.
 
-    def earlier(field: Array, age: int) -> Array:
-        return jnp.roll(field, age, 0)
+    An entity is named by its track id if it has one. The others count down from -2, in order of first sight.
+    """
 
-    def affinities(age: int) -> Array:
-        before = jax.tree.map(lambda field: earlier(field, age), objects)
-        fit = jax.vmap(lambda old, new: _affinity(old, new, age, config))(before, objects)
-        return fit * ((earlier(video, age) == video) & (jnp.arange(segments) >= age))[:, None, None]
-
-    def step(carry: tuple[Array, Array], inputs: tuple[Array, Array]) -> tuple[tuple[Array, Array], Array]:
-        (number, open_ends), (fit, present) = carry, inputs  # open_ends [reach * K]: entities by their last object
-        source = _match(jnp.where((open_ends != NONE)[:, None] & (fit >= config.link), fit, 0))
-        fresh = jnp.where(present, number * width + jnp.arange(width, dtype=jnp.int32), NONE)
-        entities = jnp.where(source < len(open_ends), lookup(open_ends, source), fresh)
-        return (number + 1, jnp.concatenate([entities, open_ends.at[source].set(NONE, mode="drop")[:-width]])), entities
-
-    fits = jnp.concatenate([affinities(age) for age in range(1, reach + 1)], 1)
-    return jax.lax.scan(step, (jnp.int32(0), jnp.full(reach * width, NONE, jnp.int32)), (fits, objects.present))[1]
+    entities: Array  # [E], NONE in padding and where a later tracklet has taken over
+    tails: Array  # [E, 15, 4]
+    unnamed: Array  # how many entities without an id the video has had
+    video: Array  # the number of the last segment's video
 
 
-def _affinity(old: Objects, new: Objects, age: int, config: EntityConfig) -> Array:
-    """[K, K]. Neighbouring segments share frames. Across a gap, both ends meet halfway, moving on or standing still."""
-    if age == 1:
-        fit = overlaps(tails(old.boxes), heads(new.boxes))
-    else:
-        last, first = old.boxes[:, -END_FRAMES:].mean(1), new.boxes[:, :END_FRAMES].mean(1)
-        frames = (STRIDE * age - FRAMES + END_FRAMES) / 2
-        moving = iou(
-            (last + frames * _velocity(tails(old.boxes)))[:, None], first - frames * _velocity(heads(new.boxes))
-        )
-        fit = jnp.maximum(moving, 0.9 * iou(last[:, None], first)) * config.gap_decay ** (age - 1)
-    return fit * (1 - config.class_penalty * (1 - agreement(old.votes, new.votes))) * new.present
+def empty_state(tracklets: int, misses: int) -> LinkState:
+    """The state before a video's first segment."""
+    slots = (misses + 1) * tracklets
+    return LinkState(
+        entities=jnp.full(slots, NONE, jnp.int32),
+        tails=jnp.zeros((slots, STRIDE, 4), jnp.float32),
+        unnamed=jnp.int32(0),
+        video=jnp.int32(0),
+    )
 
 
-def _velocity(boxes: Array) -> Array:
-    moved = centre(boxes[:, -END_FRAMES:]).mean(1) - centre(boxes[:, :END_FRAMES]).mean(1)
-    return jnp.tile(moved, 2) / (boxes.shape[1] - END_FRAMES)
+def link(state: LinkState, segment: Segment, gate: Array) -> tuple[LinkState, Array]:
+    """Names the entities of one segment's tracklets.
+
+    A tracklet with an id is that entity. One without continues the recent tracklet that it links to best, if the
+    link is at least `gate` and that entity has no other tracklet in this segment. Otherwise it starts an entity.
+
+    Returns:
+        The next state, and the entities [K], NONE in padding.
+    """
+    if segment.video is not None:
+        state = _enter_video(state, segment.video)
+    present = segment.spans[:, 0] < segment.spans[:, 1]
+    known = segment.ids >= 0
+
+    links = _links(state.tails, segment.boxes)
+    links = jnp.where(links >= gate, links, 0)
+    links = jnp.where(known, _SAME_ID * (state.entities[:, None] == segment.ids), links)
+    links = jnp.where((state.entities != NONE)[:, None] & present, links, 0)
+    source = _match(links)
+
+    continues = source < len(state.entities)
+    starts = present & ~known & ~continues
+    entities = jnp.where(continues, lookup(state.entities, source), NONE)
+    entities = jnp.where(starts, NONE - state.unnamed - jnp.cumsum(starts, dtype=jnp.int32), entities)
+    entities = jnp.where(present & known, segment.ids, entities)
+
+    waiting = state.entities.at[source].set(NONE, mode="drop")
+    slots = len(waiting)
+    state = state._replace(
+        entities=jnp.concatenate([entities, waiting])[:slots],
+        tails=jnp.concatenate([tails(segment.boxes), state.tails])[:slots],
+        unnamed=state.unnamed + starts.sum(dtype=jnp.int32),
+    )
+    return state, entities
 
 
-def _match(fit: Array) -> Array:
-    """For each column its row, or the number of rows: best pair first, in rounds of mutual favourites."""
-    rows, columns = fit.shape
-    row, column = jnp.arange(rows, dtype=jnp.int32)[:, None], jnp.arange(columns, dtype=jnp.int32)
+def _links(recent: Array, boxes: Array) -> Array:
+    """[E, K]: the vIoU over the frames shared with the previous segment; across a gap, the IoU of the nearest boxes."""
+    previous, earlier = recent[: len(boxes)], recent[len(boxes) :]
+    return jnp.concatenate([overlaps(previous, heads(boxes)), overlaps(earlier[:, -1:], boxes[:, :1])])
+
+
+def _enter_video(state: LinkState, video: Array) -> LinkState:
+    """Forgets every entity where a new video begins."""
+    same = video == state.video
+    return state._replace(
+        entities=jnp.where(same, state.entities, NONE), unnamed=jnp.where(same, state.unnamed, 0), video=video
+    )
+
+
+def _match(links: Array) -> Array:
+    """For each column its row, or the number of rows if it has none.
+
+    Each round accepts the positive links that are the best of both their row and their column. This equals taking
+    the best remaining link one at a time.
+    """
+    rows, columns = links.shape
+    row = jnp.arange(rows, dtype=jnp.int32)[:, None]
+    column = jnp.arange(columns, dtype=jnp.int32)
 
     def accept(source: Array) -> Array:
-        free = jnp.where((source == rows) & ~(source == row).any(1, keepdims=True), fit, 0)
-        favourite = first_true((free == free.max(0)) & (free > 0), 0)
-        mutual = lookup(first_true(free == free.max(1, keepdims=True), 1), favourite) == column
-        return jnp.where(mutual & (favourite < rows), favourite, source)
+        taken = (source == row).any(1, keepdims=True) | (source < rows)
+        free = jnp.where(taken, 0, links)
+        best_row = first_true((free == free.max(0)) & (free > 0), 0)
+        best_column = first_true(free == free.max(1, keepdims=True), 1)
+        mutual = (best_row < rows) & (lookup(best_column, best_row) == column)
+        return jnp.where(mutual, best_row, source)
 
     return fixed_point(accept, jnp.full(columns, rows, jnp.int32))

@@ -1,134 +1,104 @@
-"""Entity association, third part: one time series for each pair of entities and each predicate.
+"""On the host: a time series of confidences for each pair of tracks and each predicate."""
 
-All series lie end to end in arrays of length N = S * O, with one *event* for each segment in which
-the predicate was observed. The rest is padding.
-"""
-
-from functools import partial
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
-from jax import Array
+import numpy as np
 
-from jaxvrd.association.entity.config import EntityConfig
-from jaxvrd.association.entity.fusion import Objects
-from jaxvrd.association.links import confidence, first_true, lookup
-from jaxvrd.core.arrays import NONE
-from jaxvrd.core.records import Segment
+from jaxvrd.association.entity.tracks import Tracks
+from jaxvrd.core.arrays import NONE, ranges
+from jaxvrd.core.records import STRIDE, Segment
 
-LONGEST_PAUSE = 2  # segments; a relation that pauses for longer is two
-_BELOW_CUT = 0.4  # an omitted confidence is taken to be this share of the most that it can be
-_LAST = jnp.iinfo(jnp.int32).max
+_RADIUS = 2  # of the smoothing window, in segments
+_LONGEST_PAUSE = 2 * _RADIUS  # past this, no window holds values from both sides of a pause
 
 
-class Events(NamedTuple):
-    real: Array  # [N]
-    source: Array  # [N], the observation that stands for it: segment * O + index
-    segment: Array  # [N]
-    pair: Array  # [N, 2], the subject's and the object's row in that segment
-    opens: Array  # [N], whether it is the first of its series
-    value: Array  # [N], the predicate's confidence, smoothed over time
-    bridge: Array  # [N], the level at which it joins the event before it; 0 if never
+class Timeline(NamedTuple):
+    """The M moments, which are the segments that show both tracks of a pair: pair after pair, each in time order."""
+
+    pairs: np.ndarray  # [M, 2], the subject's and the object's track
+    frames: np.ndarray  # [M, 2], the frames [begin, end) that both tracklets cover
+    bounds: np.ndarray  # [M, 2], the moments [begin, end) that have the same pair
 
 
-class Evidence(NamedTuple):
-    """A weighted mean of confidences, kept as its two sums so that evidence can be added."""
+class Series(NamedTuple):
+    """N values of many series, which lie end to end."""
 
-    total: Array
-    weight: Array
-
-    @property
-    def mean(self) -> Array:
-        return self.total / jnp.maximum(self.weight, 1e-30)
-
-
-def gather_events(segments: Segment, objects: Objects, entities: Array, config: EntityConfig) -> Events:
-    count, width = segments.mask.shape
-    pairs, real, heard, silence = jax.vmap(partial(_pair_evidence, config=config))(segments, objects)
-    segment, pairs, real = jnp.arange(count, dtype=jnp.int32).repeat(width), pairs.reshape(-1, 2), real.ravel()
-    ends = jnp.where(real[:, None], entities[segment[:, None], pairs], _LAST)
-    keys = [ends[:, 0], ends[:, 1], segments.triplets[..., 1].ravel()]
-    *keys, order = jax.lax.sort((*keys, jnp.arange(len(real), dtype=jnp.int32)), num_keys=3)
-    real, segment, pairs, heard = (
-        real[order],
-        segment[order],
-        pairs[order],
-        jax.tree.map(lambda sums: sums.ravel()[order], heard),
-    )
-    opens = ~(jnp.stack([key == jnp.roll(key, 1) for key in keys]).all(0) & real).at[0].set(False)
-    series = jnp.cumsum(opens)
-
-    def nearby(offset: int) -> Evidence:
-        """The evidence about each event's predicate `offset` segments later: another event, or silence, or nothing."""
-        moved = jnp.roll(entities, -offset, 0)
-        rows = first_true((entities[:, :, None] == moved[:, None]) & (moved != NONE)[:, None], 2)[
-            segment[:, None], pairs
-        ]
-        cells = segment + offset, rows[:, 0], rows[:, 1]
-        found = jax.tree.map(
-            lambda sums: sums.at[cells].get(mode="fill", fill_value=0, wrap_negative_indices=False), silence
-        )
-        for step in range(1, offset + 1) if offset > 0 else range(offset, 0):
-            there = (jnp.roll(series, -step) == series) & (jnp.roll(segment, -step) == segment + offset)
-            found = Evidence(
-                *(jnp.where(there, jnp.roll(own, -step), other) for own, other in zip(heard, found, strict=True))
-            )
-        return found
-
-    around = {0: heard} | {offset: nearby(offset) for offset in (-2, -1, 1, 2)}
-    value = _mix(*((evidence, config.smoothing ** abs(offset)) for offset, evidence in around.items()))
-    pause = jnp.where(opens, LONGEST_PAUSE + 1, segment - jnp.roll(segment, 1) - 1)
-    bridge = jnp.minimum(value, jnp.roll(value, 1))
-    sides = Evidence(*(sums + jnp.roll(sums, 1) for sums in heard))
-    for gap in range(1, LONGEST_PAUSE + 1):
-        between = _mix((around[-gap], 1), (sides, config.smoothing / pause.clip(1)))
-        bridge = jnp.where(pause >= gap, jnp.minimum(bridge, between), bridge)
-    # Smoothing must not carry a relation over a long pause in which the predicate is listed, but only faintly.
-    faint = config.lowest * lookup(jax.ops.segment_max(heard.mean, series, len(series) + 1), series)
-    real &= jnp.stack([around[offset].mean > faint for offset in (-1, 0, 1)]).any(0)
-    joined = real & jnp.roll(real, 1) & (pause <= LONGEST_PAUSE)
-    return Events(real, order, segment, pairs, opens, jnp.where(real, value, 0), jnp.where(joined, bridge, 0))
+    starts: np.ndarray  # the first value of each series
+    values: np.ndarray  # [N], the smoothed confidence in the predicate
+    predicates: np.ndarray  # [N]
+    pairs: np.ndarray  # [N, 2], the subject's and the object's track
+    frames: np.ndarray  # [N, 2], the frames [begin, end) that both tracklets cover
 
 
-def _mix(*parts: tuple[Evidence, Array]) -> Array:
-    """A mean over segments. Duplicates err alike, so their evidence counts for less than its sum."""
-    weights = [share * jnp.sqrt(evidence.weight) for evidence, share in parts]
-    return Evidence(sum(weight * part[0].mean for weight, part in zip(weights, parts, strict=True)), sum(weights)).mean
+def gather_series(segments: Segment, tracks: Tracks, smoothing: float) -> Series:
+    """Lays out the observed confidences c_p over time, and smooths them.
 
-
-def _pair_evidence(segment: Segment, objects: Objects, config: EntityConfig) -> tuple[Array, Array, Evidence, Evidence]:
-    """Pools each predicate over all duplicate pairs of two objects.
-
-    Returns, for each observation, its objects [O, 2], whether it is the one to stand for them, and the pooled
-    evidence. Also the evidence [K, K] about a predicate that all duplicate pairs omit.
+    A segment that shows the pair but omits the predicate counts as 0. One that misses either track is skipped. A series
+    runs from one observation to another, and ends at a long pause. So the series' total length is linear in the
+    number of observations.
     """
-    tracklets, index = len(objects.leader), jnp.arange(len(segment.mask), dtype=jnp.int32)
-    (subjects, targets), predicates = segment.tracklets.T, segment.triplets[:, 1]
-    pairs = jnp.minimum(objects.leader[segment.tracklets], tracklets - 1)
-    valid = segment.mask & (pairs[:, 0] != pairs[:, 1])
+    segment, index = np.nonzero(segments.mask)
+    pairs = tracks.track[segment[:, None], segments.tracklets[segment, index]]
+    timeline, moment = _timeline(segments.spans, tracks, pairs, segment)
+    predicate = segments.triplets[segment, index, 1].astype(np.int64)
+    confidence = segments.scores[segment, index, 1].astype(np.float64)
 
-    # A predictor lists its best observations, so what a pair omits lies below the segment's cut. For a confident
-    # pair that is low, and counts against the predicate. For a doubtful pair it says little.
-    trust = objects.weight[:, None] * objects.weight
-    ceiling = jnp.where(segment.mask, confidence(segment.scores), jnp.inf).min() / jnp.maximum(trust, 1e-30)
-    room = jnp.clip(1 - ceiling / jnp.maximum(jnp.where(segment.mask, segment.scores[:, 1], 0).max(), 1e-30), 0, 1)
-    quiet = trust * config.silence * room**2
-    quiet = Evidence(jnp.where(quiet > 0, quiet * ceiling * _BELOW_CUT, 0), quiet)
-    silence = jax.tree.map(
-        lambda sums: jnp.zeros_like(sums).at[objects.leader[:, None], objects.leader].add(sums, mode="drop"), quiet
-    )
+    order = np.argsort(predicate * len(timeline.pairs) + moment)
+    predicate, moment, confidence = predicate[order], moment[order], confidence[order]
+    new_predicate = np.diff(predicate) != 0
+    new_pair = np.diff(timeline.bounds[moment, 0]) != 0
+    long_pause = np.diff(moment) > _LONGEST_PAUSE + 1
+    opens = np.append(True, new_predicate | new_pair | long_pause)
 
-    def first_alike(ends: Array) -> Array:
-        key = jnp.where(valid, (predicates * tracklets + ends[:, 0]) * tracklets + ends[:, 1], NONE)
-        return first_true(key[:, None] == key, 0)
+    first = moment[opens]
+    lengths = moment[np.roll(opens, -1)] - first + 1
+    starts = np.cumsum(lengths) - lengths
+    moments = ranges(first, lengths)
+    values = np.zeros(len(moments))
+    origins = (starts - first)[np.cumsum(opens) - 1]
+    np.maximum.at(values, origins + moment, confidence)  # an observation repeats for each likely class
 
-    own, fused = first_alike(segment.tracklets), first_alike(pairs)  # an observation repeats for each likely class
-    listed = trust[subjects, targets]
-    listed = Evidence(listed * jnp.zeros_like(listed).at[own].max(segment.scores[:, 1]), listed)
+    values = _smooth(values, lengths, moments, timeline, smoothing)
+    return Series(starts, values, predicate[opens].repeat(lengths), timeline.pairs[moments], timeline.frames[moments])
 
-    def pooled(listed: Array, quiet: Array, silence: Array) -> Array:
-        change = jnp.where(own == index, listed - quiet[subjects, targets], 0)
-        return jnp.maximum(silence[pairs[:, 0], pairs[:, 1]] + jnp.zeros_like(change).at[fused].add(change), 0)
 
-    return pairs, valid & (fused == index), jax.tree.map(pooled, listed, quiet, silence), silence
+def _smooth(
+    values: np.ndarray, lengths: np.ndarray, moments: np.ndarray, timeline: Timeline, smoothing: float
+) -> np.ndarray:
+    """sum(smoothing**|d| * value[t + d]) / sum(smoothing**|d|), over the d from -2 to 2 at which the pair is shown."""
+    series = np.arange(len(lengths)).repeat(lengths)
+    sums = values.copy()
+    weights = np.ones(len(timeline.pairs))
+    now = np.arange(len(weights))
+    for distance in range(1, _RADIUS + 1):
+        weight = smoothing**distance
+        shared = weight * (series[distance:] == series[:-distance])
+        sums[distance:] += shared * values[:-distance]
+        sums[:-distance] += shared * values[distance:]
+        weights += weight * (now - distance >= timeline.bounds[:, 0])
+        weights += weight * (now + distance < timeline.bounds[:, 1])
+    return sums / weights[moments]
+
+
+def _timeline(
+    spans: np.ndarray, tracks: Tracks, pairs: np.ndarray, segments: np.ndarray
+) -> tuple[Timeline, np.ndarray]:
+    """The timeline of the observed pairs [n, 2], and the moment of each observation, made in `segments` [n]."""
+    count = len(tracks.first)
+    codes, observed_pair = np.unique(pairs[:, 0] * count + pairs[:, 1], return_inverse=True)
+    distinct = np.column_stack(np.divmod(codes, count))
+    first = tracks.first[distinct].max(1)
+    lengths = tracks.last[distinct].min(1) - first + 1
+
+    pair = np.arange(len(distinct)).repeat(lengths)
+    segment = ranges(first, lengths)
+    rows = tracks.row(distinct[pair], segment[:, None])
+    shown = (rows != NONE).all(1)
+    origins = np.cumsum(lengths) - lengths - first
+    moments = (np.cumsum(shown) - 1)[origins[observed_pair] + segments]
+    pair, segment, rows = pair[shown], segment[shown], rows[shown]
+
+    covered = spans[segment[:, None], rows]  # [M, role, 2]
+    frames = STRIDE * segment[:, None] + np.column_stack([covered[..., 0].max(1), covered[..., 1].min(1)])
+    bounds = np.searchsorted(pair, pair[:, None] + [0, 1])
+    return Timeline(distinct[pair], frames, bounds), moments

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from jaxvrd.association.links import with_own_predicates
-from jaxvrd.association.mha.forest import Forest, StepRecord
+from jaxvrd.association.mha.forest import Forest
 from jaxvrd.association.mha.step import mha_finalize, mha_init, mha_step
-from jaxvrd.association.paths import Paths
+from jaxvrd.association.paths import Paths, StepRecord
 from jaxvrd.core.records import Segment
 from jaxvrd.core.settings import TracedSettings, setting
 
@@ -32,6 +32,11 @@ class MHAConfig(TracedSettings):
     leaves: int = setting(5, "The paths that a tree keeps.", 1, 32)
     depth: int = setting(2, "The segments that a decision stays open.", 1, 8)
     misses: int = setting(3, "The segments in a row that a path may miss.", 0, 32)
+
+    @property
+    def lag(self) -> int:
+        """The segments by which a step's record trails it."""
+        return self.depth - 1
 
     def init(self, segments: Segment) -> Forest:
         return mha_init(self, segments)

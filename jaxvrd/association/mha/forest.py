@@ -18,6 +18,7 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 
+from jaxvrd.association.paths import StepRecord
 from jaxvrd.core.arrays import NONE, Array
 
 
@@ -50,19 +51,6 @@ class Leaves:
     nodes: Array  # [levels, L, trees], the observation's index, or NONE for a miss
     totals: Array  # [levels, L, trees], the path's sum of scores up to that level
     alive: Array  # [L, trees]
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class StepRecord:
-    """Observations and the paths that hold them. `mha_step` emits one for the decisions that it made final.
-
-    Row c is about segment k - D + 1 + c, where k is the step's own. C is 1, unless depth > misses + 2:
-    then a tree can retire with nodes that are not yet settled.
-    """
-
-    root: Array  # [C, O], the root of the path that holds each observation, or NONE
-    score: Array  # [C, O], the path's score up to that observation
 
 
 @jax.tree_util.register_dataclass

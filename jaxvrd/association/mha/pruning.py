@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxvrd.association.links import lookup, pick
-from jaxvrd.association.mha.forest import Forest, Leaves, StepRecord, Trees, last_nodes, slot_of
+from jaxvrd.association.mha.forest import Forest, Leaves, Trees, last_nodes, slot_of
 from jaxvrd.association.mha.selection import Choice
+from jaxvrd.association.paths import StepRecord
 from jaxvrd.core.arrays import NONE, Array
 
 if TYPE_CHECKING:

@@ -12,11 +12,11 @@ import jax
 import jax.numpy as jnp
 
 from jaxvrd.association.links import confidence, single_precision, tails
-from jaxvrd.association.mha.forest import Forest, Leaves, Recent, StepRecord, Trees
+from jaxvrd.association.mha.forest import Forest, Leaves, Recent, Trees
 from jaxvrd.association.mha.growth import gate, grow
 from jaxvrd.association.mha.pruning import prune
 from jaxvrd.association.mha.selection import select_global_hypothesis
-from jaxvrd.association.paths import Paths
+from jaxvrd.association.paths import Paths, StepRecord
 from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import FRAMES, STRIDE, Segment

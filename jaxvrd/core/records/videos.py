@@ -1,17 +1,20 @@
 """Tracks and relations in one video. Frame ranges are [begin, end)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 
 from jaxvrd.core import limits
+from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import require
 from jaxvrd.core.geometry import interpolate
 from jaxvrd.core.records.checks import as_boxes, finite, known_ids, whole
 from jaxvrd.core.records.images import Detections, id_fields, plain
 from jaxvrd.core.records.vocabulary import Labeller, Vocabulary
+
+_NO_BOXES = np.zeros((0, 4))
 
 
 class FrameDetections(NamedTuple):
@@ -102,10 +105,16 @@ class VideoRelation(NamedTuple):
     subject_id: int | None
     object_id: int | None
 
+    def without_known_boxes(self) -> "VideoRelation":
+        """With no boxes for an object whose id is known: `VideoRelations.from_rows` takes them from its track."""
+        subject, object_ = (boxes if own is None else _NO_BOXES for boxes, own in zip(self[6:8], self[9:], strict=True))
+        return self._replace(subject_boxes=subject, object_boxes=object_)
+
     def record(self) -> dict[str, Any]:
         """Its entry in a predictions file, with the boxes still arrays."""
         timing = {"duration": [self.begin, self.end]} | ({"seconds": list(self.seconds)} if self.seconds else {})
         boxes = {"sub_traj": self.subject_boxes, "obj_traj": self.object_boxes}
+        boxes = {key: own for key, own in boxes.items() if len(own)}
         ids = id_fields(self.subject_id, self.object_id)
         return {"triplet": list(self[:3]), "score": self.score} | ids | timing | boxes
 
@@ -136,6 +145,30 @@ class VideoRelations:
     def empty(cls, vocabulary: Vocabulary) -> Self:
         pairs = np.zeros((0, 2), int)
         return cls(vocabulary, np.zeros((0, 3), int), np.zeros(0), pairs, pairs, np.zeros((0, 4)), pairs)
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[VideoRelation], objects: Mapping[int, Track]) -> Self:
+        """Gathers relations. One without boxes for its subject or its object has those of that track."""
+        ids = np.array([[NONE if own is None else own for own in row[9:]] for row in rows], int).reshape(-1, 2)
+        durations = np.array([row[4:6] for row in rows], int).reshape(-1, 2)
+        own_boxes = [boxes for row in rows for boxes in row[6:8]]
+        lengths = np.array([len(boxes) for boxes in own_boxes], int)
+        starts = (np.cumsum(lengths) - lengths).reshape(-1, 2)
+        tables, size = [_NO_BOXES, *own_boxes], lengths.sum()
+        borrowed = lengths.reshape(-1, 2) == 0
+        for identity in np.unique(ids[borrowed]).tolist():
+            row, role = np.nonzero(borrowed & (ids == identity))
+            frames = np.arange(durations[row, 0].min(), durations[row, 1].max())
+            starts[row, role] = size + durations[row, 0] - frames[0]
+            tables.append(objects[identity].at(frames))
+            size += len(frames)
+        classes, predicates = Labeller(), Labeller()
+        triplets = np.array([(classes(row[0]), predicates(row[1]), classes(row[2])) for row in rows], int).reshape(
+            -1, 3
+        )
+        vocabulary = Vocabulary(tuple(classes.names), tuple(predicates.names))
+        scores = np.array([row.score for row in rows])
+        return cls(vocabulary, triplets, scores, durations, starts, np.concatenate(tables), ids, objects=objects)
 
     def __len__(self) -> int:
         return len(self.scores)

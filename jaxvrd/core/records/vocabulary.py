@@ -42,6 +42,15 @@ class Vocabulary:
     objects: tuple[str, ...]
     predicates: tuple[str, ...]
 
+    @classmethod
+    def joined(cls, parts: Iterable["Vocabulary"]) -> "Vocabulary":
+        """All their names, once each."""
+        objects, predicates = Labeller(), Labeller()
+        for part in parts:
+            objects.number(part.objects)
+            predicates.number(part.predicates)
+        return cls(tuple(objects.names), tuple(predicates.names))
+
     def names(self, triplet: Array) -> tuple[str, str, str]:
         return self.objects[triplet[0]], self.predicates[triplet[1]], self.objects[triplet[2]]
 

@@ -22,7 +22,7 @@ from jaxvrd.relations.image.ranking import PairScores
 from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.relations.predictor import Predictor
 
-_PAIRS_A_DEVICE = 1024
+_FEW_PAIRS, _PAIRS_A_DEVICE = 64, 1024  # the two sizes of a batch
 _PAIRS_A_ROUND = 16 * _PAIRS_A_DEVICE  # bounds the memory that the pairs' features take
 _SAMPLED_FRAMES = [4, 14, 25]  # of a segment
 
@@ -109,5 +109,6 @@ class ImagePredictor(Predictor[ImageModel]):
             self.require_width(features)
             rows = pairs[start : start + _PAIRS_A_ROUND]
             batch = Pairs(classes[rows], boxes[rows].astype(np.float32), None if features is None else features[rows])
-            parts.append(map_rows(partial(_predict, self.model, self.params, table), batch, _PAIRS_A_DEVICE))
+            size = _FEW_PAIRS if len(rows) <= 4 * _FEW_PAIRS else _PAIRS_A_DEVICE
+            parts.append(map_rows(partial(_predict, self.model, self.params, table), batch, size))
         return [np.concatenate(field) for field in zip(*parts, strict=True)]

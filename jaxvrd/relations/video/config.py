@@ -8,7 +8,7 @@ from jaxvrd.core.config import VIDEO_DATASETS
 from jaxvrd.core.errors import require
 from jaxvrd.core.settings import part, setting
 from jaxvrd.relations.config import RelationConfig
-from jaxvrd.relations.observations import MOST_TRACKLETS, PER_PAIR, PER_SEGMENT
+from jaxvrd.relations.observations import PER_PAIR, PER_SEGMENT
 from jaxvrd.relations.video.inputs import SegmentModel
 from jaxvrd.relations.video.models import MODELS
 
@@ -32,14 +32,14 @@ class VideoConfig(RelationConfig):
     )
 
     dataset: str = setting("vidvrd", "The data's layout.", choices=VIDEO_DATASETS)
-    model: SegmentModel = part(MODELS, "gcn", "The segment predictor.")
+    model: SegmentModel = part(MODELS, "motion_gcn", "The segment predictor.")
     association: AssociationConfig = field(default_factory=AssociationConfig)
     word_vectors: str = setting("", "A word2vec or GloVe text file, in place of the graph's class vectors.")
-    tracklets: int = setting(20, "The most tracks in a segment.", 2, MOST_TRACKLETS)
+    tracklets: int = setting(20, "The most tracks in a segment of the dataset.", 2, 160)
     pairs: int = setting(8, "Pairs drawn from each training segment.", 1, 3200)
     least_confidence: float = setting(0.05, "The least score of a track.", 0)
     per_pair: int = setting(PER_PAIR, "Observations kept for an ordered pair in a segment.", 1, 3200)
-    per_segment: int = setting(PER_SEGMENT, "Observations kept for a segment.", 1, 3200)
+    per_segment: int = setting(PER_SEGMENT, "Observations kept for every 20 tracklets of a segment.", 1, 3200)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,4 +48,4 @@ class VideoConfig(RelationConfig):
 
     def prediction_defaults(self) -> dict[str, Any]:
         names = "association", "least_confidence", "per_pair", "per_segment"
-        return {name: getattr(self, name) for name in names} | {"objects": self.tracklets}
+        return {name: getattr(self, name) for name in names}

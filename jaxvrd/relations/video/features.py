@@ -22,49 +22,48 @@ def relativity(tubes: Array) -> Array:
     return jnp.concatenate([start, end, end - start], -1)
 
 
-def _length(vectors: Array) -> Array:
+def length(vectors: Array) -> Array:
     return jnp.sqrt(jnp.square(vectors).sum(-1, keepdims=True) + 1e-12)
 
 
-def _scale(boxes: Array) -> Array:
+def scale(boxes: Array) -> Array:
+    """[..., 1]: the side of a square of each box's area."""
     return jnp.sqrt(area(boxes))[..., None]
 
 
 def own_motion(tubes: Array, spans: Array) -> Array:
     """[..., 9]: how a tracklet [..., 30, 4] moves and grows, in its own size."""
     typical, pace = tubes.mean(-2), FRAMES / jnp.maximum(spans[..., 1:] - spans[..., :1], 1)
-    moved = (centre(tubes[..., -1, :]) - centre(tubes[..., 0, :])) * pace / _scale(typical)
-    halves = (
-        (centre(tubes[..., STRIDE:, :].mean(-2)) - centre(tubes[..., :STRIDE, :].mean(-2))) * pace / _scale(typical)
-    )
+    moved = (centre(tubes[..., -1, :]) - centre(tubes[..., 0, :])) * pace / scale(typical)
+    halves = (centre(tubes[..., STRIDE:, :].mean(-2)) - centre(tubes[..., :STRIDE, :].mean(-2))) * pace / scale(typical)
     grown = jnp.log(size(tubes[..., -1, :]) / size(tubes[..., 0, :]))
-    speeds = [jnp.log(_length(shift) + 0.02) + 2 for shift in (moved, halves)]
+    speeds = [jnp.log(length(shift) + 0.02) + 2 for shift in (moved, halves)]
     return jnp.concatenate([jnp.arcsinh(4 * moved), jnp.arcsinh(8 * halves), *speeds, 3 * grown, pace - 1], -1)
 
 
 def pair_motion(tubes: Array, spans: Array) -> Array:
     """A fuller description of a pair's tubes [..., 2, 30, 4], with lengths and angles as well as coordinates."""
     typical, first, last = tubes.mean(-2), tubes[..., 0, :], tubes[..., -1, :]
-    unit = _scale(typical).mean(-2)
+    unit = scale(typical).mean(-2)
 
     def apart(boxes: Array) -> Array:
         return (centre(boxes[..., 0, :]) - centre(boxes[..., 1, :])) / unit
 
     def cosine(a: Array, b: Array) -> Array:
-        return (a * b).sum(-1, keepdims=True) / ((_length(a) + 0.02) * (_length(b) + 0.02))
+        return (a * b).sum(-1, keepdims=True) / ((length(a) + 0.02) * (length(b) + 0.02))
 
     moved = (centre(last) - centre(first)) / unit[..., None, :]
     subject, object_ = moved[..., 0, :], moved[..., 1, :]
-    lengths = [jnp.log(_length(vector) + 0.02) + 1 for vector in (subject, object_, subject - object_, apart(typical))]
+    lengths = [jnp.log(length(vector) + 0.02) + 1 for vector in (subject, object_, subject - object_, apart(typical))]
     return jnp.concatenate(
         [
             pair_layout(typical[..., 0, :], typical[..., 1, :]),
             own_motion(tubes, spans).reshape(*unit.shape[:-1], -1),
             jnp.arcsinh(2 * apart(typical)),
             jnp.arcsinh(4 * (apart(last) - apart(first))),
-            jnp.arcsinh(4 * (_length(apart(last)) - _length(apart(first)))),
-            jnp.log((_length(apart(last)) + 0.05) / (_length(apart(first)) + 0.05)),
-            jnp.log(_scale(typical)[..., 0, :] / _scale(typical)[..., 1, :]) * 2,
+            jnp.arcsinh(4 * (length(apart(last)) - length(apart(first)))),
+            jnp.log((length(apart(last)) + 0.05) / (length(apart(first)) + 0.05)),
+            jnp.log(scale(typical)[..., 0, :] / scale(typical)[..., 1, :]) * 2,
             2 * viou(tubes[..., 0, :, :], tubes[..., 1, :, :])[..., None],
             *lengths,
             lengths[0] - lengths[1],

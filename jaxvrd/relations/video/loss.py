@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from jaxvrd.core.arrays import Array, Params
@@ -16,6 +17,7 @@ from jaxvrd.relations.layout import jitter, mirror
 from jaxvrd.relations.video.config import VideoConfig
 from jaxvrd.relations.video.inputs import CURRENT, Logits, SegmentModel, Window, rows_of, window_inputs
 
+_KNOTS = 5  # of the drift within a segment
 Batch = tuple[Window, Array, Array]  # and its pairs' labels [B, P, predicates], and which pairs are real [B, P]
 
 
@@ -53,16 +55,26 @@ class PredictorLoss:
 
     def _augment(self, key: jax.Array, window: Window, labels: Array) -> tuple[Window, Array]:
         """Makes some windows as unsteady as a tracker's, and mirrors half of them."""
-        flip_key, level_key, noise_key = jax.random.split(key, 3)
+        flip_key, noise_key = jax.random.split(key)
         boxes, count = window.boxes, len(labels)
         if self.config.jitter:
-            levels = self.config.jitter * jnp.square(jax.random.uniform(level_key, (count, 1, 1, 1, 1)))
-            ends = jax.random.normal(noise_key, (*boxes.shape[:3], 2, 4))
-            along = jnp.linspace(0, 1, FRAMES)[:, None]
-            boxes = jitter(boxes, levels * (ends[..., :1, :] * (1 - along) + ends[..., 1:, :] * along))
+            boxes = _unsteady(noise_key, boxes, self.config.jitter)
         if self.config.mirror:
             named = self.mirrored >= 0
             flipped = jax.random.bernoulli(flip_key, 0.5, (count,)) & ~(labels & ~named).any((1, 2))
             boxes = jnp.where(flipped[:, None, None, None, None], mirror(boxes), boxes)
             labels = jnp.where(flipped[:, None, None], labels[..., jnp.maximum(self.mirrored, 0)] & named, labels)
         return window._replace(boxes=boxes), labels
+
+
+def _unsteady(key: jax.Array, boxes: Array, noise: float) -> Array:
+    """Gives boxes [B, ..., 30, 4] a detector's errors: an offset, a drift, and jitter from frame to frame.
+
+    Most windows get little of it, so that clean boxes stay familiar.
+    """
+    level_key, error_key = jax.random.split(key)
+    levels = noise * jnp.square(jax.random.uniform(level_key, (len(boxes),) + (1,) * (boxes.ndim - 1)))
+    errors = jax.random.normal(error_key, (*boxes.shape[:-2], 1 + _KNOTS + FRAMES, 4))
+    offset, knots, frames = jnp.split(errors, [1, 1 + _KNOTS], -2)
+    between = np.maximum(1 - np.abs(np.linspace(0, _KNOTS - 1, FRAMES)[:, None] - np.arange(_KNOTS)), 0)
+    return jitter(boxes, levels * (2.5 * offset + 1.5 * between @ knots + frames))

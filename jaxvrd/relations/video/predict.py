@@ -34,12 +34,12 @@ class SegmentPredictor(Predictor[SegmentModel]):
     def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
         self.require_width(clip.appearance)
         width = capacity(clip.classes.shape[1], 5)
-        rows = width * (width - 1)
         pairs = {segment: clip.pairs(segment) for segment in segments}
+        rows = min(width * (width - 1), capacity(max(map(len, pairs.values())), _PAIRS_A_DEVICE))
         windows = stack([cut_window(clip, segment, width, pad_to(own, [rows])) for segment, own in pairs.items()])
         words = np.array(self.metadata.word_vectors, np.float32) if self.metadata.word_vectors else None
         predict = partial(_predict, self.model, self.params, classes.table, words)
-        predicates, probabilities = map_rows(predict, windows, max(_PAIRS_A_DEVICE // rows, 1))
+        predicates, probabilities = map_rows(predict, windows, max(_PAIRS_A_DEVICE // rows, 1) if segments[1:] else 1)
         own_rows = np.asarray(classes.table.own)
         return [
             SegmentScores(

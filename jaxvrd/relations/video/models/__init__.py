@@ -6,7 +6,8 @@ from jaxvrd.relations.video.models.fusion import Fusion
 from jaxvrd.relations.video.models.gcn import Gcn
 from jaxvrd.relations.video.models.gcn_paper import VrdGcn
 from jaxvrd.relations.video.models.linear import Linear
+from jaxvrd.relations.video.models.motion_gcn import MotionGcn
 
 MODELS: Registry[SegmentModel] = Registry(
-    "name", {"gcn": Gcn, "gcn_paper": VrdGcn, "linear": Linear, "fusion": Fusion}, SegmentModel
+    "name", {"motion_gcn": MotionGcn, "gcn": Gcn, "gcn_paper": VrdGcn, "linear": Linear, "fusion": Fusion}, SegmentModel
 )

@@ -1,4 +1,4 @@
-"""The default: a graph network with pair geometry on its edges, knowledge embeddings for classes, and a deep head."""
+"""A graph network over three segments, for densely labelled videos. Its edges carry the pairs' geometry."""
 
 import flax.linen as nn
 import jax

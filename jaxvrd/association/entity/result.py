@@ -1,0 +1,67 @@
+"""The result of entity association, and its relations."""
+
+from dataclasses import dataclass, replace
+
+import jax
+import numpy as np
+
+from jaxvrd.association.entity.intervals import decode
+from jaxvrd.association.entity.series import gather_series
+from jaxvrd.association.entity.tracks import find_tracks, vote
+from jaxvrd.association.trajectories import best_rows
+from jaxvrd.core.arrays import Array
+from jaxvrd.core.records import Observations, VideoRelations
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Entities:
+    """Each tracklet's entity. The settings repeat for every segment, so that all fields can be sliced alike."""
+
+    entities: Array  # [S, K]: the track id, or -2, -3 ... for entities without one; NONE in padding
+    smoothing: Array  # [S]
+    threshold_power: Array  # [S]
+    length_penalty: Array  # [S]
+    track_weight: Array  # [S]
+
+    def select(self, segments: slice) -> "Entities":
+        """One video's part of a pack."""
+        return jax.tree.map(lambda field: field[segments], self)
+
+    def relations(self, video: Observations, top: int) -> VideoRelations:
+        """On the host: decodes the video's relations, best first. With `top` 0, all of them.
+
+        A relation scores its interval's score times (q_s * q_o)**track_weight, where q is an entity's confidence as a
+        share of the video's highest. So scores keep the predicates' scale, whatever the detector's is.
+        """
+        segments = video.segments
+        two_tracklets = segments.tracklets[..., 0] != segments.tracklets[..., 1]
+        segments = replace(segments, mask=segments.mask & two_tracklets & (segments.scores > 0).all(-1))
+        if not segments.mask.any():
+            return _no_relations(video)
+
+        result = jax.device_get(self)
+        tracks = find_tracks(result.entities)
+        classes, confidences = vote(segments, tracks)
+        series = gather_series(segments, tracks, float(result.smoothing[0]))
+        intervals = decode(series, float(result.threshold_power[0]), float(result.length_penalty[0]))
+
+        pairs = series.pairs[intervals.first]
+        entities = tracks.entity[pairs]
+        weights = (confidences / confidences.max()) ** float(result.track_weight[0])
+        scores = intervals.scores * weights[entities].prod(1)
+        rows = best_rows(scores, intervals.durations, top)
+        if not len(rows):
+            return _no_relations(video)
+
+        entities = entities[rows]
+        durations = intervals.durations[rows]
+        predicates = series.predicates[intervals.first[rows]]
+        triplets = np.column_stack([classes[entities[:, 0]], predicates, classes[entities[:, 1]]])
+        boxes, origins = tracks.boxes(segments.boxes, pairs[rows])
+        starts = origins + durations[:, :1]
+        return VideoRelations(video.vocabulary, triplets, scores[rows], durations, starts, boxes, tracks.ids[entities])
+
+
+def _no_relations(video: Observations) -> VideoRelations:
+    return replace(VideoRelations.empty(video.vocabulary), ids=np.zeros((0, 2), int))

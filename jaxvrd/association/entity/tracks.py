@@ -1,0 +1,93 @@
+"""On the host: each entity's tracklets, class and confidence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxvrd.association.trajectories import join_tracklets
+from jaxvrd.core.arrays import NONE, ranges
+from jaxvrd.core.records import Segment
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """The T stretches of time in which the entities are seen. An entity that leaves and returns has several."""
+
+    track: np.ndarray  # [S, K], each tracklet's track; NONE in padding
+    entity: np.ndarray  # [T], an index into `ids`
+    first: np.ndarray  # [T], the first segment
+    last: np.ndarray  # [T], the last segment
+    origin: np.ndarray  # [T], where segment 0 would lie in `rows`
+    rows: np.ndarray  # for each track, its tracklet's row in segments first to last; NONE in a missed one
+    ids: np.ndarray  # [E], each entity's track id, or a number that is no track's id
+
+    def row(self, tracks: np.ndarray, segments: np.ndarray) -> np.ndarray:
+        """The tracks' tracklets in segments that lie within them; NONE in a missed one."""
+        return self.rows[self.origin[tracks] + segments]
+
+    def boxes(self, boxes: np.ndarray, tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Joins the tracklets' boxes [S, K, 30, 4] into a table [F, 4]. Also gives the row of each track's frame 0."""
+        distinct, inverse = np.unique(tracks.ravel(), return_inverse=True)
+        lengths = self.last[distinct] - self.first[distinct] + 1
+        chain = np.arange(len(distinct)).repeat(lengths)
+        segments = ranges(self.first[distinct], lengths)
+        rows = self.row(distinct[chain], segments)
+        seen = rows != NONE
+        table, origins = join_tracklets(boxes, segments[seen], rows[seen], np.bincount(chain[seen]))
+        return table, origins[inverse].reshape(tracks.shape)
+
+
+def find_tracks(entities: np.ndarray) -> Tracks:
+    """Cuts the entities [S, K] into tracks.
+
+    An entity with an id is away wherever its tracker says so, and that ends a track. One without was linked across
+    its gaps because they look like missed detections, so it stays one track.
+    """
+    segments, rows = np.nonzero(entities != NONE)
+    names, entity = np.unique(entities[segments, rows], return_inverse=True)
+    order = np.argsort(entity, kind="stable")
+    segments, rows, entity = segments[order], rows[order], entity[order]
+
+    returns = (names[entity[1:]] >= 0) & (np.diff(segments) > 1)
+    opens = np.append(True, (np.diff(entity) > 0) | returns)
+    number = np.cumsum(opens) - 1
+    track = np.full(entities.shape, NONE)
+    track[segments, rows] = number
+
+    first = segments[opens]
+    last = segments[np.roll(opens, -1)]
+    lengths = last - first + 1
+    origin = np.cumsum(lengths) - lengths - first
+    table = np.full(lengths.sum(), NONE)
+    table[origin[number] + segments] = rows
+    return Tracks(track, entity[opens], first, last, origin, table, _public_ids(names))
+
+
+def _public_ids(names: np.ndarray) -> np.ndarray:
+    """Keeps the track ids among the sorted names, and gives the others the lowest free numbers by first sight."""
+    known = names[names >= 0]
+    free = np.setdiff1d(np.arange(len(names)), known)[: len(names) - len(known)]
+    return np.concatenate([free[::-1], known])
+
+
+def vote(segments: Segment, tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
+    """Each entity's class [E] and confidence [E].
+
+    A tracklet votes once for each class that its observations give it, with their highest confidence. The class with
+    the largest sum wins, and the entity's confidence is that sum over the number of its tracklets that voted.
+    """
+    segment, index = np.nonzero(segments.mask)
+    width = tracks.track.shape[1]
+    voters = (segment[:, None] * width + segments.tracklets[segment, index]).ravel()
+    classes = segments.triplets[segment, index, ::2].ravel()
+    count = int(classes.max()) + 1
+
+    ballots, ballot = np.unique(voters * count + classes, return_inverse=True)
+    weights = np.zeros(len(ballots), segments.scores.dtype)
+    np.maximum.at(weights, ballot, segments.scores[segment, index, ::2].ravel())
+    voters, classes = np.divmod(ballots, count)
+
+    entity_of = tracks.entity[tracks.track.ravel()]
+    totals = np.bincount(entity_of[voters] * count + classes, weights, len(tracks.ids) * count).reshape(-1, count)
+    turnout = np.bincount(entity_of[np.unique(voters)], minlength=len(tracks.ids))
+    return totals.argmax(1), totals.max(1) / np.maximum(turnout, 1)

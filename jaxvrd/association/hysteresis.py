@@ -1,0 +1,48 @@
+"""Association by hysteresis, which decides at once, and so suits live and long videos."""
+
+from dataclasses import dataclass, replace
+
+import jax.numpy as jnp
+
+from jaxvrd.association.greedy import GreedyState, SegmentBySegment, extend
+from jaxvrd.association.links import heads, overlaps, single_precision
+from jaxvrd.association.paths import StepRecord
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.records import Segment
+from jaxvrd.core.settings import setting
+
+_LEAST_LINK = 0.5  # between tracklets without ids
+
+
+@dataclass(frozen=True)
+class HysteresisConfig(SegmentBySegment):
+    """A relation begins once its predicate's confidence passes a threshold, and lasts until it falls well below it.
+
+    It follows known ids, and links other tracklets by their overlap. It scores the sum of c_s * c_p * c_o over its
+    segments, divided by their number plus one, so that a moment's fluke ranks low.
+
+    Example:
+        >>> [own.predicate for own in associate({"park": observations}, HysteresisConfig(share=0.5))["park"]]
+        ['chase']
+    """
+
+    threshold: float = setting(0.05, "The predicate's confidence at which a relation begins.", 0, 1)
+    share: float = setting(0.2, "The share of the pair's best predicate that it must reach too.", 0, 1)
+    release: float = setting(0.5, "The share of those two bounds below which it ends.", 0, 1)
+
+    def step(self, state: GreedyState, segment: Segment) -> tuple[GreedyState, StepRecord]:
+        segment, config = single_precision((segment, self))
+        confidences = jnp.where(segment.mask, segment.scores[:, 1], 0)
+        subjects, objects = segment.tracklets.T
+        best = jnp.zeros((len(segment.ids),) * 2, jnp.float32).at[subjects, objects].max(confidences)
+        bounds = jnp.maximum(config.threshold, config.share * best[subjects, objects])
+
+        known = (state.ids != NONE)[:, None] & (segment.ids != NONE)
+        linked = jnp.where(
+            known, state.ids[:, None] == segment.ids, overlaps(state.tails, heads(segment.boxes)) >= _LEAST_LINK
+        )
+        # A known object stays itself even if the vote on its class changes.
+        classes = jnp.where(segment.ids[segment.tracklets] != NONE, 0, segment.triplets[:, ::2])
+        triplets = jnp.asarray(segment.triplets).at[:, ::2].set(classes)
+        lasting = replace(segment, triplets=triplets, mask=segment.mask & (confidences >= config.release * bounds))
+        return extend(state, lasting, linked, confidences >= bounds, lambda own: own.total / (own.length + 1))

@@ -1,0 +1,170 @@
+"""Association of a video whose segments arrive one at a time."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxvrd.association.associator import Associator
+from jaxvrd.association.batched import step_once
+from jaxvrd.association.config import METHODS
+from jaxvrd.association.methods import associate
+from jaxvrd.association.trajectories import join_tracklets
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import FRAMES, STRIDE, Observations, Segment, VideoRelation, stack_segments
+
+_BLOCK = 1200  # segments, or ten minutes: the most that a method which needs the whole video is given at once
+
+
+class AssociationStream:
+    """Joins segments as they arrive, and keeps only what unfinished relations need.
+
+    `HysteresisConfig`, `GreedyConfig` and `MHAConfig` give the relations of `associate(top=0)`, each as soon as it
+    can no longer grow. Any other method gives them at the end of every 1,200 segments, which ends its relations too.
+
+    Args:
+        config: an `Associator`.
+        objects: the class names. The list may grow while the stream runs.
+        predicates: the predicates' names.
+
+    Example:
+        >>> stream = AssociationStream(GreedyConfig(), ("dog", "ball"), ("chase", "watch"))
+        >>> stream.push(segment), [relation.predicate for relation in stream.begun]
+        ([], ['chase', 'watch'])
+        >>> [(relation.predicate, relation.begin, relation.end) for relation in stream.close()]
+        [('chase', 0, 30), ('watch', 0, 30)]
+    """
+
+    def __init__(self, config: Associator, objects: Sequence[str], predicates: Sequence[str]) -> None:
+        self.begun: list[VideoRelation] = []  # those that the last call saw begin, as far as they are known
+        associator = METHODS.build(config)
+        kind = _PathStream if hasattr(associator, "lag") else _BlockStream
+        self._stream = kind(associator, objects, predicates)
+
+    def push(self, segment: Segment) -> list[VideoRelation]:
+        """Takes the next segment, which starts 15 frames after the last, and returns the finished relations."""
+        require(segment.mask.ndim == 1, "A stream takes one segment at a time.")
+        self.begun, finished = self._stream.push(jax.device_get(segment))
+        return finished
+
+    def close(self) -> list[VideoRelation]:
+        """Ends the video, and returns the remaining relations."""
+        self.begun, finished = self._stream.close()
+        return finished
+
+
+def needs_one_size(associator: Associator) -> bool:
+    """Whether a stream's later segments may not be larger than its first, as for MHA, whose state cannot grow."""
+    return hasattr(associator, "lag") and not hasattr(associator, "resized")
+
+
+Update = tuple[list[VideoRelation], list[VideoRelation]]  # those that began, and those that are finished
+
+
+class _BlockStream:
+    def __init__(self, associator: Associator, objects: Sequence[str], predicates: Sequence[str]) -> None:
+        self._associator, self._objects, self._predicates = associator, objects, predicates
+        self._segments: list[Segment] = []
+        self._origin = 0  # the block's first frame
+
+    def push(self, segment: Segment) -> Update:
+        self._segments.append(segment)
+        return self.close() if len(self._segments) == _BLOCK else ([], [])
+
+    def close(self) -> Update:
+        block = Observations(stack_segments(self._segments), tuple(self._objects), tuple(self._predicates))
+        found = associate({"": block}, self._associator, top=0)[""]
+        finished = [own._replace(begin=own.begin + self._origin, end=own.end + self._origin) for own in found]
+        self._origin += STRIDE * len(block)
+        self._segments = []
+        return finished, finished
+
+
+class _Tracklet(NamedTuple):
+    segment: int
+    boxes: np.ndarray  # [30, 4]
+    span: list[int]
+    id: int
+
+
+@dataclass(slots=True)
+class _Path:
+    triplet: list[int]
+    score: float = 0.0
+    subjects: list[_Tracklet] = field(default_factory=list)
+    objects: list[_Tracklet] = field(default_factory=list)
+
+
+class _PathStream:
+    """For an associator whose records are `StepRecord`s that trail by `lag`, and whose paths skip at most `misses`."""
+
+    def __init__(self, associator: Any, objects: Sequence[str], predicates: Sequence[str]) -> None:
+        self._associator, self._objects, self._predicates = associator, objects, predicates
+        self._state: Any = None
+        self._recent: deque[tuple[Segment, dict[int, _Tracklet]]] = deque(maxlen=associator.lag + 1)
+        self._paths: dict[int, _Path] = {}  # by root
+        self._count = 0
+
+    def push(self, segment: Segment) -> Update:
+        if self._recent:
+            capacities = self._recent[-1][0].capacities
+            segment = segment.padded(
+                max(capacities[0], segment.capacities[0]), max(capacities[1], segment.capacities[1])
+            )
+            if segment.capacities != capacities:
+                require(
+                    not needs_one_size(self._associator),
+                    f"This segment is larger than the first's {capacities}. Pad that with Segment.padded.",
+                )
+                self._state = self._associator.resized(self._state, segment)
+        self._state, record = step_once(self._associator, self._state, segment)
+        rows = np.flatnonzero(segment.spans[:, 1])
+        spans, ids = segment.spans.tolist(), segment.ids.tolist()
+        tracklets = {
+            row: _Tracklet(self._count, np.array(segment.boxes[row]), spans[row], ids[row]) for row in rows.tolist()
+        }
+        self._recent.append((segment, tracklets))
+        self._count += 1
+
+        begun = []
+        for row, (roots, scores) in enumerate(zip(*jax.device_get((record.root, record.score)), strict=True)):
+            for index in np.flatnonzero(roots != NONE).tolist():
+                observed, tracklets = self._recent[row - 1 - self._associator.lag]
+                path = self._paths.setdefault(int(roots[index]), _Path(observed.triplets[index].tolist()))
+                path.score = float(scores[index])
+                subject, object_ = observed.tracklets[index].tolist()
+                path.subjects.append(tracklets[subject])
+                path.objects.append(tracklets[object_])
+                begun += self._relation(path) if len(path.subjects) == 1 else []
+        oldest = self._count - 1 - self._associator.lag - self._associator.misses
+        ended = [root for root, path in self._paths.items() if path.subjects[-1].segment < oldest]
+        return begun, [relation for root in ended for relation in self._relation(self._paths.pop(root))]
+
+    def close(self) -> Update:
+        """Empty segments settle and end every path."""
+        empty = Segment.from_arrays([], [], [], [])
+        steps = self._associator.lag + self._associator.misses + 1 if self._recent else 0
+        updates = [self.push(empty) for _ in range(steps)]
+        return [own for update in updates for own in update[0]], [own for update in updates for own in update[1]]
+
+    def _relation(self, path: _Path) -> list[VideoRelation]:
+        """The path's relation; none if its tracklets share no frame."""
+        chains = path.subjects, path.objects
+        segments = np.array([tracklet.segment for tracklet in path.subjects])
+        begin = STRIDE * int(segments[0]) + max(chain[0].span[0] for chain in chains)
+        end = STRIDE * int(segments[-1]) + min(chain[-1].span[1] for chain in chains)
+        if begin >= end:
+            return []
+        rows = segments - segments[0]
+        boxes = np.zeros((rows[-1] + 1, 2, FRAMES, 4), np.float32)
+        boxes[rows] = [[subject.boxes, object_.boxes] for subject, object_ in zip(*chains, strict=True)]
+        table, origins = join_tracklets(boxes, np.tile(rows, 2), np.repeat([0, 1], len(rows)), np.full(2, len(rows)))
+        subject, object_ = (table[start:][: end - begin] for start in origins + begin - STRIDE * segments[0])
+        ids = [{tracklet.id for tracklet in chain} for chain in chains]
+        subject_id, object_id = (min(own) if len(own) == 1 and NONE not in own else None for own in ids)
+        names = self._objects[path.triplet[0]], self._predicates[path.triplet[1]], self._objects[path.triplet[2]]
+        return [VideoRelation(*names, path.score, begin, end, subject, object_, None, subject_id, object_id)]

@@ -1,0 +1,1 @@
+"""The default tracker: online, with a short delay."""

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from jaxvrd import (
+    AssociationStream,
+    EntityConfig,
+    GreedyConfig,
+    HysteresisConfig,
+    InputError,
+    MHAConfig,
+    Segment,
+    associate,
+)
+from jaxvrd.core.arrays import take
+from tests.helpers import OBJECTS, PREDICATES, assert_same_relations, observations, random_video, tube
+
+
+def streamed(config, segments):
+    """Each finished relation, with the segment at which it came."""
+    stream = AssociationStream(config, OBJECTS, PREDICATES)
+    found = [(number, relation) for number, segment in enumerate(segments) for relation in stream.push(segment)]
+    return found + [(len(segments), relation) for relation in stream.close()]
+
+
+def pair(confidences, ids=(4, 9), x=0, subject=0):
+    rows = [((subject, predicate, 2), (0, 1), (1, confidence, 1)) for predicate, confidence in enumerate(confidences)]
+    return Segment.from_arrays([tube(x), tube(300)], *zip(*rows, strict=True), ids=ids)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [MHAConfig(), MHAConfig(leaves=4, depth=4, misses=0), GreedyConfig(), HysteresisConfig(), EntityConfig()],
+    ids=str,
+)
+def test_a_stream_gives_the_relations_of_the_whole_video(config):
+    videos = {seed: observations(random_video(seed, length=17)) for seed in range(4)}
+    for name, wanted in associate(videos, config, top=0).items():
+        found = streamed(config, [take(videos[name].segments, number) for number in range(17)])
+        assert_same_relations([relation for _, relation in found], wanted)
+
+
+def test_hysteresis_rides_out_a_dip_and_reports_the_end_at_once():
+    series = [0.04, 0.3, 0.03, 0.3, 0.02, 0.04, 0.04]
+    ((number, relation),) = streamed(HysteresisConfig(), [pair([value]) for value in series])
+    assert (number, relation.begin, relation.end, relation.score) == (4, 15, 75, pytest.approx(0.63 / 4))
+    assert [own.predicate for _, own in streamed(HysteresisConfig(), [pair([0.9, 0.1, 0.2])])] == ["left", "watch"]
+
+
+def test_hysteresis_follows_ids_and_not_boxes_or_classes():
+    segments = [pair([0.9]), pair([0.9], x=900, subject=1), pair([0.9], ids=(5, 9), x=900, subject=1)]
+    assert [(own.subject_id, own.begin, own.end) for _, own in streamed(HysteresisConfig(), segments)] == [
+        (4, 0, 45),
+        (5, 30, 60),
+    ]
+
+
+def test_a_later_segment_may_be_larger_unless_the_state_cannot_grow():
+    segments = [pair([0.9]), pair([0.9]).padded(40, 400), pair([0.9])]
+    ((_, relation),) = streamed(HysteresisConfig(), segments)
+    np.testing.assert_array_equal(relation.subject_boxes, np.tile(tube(0), (2, 1)))
+    with pytest.raises(InputError, match="padded"):
+        streamed(MHAConfig(), segments)

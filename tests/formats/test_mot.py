@@ -1,0 +1,122 @@
+import pytest
+from PIL import Image
+
+from jaxvrd.formats.vidvrd import read_tracks
+from tests.helpers import load
+
+
+def mot_lines():
+    return [f"{frame},-1,{10 + frame},20.5,40,80,0.9,-1,-1,-1" for frame in range(1, 9)]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda lines: "\n".join(lines),
+        lambda lines: "\ufeff" + "\r\n".join(lines) + "\r\n\r\n",
+        lambda lines: "\n\n".join(["frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z", *reversed(lines)]),
+        lambda lines: "\n".join(lines).replace(",", ", "),
+        lambda lines: "\n".join(";".join(line.split(",")[6::-1]) for line in ["frame,id,x,y,w,h,conf", *lines]),
+        lambda lines: "\n".join(lines).replace(",", "  "),
+    ],
+)
+def test_mot_text_as_people_save_it(saved, cli, tmp_path):
+    (tmp_path / "det.txt").write_bytes(saved(mot_lines()).encode())
+    cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.txt")
+    wanted = [f"{frame},1,{10 + frame}.00,20.50,40.00,80.00,0.9000,-1,-1,-1" for frame in range(1, 9)]
+    assert (tmp_path / "out.txt").read_text().splitlines() == wanted
+    cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.json")
+    assert read_tracks(tmp_path / "out.json")["det"][0].boxes[0].tolist() == [11, 20.5, 50, 99.5]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("-1,-1,1,2,3,4,1", "from 0 or 1"),
+        ("1,-1,nan,2,3,4,1", "NaN"),
+        ("1,-1,5", "3 columns"),
+        ('1,-1,"1,011.5",20,40,80,0.9', "thousands"),
+        ("1;-1;10,5;20;40;80;0,9", "decimal commas"),
+        ("frame,id,cx,cy,w,h,score", "bb_left, left"),
+        ("9999999999,-1,1,2,3,4,1", "limit"),
+    ],
+)
+def test_bad_mot_text_is_named(line, cause, cli, tmp_path):
+    (tmp_path / "det.txt").write_text("\n".join([line, *mot_lines()]))
+    error = cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.txt", status=2).err
+    assert cause in error and "det.txt: line 1" in error
+
+
+@pytest.fixture
+def tracked(cli, tmp_path):
+    """Tracks ten frames of lines, where {frame} counts from 1."""
+
+    def run(*lines, header="", options=(), frames=range(1, 11)):
+        text = "\n".join(line.format(frame=frame) for frame in frames for line in lines)
+        (tmp_path / "det.txt").write_text(f"{header}\n{text}")
+        said = cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.json", *options).err
+        return read_tracks(tmp_path / "out.json")["det"], said
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("frame_idx,track_id,class_id,x,y,w,h,conf", "{frame},1,2,300,200,50,120,0.9"),
+        ("frame,id,x_min,y_min,x_max,y_max,confidence", "{frame},1,300,200,350,320,0.9"),
+        (",frame,id,x,y,w,h,score", "7,{frame},1,300,200,50,120,0.9"),
+        ("Height,Width,Top,Left,Frame Number,Note", "120,50,200,300,{frame},fine"),
+    ],
+)
+def test_a_header_is_read_by_its_names(header, line, tracked):
+    (track,), _ = tracked(line, header=header)
+    assert (track.begin, track.end, track.boxes[0].tolist()) == (0, 10, [300, 200, 349, 319])
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["{frame},1,300,200,50,120,1,1,1.0", "{frame},2,600,200,200,100,0,3,1.0"], "10 rows flagged 0"),
+        (["{frame},-1,300,200,50,120,0.9", "{frame},-1,600,200,50,0,0.9"], "10 rows with an empty box"),
+        (["{frame},-1,300,200,50,120,1.4", "{frame},-1,600,200,50,120,-0.3"], "logits"),
+    ],
+)
+def test_rows_that_stand_for_no_object_are_counted(lines, message, tracked):
+    tracks, said = tracked(*lines)
+    assert [track.boxes[0, 0] for track in tracks] == [300] and message in said
+
+
+def test_frames_may_count_from_zero(tracked, cli, tmp_path):
+    (track,), said = tracked("{frame},1,300,200,50,120,0.9", frames=range(10))
+    assert (track.begin, track.end) == (0, 10) and "from 0" in said
+    cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.txt")
+    assert (tmp_path / "out.txt").read_text().startswith("0,1,300")
+
+
+def test_the_eighth_column_holds_classes_or_a_world_coordinate(tracked, tmp_path):
+    rider = "{frame},1,103,80,50,100,1,1,1", "{frame},2,101,100,54,90,1,2,1"
+    (tmp_path / "names.txt").write_text("person\r\nbicycle\r\n\r\n")
+    assert [track.label for track in tracked(*rider)[0]] == ["class 1", "class 2"]
+    for names in ("person, bicycle", tmp_path / "names.txt"):
+        assert [track.label for track in tracked(*rider, options=["--classes", names])[0]] == ["person", "bicycle"]
+    assert [track.label for track in tracked("{frame},1,103,80,50,100,1,4.{frame},2.5,0")[0]] == ["object"]
+
+
+@pytest.mark.parametrize("method", ["online", "seq_nms"])
+def test_no_track_spans_two_far_sightings(method, tracked):
+    tracks, _ = tracked("{frame},-1,300,200,50,120,0.9", frames=[1, 1001], options=["--method", method])
+    assert all(track.end - track.begin == 1 for track in tracks)
+
+
+def test_the_ids_of_a_tracks_file_reach_the_output(cli, tmp_path):
+    (tmp_path / "ride").mkdir()
+    for frame in range(20):
+        Image.new("RGB", (320, 240)).save(tmp_path / f"ride/{frame}.png")
+    lines = (f"{frame},{row}" for frame in range(1, 21) for row in ("41,130,30,60,140,0.9,1", "7,70,100,200,130,0.9,2"))
+    (tmp_path / "tracks.txt").write_text("\n".join(lines))
+    cli("track", tmp_path / "tracks.txt", "-o", tmp_path / "tracks.json", "--classes", "person,horse")
+    for options, ids in ((["tracks.txt", "--classes", "person,horse"], (41, 7)), (["tracks.json"], (0, 1))):
+        cli("detect", tmp_path / "ride", "--tracks", tmp_path / options[0], *options[1:], "-o", tmp_path / "out")
+        best = load(tmp_path / "out/ride.relations.json")["results"]["ride"][0]
+        assert (best["triplet"][::2], best["subject_id"], best["object_id"]) == (["person", "horse"], *ids)

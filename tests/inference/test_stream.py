@@ -1,0 +1,131 @@
+"""Time, cuts, crowds, long videos and live streams."""
+
+import logging
+
+import numpy as np
+import pytest
+
+from jaxvrd import Detections, RelationDetector, Track, read_video_predictions, write_predictions
+from jaxvrd.core.console import log
+from jaxvrd.tracking.cuts import CutFinder
+from tests.helpers import assert_same_relations, load
+
+RIDER, MOUNT = np.array([130, 30, 189, 169]), np.array([70, 100, 269, 229])
+RIGHT = np.array([1, 0, 1, 0])
+
+
+def blank(frames):
+    return np.zeros((frames, 4, 4, 3), np.uint8)
+
+
+def ride(second):
+    """From the second 2 to the second 8, a person rides along."""
+    present = 2 * (2 <= second < 8)
+    return Detections((np.array([RIDER, MOUNT]) + 20 * second * RIGHT)[:present], ["person", "horse"][:present])
+
+
+def rides(relations):
+    return sorted((own for own in relations if own[:2] == ("person", "ride")), key=lambda own: own.begin)
+
+
+@pytest.fixture
+def warnings(monkeypatch):
+    said = []
+    handler = logging.Handler(logging.WARNING)
+    handler.emit = lambda record: said.append(record.getMessage())
+    monkeypatch.setattr(log, "handlers", [handler])
+    return said
+
+
+def test_one_scene_gives_the_same_relations_at_any_frame_rate():
+    found = {}
+    for fps in (1, 10, 30, 60):
+        given = {frame: ride(frame / fps) for frame in range(10 * fps)}
+        relations = RelationDetector(config={"fps": fps, "motion": False})(blank(10 * fps), given)
+        (own,) = rides(relations)
+        assert (own.begin, own.end, own.seconds) == (2 * fps, 8 * fps, pytest.approx((2, 8)))
+        np.testing.assert_allclose(own.subject_boxes[:, 0], 130 + 20 * np.arange(2 * fps, 8 * fps) / fps)
+        found[fps] = {own[:3]: own.score for own in relations}
+    assert all(scores == pytest.approx(found[30], rel=0.01) for scores in found.values())
+
+
+@pytest.mark.parametrize("ids", [None, [4, 9]])
+def test_a_cut_ends_every_relation_and_the_trackers_tracks(ids):
+    frames = blank(100)
+    frames[50:] = 200
+    given = dict.fromkeys(range(100), Detections([RIDER, MOUNT], ["person", "horse"], ids=ids))
+    found = rides(RelationDetector()(frames, given))
+    assert [(own.begin, own.end, own.subject_id) for own in found] == [
+        (0, 50, 4 if ids else 0),
+        (50, 100, 4 if ids else 2),
+    ]
+    assert [(own.begin, own.end) for own in rides(RelationDetector(config={"cuts": False})(frames, given))] == [
+        (0, 100)
+    ]
+
+
+def test_steady_change_is_no_cut():
+    rng, is_cut = np.random.default_rng(0), CutFinder()
+    assert not any(is_cut(rng.integers(256, size=(32, 32, 3), dtype=np.uint8)) for _ in range(20))
+
+
+def test_a_stream_gives_the_files_relations_and_each_event_within_three_seconds():
+    read = []
+
+    def camera():
+        for frame in range(350):
+            read.append(frame / 25)
+            yield np.dstack([np.full((4, 4), value, np.uint8) for value in (frame // 20, frame % 20, 0)])
+
+    detector = RelationDetector(
+        detector=lambda images: [ride((20 * int(own[0, 0, 0]) + own[0, 0, 1].item()) / 25) for own in images]
+    )
+    events = [(event, read[-1]) for event in detector.stream(camera(), fps=25)]
+    assert max(now - event.relation.seconds[event.kind == "end"] for event, now in events) < 3
+    began, ended = ([event.relation for event, _ in events if event.kind == kind] for kind in ("begin", "end"))
+    assert sorted(own[:3] + own[4:5] for own in began) == sorted(own[:3] + own[4:5] for own in ended)
+    assert rides(ended)[0].seconds == pytest.approx((2, 8), abs=0.4)
+    assert_same_relations(ended, detector(np.stack(list(camera()))))
+
+
+def test_a_long_video_keeps_every_ride_and_its_file_refers_to_tracks(tmp_path):
+    riders, fps = 63, 2
+    tracks = [
+        Track(2 * number + role, label, 0.9, 10 * fps * number + np.arange(6 * fps), [box] * 6 * fps)
+        for number in range(riders)
+        for role, (label, box) in enumerate((("person", RIDER), ("horse", MOUNT)))
+    ]
+    relations = RelationDetector(config={"fps": fps, "motion": False})(blank(10 * fps * riders), tracks)
+    assert [own.seconds for own in rides(relations)] == [(10 * number, 10 * number + 6) for number in range(riders)]
+    write_predictions(tmp_path / "long.json", {"long": relations})
+    assert "sub_traj" not in load(tmp_path / "long.json")["results"]["long"][0]
+    assert_same_relations(read_video_predictions(tmp_path / "long.json")["long"], relations)
+
+
+def test_a_crowd_keeps_every_rider_and_a_cap_says_what_it_left_out(warnings):
+    places = [np.tile([400 * (number % 15), 300 * (number // 15)], 2) for number in range(75)]
+    crowd = Detections(
+        [box + place for place in places for box in (RIDER, MOUNT)], ["person", "horse"] * 75, ids=range(150)
+    )
+    given = dict.fromkeys(range(30), crowd)
+    found = {
+        (own.subject_id, own.object_id) for own in rides(RelationDetector(config={"motion": False})(blank(30), given))
+    }
+    assert found >= {(2 * number, 2 * number + 1) for number in range(75)}
+    assert any("distant pairs" in line and "neighbours" in line for line in warnings)
+    RelationDetector(config={"objects": 20, "motion": False})(blank(30), given)
+    assert "130 tracklets are left out. The setting objects decides." in warnings
+    assert len({own.subject_id for own in RelationDetector(config={"top": 0})(None, crowd)}) == 150
+
+
+def test_the_ready_video_model_adds_motion_and_keeps_animal_verbs_off_cups():
+    def predicates(label):
+        walker = [
+            np.array([0, 100, 59, 259]) + 3 * frame * RIGHT + 2 * np.sin(frame / 3) * np.array([-1, 0, 1, 0])
+            for frame in range(120)
+        ]
+        tracks = [Track(0, label, 1, range(120), walker), Track(1, "dog", 1, range(120), [[440, 190, 529, 259]] * 120)]
+        return {own.predicate for own in RelationDetector()(blank(120), tracks) if own.subject == label}
+
+    assert "walk toward" in predicates("person")
+    assert not [name for name in predicates("cup") if name.startswith(("walk t", "walk a", "run", "chase", "follow"))]
