@@ -37,6 +37,7 @@ SUFFIXES = (
 )
 FOLDER_FPS = 25.0
 _THUMBNAIL = 32
+_GREY = 640  # the longer side
 _TICKS = 90_000  # a second, in the written video
 
 
@@ -45,6 +46,7 @@ class Frame(NamedTuple):
     second: float
     image: Callable[[], np.ndarray]  # most frames are skipped, so each is converted only when asked for
     thumbnail: Callable[[], np.ndarray]  # [32, 32, 3], in any fixed orientation
+    grey: Callable[[], tuple[np.ndarray, float]]  # a small upright copy [h, w], and its scale
 
 
 class Header(NamedTuple):
@@ -115,7 +117,7 @@ class VideoSource:
             for index, still in enumerate(self._stills):
                 shape = shape or _read_still(still).shape
                 image = cache(partial(_read_still, still, shape))
-                yield Frame(index, index / fps, image, partial(_shrunk, image))
+                yield Frame(index, index / fps, image, partial(_shrunk, image), partial(_grey_still, image))
             require(shape, f"{self.path}: holds no images or videos.")
             return
         with self._opened() as (container, stream):
@@ -131,7 +133,7 @@ class VideoSource:
                 small = partial(
                     frame.to_ndarray, width=_THUMBNAIL, height=_THUMBNAIL, format="rgb24", interpolation="AREA"
                 )
-                yield Frame(index, second, partial(_upright, frame, size), small)
+                yield Frame(index, second, partial(_upright, frame, size), small, partial(_grey, frame, size))
             require(index >= 0, "has no frames.")
 
     def images_at(self, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
@@ -175,9 +177,18 @@ def _shrunk(image: Callable[[], np.ndarray]) -> np.ndarray:
     return images.resize(np.ascontiguousarray(image()[::step, ::step]), _THUMBNAIL, _THUMBNAIL)
 
 
-def _upright(frame: Any, size: tuple[int, int]) -> np.ndarray:
+def _grey_still(image: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
+    return _grey(av.VideoFrame.from_ndarray(image(), "rgb24"), (image().shape[1], image().shape[0]))
+
+
+def _grey(frame: Any, size: tuple[int, int]) -> tuple[np.ndarray, float]:
+    scale = min(_GREY / max(size), 1)
+    return _upright(frame, (max(round(scale * size[0]), 1), max(round(scale * size[1]), 1)), "gray"), scale
+
+
+def _upright(frame: Any, size: tuple[int, int], pixels: str = "rgb24") -> np.ndarray:
     """Phones store a video as the sensor saw it, with the rotation to show it at."""
-    image = frame.to_ndarray(format="rgb24", width=size[0], height=size[1])
+    image = frame.to_ndarray(format=pixels, width=size[0], height=size[1])
     return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
 
 

@@ -45,6 +45,7 @@ class DetectConfig(Settings):
     rate: float = setting(3.0, "Frames detected a second.", 0.01)
     fps: float = setting(FOLDER_FPS, "The frame rate of a folder or an array of frames.", 0.01)
     segment_rate: float | None = setting(None, "The frame rate that the model learned at; 24 to 30 by default.", 1, 240)
+    kcf: bool = setting(True, "Follow moving objects through the frames that the detector skips; else interpolate.")
     cuts: bool = setting(True, "End every track and relation at a cut between shots.")
     motion: bool | None = setting(None, "Add the ready video model's relations of motion; on with the ready model.")
     tracker: Tracker = part(TRACKERS, DEFAULT_TRACKER, "What links detections into tracks.")

@@ -15,6 +15,7 @@ from jaxvrd.core.records import Detections, FrameDetections, Track
 from jaxvrd.core.records.checks import whole
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.videos import Frame, VideoSource
+from jaxvrd.inference.carry import BoxCarrier
 from jaxvrd.inference.config import DetectConfig
 from jaxvrd.inference.perception import Perception
 from jaxvrd.tracking.clock import Clock
@@ -76,7 +77,8 @@ class VideoReader:
 
     def _track(self, frames: Iterator[Frame]) -> Iterator[int]:
         """Objects that come with ids keep them. The tracker's ids go on from those of the shot before."""
-        looked_at = self._objects(self._note_shot(frames))
+        carrier = BoxCarrier() if self._config.kcf and self._given is None and self._tracks is None else None
+        looked_at = self._objects(self._note_shot(carrier.keeping(frames) if carrier else frames))
         for first in looked_at:
             if len(first.detections):
                 break
@@ -93,7 +95,7 @@ class VideoReader:
                 frame = frame._replace(
                     detections=replace(frame.detections, ids=np.where(ids == NONE, NONE, ids + offset))
                 )
-            self.log.add(frame)
+            self.log.add(frame, carrier.between(frame) if carrier else None)
             yield frame.index
 
     def _note_shot(self, frames: Iterator[Frame]) -> Iterator[Frame]:

@@ -4,7 +4,7 @@ import math
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -47,7 +47,8 @@ class TrackLog:
         self._features_kept = features_kept  # for each object, the newest
         self._previous: int | None = None
 
-    def add(self, frame: FrameDetections) -> None:
+    def add(self, frame: FrameDetections, carried: Mapping[int, np.ndarray] | None = None) -> None:
+        """`carried` holds some objects' boxes [n, 4], by id, in the frames that were skipped just before this one."""
         objects = frame.detections
         require(
             objects.ids is not None or not len(objects), f"frame {frame.index}: give ids in every frame, or in none."
@@ -61,10 +62,14 @@ class TrackLog:
             history = self._histories.get(identity) or _History(deque(maxlen=self._features_kept))
             self._histories[identity] = self._active[identity] = history
             history.continues.append(bool(history.frames) and history.frames[-1] == self._previous)
+            if carried and identity in carried:
+                history.continues.extend([True] * len(carried[identity]))
+                history.frames.extend(range(frame.index - len(carried[identity]), frame.index))
+                history.boxes.extend(carried[identity].ravel())
             history.frames.append(frame.index)
             history.boxes.extend(box)
             history.labels[objects.labels[row]] += 1
-            history.score += (score - history.score) / len(history.frames)
+            history.score += (score - history.score) / history.labels.total()
             if objects.features is not None and objects.features[row].any():  # a box that was filled in has zeros
                 history.features.append((frame.index, objects.features[row]))
         self._previous = frame.index

@@ -15,7 +15,13 @@ from jaxvrd.core.settings import TracedSettings, setting
 
 @dataclass(frozen=True)
 class EntityConfig(TracedSettings):
-    """Entity association: finds the objects first, then the intervals in which each predicate holds."""
+    """Entity association: finds the objects first, then the intervals in which each predicate holds.
+
+    Example:
+        >>> best = associate({"park": observations}, EntityConfig(smoothing=0.5))["park"][0]
+        >>> best.predicate, best.begin, best.end, best.subject_id
+        ('chase', 0, 105, 4)
+    """
 
     smoothing: float = setting(0.3, "The weight of the next segment when confidences are averaged over time.", 0, 1)
     threshold_power: float = setting(0.7, "Below 1, thresholds crowd towards 0 and intervals grow longer.", 0.1, 2)
@@ -41,7 +47,7 @@ class EntityConfig(TracedSettings):
         Returns:
             The next state, and each tracklet's entity [K].
         """
-        return link(state, single_precision(segment), single_precision(self.gate))
+        return link(state, single_precision(segment), self.gate)
 
     def finalize(self, state: LinkState, records: Array) -> Entities:
         """Joins the steps' records [S, K] with the settings that decoding needs. The state holds nothing undecided."""

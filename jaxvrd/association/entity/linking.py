@@ -5,6 +5,7 @@ Axes: K tracklets in a segment, and E = (misses + 1) * K recent tracklets, newes
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 
 from jaxvrd.association.links import first_true, fixed_point, heads, lookup, overlaps, tails
@@ -37,7 +38,7 @@ def empty_state(tracklets: int, misses: int) -> LinkState:
     )
 
 
-def link(state: LinkState, segment: Segment, gate: Array) -> tuple[LinkState, Array]:
+def link(state: LinkState, segment: Segment, gate: float) -> tuple[LinkState, Array]:
     """Names the entities of one segment's tracklets.
 
     A tracklet with an id is that entity. One without continues the recent tracklet that it links to best, if the
@@ -63,7 +64,7 @@ def link(state: LinkState, segment: Segment, gate: Array) -> tuple[LinkState, Ar
     entities = jnp.where(starts, NONE - state.unnamed - jnp.cumsum(starts, dtype=jnp.int32), entities)
     entities = jnp.where(present & known, segment.ids, entities)
 
-    waiting = state.entities.at[source].set(NONE, mode="drop")
+    waiting = jnp.asarray(state.entities).at[source].set(NONE, mode="drop")
     slots = len(waiting)
     state = state._replace(
         entities=jnp.concatenate([entities, waiting])[:slots],
@@ -97,7 +98,7 @@ def _match(links: Array) -> Array:
     row = jnp.arange(rows, dtype=jnp.int32)[:, None]
     column = jnp.arange(columns, dtype=jnp.int32)
 
-    def accept(source: Array) -> Array:
+    def accept(source: jax.Array) -> jax.Array:
         taken = (source == row).any(1, keepdims=True) | (source < rows)
         free = jnp.where(taken, 0, links)
         best_row = first_true((free == free.max(0)) & (free > 0), 0)

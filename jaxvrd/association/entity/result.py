@@ -58,7 +58,7 @@ class Entities:
         durations = intervals.durations[rows]
         predicates = series.predicates[intervals.first[rows]]
         triplets = np.column_stack([classes[entities[:, 0]], predicates, classes[entities[:, 1]]])
-        boxes, origins = tracks.boxes(segments.boxes, pairs[rows])
+        boxes, origins = tracks.boxes(np.asarray(segments.boxes), pairs[rows])
         starts = origins + durations[:, :1]
         return VideoRelations(video.vocabulary, triplets, scores[rows], durations, starts, boxes, tracks.ids[entities])
 

@@ -39,9 +39,9 @@ def gather_series(segments: Segment, tracks: Tracks, smoothing: float) -> Series
     """
     segment, index = np.nonzero(segments.mask)
     pairs = tracks.track[segment[:, None], segments.tracklets[segment, index]]
-    timeline, moment = _timeline(segments.spans, tracks, pairs, segment)
-    predicate = segments.triplets[segment, index, 1].astype(np.int64)
-    confidence = segments.scores[segment, index, 1].astype(np.float64)
+    timeline, moment = _timeline(np.asarray(segments.spans), tracks, pairs, segment)
+    predicate = np.asarray(segments.triplets[segment, index, 1], np.int64)
+    confidence = np.asarray(segments.scores[segment, index, 1], np.float64)
 
     order = np.argsort(predicate * len(timeline.pairs) + moment)
     predicate, moment, confidence = predicate[order], moment[order], confidence[order]
