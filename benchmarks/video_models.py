@@ -14,6 +14,7 @@ import common
 import numpy as np
 
 import jaxvrd
+from jaxvrd.core.cache import keep_compiled_code
 from jaxvrd.report.tables import print_table
 from jaxvrd.tasks.sweep import cross_fit, make_grid, read_study, sweep
 
@@ -26,7 +27,7 @@ MODELS = {
     "fusion": ("vidor_fusion", {"dataset": "vidvrd"}),
     "linear": ("vidvrd_linear", {}),
 }
-ENTITY_GRID = {"smoothing": [0.3, 0.5], "threshold_power": [0.7, 1.0], "track_weight": [1.0, 3.0]}
+ENTITY_GRID = {"smoothing": [0.0, 0.3], "threshold_power": [0.5, 0.7, 1.0], "track_weight": [1.0, 3.0]}
 ASSOCIATIONS = {
     "greedy": [jaxvrd.GreedyConfig()],
     "MHA": [jaxvrd.MHAConfig()],
@@ -41,6 +42,7 @@ def run(name, seed, data, tracks, runs):
     saved = workdir / "scores.json"
     if saved.exists():
         return json.loads(saved.read_text())
+    keep_compiled_code()
     config, settings = MODELS[name]
     model = jaxvrd.train(jaxvrd.load_config(config, settings | {"seed": seed}), data, workdir).model
     scores = {}

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from jaxvrd import (
-    EntityConfig,
     GreedyConfig,
     InputError,
     MHAConfig,
@@ -90,8 +89,12 @@ def test_association_gives_the_oracles_paths(real, study):
             assert_same_paths(paths, method(plain[name]))
 
 
-def test_entity_association_keeps_its_lead(study):
-    assert np.all(np.array(scores(study, EntityConfig())) > [45, 33, 40, 80.2, 74.3, 65.2])
+def test_the_ready_video_model_keeps_its_figures_and_its_association_leads(real, metrics, tmp_path):
+    segments = tmp_path / "segments.npz"
+    found = metrics("--workdir", "ready_video", "--data", real / "vidvrd", "--save-segments", segments)
+    assert found["detection/mAP"] > 50.3
+    assert found["detection/mAP"] > scores(read_study(str(segments), str(real / "vidvrd"), "test"), MHAConfig())[0] + 4
+    assert sum(file.stat().st_size for file in READY_MODELS["ready_video"].iterdir()) < 3e6
 
 
 def test_third_party_video_files(real, metrics):

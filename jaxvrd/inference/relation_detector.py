@@ -43,7 +43,7 @@ from jaxvrd.vision.protocols import Detector
 Relations: TypeAlias = ImageRelations | VideoRelations
 _PREDICTORS: dict[str, type[Predictor[Any]]] = {"image": ImagePredictor, "video": SegmentPredictor}
 _USUAL_OBJECTS = 20
-_MOTION_ASSOCIATOR = HysteresisConfig(threshold=0.3)
+_MOTION_ASSOCIATOR = HysteresisConfig(threshold=0.15)  # see the ready video model's card
 _SECONDS_A_TOP = 180  # `association.top` is for each stretch as long as a benchmark's longest video
 _FEATURES_KEPT = 512  # for each object: more than the frames that one step looks at
 
@@ -252,9 +252,8 @@ class RelationDetector:
         methods = [Method(self.predictor, self.association.associator)]
         methods += [Method(self._motion, _MOTION_ASSOCIATOR)] if self.config.motion else []
         rate = self.config.segment_rate or tick_rate(source.header.fps)
-        fixed = needs_one_size(
-            self.association.associator
-        )  # its cost is that of the most objects, however few there are
+        # Such a method costs as much as its most objects do, however few there are.
+        fixed = needs_one_size(self.association.associator)
         most = self.config.objects or _USUAL_OBJECTS if fixed else self.most_objects(objects is not None)
         return VideoPass(reader, methods, self.config, rate, most)
 

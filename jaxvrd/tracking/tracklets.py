@@ -25,14 +25,14 @@ def segment_count(frames: int) -> int:
 
 
 def cut_tracks(tracks: Sequence[Track], frames: int, most: int) -> Tracklets:
-    """A track takes part in a segment if it has a box in half of the segment's frames, of those that exist."""
+    """A track takes part in a segment if it has a box in half of the frames that exist there, or lies wholly in it."""
     starts = STRIDE * np.arange(segment_count(frames))
     stops = np.minimum(starts + FRAMES, frames)
     rows = [(np.zeros(0, int), np.zeros(0, int), np.zeros((0, FRAMES, 4), np.float32), np.zeros((0, 2), int))]
     for index, track in enumerate(tracks):
         near = np.arange(max(track.begin // STRIDE - 1, 0), min(track.end // STRIDE + 1, len(starts)))
         first, after = np.searchsorted(track.frames, [starts[near], stops[near]])
-        takes_part = 2 * (after - first) >= (stops - starts)[near]
+        takes_part = (2 * (after - first) >= (stops - starts)[near]) | (after - first == len(track.frames))
         segments = near[takes_part]
         begins, ends = track.frames[first[takes_part]], track.frames[after[takes_part] - 1] + 1
         wanted = np.clip(starts[segments, None] + np.arange(FRAMES), begins[:, None], ends[:, None] - 1)

@@ -115,7 +115,19 @@ def context_videos(folder, count=120):
 @pytest.mark.parametrize(
     ("options", "low", "high"),
     [
-        ([*TINY_VIDEO, "dataset=vidvrd", "class_dropout=0", "steps=300", "learning_rate=0.005"], 95, 100),
+        (
+            [
+                *TINY_VIDEO,
+                "dataset=vidvrd",
+                "class_dropout=0",
+                "steps=300",
+                "weight_decay=0",
+                "pairs=6",
+                "learning_rate=0.005",
+            ],
+            95,
+            100,
+        ),
         (["--config", "vidvrd_linear", "--set", "steps=300"], 0, 75),
     ],
     ids=["graph", "linear"],

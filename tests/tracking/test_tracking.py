@@ -45,6 +45,8 @@ def test_short_and_empty_clips():
 
 def test_segments_cover_every_frame_and_take_tracks_that_cover_half():
     assert [segment_count(frames) for frames in (0, 5, 30, 31, 45, 46)] == [0, 1, 1, 2, 2, 3]
+    brief = Track(0, "ball", 1, np.arange(3, 12), tube(0)[:9])
+    assert cut_tracks([brief], 50, 20).track[:, 0].tolist() == [0, -1, -1]
     late = Track(0, "dog", 1, np.arange(16, 46), tube(0, speed=1))
     tracklets = cut_tracks([late], 50, 20)
     assert tracklets.track[:, 0].tolist() == [-1, 0, 0]
