@@ -15,7 +15,10 @@ import numpy as np
 
 import jaxvrd
 from jaxvrd.core.cache import keep_compiled_code
+from jaxvrd.datasets.videos import open_videos
+from jaxvrd.metrics import match_video
 from jaxvrd.report.tables import print_table
+from jaxvrd.tasks.scoring import score_videos
 from jaxvrd.tasks.sweep import cross_fit, make_grid, read_study, sweep
 
 MODELS = {
@@ -44,16 +47,20 @@ def run(name, seed, data, tracks, runs):
         return json.loads(saved.read_text())
     keep_compiled_code()
     config, settings = MODELS[name]
-    model = jaxvrd.train(jaxvrd.load_config(config, settings | {"seed": seed}), data, workdir).model
-    scores = {}
+    if not (workdir / "model.safetensors").exists():
+        jaxvrd.train(jaxvrd.load_config(config, settings | {"seed": seed}), data, workdir)
+    scores, dataset, segments = {}, open_videos("vidvrd", data), str(workdir / "segments.npz")
     for kind, detections in ({"annotated": None} | ({"detector's": tracks} if tracks else {})).items():
-        segments = str(workdir / "segments.npz")
-        jaxvrd.evaluate(model, detections=detections, save_segments=segments, settings={"association.method": "greedy"})
+        jaxvrd.evaluate(
+            workdir, detections=detections, save_segments=segments, settings={"association.method": "entity"}
+        )
         videos, truth = read_study(segments, data, "test")
         for method, configs in ASSOCIATIONS.items():
-            points = sweep(videos, truth, configs)
-            result = cross_fit(videos, truth, configs, points) if configs[1:] else points[0]
-            scores[f"{kind}|{method}"] = result.metrics
+            if configs[1:]:
+                matches = cross_fit(videos, truth, configs, sweep(videos, truth, configs)).matches
+            else:
+                matches = [match_video(truth[key], own) for key, own in jaxvrd.associate(videos, configs[0]).items()]
+            scores[f"{kind}|{method}"] = score_videos(dataset, "test", matches, {}).metrics
     saved.write_text(json.dumps(scores))
     return scores
 

@@ -93,7 +93,7 @@ class _Tracklet(NamedTuple):
 
 @dataclass(slots=True)
 class _Path:
-    triplet: list[int]
+    triplet: list[int] = field(default_factory=list)  # the latest, since the vote on a class may change
     score: float = 0.0
     subjects: list[_Tracklet] = field(default_factory=list)
     objects: list[_Tracklet] = field(default_factory=list)
@@ -134,8 +134,8 @@ class _PathStream:
         for row, (roots, scores) in enumerate(zip(*jax.device_get((record.root, record.score)), strict=True)):
             for index in np.flatnonzero(roots != NONE).tolist():
                 observed, tracklets = self._recent[row - 1 - self._associator.lag]
-                path = self._paths.setdefault(int(roots[index]), _Path(observed.triplets[index].tolist()))
-                path.score = float(scores[index])
+                path = self._paths.setdefault(int(roots[index]), _Path())
+                path.triplet, path.score = observed.triplets[index].tolist(), float(scores[index])
                 subject, object_ = observed.tracklets[index].tolist()
                 path.subjects.append(tracklets[subject])
                 path.objects.append(tracklets[object_])

@@ -32,6 +32,8 @@ def import_file(path: Path) -> ModuleType:
     name = str(path.expanduser().resolve())
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = name
+    if (folder := str(Path(name).parent)) not in sys.path:
+        sys.path.append(folder)  # it may import the files beside it, as a script does
     exec(compile(Path(name).read_bytes(), name, "exec"), vars(module))
     return module
 

@@ -1,6 +1,6 @@
 """Every form in which a caller may hand over an image or a video."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -43,7 +43,8 @@ def open_media(media: Media, fps: float = videos.FOLDER_FPS) -> ImageSource | Vi
 
 def open_video(video: Media | Iterable[Any], fps: float) -> VideoSource:
     """The source of a video in any form, a list or an iterator of frames among them."""
-    source = VideoSource(video, fps) if isinstance(video, Iterator | list | tuple) else open_media(video, fps)  # type: ignore[arg-type]
+    frames = isinstance(video, Iterable) and not isinstance(video, str | bytes | bytearray | memoryview)
+    source = VideoSource(video, fps) if frames and not hasattr(video, "__array__") else open_media(video, fps)  # type: ignore[arg-type]
     if not isinstance(source, VideoSource):
         raise InputError("This is not a video. Give a video file, a folder of frames, or RGB frames.")
     return source

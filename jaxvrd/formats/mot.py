@@ -41,7 +41,7 @@ class MotFile(NamedTuple):
 
 
 def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False) -> MotFile:
-    """A frame with no line is empty, unless the lines skip frames evenly. `classes` name the file's class numbers."""
+    """A frame with no line is empty, unless the lines skip frames as a rule. `classes` name its class numbers."""
     text = read_text(path)
     with located(path):
         table, class_cells, has_header = _parse(text)
@@ -51,11 +51,15 @@ def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False
         notes = []
         # In ground truth, the seventh column is a flag.
         ignored = (scores == 0) & ((ids >= 0).all() and set(scores.tolist()) == {0, 1} and not has_header)
-        empty = (boxes[:, 2:] == 0).any(1)
+        require((boxes[:, 2:] < 0).any(1).mean() < 0.5, f"most boxes end before they start. {_LINE}")
+        empty = (boxes[:, 2:] <= 0).any(1)
         unnamed = (ids < 0) & with_ids
-        for rows, why in ((ignored, "flagged 0"), (empty, "with an empty box"), (unnamed, "without an id")):
-            notes += [f"{rows.sum():,} rows {why} are left out"] * bool(rows.any())
         kept = ~(ignored | empty | unnamed)
+        repeated = _repeats(table, kept) & with_ids
+        kept &= ~repeated
+        reasons = "flagged 0", "with an empty box", "without an id", "that repeat an id in their frame"
+        for rows, why in zip((ignored, empty, unnamed, repeated), reasons, strict=True):
+            notes += [f"{rows.sum():,} rows {why} are left out"] * bool(rows.any())
         first = min(int(frames.min()), 1)
         notes += ["it counts frames from 0"] * (first == 0)
         if ((scores < 0) & (scores != -1)).any():
@@ -65,9 +69,8 @@ def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False
         labels, numbers = _labels(class_cells, kept, classes, has_header, notes)
 
         order = np.flatnonzero(kept)[np.argsort(frames[kept], kind="stable")]
-        listed, sorted_frames = np.unique(frames), frames[order]
-        detections = {}
-        for frame in range(listed[0], listed[-1] + 1, max(np.gcd.reduce(np.diff(listed)), 1)):
+        detections, sorted_frames = {}, frames[order]
+        for frame in _looked_at(np.unique(frames)):
             rows = order[slice(*np.searchsorted(sorted_frames, [frame, frame + 1]))]
             with located(f"frame {frame}"):
                 own = from_xywh(boxes[rows]), [labels[row] for row in rows], scores[rows]
@@ -75,6 +78,23 @@ def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False
     if notes:
         log.info(f"{path}: {'; '.join(notes)}.")
     return MotFile(detections, first, numbers)
+
+
+def _repeats(table: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """[N]: the kept rows whose frame and id a better one has too."""
+    rows = np.flatnonzero(kept)[np.argsort(-table[kept, 6], kind="stable")]
+    repeated = kept.copy()
+    repeated[rows[np.unique(table[rows, :2], axis=0, return_index=True)[1]]] = False
+    return repeated
+
+
+def _looked_at(listed: np.ndarray) -> list[int]:
+    """The listed frames, and those in longer pauses that their usual step would have reached."""
+    pauses = np.diff(listed)
+    step = np.quantile(pauses, 0.5, method="lower") if len(pauses) else 1
+    counts = np.maximum(np.rint(pauses / step), 1).astype(int)
+    places = np.append(0, np.cumsum(counts))
+    return np.rint(np.interp(np.arange(places[-1] + 1), places, listed)).astype(int).tolist()
 
 
 def _parse(text: str) -> tuple[np.ndarray, list[str], bool]:
@@ -147,6 +167,7 @@ def _labels(
         return [cell or LABEL for cell in cells] if worded else [classes[0] if classes else LABEL] * len(cells), {}
     numbers = {cell: int(float(cell)) for cell in used}
     names = {number: LABEL if len(used) == 1 else f"class {number}" for number in numbers.values()}
+    start = 1
     if len(classes) == len(names) == 1:
         names = dict.fromkeys(names, classes[0])
     elif classes and names:
@@ -156,12 +177,14 @@ def _labels(
         names = {number: classes[number - start] for number in names}
         notes.append(f"class {start} is taken to be {classes[0]}")
     return [names.get(numbers.get(cell, NONE), LABEL) for cell in cells], {
-        name: number for number, name in names.items()
+        name: number - start + 1 for number, name in names.items()
     }
 
 
 def write_mot(path: PathLike, tracks: Sequence[Track], like: MotFile) -> None:
-    """Frames and classes are numbered as in the file that the tracks came from. Ids count from 1."""
+    """Frames are numbered as in the file that the tracks came from. Ids count from 1, and so do named classes."""
+    if len(unnumbered := {track.label for track in tracks} - like.class_numbers.keys()) > 1:
+        log.warning(f"{path}: MOT text cannot hold the names of these {len(unnumbered)} classes. A .json file does.")
     rows = sorted(
         (frame + like.first_frame, track.id + 1, *box, track.score, like.class_numbers.get(track.label, NONE))
         for track in tracks

@@ -50,8 +50,9 @@ def predict_videos(
 
     Args:
         detector: with the model and the settings.
-        paths: the videos, each named by its id. Given tracks, only a model that sees pixels needs them.
-        tracks: by video id; without them, the objects are detected.
+        paths: the videos, each named by its id. They are read as `detect` reads them.
+        tracks: by video id; without them, the objects are detected. Those whose video is not given are taken to run
+            at the frame rate that the model learned at.
 
     Example:
         >>> tracks = track(dict.fromkeys(range(60), detections))
@@ -65,13 +66,13 @@ def predict_videos(
     require(not missing, f"There are no tracks for {', '.join(missing[:5])}. A video's name is its id.")
     for source in sources.values():
         _ = source.header  # an unreadable one is found before any work
-    names = list(tracks or sources)
-    videos = (
-        Video(name, sources.get(name) or VideoSource(f"{name}.mp4"), tracks[name] if tracks else None) for name in names
-    )
-    relations, left_out = {}, Counter[str]()
-    for name, prediction in zip(names, predict(detector, tracked(videos, "predicting", len(names))), strict=True):
-        relations[name] = prediction.relations
+    relations = {name: detector.video(source, tracks[name] if tracks else None) for name, source in sources.items()}
+    videos = [
+        Video(name, VideoSource(f"{name}.mp4"), own) for name, own in (tracks or {}).items() if name not in sources
+    ]
+    left_out = Counter[str]()
+    for video, prediction in zip(videos, predict(detector, tracked(videos, "predicting", len(videos))), strict=True):
+        relations[video.name] = prediction.relations
         left_out += prediction.left_out
     report_left_out(left_out)
     return relations

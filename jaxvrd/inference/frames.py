@@ -20,7 +20,7 @@ from jaxvrd.inference.config import DetectConfig
 from jaxvrd.inference.perception import Perception
 from jaxvrd.tracking.clock import Clock
 from jaxvrd.tracking.cuts import CutFinder
-from jaxvrd.tracking.tracker import TrackLog
+from jaxvrd.tracking.tracker import TrackLog, votes_on_labels
 from jaxvrd.vision.network import batch_size
 
 VideoObjects: TypeAlias = Mapping[int, Detections] | Sequence[Track]
@@ -64,7 +64,8 @@ class VideoReader:
         last = max([*(self._given or ()), *(track.end - 1 for track in self._tracks or ())], default=0)
         count = len(self.clock)
         require(
-            last < count, f"{self._source.path}: has {count} frames, but its objects reach frame {last}. Count from 0."
+            last < count,
+            f"{self._source.path}: has {count} frames, but its objects need {last + 1}. Is it the right video?",
         )
 
     def _numbered(self) -> Iterator[tuple[int, Frame]]:
@@ -87,8 +88,11 @@ class VideoReader:
         else:
             return
         identified, offset = first.detections.ids is not None, self.log.next_id
-        remaining = chain([first], looked_at)
-        for frame in remaining if identified else self._perception.tracker(self._given is not None)(remaining):
+        remaining: Iterator[FrameDetections] = chain([first], looked_at)
+        if not identified:
+            tracker = self._perception.tracker(self._given is not None)
+            remaining, self.log.voted = tracker(map(_without_ids, remaining)), votes_on_labels(tracker)
+        for frame in remaining:
             ids = frame.detections.ids
             self.unidentified += 0 if ids is None else int((ids == NONE).sum())
             if offset and not identified and ids is not None:
@@ -133,6 +137,12 @@ class VideoReader:
         pauses = np.diff(sorted(numbers))
         longest = max(_LONGEST_FILL * self._source.header.fps, 2 * np.median(pauses) if len(pauses) > 1 else 0, 1)
         return given | {before + 1: _NOTHING for before, after in pairwise(sorted(numbers)) if after - before > longest}
+
+
+def _without_ids(frame: FrameDetections) -> FrameDetections:
+    objects = frame.detections
+    require(objects.ids is None or not len(objects), f"frame {frame.index}: give ids in every frame, or in none.")
+    return frame
 
 
 def _sampled(frames: Iterable[Frame], rate: float) -> Iterator[Frame]:

@@ -55,26 +55,26 @@ class Perception:
         listed = isinstance(found, list | tuple) and len(found) == len(images)
         require(listed, "A detector takes a list of images, and returns a list with one Detections for each.")
         scenes = [self.accept(objects) for objects in found]
-        return [scene.take(scene.scores >= (self._least_score(for_video) or 0)) for scene in scenes]
+        return [own.take(own.scores >= (self._least_score(for_video and own.ids is None) or 0)) for own in scenes]
 
     def tracker(self, given: bool) -> Tracker:
-        """The config's. If its `start_score` is open, tracks start at `confidence`, or at any box of the caller's."""
-        config = self._config
-        if not self._sets_start_score:
-            return config.tracker
-        usual = config.least_confidence if given or not self.finds_clutter else self._given_detector.confidence
+        """The config's, with its open settings filled in. The caller's boxes are all meant, so any starts a track."""
+        config, meant = self._config, given or not self.finds_clutter
+        usual = config.least_confidence if meant else self._given_detector.confidence
+        values = {"start_score": usual if given or config.confidence is None else config.confidence}
+        values["drop_duplicates"] = not meant
         return override(
-            config.tracker, {"start_score": usual if given or config.confidence is None else config.confidence}
+            config.tracker, {key: own for key, own in values.items() if getattr(config.tracker, key, 0) is None}
         )
 
     @property
     def _sets_start_score(self) -> bool:
         return getattr(self._config.tracker, "start_score", 0) is None
 
-    def _least_score(self, for_video: bool) -> float | None:
+    def _least_score(self, for_tracker: bool) -> float | None:
         """Weak detections can continue a track, if the tracker tells them from those that start one."""
         confidence = self._config.confidence
-        if for_video and self._sets_start_score and (confidence is not None or self.finds_clutter):
+        if for_tracker and self._sets_start_score and (confidence is not None or self.finds_clutter):
             return _WEAK if confidence is None else min(confidence, _WEAK)
         return confidence
 
@@ -98,12 +98,12 @@ class Perception:
         return scenes
 
     def describe_tracks(self, video: VideoSource, tracks: Sequence[Track]) -> list[Track]:
-        """The tracks with the features that the model needs, and no others."""
+        """The tracks as the model needs them: filled in, and with its features and no others."""
         if self.encoder is None:
-            return [track if track.features is None else replace(track, features=None) for track in tracks]
+            return [(track if track.features is None else replace(track, features=None)).filled() for track in tracks]
         lacking = [track for track in tracks if track.features is None]
         described = iter(self.encoder.tracks(video, lacking) if lacking else ())
-        return [next(described) if track.features is None else track for track in tracks]
+        return [(next(described) if track.features is None else track).filled() for track in tracks]
 
     @cached_property
     def _network(self) -> RegionEncoder | None:

@@ -35,7 +35,11 @@ class Point(NamedTuple):
 
 class CrossFit(NamedTuple):
     chosen: list[Point]  # for each half, the best point on the other
-    metrics: dict[str, float]  # of both halves, each under its chosen point
+    matches: list[VideoMatch]  # of both halves, each under its chosen point
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return video_metrics(self.matches)
 
 
 def make_grid(base: Associator, axes: Mapping[str, Sequence[Any]]) -> list[Associator]:
@@ -72,7 +76,7 @@ def cross_fit(
     require(not any(map(math.isnan, points[0].halves)), "Cross-fitting needs labelled videos in both halves. Add more.")
     best = [int(np.argmax([point.halves[1 - half] for point in points])) for half in (0, 1)]
     matches = dict(_match(videos, truth, [configs[position] for position in best], top))
-    return CrossFit([points[position] for position in best], video_metrics(_half(matches[0], 0) + _half(matches[1], 1)))
+    return CrossFit([points[position] for position in best], _half(matches[0], 0) + _half(matches[1], 1))
 
 
 def labelled_in_chunks(truth: Mapping[str, VideoRelations]) -> bool:

@@ -96,7 +96,7 @@ def _run(frames: Array, line: Array, count: Array, order: Array) -> Array:
         state = jax.lax.cond(number < count, follow, lambda state, _: state, state, order[number])
         return state, state[2]
 
-    start = jnp.zeros(2, line.dtype)
+    start: Array = jnp.zeros(2, line.dtype)
     template = _features(frames[order[0]], line[order[0]], start)
     _, offsets = jax.lax.scan(step, (template, _learn(template), start), jnp.arange(1, len(frames)))
     return jnp.concatenate([start[None], offsets])

@@ -8,7 +8,7 @@ from jaxvrd.core.records import Detections, FrameDetections, Track
 from jaxvrd.core.settings import Settings, setting
 from jaxvrd.tracking.online.tracker import OnlineTracker
 from jaxvrd.tracking.seq_nms import SeqNMS
-from jaxvrd.tracking.tracker import Tracker, collect_tracks
+from jaxvrd.tracking.tracker import Tracker, collect_tracks, votes_on_labels
 
 DEFAULT_TRACKER = "online"
 TRACKERS: Registry[Tracker] = Registry("method", {"online": OnlineTracker, "seq_nms": SeqNMS}, needs=("__call__",))
@@ -35,4 +35,5 @@ def track(
     """
     rate = FrameRate(fps).fps
     frames = (FrameDetections(index, index / rate, detections[index]) for index in sorted(detections))
-    return collect_tracks(TRACKERS.build(tracker or DEFAULT_TRACKER)(frames))
+    tracker = TRACKERS.build(tracker or DEFAULT_TRACKER)
+    return collect_tracks(tracker(frames), votes_on_labels(tracker))

@@ -17,7 +17,10 @@ from jaxvrd.core.records import FrameDetections, Track
 
 
 class Tracker(Protocol):
-    """Gives each object of a video an id. Any function of this form is one."""
+    """Gives each object of a video an id. Any function of this form is one.
+
+    A track takes its most frequent label, or its last if the tracker sets `VOTES_ON_LABELS`.
+    """
 
     def __call__(self, frames: Iterable[FrameDetections], /) -> Iterator[FrameDetections]:
         """Yields the frames again, in order, with `ids` on their objects. It may move, add and drop boxes."""
@@ -32,11 +35,12 @@ class _History:
     boxes: array = field(default_factory=lambda: array("d"))
     continues: array = field(default_factory=lambda: array("b"))  # whether the frame looked at before had it too
     labels: Counter[str] = field(default_factory=Counter)
+    count: int = 0  # of the tracker's sightings, without the carried ones
     score: float = 0.0  # their mean
 
 
 class TrackLog:
-    """Gathers a tracker's frames into tracks, each with its most frequent label and its mean score so far.
+    """Gathers a tracker's frames into tracks, each with its label and its mean score so far.
 
     Frames that were not looked at are filled in. One that was, and lacks the object, leaves a gap.
     """
@@ -46,6 +50,7 @@ class TrackLog:
         self._active: dict[int, _History] = {}
         self._features_kept = features_kept  # for each object, the newest
         self._previous: int | None = None
+        self.voted = False  # whether a label is already the vote of all before it
 
     def add(self, frame: FrameDetections, carried: Mapping[int, np.ndarray] | None = None) -> None:
         """`carried` holds some objects' boxes [n, 4], by id, in the frames that were skipped just before this one."""
@@ -68,8 +73,11 @@ class TrackLog:
                 history.boxes.extend(carried[identity].ravel())
             history.frames.append(frame.index)
             history.boxes.extend(box)
+            if self.voted:
+                history.labels.clear()
+            history.count += 1
             history.labels[objects.labels[row]] += 1
-            history.score += (score - history.score) / history.labels.total()
+            history.score += (score - history.score) / history.count
             if objects.features is not None and objects.features[row].any():  # a box that was filled in has zeros
                 history.features.append((frame.index, objects.features[row]))
         self._previous = frame.index
@@ -103,9 +111,14 @@ class TrackLog:
         return Track(identity, history.labels.most_common(1)[0][0], history.score, frames, boxes, rows, described)
 
 
-def collect_tracks(frames: Iterable[FrameDetections]) -> list[Track]:
+def votes_on_labels(tracker: Tracker) -> bool:
+    return getattr(tracker, "VOTES_ON_LABELS", False)
+
+
+def collect_tracks(frames: Iterable[FrameDetections], voted: bool = False) -> list[Track]:
     """The tracks of a whole video."""
     log = TrackLog()
+    log.voted = voted
     for frame in frames:
         log.add(frame)
     return log.tracks()

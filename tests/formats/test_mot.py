@@ -1,6 +1,7 @@
 import pytest
 from PIL import Image
 
+from jaxvrd.formats.mot import read_mot
 from jaxvrd.formats.vidvrd import read_tracks
 from tests.helpers import load
 
@@ -120,3 +121,25 @@ def test_the_ids_of_a_tracks_file_reach_the_output(cli, tmp_path):
         cli("detect", tmp_path / "ride", "--tracks", tmp_path / options[0], *options[1:], "-o", tmp_path / "out")
         best = load(tmp_path / "out/ride.relations.json")["results"]["ride"][0]
         assert (best["triplet"][::2], best["subject_id"], best["object_id"]) == (["person", "horse"], *ids)
+
+
+@pytest.mark.parametrize("frames", [[*range(1, 97, 5), 100], [1, 10, 18, 26, 35, 43, 51, 60]])
+def test_frames_that_are_skipped_unevenly_are_not_empty(frames, cli, tmp_path):
+    (tmp_path / "det.txt").write_text("".join(f"{frame},-1,{frame},20,40,80,0.9\n" for frame in frames))
+    cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.json")
+    (track,) = read_tracks(tmp_path / "out.json")["det"]
+    assert track.frames.tolist() == list(range(frames[-1]))
+
+
+def test_a_repeated_id_and_a_flipped_box_cost_only_their_rows(tmp_path):
+    rows = "1,7,10,20,40,80,0.5", "1,7,12,20,40,80,0.9", "2,7,14,20,40,80,0.9", "2,8,90,20,-4,80,0.9"
+    (tmp_path / "tracks.txt").write_text("\n".join(rows))
+    frames = read_mot(tmp_path / "tracks.txt", with_ids=True).detections
+    assert [own.boxes[:, 0].tolist() for own in frames.values()] == [[12], [14]]
+
+
+def test_named_classes_survive_tracking(cli, tmp_path):
+    rows = [f"{frame},{200 * number},20,40,80,{number}" for frame in range(1, 9) for number in (1, 2)]
+    (tmp_path / "det.csv").write_text("\n".join(["frame,x,y,w,h,class", *rows]))
+    cli("track", tmp_path / "det.csv", "--classes", "person,horse,dog,cat", "-o", tmp_path / "out.txt")
+    assert read_mot(tmp_path / "out.txt", ["person", "horse", "dog", "cat"]).detections[0].labels == ("horse", "dog")

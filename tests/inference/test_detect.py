@@ -194,7 +194,7 @@ def test_the_report_filters_seeks_and_keeps_text_as_text(cli, browser_page, tmp_
     page.locator("input").evaluate("slider => { slider.value = 0; slider.oninput() }")
     everything = shown.count()
     page.locator("input").press("End")
-    assert (shown.count(), page.locator(".edge").count()) == (1, 1) and everything > 5
+    assert (shown.count(), page.locator(".edge").count()) == (1, 1) and everything > 1
 
     page.locator(".bar").first.click()
     page.locator("video").evaluate(

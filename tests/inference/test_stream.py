@@ -129,3 +129,36 @@ def test_the_ready_video_model_adds_motion_and_keeps_animal_verbs_off_cups():
 
     assert "walk toward" in predicates("person")
     assert not [name for name in predicates("cup") if name.startswith(("walk t", "walk a", "run", "chase", "follow"))]
+
+
+def test_tracks_that_skip_frames_give_the_relations_of_whole_ones():
+    def relations(step):
+        frames = np.arange(0, 61, step)
+        pair = enumerate((("person", RIDER), ("horse", MOUNT)))
+        return RelationDetector()(
+            blank(61), [Track(own, name, 1, frames, [box] * len(frames)) for own, (name, box) in pair]
+        )
+
+    assert rides(relations(5))
+    assert_same_relations(relations(5), relations(1))
+
+
+@pytest.mark.parametrize("ids", [None, [4, 9]])
+def test_a_track_and_its_relations_take_the_class_that_wins_in_the_end(ids):
+    frames = {
+        frame: Detections([RIDER, MOUNT], ["person", "cow" if frame < 60 else "horse"], ids=ids) for frame in range(250)
+    }
+    relations = RelationDetector()(blank(250), frames)
+    assert {track.label for track in relations.objects.values()} == {"person", "horse"}
+    assert (relations[0].object, relations[0].begin, relations[0].end) == ("horse", 0, 250)
+
+
+def test_two_given_people_who_overlap_stay_two():
+    pair = Detections([[100, 50, 179, 249], [118, 50, 197, 249]], ["person", "person"])
+    assert len(RelationDetector()(blank(50), dict.fromkeys(range(50), pair)).objects) == 2
+
+
+def test_confidence_applies_to_a_detector_that_gives_ids():
+    scene = Detections([RIDER, MOUNT], ["person", "horse"], [0.9, 0.35], ids=[1, 2])
+    detector = RelationDetector(detector=lambda images: [scene] * len(images), config={"confidence": 0.8})
+    assert list(detector(blank(50)).objects) == [1]

@@ -76,6 +76,20 @@ class Detections:
         vars(self).update(boxes=boxes, labels=labels, scores=scores, features=features, ids=ids, encoder=encoder)
 
     @classmethod
+    def unchecked(
+        cls,
+        boxes: np.ndarray,
+        labels: tuple[str, ...],
+        scores: np.ndarray,
+        features: np.ndarray | None,
+        ids: np.ndarray,
+    ) -> Self:
+        """From values that come out of checked ones. Checking them again would take a sixth of a tracker's time."""
+        made = object.__new__(cls)
+        vars(made).update(boxes=boxes, labels=labels, scores=scores, features=features, ids=ids, encoder="")
+        return made
+
+    @classmethod
     def from_arrays(cls, *arrays: Any, **named: Any) -> Self:
         """The same as the constructor.
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 
 from jaxvrd.core import limits
-from jaxvrd.core.arrays import NONE
+from jaxvrd.core.arrays import NONE, ranges
 from jaxvrd.core.errors import require
 from jaxvrd.core.geometry import interpolate
 from jaxvrd.core.records.checks import as_boxes, finite, known_ids, whole
@@ -23,6 +23,9 @@ class FrameDetections(NamedTuple):
     index: int  # type: ignore[assignment]  # the frame's number, from 0
     second: float
     detections: Detections
+
+
+_LONGEST_STEP = 60  # frames; boxes further apart are separate sightings
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,14 @@ class Track:
     def at(self, frames: np.ndarray) -> np.ndarray:
         """Its boxes [..., 4] at any frames: linear across gaps, and the nearest beyond its ends."""
         return interpolate(frames, self.frames, self.boxes)
+
+    def filled(self) -> "Track":
+        """With a box in every frame that it skips as a rule, as a tracker's that looks at every fifth does."""
+        pauses = np.diff(self.frames)
+        if not len(pauses) or (step := np.median(pauses)) == 1:
+            return self
+        frames = ranges(self.frames, np.append(np.where(pauses <= min(2 * step, _LONGEST_STEP), pauses, 1), 1))
+        return replace(self, frames=frames, boxes=self.at(frames))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""

@@ -99,8 +99,8 @@ class _Frame:
 class Scene:
     """The state of one call. `tracks` and `motion` hold the same T tracks in the same order."""
 
-    def __init__(self, start_score: float | None, delay: float, memory: float) -> None:
-        self.start_score, self.delay, self.memory = start_score, delay, memory
+    def __init__(self, start_score: float | None, drop_duplicates: bool, delay: float, memory: float) -> None:
+        self.start_score, self.drop_duplicates, self.delay, self.memory = start_score, drop_duplicates, delay, memory
         self.tracks: list[_Track] = []
         self.motion = Motion()
         self.waiting: deque[_Frame] = deque()
@@ -122,7 +122,7 @@ class Scene:
         unmatched = candidates.confidences >= _STRONG
         unmatched[matches] = False
         newcomers = unmatched.nonzero()[0]  # the strong detections that no track has taken
-        if len(newcomers):
+        if len(newcomers) and self.drop_duplicates:
             newcomers = _without_duplicates(detections, newcomers, matches)
         if len(newcomers):
             jumpers, landings = self._match_jumps(candidates, newcomers, tracks)
@@ -150,12 +150,13 @@ class Scene:
                 self.id_count += 1
         rows = np.fromiter(chain.from_iterable([frame.sightings[track] for track in tracks]), float).reshape(-1, 5)
         labels = tuple([track.label for track in tracks])
-        ids = np.array([track.id for track in tracks], int)
+        ids = np.array([track.id for track in tracks], np.int32)
         features = None
         if frame.features and tracks:
             zeros = np.zeros_like(next(iter(frame.features.values())))
-            features = [frame.features.get(track, zeros) for track in tracks]
-        return FrameDetections(frame.index, frame.second, Detections(rows[:, :4], labels, rows[:, 4], features, ids))
+            features = np.array([frame.features.get(track, zeros) for track in tracks])
+        objects = Detections.unchecked(rows[:, :4], labels, rows[:, 4], features, ids)
+        return FrameDetections(frame.index, frame.second, objects)
 
     def _advance(self, second: float) -> None:
         """Moves the clock on, forgets the tracks that have been lost for too long, and predicts the others."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 from jaxvrd.core.records import FrameDetections
 from jaxvrd.core.settings import Settings, setting
@@ -30,6 +31,7 @@ class OnlineTracker(Settings):
     Args:
         start_score: the score that makes a detection strong. None is 0.7 of the highest seen so far, which suits any
             detector, but makes the best clutter strong until a real object has been seen.
+        drop_duplicates: whether a detection that nearly coincides with a tracked one is the same object. None is yes.
         delay: the longest time, in seconds of video, between taking a frame and yielding it at a steady frame rate.
         memory: the seconds for which a lost track can be continued. Of a gap longer than `delay`, only the end is
             filled.
@@ -48,7 +50,12 @@ class OnlineTracker(Settings):
         [[90.0, 0.0, 109.0, 19.0]]
     """
 
+    VOTES_ON_LABELS: ClassVar[bool] = True
+
     start_score: float | None = setting(None, "The score that starts a track; 0.7 of the highest so far.", 0)
+    drop_duplicates: bool | None = setting(
+        None, "Start no track on top of another; on, but not for your own in detect."
+    )
     delay: float = setting(1.0, "The seconds for which a frame is held back to confirm tracks and fill gaps.", 0, 10)
     memory: float = setting(3.0, "The seconds for which a track that is not detected can still be continued.", 0, 60)
 
@@ -63,7 +70,7 @@ class OnlineTracker(Settings):
             appearance. A box and a score are the detection's own, or interpolated where the object was missed. A
             label is the track's vote so far, so its last label is its best.
         """
-        scene = Scene(self.start_score, self.delay, self.memory)
+        scene = Scene(self.start_score, self.drop_duplicates is not False, self.delay, self.memory)
         for frame in frames:
             scene.step(frame)
             while scene.is_frame_due():
