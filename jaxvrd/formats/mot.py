@@ -100,12 +100,14 @@ def _looked_at(listed: np.ndarray) -> list[int]:
 def _parse(text: str) -> tuple[np.ndarray, list[str], bool]:
     """Rows [N, 7] of frame, id, x, y, w, h and score; their class cells; and whether a header named them."""
     columns, rows, classes = _USUAL, list[list[float]](), []
+    delimiter = ""
     for number, line in enumerate(text.splitlines(), 1):
         with located(f"line {number}"):
-            cells = _cells(line)
-            if not any(cells) or cells[0].startswith("#"):
+            if not line.strip(" \t,;") or line.lstrip().startswith(("#", "sep=")):
                 continue
-            if not rows and re.match(r"[^\W\d]|<", next(filter(None, cells))) and cells[0].lower() != "nan":
+            is_first, delimiter = not delimiter, delimiter or next((mark for mark in ";\t," if mark in line), " ")
+            cells = _cells(line, delimiter)
+            if is_first and re.match(r"[^\W\d]|<", next(filter(None, cells), "")) and cells[0].lower() != "nan":
                 columns = _columns(cells)
                 continue
             named = {name: cells[column] for name, column in columns.items() if column < len(cells) and cells[column]}
@@ -115,8 +117,7 @@ def _parse(text: str) -> tuple[np.ndarray, list[str], bool]:
     return np.array(rows), classes, columns is not _USUAL
 
 
-def _cells(line: str) -> list[str]:
-    delimiter = next((mark for mark in ";\t," if mark in line), " ")
+def _cells(line: str, delimiter: str) -> list[str]:
     cells = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 
@@ -146,7 +147,7 @@ def _row(cells: dict[str, str], count: int) -> list[float]:
     ]
     plain = "," not in "".join(map(str, values))
     require(plain, "has decimal commas or thousands separators. Save plain numbers, with decimal points.")
-    row = finite(values, "it").tolist()
+    row = finite(values, "its frame, id, box and score").tolist()
     require(row[0] >= 0 and row[0] % 1 == 0, f"frame {values[0]} must be a whole number from 0 or 1.")
     limits.FRAMES.check(int(row[0]))
     if sides[0] == "x2":  # corners leave out their ends

@@ -143,3 +143,8 @@ def test_named_classes_survive_tracking(cli, tmp_path):
     (tmp_path / "det.csv").write_text("\n".join(["frame,x,y,w,h,class", *rows]))
     cli("track", tmp_path / "det.csv", "--classes", "person,horse,dog,cat", "-o", tmp_path / "out.txt")
     assert read_mot(tmp_path / "out.txt", ["person", "horse", "dog", "cat"]).detections[0].labels == ("horse", "dog")
+
+
+def test_a_class_may_come_first_and_hold_another_delimiter(tmp_path):
+    (tmp_path / "det.csv").write_text("sep=,\nlabel,frame,x,y,w,h\nnut; bolt,1,10,20,40,80\n")
+    assert read_mot(tmp_path / "det.csv").detections[0].labels == ("nut; bolt",)
