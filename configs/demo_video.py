@@ -2,7 +2,7 @@
 
     python train.py --config configs/demo_video.py
 
-Expect about 95 mAP in about a minute on two cores.
+Expect about 94 mAP within two minutes.
 """
 
 from jaxvrd import Config, load_config
