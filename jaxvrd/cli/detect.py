@@ -9,7 +9,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from jaxvrd.cli.options import add_classes, add_set
+from jaxvrd.cli.options import add_classes, add_detector, add_set
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.settings import assignments
@@ -37,9 +37,7 @@ def add_options(parser: ArgumentParser) -> None:
     boxes.add_argument(
         "--tracks", metavar="FILE", help="your own tracks: MOT text with ids, or the JSON of `jaxvrd track`"
     )
-    boxes.add_argument(
-        "--detector", default="detr", metavar="NAME", help="detr (default), a workdir or FILE.py:function"
-    )
+    add_detector(boxes)
     parser.add_argument(
         "--weights", default="", metavar="DIR", help="DETR's and VGG-16's files, in place of a download"
     )

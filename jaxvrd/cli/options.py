@@ -1,11 +1,17 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, _ActionsContainer
 
 
 def add_set(parser: ArgumentParser, listed_by: str) -> None:
     meaning = f"change a setting; `jaxvrd settings {listed_by}` lists them with their defaults and meanings"
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=meaning)
+
+
+def add_detector(boxes: _ActionsContainer) -> None:
+    boxes.add_argument(
+        "--detector", default="detr", metavar="NAME", help="detr (default), a workdir or FILE.py:function"
+    )
 
 
 def add_classes(parser: ArgumentParser) -> None:

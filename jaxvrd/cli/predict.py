@@ -7,7 +7,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from jaxvrd.cli.options import add_set
+from jaxvrd.cli.options import add_detector, add_set
 from jaxvrd.core.console import log
 from jaxvrd.core.settings import assignments
 from jaxvrd.formats.files import require_distinct
@@ -23,9 +23,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--model", default="ready_video", metavar="WORKDIR", help="default: the video model that ships")
     boxes = parser.add_mutually_exclusive_group()
     boxes.add_argument("--tracks", metavar="FILE", help="tracks as JSON; a model without pixels then needs no videos")
-    boxes.add_argument(
-        "--detector", default="detr", metavar="NAME", help="detr (default), a workdir or FILE.py:function"
-    )
+    add_detector(boxes)
     add_set(parser, "detect")
 
 

@@ -55,7 +55,7 @@ def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False
         empty = (boxes[:, 2:] <= 0).any(1)
         unnamed = (ids < 0) & with_ids
         kept = ~(ignored | empty | unnamed)
-        repeated = _repeats(table, kept) & with_ids
+        repeated = _repeats(table, kept & with_ids)
         kept &= ~repeated
         reasons = "flagged 0", "with an empty box", "without an id", "that repeat an id in their frame"
         for rows, why in zip((ignored, empty, unnamed, repeated), reasons, strict=True):

@@ -12,11 +12,11 @@ from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import located, require
 from jaxvrd.core.records import ImageRelations, Labeller, Track, VideoRelation, VideoRelations, Vocabulary
 from jaxvrd.core.records.checks import as_boxes, finite, known_ids, require_pixels, whole
+from jaxvrd.core.records.videos import TRACK_KEYS
 from jaxvrd.formats.files import PathLike, read_json, to_json, writing
 
 VERSION = "VERSION 1.0"
 TRAJECTORIES = ("sub_traj", "obj_traj")
-_TRACK_KEYS = ("id", "label", "score", "frames", "boxes")
 _LONG_SECONDS = 600  # past this, a video's relations refer to its tracks and do not repeat their boxes
 
 
@@ -142,7 +142,7 @@ def read_video_predictions(path: PathLike) -> dict[str, VideoRelations]:
         for name, records in unwrap(content).items():
             with located(f"video {name}, objects"):
                 listed = content.get("objects", {}).get(name, ()) if "results" in content else ()
-                tracks = {own["id"]: Track(*(own[key] for key in _TRACK_KEYS)) for own in listed}
+                tracks = {own["id"]: Track(*(own[key] for key in TRACK_KEYS)) for own in listed}
             rows = parse_records(f"video {name}", records, partial(_video_relation, tracks=tracks))
             videos[name] = VideoRelations.from_rows(rows, tracks)
             records.clear()  # a split's trajectories are too large to hold twice
@@ -181,7 +181,7 @@ def write_predictions(path: PathLike, results: Mapping[str, ImageRelations | Vid
 
     def tracks(name: str) -> Iterator[dict[str, Any]]:
         for track in long[name].objects.values():
-            yield {key: getattr(track, key) for key in _TRACK_KEYS} | {"boxes": track.boxes.round(2)}
+            yield {key: getattr(track, key) for key in TRACK_KEYS} | {"boxes": track.boxes.round(2)}
 
     with writing(path) as file:
         file.write(b'{"version":' + to_json(VERSION) + b',"results":')

@@ -63,8 +63,9 @@ def detect_files(
 
 def _process(detector: RelationDetector, item: Input, objects: Any) -> tuple[Section, Result]:
     image = None if is_video(item.path) else read_image(item.path)
-    relations = detector(item.path if image is None else ImageSource(image, item.key), objects)
-    write_predictions(item.predictions, {item.key: relations})
+    key = item.key  # this opens the file
+    relations = detector(item.path if image is None else ImageSource(image, key), objects)
+    write_predictions(item.predictions, {key: relations})
     edges = edges_of(relations)
     if isinstance(relations, VideoRelations):
         clock = np.asarray(relations.clock)
@@ -76,7 +77,7 @@ def _process(detector: RelationDetector, item: Input, objects: Any) -> tuple[Sec
         assert image is not None
         drawn, seconds = highlights(edges, math.hypot(*image.shape[:2])), None
         write_image(item.drawn, Painter(drawn).paint(image))
-    title = item.key if item.path.is_dir() else item.path.name
+    title = key if item.path.is_dir() else item.path.name
     section = Section(title, media=item.drawn, relations=relation_rows(edges, drawn), seconds=seconds)
     return section, Result(item, drawn, len(relations.objects or ()))
 

@@ -187,12 +187,9 @@ class ImageTask(ImageDataTask[ImageConfig]):
                 classes = Labeller(known.vocabulary.objects).number(known.objects.labels)[known.pairs]
                 named = (known.classes == classes).ravel()
                 tasks = [replace(known, classes=classes, related=np.ones(len(classes))), *found]
-                ranks, best = _ranks(image.relations(truth), *tasks)
-                plain = (
-                    _ranks(image.relations(truth), *(by_frequency(own, baseline) for own in tasks))[0]
-                    if baseline
-                    else {}
-                )
+                wanted = image.relations(truth)
+                ranks, best = _ranks(wanted, *tasks)
+                plain = _ranks(wanted, *(by_frequency(own, baseline) for own in tasks))[0] if baseline else {}
                 usual = detector.config.per_pair in (None, 1) and detector.config.top == max(CUTS)
                 yield ImageResult(ranks, plain, best if usual else detector.rank(tasks[-1]), named)
 

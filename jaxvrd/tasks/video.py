@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import tee
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -150,13 +151,14 @@ class VideoTask(Task[VideoConfig]):
         options: EvalOptions,
     ) -> Iterator[VideoResult]:
         truth = self.dataset.vocabulary
+        ahead, behind = tee(tracked(split, "evaluating", len(split)))  # prediction reads a round of videos ahead
         videos = (
             Video(
                 own.name, sources[own.name], None if options.detector else tracks.get(own.name, own.tracks), own.frames
             )
-            for own in tracked(split, "evaluating", len(split))
+            for own in ahead
         )
-        for video, (observations, relations, left_out) in zip(split, predict(detector, videos), strict=True):
+        for video, (observations, relations, left_out) in zip(behind, predict(detector, videos), strict=True):
             names = detector.predictor.classes.in_terms_of(observations.vocabulary, truth.objects)
             relations = replace(relations, vocabulary=names)
             kept = replace(observations, objects=names.objects) if options.save_segments else None

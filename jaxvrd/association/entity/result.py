@@ -38,7 +38,7 @@ class Entities:
         two_tracklets = segments.tracklets[..., 0] != segments.tracklets[..., 1]
         segments = replace(segments, mask=segments.mask & two_tracklets & (segments.scores > 0).all(-1))
         if not segments.mask.any():
-            return _no_relations(video)
+            return VideoRelations.empty(video.vocabulary)
 
         result = jax.device_get(self)
         tracks = find_tracks(result.entities)
@@ -52,7 +52,7 @@ class Entities:
         scores = intervals.scores * weights[entities].prod(1)
         rows = best_rows(scores, intervals.durations, top)
         if not len(rows):
-            return _no_relations(video)
+            return VideoRelations.empty(video.vocabulary)
 
         entities = entities[rows]
         durations = intervals.durations[rows]
@@ -61,7 +61,3 @@ class Entities:
         boxes, origins = tracks.boxes(np.asarray(segments.boxes), pairs[rows])
         starts = origins + durations[:, :1]
         return VideoRelations(video.vocabulary, triplets, scores[rows], durations, starts, boxes, tracks.ids[entities])
-
-
-def _no_relations(video: Observations) -> VideoRelations:
-    return replace(VideoRelations.empty(video.vocabulary), ids=np.zeros((0, 2), int))

@@ -14,6 +14,8 @@ from jaxvrd.core.records.checks import as_boxes, finite, known_ids, whole
 from jaxvrd.core.records.images import Detections, id_fields, plain
 from jaxvrd.core.records.vocabulary import Labeller, Vocabulary
 
+TRACK_KEYS = ("id", "label", "score", "frames", "boxes")  # the fields of a track that JSON holds
+_LONGEST_STEP = 60  # frames; boxes further apart are separate sightings
 _NO_BOXES = np.zeros((0, 4))
 
 
@@ -23,9 +25,6 @@ class FrameDetections(NamedTuple):
     index: int  # type: ignore[assignment]  # the frame's number, from 0
     second: float
     detections: Detections
-
-
-_LONGEST_STEP = 60  # frames; boxes further apart are separate sightings
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +97,7 @@ class Track:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
-        return plain({key: getattr(self, key) for key in ("id", "label", "score", "frames", "boxes")})
+        return plain({key: getattr(self, key) for key in TRACK_KEYS})
 
 
 class VideoRelation(NamedTuple):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from jaxvrd.association.config import AssociationConfig
+from jaxvrd.core import limits
 from jaxvrd.core.config import VIDEO_DATASETS
 from jaxvrd.core.errors import require
 from jaxvrd.core.settings import part, setting
@@ -38,8 +39,12 @@ class VideoConfig(RelationConfig):
     tracklets: int = setting(20, "The most tracks in a segment of the dataset.", 2, 160)
     pairs: int = setting(8, "Pairs drawn from each training segment.", 1, 3200)
     least_confidence: float = setting(0.05, "The least score of a track.", 0)
-    per_pair: int = setting(PER_PAIR, "Observations kept for an ordered pair in a segment.", 1, 3200)
-    per_segment: int = setting(PER_SEGMENT, "Observations kept for every 20 tracklets of a segment.", 1, 3200)
+    per_pair: int = setting(
+        PER_PAIR, "Observations kept for an ordered pair in a segment.", 1, limits.OBSERVATIONS.most
+    )
+    per_segment: int = setting(
+        PER_SEGMENT, "Observations kept for every 20 tracklets of a segment.", 1, limits.OBSERVATIONS.most
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
