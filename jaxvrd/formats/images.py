@@ -31,6 +31,10 @@ class ImageSource:
         self._content = content
         self.name = name or (Path(content).name if isinstance(content, PathLike) else "")
 
+    @property
+    def has_pixels(self) -> bool:
+        return self._content is not None
+
     @cached_property
     def fingerprint(self) -> str:
         """Of its content."""
@@ -101,10 +105,11 @@ def _rgb(image: Image.Image) -> np.ndarray:
     return np.asarray(image.convert("RGB"))
 
 
-def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
+def resize(image: np.ndarray, height: int, width: int, bicubic: bool = False) -> np.ndarray:
     if image.shape[:2] == (height, width):
         return image
-    return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR))
+    method = Image.Resampling.BICUBIC if bicubic else Image.Resampling.BILINEAR
+    return np.asarray(Image.fromarray(image).resize((width, height), method))
 
 
 def write_image(path: PathLike, image: np.ndarray) -> None:

@@ -1,5 +1,7 @@
 """Parameters in safetensors files: a model's own, and published ones from Hugging Face."""
 
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from jaxvrd.core.cache import cache_folder
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.formats.files import PathLike, reading, writing
+
+_WEIGHTS = "model.safetensors"
 
 
 def write_weights(path: PathLike, params: dict[str, Any]) -> None:
@@ -30,31 +34,80 @@ def read_weights(path: PathLike) -> dict[str, Any]:
             raise InputError(f"{path}: damaged ({error}). Run train again to rewrite it from the checkpoint.") from None
 
 
-def published_file(repository: str, name: str, folder: str = "") -> Path:
-    """A file of a published model: from the user's folder if one is named, else downloaded once."""
-    if folder:
-        found = [path for path in (Path(folder, Path(repository).name, name), Path(folder, name)) if path.is_file()]
-        require(found, f"{folder}: holds no {name}. Copy it there from huggingface.co/{repository}.")
-        return found[0]
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+@dataclass(frozen=True)
+class Published:
+    """A model on Hugging Face, at one revision."""
 
-    for cache in (cache_folder("models"), None):  # None: the user's own Hugging Face cache
-        if isinstance(cached := try_to_load_from_cache(repository, name, cache), str):
-            return Path(cached)
-    log.info(f"Downloading {name} of {repository}")
+    name: str
+    repository: str
+    revision: str
+    megabytes: int
+    files: tuple[str, ...] = ()  # besides the weights
+
+    def file(self, name: str, folder: str = "") -> Path:
+        """One of its files: from the user's folder if one is named, else downloaded once."""
+        fetch([self], folder)
+        path = self.find(name, folder)
+        assert path is not None
+        return path
+
+    def tensors(self, prefixes: Mapping[str, str], folder: str = "") -> dict[str, np.ndarray]:
+        """The tensors whose names start with a key of `prefixes`, which its value replaces, in PyTorch's layout."""
+        path = self.file(_WEIGHTS, folder)
+        try:
+            with safe_open(path, "np") as file:
+                found = {name: next((key for key in prefixes if name.startswith(key)), None) for name in file.keys()}  # noqa: SIM118
+                require(set(found.values()) >= set(prefixes), f"{path}: not the weights of {self.repository}.")
+                return {
+                    prefixes[key] + name.removeprefix(key): file.get_tensor(name)
+                    for name, key in found.items()
+                    if key is not None
+                }
+        except SafetensorError as error:
+            raise InputError(f"{path}: damaged ({error}). Delete it and fetch it again.") from None
+
+    def find(self, name: str, folder: str) -> Path | None:
+        if folder:
+            own = Path(folder, Path(self.repository).name)
+            return next((path / name for path in (own, Path(folder)) if (path / name).is_file()), None)
+        from huggingface_hub import try_to_load_from_cache
+
+        caches = (cache_folder("models"), None)  # None: the user's own Hugging Face cache
+        found = (try_to_load_from_cache(self.repository, name, cache, self.revision) for cache in caches)
+        return next((Path(path) for path in found if isinstance(path, str)), None)
+
+    def missing(self, folder: str) -> list[str]:
+        return [name for name in (*self.files, _WEIGHTS) if not self.find(name, folder)]
+
+
+def fetch(models: Iterable[Published], folder: str = "") -> None:
+    """Sees that all their files are at hand. One message names all that must be downloaded, or cannot be."""
+    missing = [model for model in dict.fromkeys(models) if model.missing(folder)]
+    if not missing:
+        return
+    listed = ", ".join(f"{model.name} ({model.megabytes} MB)" for model in missing)
+    require(not folder, f"{folder}: lacks files of {listed}. {_how_to_bring(missing)}")
+    from huggingface_hub import hf_hub_download
+
+    log.warning(f"Downloading {listed} from huggingface.co, once, into {cache_folder('models')}")
     try:
-        return Path(hf_hub_download(repository, name, cache_dir=cache_folder("models")))
+        for model in missing:
+            for name in model.missing(folder):
+                hf_hub_download(model.repository, name, revision=model.revision, cache_dir=cache_folder("models"))
     except Exception as error:  # the client's network errors share no base class
-        raise InputError(
-            f"Could not download {name} of huggingface.co/{repository} ({type(error).__name__}). Try again, or put "
-            "its files in a folder and name that with --weights (detect) or --set weights=FOLDER."
-        ) from None
+        missing = [model for model in missing if model.missing(folder)]
+        cause = getattr(error, "strerror", None) or type(error).__name__
+        names = ", ".join(model.name for model in missing)
+        raise InputError(f"Could not download {names} ({cause}). Try again. {_how_to_bring(missing)}") from None
 
 
-def read_published(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
-    """The tensors whose names start with the prefix, in PyTorch's layout."""
-    try:
-        with safe_open(path, "np") as file:
-            return {name: file.get_tensor(name) for name in file.keys() if name.startswith(prefix)}  # noqa: SIM118
-    except SafetensorError as error:
-        raise InputError(f"{path}: damaged ({error}). Delete it and fetch it again.") from None
+def _how_to_bring(models: Sequence[Published]) -> str:
+    commands = "".join(
+        f"\n  hf download {model.repository} {' '.join((_WEIGHTS, *model.files))} --revision {model.revision} "
+        f"--local-dir FOLDER/{Path(model.repository).name}"
+        for model in models
+    )
+    return (
+        "To bring the weights from a machine that is online, run the following there, copy FOLDER here, and name it "
+        f"with --weights FOLDER (detect) or --set weights=FOLDER.{commands}"
+    )

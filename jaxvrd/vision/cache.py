@@ -30,26 +30,25 @@ class CachedEncoder(RegionEncoder):
 
     def regions(self, images: Sequence[ImageSource], boxes: Sequence[np.ndarray]) -> list[np.ndarray]:
         entries = [self._entry(image.fingerprint, own) for image, own in zip(images, boxes, strict=True)]
-        found = [_read(entry).get("features") for entry in entries]
+        found = [read_entry(entry).get("features") for entry in entries]
         missing = [index for index, features in enumerate(found) if features is None]
         extracted = self.encoder.regions([images[i] for i in missing], [boxes[i] for i in missing]) if missing else []
         for index, features in zip(missing, extracted, strict=True):
             found[index] = features
-            _write(entries[index], {"features": features})
+            write_entry(entries[index], {"features": features})
         return [np.asarray(features) for features in found]
 
     def tracks(self, video: VideoSource, tracks: Sequence[Track]) -> list[Track]:
         entry = self._entry(video.fingerprint, *(field for track in tracks for field in (track.frames, track.boxes)))
         names = ("features", "feature_frames")
-        if arrays := _read(entry):
+        if arrays := read_entry(entry):
             return [replace(track, **{name: arrays[f"{name}{i}"] for name in names}) for i, track in enumerate(tracks)]
         tracks = self.encoder.tracks(video, tracks)
-        _write(entry, {f"{name}{i}": getattr(track, name) for i, track in enumerate(tracks) for name in names})
+        write_entry(entry, {f"{name}{i}": getattr(track, name) for i, track in enumerate(tracks) for name in names})
         return tracks
 
     def _entry(self, *content: object) -> Path:
-        key = digest(*content)
-        return cache_folder("features") / digest(self.fingerprint) / key[:2] / f"{key}.npz"
+        return cache_entry(self.fingerprint, digest(*content))
 
 
 def cached(encoder: RegionEncoder) -> RegionEncoder:
@@ -57,14 +56,18 @@ def cached(encoder: RegionEncoder) -> RegionEncoder:
     return CachedEncoder(encoder) if encoder.fingerprint else encoder
 
 
-def _read(path: Path) -> dict[str, Any]:
+def cache_entry(fingerprint: str, key: str) -> Path:
+    return cache_folder("features") / digest(fingerprint) / key[:2] / f"{key}.npz"
+
+
+def read_entry(path: Path) -> dict[str, Any]:
     """Empty if it is absent or damaged; either way it is computed again."""
     with contextlib.suppress(InputError):
         return read_arrays(path)
     return {}
 
 
-def _write(path: Path, arrays: dict[str, Any]) -> None:
+def write_entry(path: Path, arrays: dict[str, Any]) -> None:
     with writing(path) as file:
         np.savez(file, **arrays)
 

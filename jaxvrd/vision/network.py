@@ -23,9 +23,13 @@ _CANVAS_STEP = 64  # canvases come in few sizes, so compilations stay few
 _pool_regions = jax.jit(pool_regions)
 
 
+def images_a_device() -> int:
+    return 1 if jax.default_backend() == "cpu" else 4
+
+
 def batch_size() -> int:
     """The images that this host's devices take at once."""
-    return jax.local_device_count() * (1 if jax.default_backend() == "cpu" else 4)
+    return jax.local_device_count() * images_a_device()
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ class NetworkEncoder(RegionEncoder):
         for canvas, members in groups.items():
             pixels = np.stack([pad_to(resize(images[index], *sizes[index].tolist()), canvas) for index in members])
             others = (np.array([extra[index] for index in members], np.float32) for extra in extras)
-            output = map_rows(run, (pixels, sizes[members], *others), batch_size() // jax.local_device_count())
+            output = map_rows(run, (pixels, sizes[members], *others), images_a_device())
             results |= {index: take(output, row) for row, index in enumerate(members)}
         return [results[index] for index in range(len(images))]
 

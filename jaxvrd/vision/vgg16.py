@@ -7,11 +7,11 @@ import numpy as np
 
 from jaxvrd.core.arrays import Array, Params
 from jaxvrd.core.errors import located
-from jaxvrd.formats.weights import published_file, read_published
+from jaxvrd.formats.weights import Published
 from jaxvrd.vision.backbones import VGG16, Backbone
 from jaxvrd.vision.network import NetworkEncoder, Scaling
 
-REPOSITORY = "timm/vgg16.tv_in1k"
+VGG = Published("VGG-16", "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", 553)
 
 
 def load_vgg16(weights: str = "") -> NetworkEncoder:
@@ -26,10 +26,9 @@ def _forward(params: Params, images: Array, sizes: Array) -> tuple[None, Any]:
 
 def vgg16_params(weights: str = "") -> Params:
     """Converts torchvision's `features.N` tensors, where N also counts the ReLUs and the poolings."""
-    path = published_file(REPOSITORY, "model.safetensors", weights)
+    tensors = VGG.tensors({"features.": "features."}, weights)
     params, index = {}, 0
-    with located(path):
-        tensors = read_published(path, "features.")
+    with located(VGG.repository):
         for block, widths in enumerate(VGG16):
             for layer in range(len(widths)):
                 kernel = np.ascontiguousarray(tensors[f"features.{index}.weight"].transpose(2, 3, 1, 0))

@@ -11,14 +11,15 @@ from flax.traverse_util import unflatten_dict
 from jaxvrd.core.arrays import Array, Params
 from jaxvrd.core.errors import located
 from jaxvrd.formats.files import read_json
-from jaxvrd.formats.weights import published_file, read_published
+from jaxvrd.formats.weights import Published
 from jaxvrd.vision.backbones import FeatureMap
 from jaxvrd.vision.boxes import PaddedDetections
 from jaxvrd.vision.detr.model import STRIDE, Detr, DetrConfig, to_detections
 from jaxvrd.vision.network import NetworkDetector, Scaling
 
-REPOSITORY = "facebook/detr-resnet-50"
+DETR = Published("DETR", "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", 167, ("config.json",))
 _DUPLICATE_IOU = 0.65  # DETR has no suppression of its own, and now and then finds an object twice
+_NEVER_BOXED = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)  # COCO names these, such as `hat`, but has no box of any
 _BACKBONE = "model.backbone.conv_encoder.model."
 _RENAMED = (
     (r"^model\.(en|de)coder\.layers\.", r"\1coder_"),
@@ -31,11 +32,12 @@ _RENAMED = (
 
 def load_detr(weights: str = "") -> NetworkDetector:
     """DETR, read from a folder or downloaded. It sees images at a shorter side of 800, and was trained from 480."""
-    path = published_file(REPOSITORY, "model.safetensors", weights)
+    params = detr_params(DETR.tensors({"model.": "model.", "class_": "class_", "bbox_": "bbox_"}, weights))
+    path = DETR.file("config.json", weights)
     with located(path):
-        params = detr_params(read_published(path))
-        names = read_json(published_file(REPOSITORY, "config.json", weights))["id2label"]
-        classes = tuple(names.get(str(index), "N/A") for index in range(len(params["classifier"]["bias"]) - 1))
+        names = read_json(path)["id2label"]
+        count = len(params["classifier"]["bias"]) - 1
+        classes = tuple("N/A" if index in _NEVER_BOXED else names[str(index)] for index in range(count))
     return NetworkDetector(_forward, params, STRIDE, Scaling(800, 1333), classes, nms=_DUPLICATE_IOU, resizable=True)
 
 

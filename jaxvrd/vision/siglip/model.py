@@ -1,0 +1,49 @@
+"""SigLIP's two towers. Each gives unit vectors, and their cosine says how well a sentence fits an image."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+
+from jaxvrd.core.arrays import Array
+from jaxvrd.vision.transformer import (
+    MLP,
+    Attention,
+    Linear,
+    Table,
+    TextTransformer,
+    Transformer,
+    TransformerConfig,
+    layer_norm,
+    patches,
+)
+
+SIDE, PATCH, TOKENS, DIMENSION = 224, 16, 64, 768
+
+
+class SiglipImage(nn.Module):
+    """Maps uint8 images [B, SIDE, SIDE, 3] to unit vectors [B, width]."""
+
+    config: TransformerConfig = TransformerConfig()
+
+    @nn.compact
+    def __call__(self, images: Array) -> Array:
+        config = self.config
+        tokens = Linear(config.width, name="patch_embedding")(patches(images / 127.5 - 1, PATCH))
+        tokens += Table(tokens.shape[1:], name="position_embedding")()
+        tokens = layer_norm(config, "post_layernorm")(Transformer(config, name="encoder")(tokens))
+        probe = self.param("head_probe", nn.initializers.normal(1), (1, 1, config.width))
+        pooled = Attention(config, name="head_attention")(probe.repeat(len(tokens), 0), tokens)[:, 0]
+        vectors = pooled + MLP(config, name="head_mlp")(layer_norm(config, "head_layernorm")(pooled))
+        return vectors / jnp.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+class SiglipText(nn.Module):
+    """Maps token ids [B, TOKENS] to unit vectors [B, width]. It was trained to attend to its padding too."""
+
+    config: TransformerConfig = TransformerConfig()
+    vocabulary: int = 32000
+
+    @nn.compact
+    def __call__(self, ids: Array) -> Array:
+        tokens = TextTransformer(self.config, self.vocabulary, causal=False, name="text_model")(ids)
+        vectors = Linear(self.config.width, name="head")(tokens[:, -1])
+        return vectors / jnp.linalg.norm(vectors, axis=-1, keepdims=True)
