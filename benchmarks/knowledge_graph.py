@@ -1,4 +1,4 @@
-"""Does the knowledge graph help? Trains the default model with no graph, the annotation graph, and WordNet too.
+"""Does the knowledge graph help? Trains the default model with no graph, the annotation graph, WordNet, and text.
 
     python benchmarks/knowledge_graph.py --data VRD [--cases ordinary tenth unseen] [--develop]
 
@@ -23,7 +23,12 @@ from jaxvrd.report.tables import print_table
 from jaxvrd.tasks.image import ImageTask
 from jaxvrd.training.loop import fit
 
-ARMS = {"no graph": "none", "annotations": "annotations", "with WordNet": "closure"}
+ARMS = {
+    "no graph": {"knowledge.graph": "none"},
+    "annotations": {"knowledge.graph": "annotations"},
+    "with WordNet": {},
+    "WordNet and text": {"knowledge.text": True},
+}
 FOLDS = 10
 
 
@@ -100,9 +105,7 @@ def main():
     dataset = open_images("vrd", options.data)
     for case in options.cases:
         run = unseen_case if case == "unseen" else seen_cases
-        configs = [
-            load_config("vrd_kg", {"knowledge.graph": ARMS[arm]} | assignments(options.set)) for arm in options.arms
-        ]
+        configs = [load_config("vrd_kg", ARMS[arm] | assignments(options.set)) for arm in options.arms]
         first, *others = (run(case, config, dataset, options) for config in configs)
         rows = [
             [

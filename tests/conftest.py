@@ -6,15 +6,25 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
 from jaxvrd.cli import main
 from jaxvrd.core.cache import keep_compiled_code
+from jaxvrd.datasets.splits import hashed
+from jaxvrd.formats.weights import fetch
+from jaxvrd.relations.image.predict import ImagePredictor
+from jaxvrd.vision.detr.weights import DETR
+from jaxvrd.vision.owlvit import weights as owlvit
+from jaxvrd.vision.owlvit.weights import OWLVIT
+from jaxvrd.vision.siglip.weights import SIGLIP
 from tests.helpers import ROOT, TINY, TINY_DETECTOR, TINY_VIDEO, needs
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+USUAL_CACHE = os.environ.get("JAXVRD_CACHE", "")
+READS_PIXELS, REAL_TEXT = vars(ImagePredictor)["reads_pixels"], owlvit.load_owlvit_text
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -24,6 +34,43 @@ def cache(tmp_path_factory):
     os.environ["JAXVRD_CACHE"] = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
     os.environ.pop("JAXVRD_DATA", None)
     keep_compiled_code()
+
+
+def stand_in_text(weights=""):
+    """A fixed random vector for each text."""
+    return lambda texts: np.array([np.random.default_rng(hashed(text)).normal(0, 512**-0.5, 512) for text in texts])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_networks():
+    """Tests download nothing: the ready model looks at no pixels, and a new name gets a stand-in vector."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ImagePredictor, "reads_pixels", False)
+        patch.setattr(owlvit, "load_owlvit_text", stand_in_text)
+        yield
+
+
+@pytest.fixture(scope="session")
+def published(tmp_path_factory):
+    """A folder with the real networks, from the user's own cache. Only CI downloads them."""
+    folder, networks = tmp_path_factory.mktemp("weights"), (DETR, OWLVIT, SIGLIP)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAXVRD_CACHE", USUAL_CACHE)
+        if os.environ.get("JAXVRD_NO_SKIPS"):
+            fetch(networks)
+        needs(not any(own.missing("") for own in networks), "needs the pretrained networks; run jaxvrd detect once")
+        for own in networks:
+            (folder / Path(own.repository).name).symlink_to(own.file("model.safetensors").parent)
+    return folder
+
+
+@pytest.fixture
+def weights(published, monkeypatch):
+    """The folder of real networks, with the stand-ins and their cached vectors out of the way."""
+    monkeypatch.setattr(ImagePredictor, "reads_pixels", READS_PIXELS)
+    monkeypatch.setattr(owlvit, "load_owlvit_text", REAL_TEXT)
+    monkeypatch.setenv("JAXVRD_CACHE", str(published / "cache"))
+    return str(published)
 
 
 @pytest.fixture(scope="session")

@@ -29,7 +29,8 @@ def test_detect_imports_neither_tfds_nor_orbax(tmp_path):
     program = f"""
 import sys
 from jaxvrd.cli import main
-assert not main(["detect", "{tmp_path}/a.png", "--detector", "tests.outside.detector:find_riders", "-o", "{tmp_path}"])
+options = ["--detector", "tests.outside.detector:find_riders", "--set", "crops=0"]
+assert not main(["detect", "{tmp_path}/a.png", *options, "-o", "{tmp_path}"])
 assert not {{"tensorflow_datasets", "orbax"}} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0

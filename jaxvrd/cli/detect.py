@@ -2,6 +2,7 @@
 
 examples:
   jaxvrd detect holiday.jpg street.mp4 -o out/
+  jaxvrd detect site/ --classes person,helmet,forklift --predicates wear,drive,near -o out/
   jaxvrd detect yard.mp4 --tracks tracks.txt --classes person,bicycle -o out/
   jaxvrd detect photos/ --model runs/mine --set confidence=0.5 per_pair=3 -o out/
 """
@@ -9,7 +10,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from jaxvrd.cli.options import add_classes, add_detector, add_set
+from jaxvrd.cli.options import add_detector, add_names, add_set
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.settings import assignments
@@ -39,19 +40,28 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add_detector(boxes)
     parser.add_argument(
-        "--weights", default="", metavar="DIR", help="DETR's and VGG-16's files, in place of a download"
+        "--weights", default="", metavar="DIR", help="the pretrained networks' files, in place of a download"
     )
     parser.add_argument(
         "--folders", choices=("auto", "frames", "photos"), default="auto", help="what a folder's images are"
     )
-    add_classes(parser)
+    add_names(parser, "--classes", "the objects to find or, with --tracks, names for a MOT file's class numbers")
+    add_names(parser, "--predicates", "the predicates to report, in any words")
     add_set(parser, "detect")
 
 
 def run(options: Namespace) -> int:
-    detector = RelationDetector(options.model, options.detector, assignments(options.set), options.weights)
-    require(options.tracks or not options.classes, "--classes names the class numbers of --tracks.")
-    given = GivenObjects(options.detections, options.tracks, read_names(options.classes))
+    require(not (options.detections and options.classes), "--detections names its own classes. Drop --classes.")
+    classes, predicates = read_names(options.classes), read_names(options.predicates)
+    given = GivenObjects(options.detections, options.tracks, classes)
+    detector = RelationDetector(
+        options.model,
+        options.detector,
+        assignments(options.set),
+        options.weights,
+        classes=() if options.tracks else classes,
+        predicates=predicates,
+    )
     failed = []
     for result in detect_files(detector, options.media, options.output, given, options.folders):
         failed.append(bool(result.error))

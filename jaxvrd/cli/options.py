@@ -2,6 +2,8 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, _ActionsContainer
 
+from jaxvrd.vision.load import DEFAULT_DETECTOR
+
 
 def add_set(parser: ArgumentParser, listed_by: str) -> None:
     meaning = f"change a setting; `jaxvrd settings {listed_by}` lists them with their defaults and meanings"
@@ -10,13 +12,16 @@ def add_set(parser: ArgumentParser, listed_by: str) -> None:
 
 def add_detector(boxes: _ActionsContainer) -> None:
     boxes.add_argument(
-        "--detector", default="detr", metavar="NAME", help="detr (default), a workdir or FILE.py:function"
+        "--detector",
+        default=DEFAULT_DETECTOR,
+        metavar="NAME",
+        help=f"{DEFAULT_DETECTOR} (default), detr, owlvit, a workdir or FILE.py:function",
     )
 
 
-def add_classes(parser: ArgumentParser) -> None:
-    meaning = "names for a MOT file's class numbers: separated by commas, or a text file with one on each line"
-    parser.add_argument("--classes", default="", metavar="LIST", help=meaning)
+def add_names(parser: ArgumentParser, option: str, meaning: str) -> None:
+    form = "separated by commas, or a text file with one on each line"
+    parser.add_argument(option, default="", metavar="LIST", help=f"{meaning}: {form}")
 
 
 def add_data(parser: ArgumentParser) -> None:

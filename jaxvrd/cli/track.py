@@ -8,7 +8,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from jaxvrd.cli.options import add_classes, add_set
+from jaxvrd.cli.options import add_names, add_set
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.settings import assignments, override
@@ -26,7 +26,7 @@ def add_options(parser: ArgumentParser) -> None:
     meaning = f"{', '.join(TRACKERS.shipped)} or FILE.py:Class (default: {DEFAULT_TRACKER})"
     parser.add_argument("--method", default=DEFAULT_TRACKER, help=meaning)
     parser.add_argument("--video-id", metavar="ID", help="the video's id in JSON output (default: the input's name)")
-    add_classes(parser)
+    add_names(parser, "--classes", "names for a MOT file's class numbers")
     add_set(parser, "track")
 
 

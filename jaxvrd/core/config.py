@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from jaxvrd.core.settings import Settings, setting
 
-IMAGE_DATASETS = ("vrd", "vg", "generated", "generated_looks")
+IMAGE_DATASETS = ("vrd", "vg", "vcoco", "hico", "joint", "generated", "generated_looks")
 VIDEO_DATASETS = ("vidvrd", "vidor", "generated_video")
 
 
@@ -29,7 +29,7 @@ class Config(Settings):
     averaging: float = setting(
         0.998, "The decay of the parameters' EMA, which is the final model; 0 is off.", 0, 0.99999
     )
-    weights: str = setting("", "A folder to read VGG-16 or DETR from, in place of the download.")
+    weights: str = setting("", "A folder to read the pretrained networks from, in place of the download.")
     log_every: int = setting(50, "Steps between logged losses.", 1)
     eval_every: int = setting(0, "Steps between evaluations on the reported split; 0 is only at the end.", 0)
     checkpoint_every: int = setting(1000, "Steps between checkpoints.", 1)

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxvrd.core.arrays import NONE, Array
+from jaxvrd.core.arrays import NONE, Array, capacity, pad_to
 
 Boxes = TypeVar("Boxes", np.ndarray, jax.Array, Array)  # a result lies where its arguments do
 
@@ -88,3 +88,11 @@ def nms(boxes: jax.Array, scores: jax.Array, threshold: float, keep: int, classe
         return remaining, jnp.where(scores[best] > -jnp.inf, best, NONE)
 
     return jax.lax.scan(choose, scores, length=keep)[1]
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray, threshold: float, classes: np.ndarray) -> np.ndarray:
+    """The rows that `nms` keeps of any number of boxes on the host."""
+    rows = capacity(len(boxes), 128)
+    padded = pad_to(boxes.astype(np.float32), [rows]), pad_to(scores.astype(np.float32), [rows], -np.inf)
+    kept = np.asarray(nms(*padded, threshold, rows, pad_to(classes.astype(np.int32), [rows])))
+    return kept[kept != NONE]

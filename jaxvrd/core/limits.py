@@ -19,4 +19,5 @@ TRACKLETS = Limit(640, "tracklets in a segment", "Keep each segment's best; 20 i
 BOXES = Limit(500, "boxes in an image", "Keep each image's best; 20 to 100 is usual.")
 PIXELS = Limit(120_000_000, "pixels in an image", "Scale the image down.")
 FRAMES = Limit(1_000_000, "frames in a video", "Cut the video into parts.")
+NAMES = Limit(5_000, "names", "Ask for fewer classes or predicates at a time.")
 GRID_POINTS = Limit(10_000, "grid points", "Use fewer values, or sweep the settings in turn.")

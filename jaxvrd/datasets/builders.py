@@ -20,6 +20,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from filelock import FileLock
 
+from jaxvrd.core.arrays import NONE
 from jaxvrd.core.cache import cache_folder
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
@@ -29,6 +30,7 @@ from jaxvrd.datasets.genome import prepare_genome, relabel
 from jaxvrd.datasets.sources import locate
 from jaxvrd.formats import vidvrd, vrd
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, digest, file_digest, read_json, visible_files
+from jaxvrd.formats.interactions import read_hico, read_vcoco
 from jaxvrd.formats.visual_genome import read_relationships
 from jaxvrd.knowledge.labels import clean_label, merge_spellings
 
@@ -119,6 +121,56 @@ class Vrd(_ImageBuilder):
             ids.append(labeller.number(merge_spellings([clean_label(name) for name in names], counts)))
         splits = {name: [relabel(image, *ids) for image in images] for name, images in splits.items()}
         return self._generators(Vocabulary(tuple(objects.names), tuple(predicates.names)), splits)
+
+
+class _InteractionBuilder(Vrd, skip_registration=True):  # type: ignore[call-arg]
+    """Reads the published files or, in a folder that has none, a copy in VRD's layout."""
+
+    FILES: ClassVar[dict[str, str]]  # by split
+
+    def _read(self, path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
+        raise NotImplementedError
+
+    def _published(self) -> dict[str, Path]:
+        paths = ((split, self.source / f"{name}{end}") for split, name in self.FILES.items() for end in (".gz", ""))
+        return {split: path for split, path in paths if path.is_file()}
+
+    def _files(self) -> list[Path]:
+        found = self._published() or vrd.split_files(self.source)
+        require(found, f"{self.source}: holds no {' or '.join(self.FILES.values())}. See docs/data.md.")
+        return [*self._published().values()] or super()._files()
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        if not self._published():
+            return super()._split_generators(dl_manager)
+        objects, predicates, splits = Labeller(), Labeller(), {}
+        for split, path in self._published().items():
+            own, images = self._read(path)
+            require(len({image.name for image in images}) == len(images) > 0, f"{path}: must list each image once.")
+            # V-COCO's first class is a placeholder.
+            classes = np.array([NONE if name == "background" else objects(name) for name in own.objects])
+            splits[split] = [relabel(image, classes, predicates.number(own.predicates)) for image in images]
+        return self._generators(Vocabulary(tuple(objects.names), tuple(predicates.names)), splits)
+
+
+class Vcoco(_InteractionBuilder):
+    """V-COCO (Gupta and Malik, 2015): the actions that have an object."""
+
+    KEY = "vcoco"
+    FILES: ClassVar = {"train": "instances_vcoco_trainval.json", "test": "instances_vcoco_test.json"}
+
+    def _read(self, path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
+        return read_vcoco(path)
+
+
+class HicoDet(_InteractionBuilder):
+    """HICO-DET (Chao et al., 2018)."""
+
+    KEY = "hico"
+    FILES: ClassVar = {"train": "instances_train2015.json", "test": "instances_test2015.json"}
+
+    def _read(self, path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
+        return read_hico(path)
 
 
 class VisualGenome(_ImageBuilder):

@@ -8,16 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from jaxvrd.core import hosts
+from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import log, tracked
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import ImageAnnotation, Vocabulary
-from jaxvrd.datasets.builders import VisualGenome, Vrd
+from jaxvrd.core.records import ImageAnnotation, Scope, Vocabulary
+from jaxvrd.datasets.builders import HicoDet, Vcoco, VisualGenome, Vrd
 from jaxvrd.datasets.examples import decode_image
 from jaxvrd.datasets.generated_scenes import generate_scenes
 from jaxvrd.datasets.sources import announce_generated
 from jaxvrd.datasets.splits import HOLDOUT, held_out, require_split
 from jaxvrd.formats.files import PathLike, digest
 from jaxvrd.formats.images import ImageSource, find_images, report_media, unreadable
+
+_BUILDERS = {"vcoco": Vcoco, "hico": HicoDet}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,7 @@ class ImageDataset:
     splits: Mapping[str, Sequence[ImageAnnotation]]  # each sorted by name
     senses: Mapping[str, str] = field(default_factory=dict)  # class: synset, where the dataset says
     generate: Callable[[bool], Path] | None = None  # generated scenes are drawn only once their pixels are wanted
+    scopes: Sequence[Scope] = ()  # by the images' `source`; none if all is judged everywhere
 
     def split(self, name: str) -> Sequence[ImageAnnotation]:
         require_split(name, self.splits, self.folder)
@@ -34,6 +38,13 @@ class ImageDataset:
 
     def training_triplets(self) -> np.ndarray:
         return np.concatenate([image.triplets for image in self.split("train")])
+
+    def actions(self) -> np.ndarray:
+        """[P]: the predicates most of whose rows come from scopes of people only; all, if there are no scopes."""
+        leads = np.zeros(len(self.vocabulary.predicates))
+        for image in self.split("train"):
+            np.add.at(leads, image.rows[:, 1], -1 if self.scopes and self.scopes[image.source].subject == NONE else 1)
+        return leads > 0
 
     def with_holdout(self, fold: int) -> "ImageDataset":
         parts: dict[str, list[ImageAnnotation]] = {"train": [], HOLDOUT: []}
@@ -71,8 +82,9 @@ def open_images(
 
     def prepare() -> Vrd | VisualGenome:
         source = generate(False) if generate else data
-        builder = VisualGenome(source, objects=objects, predicates=predicates) if name == "vg" else Vrd(source)
-        return builder.prepare_quietly()
+        if name == "vg":
+            return VisualGenome(source, objects=objects, predicates=predicates).prepare_quietly()
+        return _BUILDERS.get(name, Vrd)(source).prepare_quietly()
 
     announce_generated(name, data)
     builder = hosts.leader_first(prepare)

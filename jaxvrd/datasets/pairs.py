@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import require
 from jaxvrd.core.geometry import centre, enclosing, size
-from jaxvrd.core.records import ImageAnnotation
+from jaxvrd.core.records import ImageAnnotation, Scope
+from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.relations.image.inputs import Pairs
 
 _LAYOUTS = 1024
@@ -30,9 +32,17 @@ class PairTable:
         self._annotated = np.unique(self._codes(self.rows[:, 0], self.rows[:, 2]))
         self._pairs_before = np.cumsum(self._counts**2)
 
-    def sample(self, rng: np.random.Generator, count: int, negatives: float = 0) -> np.ndarray:
-        """Rows [count, 3], with about `negatives` unannotated pairs to each annotated one."""
-        unrelated = self._unannotated(rng, int(count * negatives / (1 + negatives)))
+    def sample(self, rng: np.random.Generator, count: int, negatives: float = 0, pasted: float = 0) -> np.ndarray:
+        """Rows [count, 3], with about `negatives` unannotated pairs to each annotated one.
+
+        Some datasets box only objects that are in a relation. So that a model meets bystanders too, a share `pasted`
+        of the negatives joins a row's subject with the object of any other row.
+        """
+        wanted = int(count * negatives / (1 + negatives))
+        unrelated = self._unannotated(rng, wanted - int(pasted * wanted))
+        if pasted:
+            subjects, objects = self.rows[rng.integers(len(self.rows), size=(2, int(pasted * wanted))), [[0], [2]]]
+            unrelated = np.concatenate([unrelated, self._unrelated_rows(subjects, objects)])
         return np.concatenate([self.rows[rng.integers(len(self.rows), size=count - len(unrelated))], unrelated])
 
     def load(self, rows: np.ndarray) -> tuple[Pairs, np.ndarray]:
@@ -41,12 +51,12 @@ class PairTable:
         features = None if self._features is None else self._features[ends]
         return Pairs(self.classes[ends], self.boxes[ends], features), rows[:, 1].astype(np.int32)
 
-    def layouts(self) -> list[Any]:
-        """[n][2][4]: typical arrangements of related pairs, each scaled to 1,000 pixels."""
-        boxes = self.boxes[self.sample(np.random.default_rng(0), min(_LAYOUTS, len(self.rows)))[:, ::2]]
-        around = enclosing(boxes[:, :1], boxes[:, 1:])
-        scaled = (boxes - np.tile(around[..., :2], 2)) * 1000 / size(around).max(-1, keepdims=True)
-        return scaled.round().astype(int).tolist()
+    def layouts(self) -> tuple[list[Any], list[Any]]:
+        """Typical related pairs: their boxes [n][2][4], each pair scaled to 1,000 pixels, and their classes [n][2]."""
+        ends = self.sample(np.random.default_rng(0), min(_LAYOUTS, len(self.rows)))[:, ::2]
+        around = enclosing(self.boxes[ends[:, :1]], self.boxes[ends[:, 1:]])
+        scaled = (self.boxes[ends] - np.tile(around[..., :2], 2)) * 1000 / size(around).max(-1, keepdims=True)
+        return scaled.round().astype(int).tolist(), self.classes[ends].tolist()
 
     def rightwards(self) -> np.ndarray:
         """For each row, the sign of the subject's offset to the right of the object."""
@@ -56,10 +66,50 @@ class PairTable:
     def _unannotated(self, rng: np.random.Generator, count: int) -> np.ndarray:
         images = np.searchsorted(self._pairs_before, rng.integers(self._pairs_before[-1], size=3 * count), "right")
         subjects, objects = self._firsts[images] + rng.integers(self._counts[images], size=(2, len(images)))
+        return self._unrelated_rows(subjects, objects)[:count]
+
+    def _unrelated_rows(self, subjects: np.ndarray, objects: np.ndarray) -> np.ndarray:
         codes = self._codes(subjects, objects)
         nearest = self._annotated.take(np.searchsorted(self._annotated, codes), mode="clip")
         rows = np.column_stack([subjects, np.full(len(codes), self._unrelated), objects])
-        return rows[(subjects != objects) & (nearest != codes)][:count]
+        return rows[(subjects != objects) & (nearest != codes)]
 
     def _codes(self, subjects: np.ndarray, objects: np.ndarray) -> np.ndarray:
         return subjects.astype(np.int64) * len(self.boxes) + objects
+
+
+class MultiLabelTable(PairTable):
+    """Each related pair is one example, whose labels are all its predicates.
+
+    A predicate that a pair lacks is false only within its image's scope, and only if no earlier scope covers the same
+    triplet: HICO-DET says that one `ride`s a skateboard and V-COCO does not, and a model cannot follow both.
+    """
+
+    def __init__(self, dataset: ImageDataset, features: np.ndarray | None = None) -> None:
+        images, predicates = dataset.split("train"), len(dataset.vocabulary.predicates)
+        super().__init__(images, predicates, features)
+        _, first, pair = np.unique(self._codes(self.rows[:, 0], self.rows[:, 2]), True, True)
+        self._holds = np.zeros((len(first) + 1, predicates), np.int8)  # the last row is for unrelated pairs
+        self._holds[pair, self.rows[:, 1]] = 1
+        self.rows = np.column_stack([self.rows[first, 0], np.arange(len(first)), self.rows[first, 2]])
+        self._unrelated = len(first)
+
+        classes = np.arange(len(dataset.vocabulary.objects))
+        scopes = dataset.scopes or [Scope(range(predicates), classes.tolist(), NONE)]
+        self._sources = np.repeat([image.source for image in images], self._counts)
+        self._predicates = np.array([np.isin(np.arange(predicates), scope.predicates) for scope in scopes])
+        self._objects = np.array([np.isin(classes, scope.classes) for scope in scopes])
+        self._subjects = np.array([(classes == scope.subject) | (scope.subject == NONE) for scope in scopes])
+        self._in_scope = self._subjects[self._sources, self.classes]
+
+    def load(self, rows: np.ndarray) -> tuple[Pairs, np.ndarray]:
+        """The pairs of some rows, and their labels [B, predicates]: 1, 0, or NONE if not judged."""
+        pairs, source = super().load(rows)[0], self._sources[rows[:, 0]]
+        covers = (self._subjects[:, pairs.classes[:, 0]] & self._objects[:, pairs.classes[:, 1]]).T  # [B, scopes]
+        earlier = (covers & (np.arange(covers.shape[1]) < source[:, None])) @ self._predicates
+        judged = self._predicates[source] & ~earlier
+        return pairs, np.where(judged, self._holds[rows[:, 1]], NONE).astype(np.int8)
+
+    def _unrelated_rows(self, subjects: np.ndarray, objects: np.ndarray) -> np.ndarray:
+        kept = self._in_scope[subjects]
+        return super()._unrelated_rows(subjects[kept], objects[kept])

@@ -21,6 +21,14 @@ REMOTES = {
     "vg": Remote(
         "https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/", {"relationships.json.zip": None}
     ),
+    "vcoco": Remote(
+        "https://raw.githubusercontent.com/fredzzhang/vcoco/655dde657cee267b2ca6775259994a42d93f78a3/",
+        {"instances_vcoco_trainval.json": None, "instances_vcoco_test.json": None},
+    ),
+    "hico": Remote(
+        "https://raw.githubusercontent.com/fredzzhang/hicodet/6c67dce03130040f32fe4789f3e955c8998a91d4/",
+        {"instances_test2015.json": None},
+    ),
     "vidvrd": Remote(
         "https://huggingface.co/datasets/shangxd/imagenet-vidvrd/resolve/main/",
         {"vidvrd-annotations.zip": "c394ad77719f2cc712935c25cc9bad2aaad76deca030e8d93e9cd6d710618df2"},

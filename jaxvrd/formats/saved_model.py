@@ -1,6 +1,6 @@
 """A trained model in its folder: config.json, model.json and model.safetensors. Opening one executes no code."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -11,7 +11,7 @@ from jaxvrd.core.arrays import Params
 from jaxvrd.core.config import Config
 from jaxvrd.core.errors import located, require
 from jaxvrd.core.plugins import import_path, is_import_path
-from jaxvrd.core.records import Ontology, Vocabulary
+from jaxvrd.core.records import Ontology, Scope, Vocabulary
 from jaxvrd.core.settings import flatten, override
 from jaxvrd.formats.files import PathLike, read_json, require_version, write_json
 from jaxvrd.formats.weights import read_weights, write_weights
@@ -32,6 +32,8 @@ class Metadata:
     appearance_width: int = 0
     word_vectors: list[list[float]] = field(default_factory=list)  # [classes][W]
     encoder: str = ""  # the fingerprint of the encoder whose features it learned, if that is known
+    scopes: Sequence[Scope] = ()  # what its datasets judged, if they differed
+    layout_classes: list[list[int]] = field(default_factory=list)  # [n][2], of the `layouts`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,7 +133,8 @@ def read_record(path: PathLike) -> RunRecord:
 
 
 def write_model(path: PathLike, model: TrainedModel[Config]) -> None:
-    write_json(folder_of(path) / METADATA_FILE, {"format_version": FORMAT_VERSION, **asdict(model.metadata)})
+    content = asdict(model.metadata) | {"scopes": [list(scope) for scope in model.metadata.scopes]}
+    write_json(folder_of(path) / METADATA_FILE, {"format_version": FORMAT_VERSION, **content})
     write_weights(folder_of(path) / WEIGHTS_FILE, model.params)
 
 
@@ -145,6 +148,7 @@ def read_model(path: PathLike, kinds: Iterable[type[ConfigT]], settings: Mapping
     with located(folder / METADATA_FILE):
         require_version(content.pop("format_version"), FORMAT_VERSION)
         vocabulary = Vocabulary(**{kind: tuple(names) for kind, names in content["vocabulary"].items()})
+        content["scopes"] = [Scope(*scope) for scope in content.get("scopes", ())]
         metadata = Metadata(**content | {"vocabulary": vocabulary, "ontology": Ontology(**content["ontology"])})
     others = {key: value for key, value in settings.items() if key != "model.name" or not _is_code(value)}
     return TrainedModel(config, metadata, read_weights(folder / WEIGHTS_FILE), record.data).for_prediction(others)

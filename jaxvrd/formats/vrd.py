@@ -57,16 +57,18 @@ def _annotation(name: str, records: list[Any], vocabulary: Vocabulary) -> ImageA
             pair = []
             for item in (record["subject"], record["object"]):
                 require(len(item["bbox"]) == 4, "a bbox must be [ymin, ymax, xmin, xmax].")
-                key = (_index(item["category"], vocabulary.objects, "objects.json"), *item["bbox"])
+                key = (checked_index(item["category"], vocabulary.objects, "objects.json"), *item["bbox"])
                 pair.append(objects.setdefault(key, len(objects)))
-            rows.append((pair[0], _index(record["predicate"], vocabulary.predicates, "predicates.json"), pair[1]))
+            rows.append(
+                (pair[0], checked_index(record["predicate"], vocabulary.predicates, "predicates.json"), pair[1])
+            )
     limits.BOXES.check(len(objects))
     boxes = as_boxes([[key[1 + side] for side in _TO_XYXY] for key in objects])
     classes = np.array([key[0] for key in objects], np.int32)
     return ImageAnnotation(name, boxes, classes, np.array(rows, np.int32).reshape(-1, 3))
 
 
-def _index(value: Any, names: Sequence[str], file: str) -> int:
+def checked_index(value: Any, names: Sequence[str], file: str) -> int:
     require(value in range(len(names)), f"{value!r} is no index into the {len(names)} names of {file}. Count from 0.")
     return int(value)
 

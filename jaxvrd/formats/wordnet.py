@@ -10,7 +10,8 @@ from jaxvrd.core.records import label_key
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json, read_text
 
 Links: TypeAlias = dict[str, tuple[tuple[str, str], ...]]  # synset: (kind of link, other synset) ...
-SHIPPED = PACKAGE_DATA / "wordnet.json.gz"
+Senses: TypeAlias = dict[str, list[str]]  # word: its synsets, the most usual first
+SHIPPED, THINGS = PACKAGE_DATA / "wordnet.json.gz", PACKAGE_DATA / "things.json.gz"
 _POINTERS = {
     "@": "hypernym",
     "@i": "instance_hypernym",
@@ -39,6 +40,12 @@ def builtin_senses() -> dict[str, str]:
     return read_senses(PACKAGE_DATA / "senses.json")
 
 
+@cache
+def everyday_classes() -> dict[str, str]:
+    """The classes that `detect` looks for unless it is given others, each with its synset or ""."""
+    return read_senses(PACKAGE_DATA / "classes.json")
+
+
 def read_senses(path: PathLike) -> dict[str, str]:
     content = read_json(path)
     with located(path):
@@ -52,8 +59,8 @@ def installed_folder() -> Path | None:
 
 
 @cache
-def read_wordnet(folder: Path) -> tuple[Links, dict[str, str]]:
-    """The links between nouns, and each word's first sense. Offsets differ between builds, so names are the keys."""
+def read_wordnet(folder: Path) -> tuple[Links, Senses]:
+    """The links between nouns, and each word's senses. Offsets differ between builds, so names are the keys."""
 
     def lines(name: str) -> list[list[str]]:
         return [line.partition("|")[0].split() for line in read_text(folder / name).splitlines() if line[:1].strip()]
@@ -69,10 +76,19 @@ def read_wordnet(folder: Path) -> tuple[Links, dict[str, str]]:
             (_POINTERS[kind], names[offset]) for kind, offset, part in triples if part == "n" and kind in _POINTERS
         }
         links[names[words[0]]] = tuple(sorted(found))
-    return links, {label_key(word): names[senses[0]] for word, senses in offsets.items()}
+    return links, {label_key(word): [names[own] for own in senses] for word, senses in offsets.items()}
 
 
 @cache
 def read_shipped() -> Links:
     """One hop around the built-in senses, and all their hypernyms."""
     return {synset: tuple(map(tuple, links)) for synset, links in read_json(SHIPPED).items()}
+
+
+@cache
+def read_things() -> tuple[dict[str, list[str]], Senses]:
+    """WordNet's physical things: each synset's hypernyms, and each word's senses."""
+    content = read_json(THINGS)
+    synsets = content["synsets"]
+    hypernyms = {name: [synsets[row] for row in rows] for name, rows in zip(synsets, content["hypernyms"], strict=True)}
+    return hypernyms, {word: [synsets[row] for row in rows] for word, rows in content["senses"].items()}

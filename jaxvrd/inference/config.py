@@ -6,10 +6,13 @@ from typing import Any, Self
 
 from jaxvrd.association.config import AssociationConfig
 from jaxvrd.core import limits
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import label_key
 from jaxvrd.core.settings import Settings, part, setting
 from jaxvrd.formats.videos import FOLDER_FPS
 from jaxvrd.inference.models import CONFIGS
 from jaxvrd.relations.config import RelationConfig
+from jaxvrd.relations.image.crops import CROPS
 from jaxvrd.relations.observations import PER_SEGMENT
 from jaxvrd.tracking.methods import DEFAULT_TRACKER, TRACKERS
 from jaxvrd.tracking.tracker import Tracker
@@ -28,19 +31,23 @@ class DetectConfig(Settings):
         0.05
     """
 
-    confidence: float | None = setting(None, "The least score of a detected object; 0.7 for a shipped detector.", 0, 1)
+    classes: tuple[str, ...] = setting((), "The names of the objects to detect; several hundred by default.")
+    predicates: tuple[str, ...] = setting((), "The predicates to report, trained or not; the model's own by default.")
+    confidence: float | None = setting(None, "The least score of a detected object; 0.05, or 0.7 for DETR alone.", 0, 1)
     least_confidence: float | None = setting(None, "The least score of a track, or of a box that you give.", 0)
-    nms: float | None = setting(None, "The IoU above which a detected box suppresses its class; 0.65 for DETR.", 0, 1)
+    nms: float | None = setting(None, "The IoU above which a detected box suppresses its class; 0.6, or 0.65.", 0, 1)
     objects: int | None = setting(
-        None, "The most objects at a time: 20 of a shipped detector's, all of yours.", 2, limits.BOXES.most
+        None, "The most objects at a time: 40 detected in an image, 20 in a video, all of yours.", 2, limits.BOXES.most
     )
     neighbours: int = setting(19, "In a video, each object is paired with this many of its nearest; 0 is all.", 0)
-    per_pair: int | None = setting(None, "Predicates kept for a pair: 1 in an image, 20 in a segment; 0 keeps all.", 0)
+    per_pair: int | None = setting(None, "Predicates kept for a pair; 0 keeps all, as the ready model does.", 0)
     top: int = setting(100, "Relations kept for an image; 0 keeps all.", 0)
+    crops: int = setting(CROPS, "The pairs of an image that SigLIP looks at, if the model uses it; 0 is off.", 0)
+    video_crops: float = setting(1.0, "The same for each second of a video.", 0)
     per_segment: int | None = setting(
         None, "Observations kept for every 20 tracklets of a segment.", 1, limits.OBSERVATIONS.most
     )
-    size: int | None = setting(None, "The shorter side at which DETR sees an image; 800 by default.", 64, 2048)
+    size: int | None = setting(None, "The shorter side at which DETR sees an image; 512, or 800 alone.", 64, 2048)
     video_size: int | None = setting(None, f"The same for a frame; {VIDEO_SIZE} by default.", 64, 2048)
     rate: float = setting(3.0, "Frames detected a second.", 0.01)
     fps: float = setting(FOLDER_FPS, "The frame rate of a folder or an array of frames.", 0.01)
@@ -50,6 +57,15 @@ class DetectConfig(Settings):
     motion: bool | None = setting(None, "Add the ready video model's relations of motion; on with the ready model.")
     tracker: Tracker = part(TRACKERS, DEFAULT_TRACKER, "What links detections into tracks.")
     association: AssociationConfig | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for kind in ("classes", "predicates"):
+            names = getattr(self, kind)
+            limits.NAMES.check(len(names))
+            require(all(isinstance(name, str) and label_key(name) for name in names), f"{kind} must be names.")
+            distinct = {label_key(name): name for name in reversed(names)}
+            object.__setattr__(self, kind, tuple(name for name in dict.fromkeys(names) if name in distinct.values()))
 
     def for_model(self, config: RelationConfig) -> Self:
         """With the model's own values, or else the usual ones, wherever these are None."""

@@ -18,6 +18,7 @@ from jaxvrd.formats.videos import Frame, VideoSource
 from jaxvrd.inference.carry import BoxCarrier
 from jaxvrd.inference.config import DetectConfig
 from jaxvrd.inference.perception import Perception
+from jaxvrd.inference.video_crops import VideoCrops
 from jaxvrd.tracking.clock import Clock
 from jaxvrd.tracking.cuts import CutFinder
 from jaxvrd.tracking.tracker import TrackLog, votes_on_labels
@@ -44,6 +45,8 @@ class VideoReader:
         self._source, self._perception, self._config = source, perception, config
         self._batch = 1 if live else batch_size()
         self.clock, self.log = Clock(source.header.fps), TrackLog(features_kept)
+        encoder = perception.crop_encoder if config.video_crops else None
+        self.crops = VideoCrops(encoder, self.log, config.video_crops) if encoder else None
         self.shot = range(0)  # the frames of the current shot that have been read
         self.unidentified = 0  # boxes that were given among others with ids, and had none
         self._given: dict[int, Detections] | None = None
@@ -78,6 +81,7 @@ class VideoReader:
 
     def _track(self, frames: Iterator[Frame]) -> Iterator[int]:
         """Objects that come with ids keep them. The tracker's ids go on from those of the shot before."""
+        frames = self.crops.keeping(frames) if self.crops else frames
         carrier = BoxCarrier() if self._config.kcf and self._given is None and self._tracks is None else None
         looked_at = self._objects(self._note_shot(carrier.keeping(frames) if carrier else frames))
         for first in looked_at:
@@ -114,9 +118,10 @@ class VideoReader:
         return self._detected(frames) if self._given is None else self._described(frames, self._given)
 
     def _detected(self, frames: Iterator[Frame]) -> Iterator[FrameDetections]:
+        detect = self._perception.for_shot()
         for batch in batched(_sampled(frames, self._config.rate), self._batch):
             images = [frame.image() for frame in batch]
-            scenes = self._perception.detect(images, for_video=True)
+            scenes = detect(images)
             scenes = self._perception.describe_images([ImageSource(image) for image in images], scenes)
             yield from (FrameDetections(*frame[:2], scene) for frame, scene in zip(batch, scenes, strict=True))
 

@@ -44,7 +44,7 @@ def detect_files(
     own_objects = given.read(inputs)
     if any(item.path.exists() for item in inputs):
         # If the networks cannot be loaded, that is one error and not one for each input.
-        _ = detector.perception.encoder, given.path or detector.perception.detector()
+        detector.perception.prepare(detecting=not given.path)
     output.mkdir(parents=True, exist_ok=True)
     sections = []
     for item, objects in zip(inputs, own_objects, strict=True):

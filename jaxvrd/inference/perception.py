@@ -1,39 +1,55 @@
 """The detector and the region encoder of a `RelationDetector`: loaded on first use, and never run twice for one box."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import Detections, Track
+from jaxvrd.core.records import Detections, Track, label_key
 from jaxvrd.core.settings import override
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.formats.videos import VideoSource
+from jaxvrd.formats.weights import Published, fetch
+from jaxvrd.formats.wordnet import builtin_senses, everyday_classes
 from jaxvrd.inference.config import VIDEO_SIZE, DetectConfig
 from jaxvrd.relations.config import RelationConfig
 from jaxvrd.tracking.tracker import Tracker
 from jaxvrd.vision.cache import cached
-from jaxvrd.vision.load import as_detector, as_encoder
+from jaxvrd.vision.keyframes import KeyframeDetector
+from jaxvrd.vision.load import PUBLISHED, as_detector, as_encoder
+from jaxvrd.vision.named import NamedDetector
 from jaxvrd.vision.network import NetworkDetector
 from jaxvrd.vision.protocols import Detector, RegionEncoder
+from jaxvrd.vision.queries import names_for
+from jaxvrd.vision.siglip.weights import SIGLIP, SiglipEncoder
 
-_WEAK = 0.3
+_WEAK, _START = 0.3, 0.5  # the scores that continue a track and, from a calibrated detector, start one
 
 
 class Perception:
-    """Finds and describes objects for one model. With `cache`, features are kept on disk."""
+    """Finds and describes objects for one model. With `cache`, features are kept on disk.
+
+    `crops` says whether the model looks at pairs too.
+    """
 
     def __init__(
-        self, model: TrainedModel[RelationConfig], detector: Detector | PathLike, config: DetectConfig, cache: bool
+        self,
+        model: TrainedModel[RelationConfig],
+        detector: Detector | PathLike,
+        config: DetectConfig,
+        cache: bool,
+        crops: bool,
     ) -> None:
         self._model, self._detector, self._config, self._cache = model, detector, config, cache
         self._loading = threading.RLock()
+        siglip = SiglipEncoder(model.config.weights)
+        self.crop_encoder = None if not crops else cached(siglip) if cache else siglip
 
     @property
     def encoder(self) -> RegionEncoder | None:
@@ -47,20 +63,52 @@ class Perception:
     @property
     def finds_clutter(self) -> bool:
         """Whether the detector is a shipped one. The caller's own objects are all meant."""
-        return isinstance(self._given_detector, NetworkDetector)
+        return isinstance(self._given_detector, NetworkDetector | NamedDetector)
 
-    def detect(self, images: Sequence[np.ndarray], for_video: bool = False) -> list[Detections]:
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether the detector's scores are chances, so that its weak boxes can stay and only weigh little."""
+        return isinstance(self._given_detector, NamedDetector)
+
+    def prepare(self, detecting: bool) -> None:
+        """Loads the networks, after one message that names all that must be downloaded."""
+        _ = self.encoder, detecting and self.detector()
+        self._fetch(())
+
+    def _fetch(self, networks: Sequence[Published]) -> None:
+        fetch([*networks, *[SIGLIP] * bool(self.crop_encoder)], self._model.config.weights)
+
+    def for_shot(self) -> Callable[[Sequence[np.ndarray]], list[Detections]]:
+        """What finds the objects in the frames of one shot, which it is given in order."""
+        detector = self.detector(for_video=True)
+        if isinstance(detector, NamedDetector):
+            detector = KeyframeDetector(detector, self._config.rate)
+        return partial(self._detect, detector, True)
+
+    def detect(self, images: Sequence[np.ndarray]) -> list[Detections]:
         """The objects of each image."""
-        found = self.detector(for_video)(list(images))
+        return self._detect(self.detector(), False, images)
+
+    def _detect(self, detector: Detector, for_video: bool, images: Sequence[np.ndarray]) -> list[Detections]:
+        found = detector(list(images))
         listed = isinstance(found, list | tuple) and len(found) == len(images)
         require(listed, "A detector takes a list of images, and returns a list with one Detections for each.")
-        scenes = [self.accept(objects) for objects in found]
+        scenes = [self._wanted(self.accept(objects)) for objects in found]
         return [own.take(own.scores >= (self._least_score(for_video and own.ids is None) or 0)) for own in scenes]
+
+    def _wanted(self, objects: Detections) -> Detections:
+        """Those of the config's classes, under its names. A detector that takes names has seen to that."""
+        wanted = self._config.classes
+        if not wanted or self.is_calibrated:
+            return objects
+        rows = names_for(set(objects.labels), wanted)
+        objects = objects.take(np.array([label in rows for label in objects.labels], bool))
+        return replace(objects, labels=[wanted[rows[label]] for label in objects.labels])  # type: ignore[arg-type]
 
     def tracker(self, given: bool) -> Tracker:
         """The config's, with its open settings filled in. The caller's boxes are all meant, so any starts a track."""
         config, meant = self._config, given or not self.finds_clutter
-        usual = config.least_confidence if meant else self._given_detector.confidence
+        usual = config.least_confidence if meant else _START if self.is_calibrated else self._given_detector.confidence
         values = {"start_score": usual if given or config.confidence is None else config.confidence}
         values["drop_duplicates"] = not meant
         return override(
@@ -124,7 +172,17 @@ class Perception:
     def _given_detector(self) -> Any:
         config = self._model.config
         shared = self._detector == config.appearance and callable(self._network)
-        return self._network if shared else as_detector(self._detector, config.weights)
+        if isinstance(self._detector, str) and self._detector in PUBLISHED:
+            self._fetch(PUBLISHED[self._detector])
+        wanted = self._config.classes
+        detector: Any = (
+            self._network if shared else as_detector(self._detector, config.weights, wanted or self._usual_classes())
+        )
+        if isinstance(detector, NetworkDetector):
+            found = set(names_for(detector.classes, wanted).values())
+            missing = ", ".join(name for row, name in enumerate(wanted) if row not in found)
+            require(not missing, f"{self._detector} cannot find {missing}. The default detector takes any name.")
+        return detector
 
     @cached_property
     def _image_detector(self) -> Detector:
@@ -136,10 +194,16 @@ class Perception:
         own = self._network and getattr(self._given_detector, "fingerprint", None) == self._network.fingerprint
         return self._configured(self._config.video_size or (None if own else VIDEO_SIZE), self._least_score(True))
 
+    def _usual_classes(self) -> list[str]:
+        """The everyday ones, and those that the model's own data brought."""
+        listed = builtin_senses() | everyday_classes()
+        own = [name for name in self._model.metadata.vocabulary.objects if label_key(name) not in listed]
+        return [*everyday_classes(), *own]
+
     def _configured(self, size: int | None, confidence: float | None) -> Detector:
         """The settings reach a shipped detector. The caller's own has its own."""
         detector = self._given_detector
-        if not isinstance(detector, NetworkDetector):
+        if not self.finds_clutter:
             return detector
         changes: dict[str, Any] = {"confidence": confidence, "nms": self._config.nms}
         return replace(detector.at_size(size), **{name: value for name, value in changes.items() if value is not None})

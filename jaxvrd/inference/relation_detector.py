@@ -30,19 +30,22 @@ from jaxvrd.inference.perception import Perception
 from jaxvrd.inference.segments import report_left_out
 from jaxvrd.inference.stream import Event, Method, VideoPass
 from jaxvrd.relations.config import RelationConfig
+from jaxvrd.relations.image.crops import BestPairs
 from jaxvrd.relations.image.predict import ImagePredictor
-from jaxvrd.relations.image.ranking import PairScores
+from jaxvrd.relations.image.ranking import Look, PairScores
 from jaxvrd.relations.predictor import Predictor
 from jaxvrd.relations.video.motion_only import MotionPredictor
 from jaxvrd.relations.video.predict import SegmentPredictor
 from jaxvrd.tracking.clock import tick_rate
 from jaxvrd.tracking.tracker import Tracker
+from jaxvrd.vision.load import DEFAULT_DETECTOR
 from jaxvrd.vision.network import batch_size
 from jaxvrd.vision.protocols import Detector
 
 Relations: TypeAlias = ImageRelations | VideoRelations
 _PREDICTORS: dict[str, type[Predictor[Any]]] = {"image": ImagePredictor, "video": SegmentPredictor}
-_USUAL_OBJECTS = 20
+_USUAL_OBJECTS, _CALIBRATED_OBJECTS = 20, 40
+_LIKELY = 0.5
 _MOTION_ASSOCIATOR = HysteresisConfig(threshold=0.15)  # see the ready video model's card
 _SECONDS_A_TOP = 180  # `association.top` is for each stretch as long as a benchmark's longest video
 _FEATURES_KEPT = 512  # for each object: more than the frames that one step looks at
@@ -53,10 +56,12 @@ class RelationDetector:
 
     Args:
         model: the workdir of an image or a video model, or a loaded one. The default ships in the package.
-        detector: `detr`, which is downloaded on first use; the workdir of a trained Faster R-CNN; or any function
-            from a list of RGB arrays to a list of `Detections`.
+        detector: `detr+owlvit`, `detr` or `owlvit`, which are downloaded on first use; the workdir of a trained Faster
+            R-CNN; or any function from a list of RGB arrays to a list of `Detections`.
         config: a `DetectConfig`, or its settings by dotted key, as `jaxvrd detect --set` takes them.
-        weights: a folder to read DETR and VGG-16 from, in place of the download.
+        weights: a folder to read the pretrained networks from, in place of the download.
+        classes: the names of the objects to detect; by default, several hundred everyday ones.
+        predicates: the names of the predicates to report, trained or not; by default, the model's own.
         tracker: a `Tracker`, in place of the config's.
         associator: an `Associator`, in place of the config's or the model's own.
         cache_features: keep the features of files on disk, as training does.
@@ -72,16 +77,19 @@ class RelationDetector:
     def __init__(
         self,
         model: ModelLike | None = None,
-        detector: Detector | PathLike = "detr",
+        detector: Detector | PathLike = DEFAULT_DETECTOR,
         config: DetectConfig | Mapping[str, Any] | None = None,
         weights: str = "",
         *,
+        classes: Sequence[str] = (),
+        predicates: Sequence[str] = (),
         tracker: Tracker | None = None,
         associator: Associator | None = None,
         cache_features: bool = False,
     ) -> None:
-        named = {"tracker": tracker, "association.method": associator, "weights": weights}
-        settings = {key: value for key, value in named.items() if value not in (None, "")}
+        named: dict[str, Any] = {"tracker": tracker, "association.method": associator, "weights": weights}
+        named |= {key: names for key, names in (("classes", classes), ("predicates", predicates)) if len(names)}
+        settings = {key: value for key, value in named.items() if value is not None and value != ""}
         of_model, settings = split_settings(settings | (dict(config) if isinstance(config, Mapping) else {}))
         self.model = cast(TrainedModel[RelationConfig], load_model(model or "ready", of_model))
         require(self.model.config.TASK in _PREDICTORS, f"{model}: this is a detector. Give it as --detector.")
@@ -89,8 +97,9 @@ class RelationDetector:
         self.config = override(base.for_model(self.model.config), settings).for_model(self.model.config)
         if self.config.motion is None:
             self.config = replace(self.config, motion=model in (None, "ready"))
-        self.predictor = _PREDICTORS[self.model.config.TASK](self.model)
-        self.perception = Perception(self.model, detector, self.config, cache_features)
+        self.predictor = _PREDICTORS[self.model.config.TASK](self.model, self.config.predicates)
+        crops = self.predictor.reads_pixels and self.config.crops > 0
+        self.perception = Perception(self.model, detector, self.config, cache_features, crops)
         self._arguments = partial(RelationDetector, self.model, detector, self.config, cache_features=cache_features)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -209,19 +218,25 @@ class RelationDetector:
         scenes: list[Detections] = []
         described: list[Detections] = []
         rows: list[np.ndarray] = []
+        looks: list[Look | None] = []
         for batch in batched(zip(images, detections or [None] * len(images), strict=True), 4 * batch_size()):
             sources, found = self._find_objects(batch)
             kept = [
-                np.arange(len(scene)) if pairs else self._best_rows(scene, own is not None)
+                np.arange(len(scene)) if pairs else self.best_rows(scene, own is not None)
                 for scene, (_, own) in zip(found, batch, strict=True)
             ]
             chosen = [
                 scene if len(own) == len(scene) else scene.take(own) for scene, own in zip(found, kept, strict=True)
             ]
+            for index, (_, given) in enumerate(batch):
+                if given is None and self.perception.is_calibrated:  # its many doubts are no result
+                    found[index], kept[index] = chosen[index], np.arange(len(chosen[index]))
             scenes += found
+            looks += map(self._look, sources)
             rows += kept
             described += self.perception.describe_images(sources, chosen)
-        scored = predictor.score_pairs(described, pairs or [np.argwhere(~np.eye(len(own), dtype=bool)) for own in rows])
+        pairs = pairs or [np.argwhere(~np.eye(len(own), dtype=bool)) for own in rows]
+        scored = predictor.score_pairs(described, pairs, looks)
         return [
             replace(scores, objects=scene, pairs=own[scores.pairs])
             for scores, scene, own in zip(scored, scenes, rows, strict=True)
@@ -242,15 +257,16 @@ class RelationDetector:
     def association(self) -> AssociationConfig:
         return self.config.association or AssociationConfig()
 
-    def most_objects(self, given: bool) -> int:
+    def most_objects(self, given: bool, in_image: bool = False) -> int:
         """The most objects at a time, if they are the caller's or if they are detected."""
         meant = given or not self.perception.finds_clutter
-        return self.config.objects or (limits.TRACKLETS.most if meant else _USUAL_OBJECTS)
+        usual = _CALIBRATED_OBJECTS if in_image and not meant and self.perception.is_calibrated else _USUAL_OBJECTS
+        return self.config.objects or (limits.TRACKLETS.most if meant else usual)
 
     def _events(self, source: VideoSource, objects: VideoObjects | None, live: bool = False) -> VideoPass:
         reader = VideoReader(source, objects, self.perception, self.config, live, _FEATURES_KEPT)
         methods = [Method(self.predictor, self.association.associator)]
-        methods += [Method(self._motion, _MOTION_ASSOCIATOR)] if self.config.motion else []
+        methods += [Method(self._motion, _MOTION_ASSOCIATOR)] if self.config.motion and self._motion.predicates else []
         rate = self.config.segment_rate or tick_rate(source.header.fps)
         # Such a method costs as much as its most objects do, however few there are.
         fixed = needs_one_size(self.association.associator)
@@ -259,7 +275,7 @@ class RelationDetector:
 
     @cached_property
     def _motion(self) -> MotionPredictor:
-        return MotionPredictor(load_model("ready_video"))
+        return MotionPredictor(load_model("ready_video"), self.config.predicates, self.predictor.text)
 
     @property
     def _image_predictor(self) -> ImagePredictor:
@@ -276,10 +292,17 @@ class RelationDetector:
         found = iter(self.perception.detect(wanted) if wanted else ())
         return sources, [next(found) if given is None else self.perception.accept(given) for _, given in batch]
 
-    def _best_rows(self, scene: Detections, given: bool) -> np.ndarray:
-        rows = np.argsort(-scene.scores, kind="stable")[: self.most_objects(given)]
+    def _look(self, image: ImageSource) -> Look | None:
+        encoder = self.perception.crop_encoder
+        return BestPairs(encoder, image, self.config.crops) if encoder and image.has_pixels else None
+
+    def best_rows(self, scene: Detections, given: bool) -> np.ndarray:
+        """The rows of an image's objects that are related."""
+        rows = np.argsort(-scene.scores, kind="stable")[: self.most_objects(given, in_image=True)]
         rows = np.sort(rows[scene.scores[rows] >= (self.config.least_confidence or 0)])
-        if len(rows) < len(scene):
+        # A calibrated detector hands over its doubts too, and those are no loss.
+        clutter = not given and self.perception.is_calibrated
+        if np.delete(scene.scores, rows).max(initial=-1) >= _LIKELY * clutter:
             log.info(
                 f"Using the best {len(rows)} of {len(scene)} boxes; see the settings objects and least_confidence."
             )

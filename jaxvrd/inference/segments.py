@@ -11,6 +11,7 @@ from jaxvrd.core.records import Observations, Segment, Track, stack_segments
 from jaxvrd.core.records.segments import USUAL_TRACKLETS
 from jaxvrd.inference.config import DetectConfig
 from jaxvrd.relations.clips import make_clip
+from jaxvrd.relations.image.ranking import Look
 from jaxvrd.relations.observations import PER_PAIR, PER_SEGMENT, best_observations
 from jaxvrd.relations.predictor import Predictor
 
@@ -38,6 +39,7 @@ def observe(
     frames: int,
     objects: int,
     wanted: Iterable[int] | None = None,
+    look: Look | None = None,
 ) -> tuple[Observations, Counter[str]]:
     """What a model predicts in the wanted segments, or in all, with at most `objects` tracklets in each.
 
@@ -46,7 +48,7 @@ def observe(
     sure = [track for track in tracks if track.score >= (config.least_confidence or 0)]
     classes = predictor.classes.resolve(track.label for track in sure)
     clip = make_clip(sure, classes.number(track.label for track in sure), frames, objects)._replace(
-        neighbours=config.neighbours
+        neighbours=config.neighbours, look=look
     )
     segments = dict.fromkeys(
         range(len(clip.classes)) if wanted is None else wanted, Segment.from_arrays([], [], [], [])
@@ -61,8 +63,9 @@ def observe(
             segments[index] = segment = best_observations(clip, index, scores, per_pair, most)
             left_out["per_segment"] += bool(segment.mask.sum() == most and segment.scores[most - 1, 1] > _TELLING)
             left_out["neighbours"] += len(clip._replace(neighbours=0).pairs(index)) - len(scores.predicates)
-    vocabulary = classes.vocabulary
-    return Observations(stack_segments([*segments.values()]), vocabulary.objects, vocabulary.predicates), +left_out
+    return Observations(
+        stack_segments([*segments.values()]), classes.vocabulary.objects, predictor.predicates
+    ), +left_out
 
 
 def report_left_out(counts: Counter[str]) -> None:

@@ -72,6 +72,8 @@ class VideoPass:
         begin_frame = clock.frame(ticks.second(first))
         present = self.reader.log.between(begin_frame, clock.frame(ticks.second(end)) + 2)
         tracks = [own for own in (ticks.resample(track, first, end - first) for track in present) if own]
+        if self.reader.crops:
+            self.reader.crops.second = ticks.second(min(STRIDE * (segment + 1), end))
         for method, stream in zip(self._methods, streams, strict=True):
             observed = self._observe(method, tracks, end - first, min(segment, 1))
             if needs_one_size(method.associator):
@@ -80,7 +82,9 @@ class VideoPass:
             yield from self._events(stream, stream.push(observed), ticks)
 
     def _observe(self, method: Method, tracks: list[Track], ticks: int, segment: int) -> Segment:
-        observations, left_out = observe(method.predictor, self._config, tracks, ticks, self._objects, [segment])
+        observations, left_out = observe(
+            method.predictor, self._config, tracks, ticks, self._objects, [segment], self.reader.crops
+        )
         if method is self._methods[0]:
             self.left_out += left_out
         observed = take(observations.segments, 0)

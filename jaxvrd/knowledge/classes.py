@@ -1,8 +1,8 @@
 """How a class is described to a model, whether or not training has seen it.
 
-A seen class is itself. Any class is also its WordNet concepts, and a mixture of the other seen
-classes that resemble it. Training hides a class's identity now and then, so that models learn to
-work from the last two alone.
+A seen class is itself. Any class is also its WordNet concepts, the vector of its name, and a mixture
+of the other seen classes that resemble it by those two. Training hides a class's identity now and
+then, so that models learn to work from the rest alone.
 """
 
 from collections import Counter
@@ -17,13 +17,18 @@ import numpy as np
 from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.records import Ontology
 
+_TEXT_SHARPNESS, _TEXT_SHARE = (
+    12,
+    0.7,
+)  # chosen by how well a class's relatives predict its rows in VRD's training split
+
 
 class ClassTable(NamedTuple):
     """N classes in terms of a model's C classes and A concepts."""
 
     own: Array  # [N], the row of a seen class, or NONE
-    concepts: Array  # [N, A], 1 / sqrt(their number) at its concepts
-    relatives: Array  # [N, C], weights over the other seen classes; zero without WordNet
+    concepts: Array  # [N, A], 1 / sqrt(their number) at its concepts, then its name's vector if the model has those
+    relatives: Array  # [N, C], weights over the other seen classes; zero without WordNet and text
 
 
 class ClassView(NamedTuple):
@@ -35,9 +40,12 @@ class ClassView(NamedTuple):
 
 
 def class_table(
-    ontology: Ontology, rows: Sequence[int] | None = None, lineages: Sequence[Sequence[str]] | None = None
+    ontology: Ontology,
+    rows: Sequence[int] | None = None,
+    lineages: Sequence[Sequence[str]] | None = None,
+    vectors: np.ndarray | None = None,
 ) -> ClassTable:
-    """Describes classes by their rows in the vocabulary (NONE if outside it) and lineages; by default, its own."""
+    """Describes classes by their rows in the vocabulary (or NONE), lineages and vectors; by default, its own."""
     seen = np.array(ontology.seen)
     counts = Counter(synset for row in np.flatnonzero(seen).tolist() for synset in ontology.lineages[row])
     synsets = sorted(counts)
@@ -49,12 +57,27 @@ def class_table(
     rarity = np.log(max(int(seen.sum()), 1) / uses)
     others = seen & (own[:, None] != np.arange(len(seen)))
     similarity = np.where(others, (asked * rarity) @ trained.T, 0)
-    relatives = (similarity / similarity.max(1, keepdims=True, initial=1e-6)) ** ontology.sharpness
-    relatives /= np.maximum(relatives.sum(1, keepdims=True), 1e-6)
+    relatives = _shares((similarity / similarity.max(1, keepdims=True, initial=1e-6)) ** ontology.sharpness)
 
     concepts = np.column_stack([asked[:, uses >= 2], np.zeros(len(own))])  # Orbax stores no empty array
     concepts /= np.sqrt(np.maximum(concepts.sum(1, keepdims=True), 1))
+    if len(ontology.vectors):
+        known = np.array(ontology.vectors, np.float32)
+        mean = known[seen].mean(0)
+        names, known = centred(known if vectors is None else vectors, mean), centred(known, mean)
+        by_text = others * np.exp(_TEXT_SHARPNESS * names @ known.T)
+        relatives = _shares(_TEXT_SHARE * _shares(by_text) + (1 - _TEXT_SHARE) * relatives)
+        concepts = np.column_stack([concepts, names])
     return ClassTable(own, concepts.astype(np.float32), relatives.astype(np.float32))
+
+
+def centred(vectors: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Unit vectors, less what all names have in common."""
+    return (vectors - mean) / np.maximum(np.linalg.norm(vectors - mean, axis=-1, keepdims=True), 1e-6)
+
+
+def _shares(weights: np.ndarray) -> np.ndarray:
+    return weights / np.maximum(weights.sum(1, keepdims=True), 1e-6)
 
 
 def _membership(lineages: Sequence[Sequence[str]], synsets: Sequence[str]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Any class name, as a trained model understands it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -13,7 +13,10 @@ from jaxvrd.core.devices import on_local_devices
 from jaxvrd.core.records import Labeller, Ontology, Vocabulary, label_key
 from jaxvrd.formats.files import PACKAGE_DATA, read_json
 from jaxvrd.knowledge.classes import ClassTable, class_table
-from jaxvrd.knowledge.senses import find_senses
+from jaxvrd.knowledge.lexicon import choose_senses, lineage
+from jaxvrd.knowledge.spellings import usual_class
+
+_PERSON = "person.n.01"  # a `woman` or a `worker` does whatever a person does
 
 
 class Classes(NamedTuple):
@@ -33,13 +36,15 @@ class _Meaning(NamedTuple):
 
 
 class ClassResolver:
-    """A name outside the vocabulary is a synonym of one of its classes, or is placed through WordNet, or is unknown.
+    """A name outside the vocabulary is a synonym of one of its classes, or is placed through WordNet and `text`.
 
     It only remembers what it has looked up, so an answer never depends on earlier calls or on other threads.
     """
 
-    def __init__(self, vocabulary: Vocabulary, ontology: Ontology) -> None:
-        self._vocabulary, self._ontology = vocabulary, ontology
+    def __init__(
+        self, vocabulary: Vocabulary, ontology: Ontology, text: Callable[[Sequence[str]], np.ndarray] | None = None
+    ) -> None:
+        self._vocabulary, self._ontology, self._text = vocabulary, ontology, text
         self._rows = {label_key(name): row for row, name in enumerate(vocabulary.objects)}
         self._known: dict[str, _Meaning] = {}
         self._extended = lru_cache(32)(self._extend)
@@ -62,7 +67,12 @@ class ClassResolver:
     def _extend(self, names: tuple[str, ...]) -> Classes:
         own = [_Meaning(*meaning) for meaning in enumerate(self._ontology.lineages)]
         rows, lineages = zip(*own, *self._meanings(names), strict=True)
-        table = class_table(self._ontology, rows, lineages)
+        vectors = np.array(self._ontology.vectors, np.float32)
+        if len(vectors):
+            assert self._text is not None
+            vectors, outside = vectors[list(rows)], np.flatnonzero(np.array(rows) == NONE)
+            vectors[outside] = self._text([label_key(names[row - len(own)]) for row in outside])
+        table = class_table(self._ontology, rows, lineages, vectors)
         table = jax.tree.map(lambda field: pad_to(field, [capacity(len(rows), 256)]), table)
         return Classes(
             replace(self._vocabulary, objects=self._vocabulary.objects + names), on_local_devices(table), lineages
@@ -71,15 +81,17 @@ class ClassResolver:
     def _meanings(self, names: Sequence[str]) -> list[_Meaning]:
         ontology = self._ontology
         if new := [name for name in names if name not in self._known]:
-            lineages: list[tuple[str, ...]] = [()] * len(new)
-            if any(ontology.lineages):
-                wordnet, synsets = find_senses(new, {}, {})
-                lineages = [wordnet.lineage(synset) for synset in synsets]
             by_synset = {own[0]: row for row, own in enumerate(ontology.lineages) if own and ontology.seen[row]}
-            for name, lineage in zip(new, lineages, strict=True):
-                same_sense = by_synset.get(lineage[0], NONE) if lineage else NONE
-                row = self._rows.get(_synonyms().get(label_key(name), ""), same_sense)
-                self._known[name] = _Meaning(row, lineage if row == NONE else ontology.lineages[row])
+            by_spelling = {usual_class(name): row for name, row in self._rows.items()}
+            for name in new:
+                row, sense = by_spelling.get(usual_class(name), NONE), ""
+                if row == NONE and any(ontology.lineages):
+                    (sense,) = choose_senses([name], self._text)
+                if row == NONE and _PERSON in lineage(sense):
+                    row = by_synset.get(sense, by_synset.get(_PERSON, NONE))
+                if row == NONE and not len(ontology.vectors):  # with vectors, a similar class keeps its own meaning
+                    row = self._rows.get(_synonyms().get(label_key(name), ""), by_synset.get(sense, NONE))
+                self._known[name] = _Meaning(row, lineage(sense) if row == NONE else ontology.lineages[row])
         return [self._known[name] for name in names]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import label_key
-from jaxvrd.formats.wordnet import builtin_senses, installed_folder, read_shipped, read_wordnet
+from jaxvrd.formats.wordnet import Senses, builtin_senses, installed_folder, read_shipped, read_wordnet
 from jaxvrd.knowledge.wordnet import WordNet
 
 _PLURALS = (("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("men", "man"), ("ves", "f"))
@@ -27,12 +27,14 @@ def find_senses(
     shipped = set(builtin_senses().values())
     folder = None if shipped.issuperset(chosen(set(suggested.values()))) else installed_folder()
     if folder:
-        links, first = read_wordnet(folder)
+        links, words = read_wordnet(folder)
         wordnet = WordNet(links)
         senses = chosen(wordnet.links)
         for name, sense in zip(names, senses, strict=True):
             require(not sense or sense in wordnet.links, f"{name}: WordNet has no noun {sense}. Write it as dog.n.01.")
-        senses = [sense or _first_sense(label_key(name), first) for name, sense in zip(names, senses, strict=True)]
+        senses = [
+            sense or [*senses_of(label_key(name), words), ""][0] for name, sense in zip(names, senses, strict=True)
+        ]
         advice = 'Name their senses in a JSON table such as {"pup": "dog.n.01"}: --set knowledge.senses=FILE.'
     else:
         wordnet, senses = WordNet(read_shipped()), [sense if sense in shipped else "" for sense in chosen(shipped)]
@@ -42,6 +44,7 @@ def find_senses(
     return wordnet, senses
 
 
-def _first_sense(name: str, first: Mapping[str, str]) -> str:
+def senses_of(name: str, words: Senses) -> list[str]:
+    """The senses of a word or, if it has none, of its singular."""
     forms = (name.removesuffix(plural) + single for plural, single in _PLURALS if name.endswith(plural))
-    return next((first[form] for form in forms if form in first), "")
+    return next((words[form] for form in forms if form in words), [])

@@ -12,7 +12,13 @@ CUTS = (50, 100)
 
 def image_ranks(truth: ImageRelations, predicted: ImageRelations, phrase: bool = False) -> np.ndarray:
     """For each ground-truth row of an image, the rank of the prediction that finds it."""
-    best = predicted[ranking(predicted.scores)[: max(CUTS)]]
+    return match(*candidates(truth, predicted[ranking(predicted.scores)[: max(CUTS)]], phrase), len(truth))
+
+
+def candidates(
+    truth: ImageRelations, best: ImageRelations, phrase: bool = False
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The arguments of `match`, for predictions that are in rank order."""
     codes = triplet_codes(truth.vocabulary.translate(best.triplets, best.vocabulary))
     ranks, rows = np.nonzero(codes[:, None] == triplet_codes(truth.triplets))
     ours, theirs = best.boxes[ranks], truth.boxes[rows]
@@ -20,7 +26,7 @@ def image_ranks(truth: ImageRelations, predicted: ImageRelations, phrase: bool =
         overlaps = iou(enclosing(ours[:, 0], ours[:, 1]), enclosing(theirs[:, 0], theirs[:, 1]))
     else:
         overlaps = iou(ours, theirs).min(1)
-    return match(ranks, rows, overlaps, len(truth))
+    return ranks, rows, overlaps
 
 
 def recall_by_predicate(found: np.ndarray, predicates: np.ndarray) -> dict[int, float]:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.geometry import centre, size
 from jaxvrd.core.records import STRIDE, Track
+from jaxvrd.relations.image.ranking import Look
 from jaxvrd.tracking.tracklets import Tracklets, cut_tracks
 
 
@@ -19,6 +20,7 @@ class Clip(NamedTuple):
     classes: np.ndarray  # [S, K]
     appearance: np.ndarray | None  # [S, K, D]
     neighbours: int = 0  # a tracklet is paired with this many of its nearest, or with all if 0
+    look: Look | None = None  # gives crops of the segment that is predicted, if the video is at hand
 
     def pairs(self, segment: int) -> np.ndarray:
         """[n, 2]: the ordered pairs of a segment's tracklets that share a frame."""

@@ -15,7 +15,7 @@ class RelationConfig(Config):
 
     knowledge: KnowledgeConfig = field(default_factory=KnowledgeConfig)
     appearance: str | RegionEncoder = setting(
-        "none", "Each object's features: none, vgg16, detr, a detector's workdir, FILE.npz or FILE.py:Class."
+        "none", "Each object's features: none, vgg16, detr, siglip, a detector's workdir, FILE.npz or FILE.py:Class."
     )
     class_dropout: float = setting(0.0, "How often a class's identity is hidden, which teaches unseen classes.", 0, 1)
     mirror: bool = setting(False, "Flip half the examples, and swap left and right in their predicates.")

@@ -12,22 +12,33 @@ from jaxvrd.knowledge.names import Classes, ClassResolver
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.layers import RelationModel
 from jaxvrd.relations.observations import SegmentScores
+from jaxvrd.vision.owlvit.weights import name_vectors
+from jaxvrd.vision.text import TextEncoder
 
 Model = TypeVar("Model", bound=RelationModel)
 
 
 class Predictor(Generic[Model]):
-    """A trained model on this host's devices. It never changes."""
+    """A trained model on this host's devices. It never changes.
 
-    def __init__(self, trained: TrainedModel[Any]) -> None:
-        self.metadata = trained.metadata
-        self.classes = ClassResolver(self.metadata.vocabulary, self.metadata.ontology)
+    `named` are the predicates to report, if not all its own. `text` lends an encoder to a model that has none.
+    """
+
+    def __init__(self, trained: TrainedModel[Any], named: Sequence[str] = (), text: TextEncoder | None = None) -> None:
+        self.metadata, self.named = trained.metadata, tuple(named)
+        self.text = text or (name_vectors(trained.config.weights) if trained.config.knowledge.text else None)
+        self.classes = ClassResolver(self.metadata.vocabulary, self.metadata.ontology, self.text)
         self.model: Model = trained.config.model.clone(vocabulary=self.metadata.vocabulary)
         self.params = on_local_devices(trained.params)
 
     @property
     def predicates(self) -> tuple[str, ...]:
-        return self.metadata.vocabulary.predicates
+        return self.named or self.metadata.vocabulary.predicates
+
+    @property
+    def reads_pixels(self) -> bool:
+        """Whether a crop could change any reported score."""
+        return False
 
     def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
         """Its predictions for some segments of a clip, each of which has a pair."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxvrd.core.geometry import area, centre, viou
 from jaxvrd.core.records import ImageRelation, ImageRelations, VideoRelation, VideoRelations
+from jaxvrd.knowledge.telling import tellingness
 
 PALETTE = ("#e6194b", "#2f7ed8", "#1a9850", "#e66101", "#8e44ad", "#0097a7", "#c2185b", "#7c6f00", "#5d4037", "#3949ab")
 _AT_ONCE, _EACH_OBJECT = 5, 3  # relations shown at one time, and for one object
@@ -97,14 +98,16 @@ def _same(a: _Tube, b: _Tube) -> bool:
 
 
 def highlights(edges: list[Edge], diagonal: float) -> list[Edge]:
-    """A few relations at any one time, best first: one for a pair, with room for its labels, and large objects first.
+    """A few relations at any one time: one for a pair, with room for its labels. Sure, telling and large come first.
 
     `diagonal` is the image's, in pixels.
     """
 
     def appeal(edge: Edge) -> float:
-        return edge.score * float(
-            np.prod([min(np.sqrt(area(tube).mean()) / (_ROOM * diagonal), 1) for tube in edge.boxes])
+        return (
+            edge.score
+            * tellingness(edge.predicate)
+            * float(np.prod([min(np.sqrt(area(tube).mean()) / (_ROOM * diagonal), 1) for tube in edge.boxes]))
         )
 
     chosen: list[Edge] = []
@@ -120,7 +123,7 @@ def highlights(edges: list[Edge], diagonal: float) -> list[Edge]:
             or any(_clash(edge, other, diagonal) for other in rivals)
         ):
             chosen.append(edge)
-    return sorted(chosen, key=lambda edge: -edge.score)
+    return chosen
 
 
 def _busy(edge: Edge, rivals: list[Edge]) -> bool:

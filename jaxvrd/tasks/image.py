@@ -1,8 +1,9 @@
 """Trains and evaluates an image relation model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -15,7 +16,9 @@ from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections, ImageAnnotation, ImageRelations, Labeller, Vocabulary
 from jaxvrd.datasets.images import open_images
-from jaxvrd.datasets.pairs import PairTable
+from jaxvrd.datasets.joint import open_joint
+from jaxvrd.datasets.pairs import MultiLabelTable, PairTable
+from jaxvrd.datasets.photographs import open_photographs, without_photographs
 from jaxvrd.formats.coco import read_image_detections
 from jaxvrd.formats.files import digest, file_digest
 from jaxvrd.formats.images import ImageSource
@@ -27,9 +30,10 @@ from jaxvrd.knowledge.classes import class_table
 from jaxvrd.metrics.images import CUTS, image_ranks
 from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.relations.image.inputs import HEAD, MAPPING
-from jaxvrd.relations.image.loss import HeadLoss, MappingLoss
+from jaxvrd.relations.image.loss import HeadLoss, MappingLoss, MultiLabelLoss
 from jaxvrd.relations.image.ranking import FrequencyBaseline, PairScores
 from jaxvrd.relations.layout import mirror_map
+from jaxvrd.tasks.correction import as_detected, with_correction
 from jaxvrd.tasks.knowledge import build_knowledge
 from jaxvrd.tasks.scoring import Ranks, score_images
 from jaxvrd.tasks.task import NO_PIXELS, EvalOptions, Evaluation, Plan, SplitAbsent, Task
@@ -45,9 +49,13 @@ _IMAGES_A_ROUND = 64
 class ImageDataTask(Task[ConfigT]):
     """What relation models and detectors on an image dataset share."""
 
-    def __init__(self, config: ConfigT, data: str | None, **vocabulary_sizes: int) -> None:
+    def __init__(
+        self, config: ConfigT, data: str | None, left_out: Collection[str] = (), **vocabulary_sizes: int
+    ) -> None:
         super().__init__(config, data)
-        dataset = open_images(config.dataset, data, config.generated, **vocabulary_sizes)
+        joint = config.dataset == "joint"
+        dataset = open_joint(data) if joint else open_images(config.dataset, data, config.generated, **vocabulary_sizes)
+        dataset = without_photographs(dataset, left_out)
         self.dataset = dataset.with_holdout(config.fold) if config.holdout else dataset
         self._sources: dict[str, list[ImageSource]] = {}
 
@@ -76,7 +84,13 @@ class ImageResult(NamedTuple):
 
 class ImageTask(ImageDataTask[ImageConfig]):
     def __init__(self, config: ImageConfig, data: str | None) -> None:
-        super().__init__(config, data, objects=config.objects, predicates=config.predicates)
+        require(data or not config.photographs, "The photographs are folders in --data. Give it, or --set photographs=")
+        self.photographs = [open_photographs(Path(str(data), name)) for name in config.photographs]
+        require(
+            sum(bool(own.boxes) for own in self.photographs) < 2, "Join the folders that have a boxes.json into one."
+        )
+        left_out = [name for own in self.photographs for name in own.names]
+        super().__init__(config, data, left_out, objects=config.objects, predicates=config.predicates)
 
     @property
     def benchmark(self) -> dict[str, Any]:
@@ -89,26 +103,37 @@ class ImageTask(ImageDataTask[ImageConfig]):
         features, fingerprints = self._training_features(encoder) if encoder else (None, {})
         pairs = PairTable(dataset.split("train"), len(dataset.vocabulary.predicates), features)
         stages, ontology, graph = build_knowledge(
-            config.knowledge, dataset.vocabulary, dataset.training_triplets(), dataset.senses
+            config, dataset.vocabulary, dataset.training_triplets(), dataset.senses
         )
         model, table = config.model.clone(vocabulary=dataset.vocabulary), class_table(ontology)
 
-        def stage(name: str, loss: MappingLoss | HeadLoss, negatives: float) -> Stage:
-            own, sample = config.mapping, partial(pairs.sample, negatives=negatives)
+        def stage(name: str, loss: MappingLoss | HeadLoss, pairs: PairTable, negatives: float) -> Stage:
+            own, sample = config.mapping, partial(pairs.sample, negatives=negatives, pasted=config.pasted)
             init = partial(loss.init, batch=pairs.load(pairs.rows[:1]))
             return Stage(name, own.steps, own.batch_size, sample, pairs.load, init, loss, adam(own.learning_rate))
 
         if stages:
-            stages.append(stage(MAPPING, MappingLoss(config, model, table), 0))
+            stages.append(stage(MAPPING, MappingLoss(config, model, table), pairs, 0))
         if model.HAS_HEAD:
             mirrored = mirror_map(dataset.vocabulary.predicates, pairs.rows[:, 1], pairs.rightwards())
-            stages.append(stage(HEAD, HeadLoss(config, model, table, mirrored), config.negatives))
+            loss = (MultiLabelLoss if config.multi_label else HeadLoss)(config, model, table, mirrored)
+            examples = MultiLabelTable(dataset, features) if config.multi_label else pairs
+            stages.append(stage(HEAD, loss, examples, config.negatives))
         last: dict[str, Any] = {name: getattr(config, name) for name in ("steps", "batch_size", "averaging")}
         stages[-1] = replace(stages[-1], **last, optimizer=last_optimizer(config))
-        metadata = Metadata(dataset.vocabulary, ontology, pairs.layouts())
+        layouts, classes = pairs.layouts()
+        metadata = Metadata(dataset.vocabulary, ontology, layouts, scopes=dataset.scopes, layout_classes=classes)
         if encoder and features is not None:
             metadata = replace(metadata, appearance_width=features.shape[1], encoder=encoder.fingerprint)
         return Plan(stages, metadata, {"annotations": dataset.fingerprint(), "graph": graph, **fingerprints})
+
+    def finish(self, model: TrainedModel[ImageConfig]) -> TrainedModel[ImageConfig]:
+        complete = [own for own in self.photographs if own.boxes]
+        if not complete:
+            return model
+        photographs = complete[0].load()
+        photographs += as_detected(photographs, RelationDetector(model))
+        return with_correction(model, photographs, self.dataset.actions())
 
     def _training_features(self, encoder: RegionEncoder) -> tuple[np.ndarray, dict[str, str]]:
         """The features [objects, D] of the training split, and the fingerprint of what they came from."""

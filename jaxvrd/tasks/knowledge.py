@@ -6,18 +6,21 @@ import jax
 import numpy as np
 
 from jaxvrd.core.arrays import Array, Params
-from jaxvrd.core.records import Ontology, Vocabulary
+from jaxvrd.core.records import Ontology, Vocabulary, label_key
 from jaxvrd.formats.files import digest
 from jaxvrd.formats.wordnet import read_senses
 from jaxvrd.knowledge.config import KnowledgeConfig
 from jaxvrd.knowledge.graph import Graph, annotation_graph, expand
+from jaxvrd.knowledge.lexicon import senses_by_text
 from jaxvrd.knowledge.senses import find_senses
 from jaxvrd.knowledge.transe import TRANSE, TransE, corrupt, transe_loss
+from jaxvrd.relations.config import RelationConfig
 from jaxvrd.training.stage import Stage, adam
+from jaxvrd.vision.owlvit.weights import name_vectors
 
 
 def build_knowledge(
-    config: KnowledgeConfig,
+    settings: RelationConfig,
     vocabulary: Vocabulary,
     triplets: np.ndarray,
     senses: Mapping[str, str],
@@ -27,15 +30,20 @@ def build_knowledge(
 
     `also_seen` are classes that training sees even if they are in no triplet.
     """
-    graph = annotation_graph(vocabulary, triplets)
+    config, graph = settings.knowledge, annotation_graph(vocabulary, triplets)
+    text = name_vectors(settings.weights) if config.text else None
     lineages: list[tuple[str, ...]] = [()] * len(vocabulary.objects)
     if config.graph in ("one_hop", "closure"):
-        wordnet, synsets = find_senses(vocabulary.objects, read_senses(config.senses) if config.senses else {}, senses)
+        given = read_senses(config.senses) if config.senses else {}
+        wordnet, synsets = (
+            senses_by_text(vocabulary.objects, given, text) if text else find_senses(vocabulary.objects, given, senses)
+        )
         graph = expand(graph, wordnet, synsets, closure=config.graph == "closure")
         lineages = [wordnet.lineage(synset) for synset in synsets]
     seen = np.isin(np.arange(len(vocabulary.objects)), [*np.unique(triplets[:, ::2]), *also_seen]).tolist()
     stages = [] if config.graph == "none" else [transe_stage(config, graph, len(vocabulary.predicates))]
-    return stages, Ontology(seen, lineages, config.sharpness), digest(graph.edges, lineages)
+    vectors = text(list(map(label_key, vocabulary.objects))).astype(float).round(4).tolist() if text else ()
+    return stages, Ontology(seen, lineages, config.sharpness, vectors), digest(graph.edges, lineages)
 
 
 def transe_stage(config: KnowledgeConfig, graph: Graph, predicates: int) -> Stage:

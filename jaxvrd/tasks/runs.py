@@ -84,9 +84,8 @@ def train(config: Config, data: PathLike | None = None, workdir: PathLike | None
         hosts.by_leader(
             lambda: _claim(folder, config, RunRecord(config.TASK, flatten(config), data, plan.fingerprints))
         )
-        model = trained(
-            fit(plan.stages, config, folder, lambda own: task.evaluate(trained(own), EvalOptions()).metrics)
-        )
+        params = fit(plan.stages, config, folder, lambda own: task.evaluate(trained(own), EvalOptions()).metrics)
+        model = task.finish(trained(params))
         hosts.by_leader(lambda: _write_training(folder, model))
         try:
             evaluation = task.evaluate(model, EvalOptions())
@@ -143,7 +142,9 @@ def _earlier_run(workdir: Workdir, config: Config) -> RunRecord | None:
         require(not taken, f"{workdir} holds {', '.join(taken)} but no config.json. Give another --workdir.")
         return None
     record = read_record(workdir.path)
-    before = {"task": record.task, "schedule": Config.schedule, **record.settings}
+    # A setting that is newer than the run had its default there.
+    usual = {key: own for key, own in flatten(type(config)()).items() if not key.startswith(("model.", "association."))}
+    before = {"task": record.task, **usual, **record.settings}
     now = {"task": config.TASK, **flatten(config)}
     extended = config.steps > before["steps"] and config.schedule == "constant"
     free = (*_FOR_LOGGING, *config.FOR_PREDICTION, *["steps"] * extended)

@@ -19,7 +19,9 @@ from jaxvrd.metrics import VideoMatch, image_ranks, image_recalls, match_video, 
 from jaxvrd.tasks.task import Evaluation
 
 Ranks = dict[str, np.ndarray]  # task: for each ground-truth row, the rank of the prediction that finds it
-PUBLISHED_DATASETS = tuple(name for name in IMAGE_DATASETS + VIDEO_DATASETS if not name.startswith("generated"))
+PUBLISHED_DATASETS = tuple(
+    name for name in IMAGE_DATASETS + VIDEO_DATASETS if not name.startswith(("generated", "joint"))
+)
 _NO_TRAINING = "absent: there is no training split"
 
 
@@ -67,7 +69,7 @@ def evaluate_predictions(
 
     Args:
         path: JSON in the benchmarks' form.
-        dataset: the layout of the annotations: vrd, vg, vidvrd or vidor.
+        dataset: the layout of the annotations: vrd, vg, vcoco, hico, vidvrd or vidor.
         data: their folder; without it, the published ones are downloaded.
         split: by default, the public test split.
 

@@ -92,6 +92,10 @@ class Task(Generic[ConfigT]):
     def plan(self) -> Plan:
         raise NotImplementedError
 
+    def finish(self, model: TrainedModel[ConfigT]) -> TrainedModel[ConfigT]:
+        """The model with whatever is fitted after its stages."""
+        return model
+
     def evaluate(self, model: TrainedModel[ConfigT], options: EvalOptions) -> Evaluation:
         raise NotImplementedError
 

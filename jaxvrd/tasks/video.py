@@ -94,7 +94,7 @@ class VideoTask(Task[VideoConfig]):
 
         windows = WindowTable(config, training, vocabulary, describe)
         stages, ontology, fingerprints["graph"] = build_knowledge(
-            config.knowledge, vocabulary, windows.triplets, {}, windows.classes
+            config, vocabulary, windows.triplets, {}, windows.classes
         )
         loss = PredictorLoss(
             config,

@@ -1,33 +1,48 @@
 """The one place where the name of a detector or of a region encoder becomes an object."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jaxvrd.core.errors import require
 from jaxvrd.core.plugins import import_object, is_import_path
-from jaxvrd.formats.files import PathLike
+from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json
 from jaxvrd.formats.saved_model import folder_of, read_model
-from jaxvrd.vision.detr.weights import load_detr
+from jaxvrd.formats.weights import fetch
+from jaxvrd.formats.wordnet import everyday_classes
+from jaxvrd.vision.detr.weights import DETR, load_detr
 from jaxvrd.vision.faster_rcnn.config import DetectorConfig
 from jaxvrd.vision.faster_rcnn.weights import trained_detector
 from jaxvrd.vision.feature_file import FeatureFile
+from jaxvrd.vision.named import Calibration, NamedDetector
 from jaxvrd.vision.network import NetworkDetector
+from jaxvrd.vision.owlvit.weights import OWLVIT, load_owlvit, name_vectors
 from jaxvrd.vision.protocols import Detector, RegionEncoder
+from jaxvrd.vision.queries import make_queries
+from jaxvrd.vision.siglip.weights import SiglipEncoder
 from jaxvrd.vision.vgg16 import load_vgg16
 
 # Each is given the folder of weights, if the user named one.
 DETECTORS: dict[str, Callable[[str], NetworkDetector]] = {"detr": load_detr}
-ENCODERS: dict[str, Callable[[str], RegionEncoder]] = {"vgg16": load_vgg16, **DETECTORS}
+ENCODERS: dict[str, Callable[[str], RegionEncoder]] = {"vgg16": load_vgg16, "siglip": SiglipEncoder, **DETECTORS}
+DEFAULT_DETECTOR = "detr+owlvit"
+PUBLISHED = {DEFAULT_DETECTOR: (DETR, OWLVIT), "owlvit": (OWLVIT,), "detr": (DETR,)}  # each detector's networks
+CALIBRATION = PACKAGE_DATA / "calibration.json"
+_NAMED_SIZE = 512  # at which DETR sees an image beside OWL-ViT; `Calibration` was fitted at it
 
 
-def load_detector(name: PathLike = "detr", weights: str = "", size: int | None = None) -> NetworkDetector:
-    """A detector alone. Its `detect(images)` gives `Detections`, and `regions(images, boxes)` describes given boxes.
+def load_detector(
+    name: PathLike = "detr", weights: str = "", size: int | None = None, classes: Sequence[str] = ()
+) -> Any:
+    """A detector alone, whose `detect(images)` gives `Detections`.
+
+    With DETR or a Faster R-CNN, `regions(images, boxes)` also describes given boxes.
 
     Args:
-        name: `detr`, which is downloaded on first use, or the workdir of a trained Faster R-CNN.
-        weights: a folder to read DETR from, in place of the download.
-        size: the shorter side at which DETR sees an image; 800 if left out.
+        name: `detr`, `owlvit` or `detr+owlvit`, which are downloaded on first use; or a Faster R-CNN's workdir.
+        weights: a folder to read their weights from, in place of the download.
+        size: the shorter side at which DETR sees an image; 800 if left out, or 512 beside OWL-ViT.
+        classes: the names that OWL-ViT looks for; by default, several hundred everyday ones.
 
     Example:
         >>> detector = load_detector(detector_workdir)
@@ -35,19 +50,25 @@ def load_detector(name: PathLike = "detr", weights: str = "", size: int | None =
         >>> features.shape
         (1, 48)
     """
+    if OWLVIT in (networks := PUBLISHED.get(str(name), ())):
+        fetch(networks, weights)
+        detr = load_detr(weights).at_size(size or _NAMED_SIZE) if DETR in networks else None
+        queries = make_queries(classes or list(everyday_classes()), detr.classes if detr else (), name_vectors(weights))
+        calibration = Calibration(**read_json(CALIBRATION))
+        return NamedDetector(load_owlvit(weights), detr if queries.served else None, queries, calibration)
     if name in DETECTORS:
         return DETECTORS[str(name)](weights).at_size(size)
     require(
         folder_of(name).exists(),
-        f"{name}: no such detector. Give {', '.join(DETECTORS)}, a trained detector's workdir, or FILE.py:function.",
+        f"{name}: no such detector. Give {', '.join(PUBLISHED)}, a trained detector's workdir, or FILE.py:function.",
     )
     return trained_detector(read_model(name, [DetectorConfig], {}))
 
 
-def as_detector(given: Detector | PathLike, weights: str = "") -> Detector:
+def as_detector(given: Detector | PathLike, weights: str = "", classes: Sequence[str] = ()) -> Detector:
     """The detector that a name, a workdir or an import path stands for. An object stays as it is."""
     if isinstance(given, PathLike) and not is_import_path(given):
-        return load_detector(given, weights)
+        return load_detector(given, weights, classes=classes)
     detector = _own(given)
     require(callable(detector), f"{given}: a detector must be callable, from a list of images to their Detections.")
     return detector

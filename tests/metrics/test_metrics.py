@@ -7,6 +7,7 @@ from jaxvrd import Detections, ImageRelations, read_video_predictions, write_pre
 from jaxvrd.core.records import Vocabulary
 from jaxvrd.datasets.generated_videos import generated_video
 from jaxvrd.metrics import detection_ap, image_ranks, image_recalls, match_video, video_metrics
+from jaxvrd.metrics.actions import action_ap, calibration, judge
 from jaxvrd.metrics.matching import MISSED
 from jaxvrd.tasks.sweep import labels_of
 from tests.helpers import load
@@ -84,3 +85,27 @@ def test_video_scores_equal_the_oracles_under_every_protocol(seed, tmp_path):
         {prefix + key: value for prefix, case in cases.items() for key, value in oracle.video_metrics(*case).items()}
     )
     assert 0 < ours["detection/mAP"] < 100
+
+
+def test_action_ap_judges_only_annotated_people():
+    names, person, other, cup = (
+        Vocabulary(("person", "cup"), ("hold", "eat")),
+        [0, 0, 9, 9],
+        [50, 0, 59, 9],
+        [9, 0, 19, 9],
+    )
+
+    def relations(vocabulary, *rows):
+        subjects, predicates, scores = zip(*rows, strict=True)
+        triplets, boxes = [(0, own, 1) for own in predicates], [(own, cup) for own in subjects]
+        return ImageRelations(vocabulary, np.array(triplets), np.array(scores), np.array(boxes, float))
+
+    wider = Vocabulary(names.objects, (*names.predicates, "near"))
+    truths = [relations(names, (person, 0, 1)), relations(names, (person, 0, 1), (person, 1, 1))]
+    found = [
+        relations(wider, (other, 0, 0.99), (person, 2, 0.99), (person, 0, 0.9), (person, 0, 0.85)),
+        relations(wider, (person, 0, 0.3)),
+    ]
+    verdicts = judge(truths, found)
+    assert action_ap(verdicts) == pytest.approx(100 * (1 + 2 / 3) / 3)
+    assert calibration(verdicts) == [(1, 0.3, 1.0), (2, 0.875, 0.5)]

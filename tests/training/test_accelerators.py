@@ -19,6 +19,9 @@ from jaxvrd.training.step import global_batch, make_init, make_step
 from jaxvrd.vision.backbones import VGG16, Backbone
 from jaxvrd.vision.detr.model import Detr, DetrConfig
 from jaxvrd.vision.faster_rcnn.model import FasterRcnn
+from jaxvrd.vision.owlvit.model import OwlVitImage, OwlVitText
+from jaxvrd.vision.siglip.model import SiglipImage, SiglipText
+from jaxvrd.vision.transformer import TransformerConfig
 from jaxvrd.vision.regions import pool_regions
 from tests.helpers import TINY, TINY_DETECTOR, TINY_VIDEO, observations, random_video
 
@@ -59,6 +62,13 @@ def test_geometry_is_never_in_reduced_precision():
     assert "dot_general" not in lowered(pair_motion, np.ones((2, 30, 4), np.float32), np.ones((2, 2), np.int32))
     text = lowered(pool_regions, np.ones((1, 4, 4, 2), np.float32), boxes[None], np.array([[4, 4]]))
     assert text.count("stablehlo.dot_general") == text.count("precision = [HIGHEST, HIGHEST]") > 0
+
+
+@pytest.mark.parametrize("tower", [OwlVitImage, SiglipImage, OwlVitText, SiglipText])
+def test_transformers(tower):
+    model = tower(TransformerConfig(16, 2, 1))
+    inputs = np.zeros((1, 64, 64, 3), np.uint8) if "Image" in tower.__name__ else np.zeros((1, 8), np.int32)
+    assert lowered(model.apply, jax.eval_shape(model.init, jax.random.key(0), inputs), inputs)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from jaxvrd.core.records.images import Detection, Detections, ImageAnnotation, ImageRelation, ImageRelations
 from jaxvrd.core.records.segments import FRAMES, STRIDE, Observations, Segment, stack_segments
 from jaxvrd.core.records.videos import FrameDetections, Track, VideoAnnotation, VideoRelation, VideoRelations
-from jaxvrd.core.records.vocabulary import Labeller, Ontology, Vocabulary, label_key
+from jaxvrd.core.records.vocabulary import Labeller, Ontology, Scope, Vocabulary, label_key
 
 __all__ = [
     "FRAMES",
@@ -17,6 +17,7 @@ __all__ = [
     "Labeller",
     "Observations",
     "Ontology",
+    "Scope",
     "Segment",
     "Track",
     "VideoAnnotation",

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxvrd.core import limits
-from jaxvrd.core.arrays import NONE, capacity, pad_to
 from jaxvrd.core.errors import require
-from jaxvrd.core.geometry import nms
+from jaxvrd.core.geometry import suppress
 from jaxvrd.core.records.checks import as_boxes, as_ids, finite, known_ids, require_pixels
 from jaxvrd.core.records.vocabulary import Labeller, Vocabulary
 
@@ -153,12 +152,7 @@ class Detections:
             >>> Detections(boxes, ["dog"] * 3, [0.9, 0.8, 0.7]).distinct(0.5).scores.tolist()
             [0.9, 0.7]
         """
-        rows = capacity(len(self), 128)
-        classes = pad_to(Labeller().number(self.labels), [rows])
-        kept = np.asarray(
-            nms(pad_to(self.boxes, [rows]), pad_to(self.scores, [rows], -np.inf), threshold, rows, classes)
-        )
-        return self.take(kept[kept != NONE])
+        return self.take(suppress(self.boxes, self.scores, threshold, Labeller().number(self.labels)))
 
 
 class ImageRelation(NamedTuple):
@@ -250,6 +244,7 @@ class ImageAnnotation:
     boxes: np.ndarray  # [N, 4], the distinct objects
     classes: np.ndarray  # [N]
     rows: np.ndarray  # [R, 3]: the subject's index in boxes, the predicate, the object's index
+    source: int = 0  # which of the datasets that were joined it comes from
 
     @property
     def pairs(self) -> np.ndarray:

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -70,6 +71,15 @@ class Ontology:
     seen: Sequence[bool]  # [C], whether a class has training rows
     lineages: Sequence[Sequence[str]]  # [C], its synset and hypernyms
     sharpness: float  # the power of similarity that weighs relatives
+    vectors: Sequence[Sequence[float]] = ()  # [C][W], of its names, if it was trained with a text encoder
+
+
+class Scope(NamedTuple):
+    """What the annotators of some images looked for. Of anything else, a missing row says nothing."""
+
+    predicates: Sequence[int]
+    classes: Sequence[int]
+    subject: int  # the one class of its subjects, or NONE if any can be one
 
 
 def triplet_codes(triplets: np.ndarray) -> np.ndarray:

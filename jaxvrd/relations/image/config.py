@@ -1,7 +1,7 @@
 """The settings of an image model."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from jaxvrd.core.errors import require
 from jaxvrd.core.settings import Settings, part, setting
@@ -34,10 +34,22 @@ class ImageConfig(RelationConfig):
     model: ImageModel = part(MODELS, "pair_head", "The model.")
     mapping: MappingConfig = field(default_factory=MappingConfig)
     negatives: float = setting(0.0, 'Unannotated pairs, taught as "no relation", for each annotated one.', 0, 100)
+    pasted: float = setting(0.0, "The share of those negatives whose object is taken from another image.", 0, 1)
+    multi_label: bool = setting(False, "Let several predicates hold for one pair: each has its own sigmoid.")
+    photographs: tuple[str, ...] = setting(
+        (), "Folders of the data, with images, that are left out of training and fit the correction by pixels."
+    )
     objects: int = setting(200, "The number of Visual Genome's classes that are kept.", 1)
     predicates: int = setting(100, "The number of Visual Genome's predicates that are kept.", 1)
 
+    def prediction_defaults(self) -> dict[str, Any]:
+        return {"per_pair": 0} if self.multi_label else {}
+
     def __post_init__(self) -> None:
         super().__post_init__()
+        require(
+            self.multi_label or not self.photographs, "Only a model with multi_label=true is fitted on photographs."
+        )
+        require(self.multi_label or self.dataset != "joint", "The joint dataset needs multi_label=true.")
         learns = self.model.HAS_HEAD or self.knowledge.graph != "none"
         require(learns, f"The {MODELS.name_of(self.model)} model needs a graph: knowledge.graph cannot be none.")

@@ -59,6 +59,11 @@ class ImageModel(RelationModel):
         raise NotImplementedError
 
 
+def independent_logits(logits: Array) -> Array:
+    """[B, predicates]: in a multi-label model, each predicate competes with "no relation" alone."""
+    return logits[:, :-1] - logits[:, -1:]
+
+
 def without_no_relation(logits: Array) -> Array:
     """Logits [B, predicates] as the result of a model that takes every pair to be related."""
     return jnp.pad(logits, ((0, 0), (0, 1)), constant_values=_NEVER)

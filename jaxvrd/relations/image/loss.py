@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.arrays import NONE, Array, Params
 from jaxvrd.core.errors import require
 from jaxvrd.knowledge.classes import ClassTable
 from jaxvrd.relations.image.config import ImageConfig
-from jaxvrd.relations.image.inputs import MAPPING, ImageModel, Pairs, pair_inputs
+from jaxvrd.relations.image.inputs import MAPPING, ImageModel, Pairs, independent_logits, pair_inputs
 from jaxvrd.relations.image.mapping import Mapping, triplet_losses
 from jaxvrd.relations.layers import trainable
 from jaxvrd.relations.layout import jitter, mirror
@@ -55,19 +55,34 @@ class HeadLoss:
 
     def __call__(self, params: Params, earlier: Params, batch: Batch, key: jax.Array) -> dict[str, Array]:
         augment_key, hide_key, dropout_key = jax.random.split(key, 3)
-        pairs, predicates = self._augment(augment_key, *batch)
-        hidden = jax.random.bernoulli(hide_key, self.config.class_dropout, pairs.classes.shape)
-        inputs = pair_inputs(self.model, earlier, self.table, pairs, hidden)
-        logits: Any = self.model.apply({"params": params}, inputs, True, rngs={"dropout": dropout_key})
-        return {"predicate": optax.softmax_cross_entropy_with_integer_labels(logits, predicates).mean()}
-
-    def _augment(self, key: jax.Array, pairs: Pairs, predicates: Array) -> Batch:
-        """Jitters the boxes and mirrors half the pairs."""
-        flip_key, noise_key = jax.random.split(key)
+        flip_key, noise_key = jax.random.split(augment_key)
+        pairs, labels = batch
         boxes = jitter(pairs.boxes, self.config.jitter * jax.random.normal(noise_key, pairs.boxes.shape))
         if self.config.mirror:
-            mirrored = jnp.append(self.mirrored, len(self.mirrored))[predicates]
-            flipped = jax.random.bernoulli(flip_key, 0.5, predicates.shape) & (mirrored >= 0)
+            flipped, labels = self._mirror(jax.random.bernoulli(flip_key, 0.5, (len(boxes),)), labels)
             boxes = jnp.where(flipped[:, None, None], mirror(boxes), boxes)
-            predicates = jnp.where(flipped, mirrored, predicates)
-        return pairs._replace(boxes=boxes), predicates
+        hidden = jax.random.bernoulli(hide_key, self.config.class_dropout, pairs.classes.shape)
+        inputs = pair_inputs(self.model, earlier, self.table, pairs._replace(boxes=boxes), hidden)
+        logits: Any = self.model.apply({"params": params}, inputs, True, rngs={"dropout": dropout_key})
+        return {"predicate": self._loss(logits, labels)}
+
+    def _mirror(self, wanted: Array, predicates: Array) -> tuple[Array, Array]:
+        """Which of the wanted pairs can be mirrored, and the labels after that."""
+        mirrored = jnp.append(self.mirrored, len(self.mirrored))[predicates]
+        flipped = wanted & (mirrored >= 0)
+        return flipped, jnp.where(flipped, mirrored, predicates)
+
+    def _loss(self, logits: Array, predicates: Array) -> Array:
+        return optax.softmax_cross_entropy_with_integer_labels(logits, predicates).mean()
+
+
+class MultiLabelLoss(HeadLoss):
+    """Its labels are [B, predicates]: 1 where one holds, 0 where it does not, and NONE where nobody judged it."""
+
+    def _mirror(self, wanted: Array, predicates: Array) -> tuple[Array, Array]:
+        mirrored = jnp.where(self.mirrored >= 0, predicates[:, self.mirrored], NONE)
+        return wanted, jnp.where(wanted[:, None], mirrored, predicates)
+
+    def _loss(self, logits: Array, predicates: Array) -> Array:
+        losses = optax.sigmoid_binary_cross_entropy(independent_logits(logits), predicates == 1)
+        return jnp.where(predicates == NONE, 0, losses).sum(1).mean()

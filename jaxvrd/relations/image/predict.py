@@ -6,41 +6,76 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxvrd.core.arrays import NONE, Array, Params
 from jaxvrd.core.devices import map_rows
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.records import Detections
+from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.knowledge.classes import ClassTable
 from jaxvrd.knowledge.names import Classes
 from jaxvrd.knowledge.transe import trained_embedding
 from jaxvrd.relations.clips import Clip
-from jaxvrd.relations.image.inputs import HEAD, ImageModel, Pairs, pair_inputs
+from jaxvrd.relations.image.config import ImageConfig
+from jaxvrd.relations.image.correction import CORRECTION, Correction, Corrector
+from jaxvrd.relations.image.inputs import HEAD, ImageModel, Pairs, independent_logits, pair_inputs
 from jaxvrd.relations.image.mapping import nearest_class
-from jaxvrd.relations.image.ranking import PairScores
+from jaxvrd.relations.image.predicates import Predicates
+from jaxvrd.relations.image.ranking import Look, PairScores
 from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.relations.predictor import Predictor
+from jaxvrd.vision.owlvit.weights import name_vectors
+from jaxvrd.vision.siglip.weights import sentence_vectors
 
 _FEW_PAIRS, _PAIRS_A_DEVICE = 64, 1024  # the two sizes of a batch
 _PAIRS_A_ROUND = 16 * _PAIRS_A_DEVICE  # bounds the memory that the pairs' features take
 _SAMPLED_FRAMES = [4, 14, 25]  # of a segment
 
 
-@partial(jax.jit, static_argnums=0)
-def _predict(model: ImageModel, params: Params, table: ClassTable, pairs: Pairs) -> tuple[Array, Array, Array]:
+@partial(jax.jit, static_argnums=(0, 1))
+def _predict(
+    model: ImageModel, multi_label: bool, params: Params, table: ClassTable, pairs: Pairs
+) -> tuple[Array, Array, Array]:
     """The `classes`, `predicates` and `related` of `PairScores`."""
     inputs: Any = pair_inputs(model, params, table, pairs)
     logits: Any = model.apply({"params": params.get(HEAD, {})}, inputs)
     names_objects = model.NAMES_OBJECTS and pairs.appearance is not None
     classes = nearest_class(inputs.projected, inputs.embedding.entities) if names_objects else pairs.classes
+    if multi_label:
+        return classes, nn.sigmoid(independent_logits(logits)), jnp.ones(len(logits))
     return classes, nn.softmax(logits[:, :-1]), nn.sigmoid(nn.logsumexp(logits[:, :-1], 1) - logits[:, -1])
 
 
 class ImagePredictor(Predictor[ImageModel]):
-    def score_pairs(self, scenes: Sequence[Detections], pairs: Sequence[np.ndarray]) -> list[PairScores]:
-        """For each scene, the scores of its listed pairs [n, 2]. All scenes share their batches."""
+    """It reports any predicates that are named, whether or not it was trained on them."""
+
+    def __init__(self, trained: TrainedModel[ImageConfig], named: Sequence[str] = ()) -> None:
+        super().__init__(trained, named)
+        self._multi_label, folder = trained.config.multi_label, trained.config.weights
+        stored = trained.params.get(CORRECTION)
+        weights = Correction(**stored) if stored else Correction.neutral(self.model.predicates)
+        predicates = Predicates(self.metadata, named, name_vectors(folder))
+        self.corrector = Corrector(weights, predicates, sentence_vectors(folder))
+
+    @property
+    def reads_pixels(self) -> bool:
+        actions, predicates = self.corrector.weights.actions, self.corrector.predicates
+        return bool(actions.any() and (actions[predicates.own] | (predicates.own == NONE)).any())
+
+    def score_pairs(
+        self, scenes: Sequence[Detections], pairs: Sequence[np.ndarray], looks: Sequence[Look | None]
+    ) -> list[PairScores]:
+        """For each scene, the scores of its listed pairs [n, 2], corrected by what its `Look` shows."""
         classes = self.classes.resolve(label for scene in scenes for label in scene.labels)
+        scored = self.head_scores(classes, scenes, pairs)
+        return [self.corrector(raw, classes, look) for raw, look in zip(scored, looks, strict=True)]
+
+    def head_scores(
+        self, classes: Classes, scenes: Sequence[Detections], pairs: Sequence[np.ndarray]
+    ) -> list[PairScores]:
+        """The same before any correction, for the trained predicates. All scenes share their batches."""
         features = [scene.features for scene in scenes if len(scene) and scene.features is not None]
         for own in features:
             self.require_width(own)
@@ -69,10 +104,16 @@ class ImagePredictor(Predictor[ImageModel]):
         )
         mean = np.mean(np.split(predicates * related[:, None], frames), 0)
         parts = np.split(mean, np.cumsum([len(own) for own in pairs])[:-1])
-        return [
-            SegmentScores(own, clip.classes[segment, :, None], np.ones((width, 1), np.float32))
-            for segment, own in zip(chosen, parts, strict=True)
-        ]
+        results = []
+        for segment, own, probabilities in zip(chosen, pairs, parts, strict=True):
+            numbers, tracklets = clip.classes[segment], clip.tracklets
+            labels = tuple(classes.vocabulary.objects[number] for number in numbers)
+            boxes = tracklets.boxes[segment, :, _SAMPLED_FRAMES[1]]
+            objects = Detections.unchecked(boxes, labels, tracklets.scores[segment], None, clip.ids[segment])
+            raw = PairScores(classes.vocabulary, objects, own, numbers[own], probabilities, np.ones(len(own)))
+            corrected = self.corrector(raw, classes, clip.look).predicates
+            results.append(SegmentScores(corrected, numbers[:, None], np.ones((width, 1), np.float32)))
+        return results
 
     def nearest_classes(self, name: str, count: int) -> list[tuple[str, float]]:
         """The seen classes nearest to any class in the graph's embedding, with their cosines."""
@@ -94,7 +135,11 @@ class ImagePredictor(Predictor[ImageModel]):
         classes = self.classes.resolve([subject, object])
         boxes = np.reshape(self.metadata.layouts, (-1, 4))
         numbers = np.tile(classes.number([subject, object]), len(boxes) // 2)
-        _, predicates, related = self._score(classes.table, numbers, boxes, None, np.arange(len(boxes)).reshape(-1, 2))
+        ends, predicates, related = self._score(
+            classes.table, numbers, boxes, None, np.arange(len(boxes)).reshape(-1, 2)
+        )
+        predicates = predicates * self.corrector.predicates.judged(classes, ends)[0]
+        related = predicates.max(1) if self._multi_label else related
         totals = related**4 @ predicates  # the power favours the layouts that suit the two
         return [
             (classes.vocabulary.predicates[p], float(totals[p] / totals.sum())) for p in np.argsort(-totals)[:count]
@@ -110,5 +155,5 @@ class ImagePredictor(Predictor[ImageModel]):
             rows = pairs[start : start + _PAIRS_A_ROUND]
             batch = Pairs(classes[rows], boxes[rows].astype(np.float32), None if features is None else features[rows])
             size = _FEW_PAIRS if len(rows) <= 4 * _FEW_PAIRS else _PAIRS_A_DEVICE
-            parts.append(map_rows(partial(_predict, self.model, self.params, table), batch, size))
+            parts.append(map_rows(partial(_predict, self.model, self._multi_label, self.params, table), batch, size))
         return [np.concatenate(field) for field in zip(*parts, strict=True)]

@@ -1,12 +1,15 @@
 """From each pair's predicate probabilities to an image's ranked relations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from jaxvrd.core.records import Detections, ImageRelations, Labeller, Vocabulary
+
+# From an image's objects, some pairs [n, 2] of them and their promise [n] to the rows [k] and vectors [k, D] of crops.
+Look: TypeAlias = Callable[[Detections, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,13 +23,18 @@ class PairScores:
     predicates: np.ndarray  # [n, P], each predicate's probability if the two are related
     related: np.ndarray  # [n], the probability that they are
 
+    @property
+    def ceilings(self) -> np.ndarray:
+        """[n]: the chance that both objects were detected rightly, which no relation between them can exceed."""
+        return self.objects.scores[self.pairs].prod(1)
+
     def take(self, rows: np.ndarray) -> Self:
         fields = ("pairs", "classes", "predicates", "related")
         return replace(self, **{name: getattr(self, name)[rows] for name in fields})
 
     def best(self, per_pair: int, top: int) -> ImageRelations:
         """The best relations, each scored by its two detections times its predicate's probability. 0 keeps all."""
-        scores = self.predicates * (self.related * self.objects.scores[self.pairs].prod(1))[:, None]
+        scores = self.predicates * (self.related * self.ceilings)[:, None]
         # A pair outside the best `top` by its best predicate has no relation among them.
         rows = np.sort(np.argsort(-scores.max(1), kind="stable")[: top or None])
         predicates = np.argsort(-scores[rows], axis=1, kind="stable")[:, : per_pair or None]

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from jaxvrd.core.records import label_key
+from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.knowledge.names import Classes
+from jaxvrd.knowledge.spellings import predicate_forms
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.relations.video.predict import SegmentPredictor
+from jaxvrd.vision.text import TextEncoder
 
 _MOTION = re.compile(r"toward|away|past|chase|follow|(walk|run|move|fly|swim|creep|jump) with")
 _ANIMATE = {"animal.n.01", "person.n.01"}
@@ -17,20 +22,23 @@ _ANIMATE = {"animal.n.01", "person.n.01"}
 class MotionPredictor(SegmentPredictor):
     """Of a class that it never saw, and that is neither an animal nor a person, it says only that it moves."""
 
+    def __init__(self, trained: TrainedModel[Any], named: Sequence[str] = (), text: TextEncoder | None = None) -> None:
+        """Of the `named` predicates it takes those that are its motions, which may be none."""
+        motions = [name for name in map(label_key, trained.metadata.vocabulary.predicates) if _MOTION.search(name)]
+        forms = predicate_forms(motions)
+        super().__init__(trained, [name for name in named or motions if label_key(name) in forms], text)
+        self._of_anything = np.array([motions[forms[label_key(name)]].startswith("move ") for name in self.named])
+
     @property
     def predicates(self) -> tuple[str, ...]:
-        return tuple(name.replace("_", " ") for name in self.metadata.vocabulary.predicates)
+        return self.named
 
     def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
-        motion = np.array([bool(_MOTION.search(name)) for name in self.predicates])
-        of_anything = motion & [name.startswith("move ") for name in self.predicates]
         seen = np.asarray(classes.table.own)[: len(classes.lineages)] >= 0
         acts = seen | [bool(_ANIMATE.intersection(lineage)) for lineage in classes.lineages]
         results = []
         scored = super().score_segments(clip._replace(appearance=None), classes, segments)
         for segment, scores in zip(segments, scored, strict=True):
             subjects = clip.classes[segment, clip.pairs(segment)[:, 0]]
-            results.append(
-                scores._replace(predicates=scores.predicates * np.where(acts[subjects, None], motion, of_anything))
-            )
+            results.append(scores._replace(predicates=scores.predicates * (acts[subjects, None] | self._of_anything)))
         return results

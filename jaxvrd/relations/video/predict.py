@@ -10,12 +10,17 @@ import numpy as np
 
 from jaxvrd.core.arrays import Array, Params, capacity, pad_to, stack
 from jaxvrd.core.devices import map_rows
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import label_key
+from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.knowledge.classes import ClassTable
 from jaxvrd.knowledge.names import Classes
+from jaxvrd.knowledge.spellings import predicate_forms
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.relations.predictor import Predictor
 from jaxvrd.relations.video.inputs import PREDICTOR, SegmentModel, Window, cut_window, window_inputs
+from jaxvrd.vision.text import TextEncoder
 
 _PAIRS_A_DEVICE = 512
 _CLASSES_TRIED = 3
@@ -31,6 +36,15 @@ def _predict(
 
 
 class SegmentPredictor(Predictor[SegmentModel]):
+    """It can report only predicates that it was trained on."""
+
+    def __init__(self, trained: TrainedModel[Any], named: Sequence[str] = (), text: TextEncoder | None = None) -> None:
+        super().__init__(trained, named, text)
+        forms = predicate_forms(self.metadata.vocabulary.predicates)
+        unknown = ", ".join(name for name in named if label_key(name) not in forms)
+        require(not unknown, f"This video model was not trained on {unknown}. An image model takes any predicate.")
+        self._columns = [forms[label_key(name)] for name in named] or slice(None)
+
     def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
         self.require_width(clip.appearance)
         width = capacity(clip.classes.shape[1], 5)
@@ -43,7 +57,7 @@ class SegmentPredictor(Predictor[SegmentModel]):
         own_rows = np.asarray(classes.table.own)
         return [
             SegmentScores(
-                np.asarray(predicates[row, : len(pairs[segment])]),
+                np.asarray(predicates[row, : len(pairs[segment])])[:, self._columns],
                 *_likely_classes(
                     clip.classes[segment], own_rows, None if probabilities is None else probabilities[row]
                 ),

@@ -1,0 +1,57 @@
+"""VRD, V-COCO and HICO-DET as one dataset, in which each judges only what it set out to annotate."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.geometry import iou
+from jaxvrd.core.records import ImageAnnotation, Labeller, Scope, Vocabulary
+from jaxvrd.datasets.images import ImageDataset, open_images
+from jaxvrd.formats.files import PathLike
+from jaxvrd.formats.interactions import PERSON
+from jaxvrd.knowledge.spellings import usual_class, usual_predicate
+
+# Each folder, the splits that are trained on, and whether only people are its subjects.
+# Where two judge the same triplet the earlier is trusted, as the more thorough.
+_PARTS = (("vcoco", ("train", "test"), True), ("hico", ("train", "test"), True), ("vrd", ("train",), False))
+_NO_RELATION = "no interaction"
+_SAME_OBJECT = 0.7  # HICO-DET draws an object anew for each of its verbs
+
+
+def open_joint(data: PathLike | None) -> ImageDataset:
+    """From the folders vcoco, hico and vrd in `data`. The test split is VRD's."""
+    objects, predicates = Labeller(), Labeller()
+    splits: dict[str, list[ImageAnnotation]] = {"train": [], "test": []}
+    scopes = []
+    for source, (name, trained, of_people) in enumerate(_PARTS):
+        part = open_images(name, Path(data, name) if data else None)
+        classes = objects.number(map(usual_class, part.vocabulary.objects))
+        verbs = [
+            NONE if own == _NO_RELATION else predicates(usual_predicate(own)) for own in part.vocabulary.predicates
+        ]
+        judged = sorted(set(verbs) - {NONE}), sorted(set(classes.tolist()))
+        scopes.append(Scope(*judged, objects(PERSON) if of_people else NONE))
+        for split, images in part.splits.items():
+            kept = [_renamed(image, classes, np.array(verbs), source) for image in images]
+            splits["train" if split in trained else "test"] += map(_merged, kept) if name == "hico" else kept
+    vocabulary = Vocabulary(tuple(objects.names), tuple(predicates.names))
+    ordered = {split: sorted(images, key=lambda image: image.name) for split, images in splits.items() if images}
+    return ImageDataset(Path(data or part.folder), vocabulary, ordered, scopes=scopes)
+
+
+def _renamed(image: ImageAnnotation, classes: np.ndarray, predicates: np.ndarray, source: int) -> ImageAnnotation:
+    """A row whose predicate is NONE goes. Its boxes stay, and so make a pair with no relation."""
+    rows = np.column_stack([image.rows[:, 0], predicates[image.rows[:, 1]], image.rows[:, 2]]).astype(np.int32)
+    return replace(image, classes=classes[image.classes], rows=rows[rows[:, 1] != NONE], source=source)
+
+
+def _merged(image: ImageAnnotation) -> ImageAnnotation:
+    """Boxes of one class that nearly coincide become the first of them."""
+    if not len(image.boxes):
+        return image
+    same = (iou(image.boxes[:, None], image.boxes) > _SAME_OBJECT) & (image.classes[:, None] == image.classes)
+    kept, places = np.unique(same.argmax(1), return_inverse=True)
+    rows = np.column_stack([places[image.rows[:, 0]], image.rows[:, 1], places[image.rows[:, 2]]]).astype(np.int32)
+    return replace(image, boxes=image.boxes[kept], classes=image.classes[kept], rows=rows[rows[:, 0] != rows[:, 2]])

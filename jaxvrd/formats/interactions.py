@@ -1,0 +1,79 @@
+"""V-COCO (Gupta and Malik, 2015) and HICO-DET (Chao et al., 2018), as the JSON files of Fred Zhang's repositories."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxvrd.core import limits
+from jaxvrd.core.errors import located, require
+from jaxvrd.core.records import ImageAnnotation, Vocabulary, label_key
+from jaxvrd.core.records.checks import as_boxes, require_pixels
+from jaxvrd.formats.files import read_json
+from jaxvrd.formats.vrd import checked_index
+
+PERSON = "person"
+# V-COCO names an action and the role of its object. Where the role is `obj`, the verb alone usually says it.
+_PHRASES = {
+    "sit instr": "sit on",
+    "ride instr": "ride",
+    "look obj": "look at",
+    "lay instr": "lie on",
+    "talk on phone instr": "talk on",
+    "work on computer instr": "work on",
+    "drink instr": "drink from",
+    **{f"{verb} instr": f"{verb} on" for verb in ("ski", "surf", "skateboard", "snowboard")},
+}
+
+
+def read_vcoco(path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
+    """An action without an object, which the file gives the person's own box, is no relation and has no row."""
+    content, images = read_json(path), []
+    with located(path):
+        phrases = (
+            _PHRASES.get(name, name.removesuffix(" obj").replace(" instr", " with"))
+            for name in map(label_key, content["classes"])
+        )
+        vocabulary = Vocabulary(tuple(map(label_key, content["objects"])), tuple(phrases))
+        for number, record in enumerate(content["annotations"]):
+            with located(f"annotation {number}"):
+                # COCO's boxes leave out their ends.
+                image = _annotation(record["file_name"], record, "actions", "objects", vocabulary, (0, 0, 1, 1))
+                images.append(image)
+        require_pixels(*(image.boxes for image in images))
+    return vocabulary, images
+
+
+def read_hico(path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
+    """`no interaction` stays a predicate here, as it is in the benchmark."""
+    content, images = read_json(path), []
+    with located(path):
+        vocabulary = Vocabulary(*(tuple(map(label_key, content[kind])) for kind in ("objects", "verbs")))
+        require(len(content["filenames"]) == len(content["annotation"]), "each of the filenames needs one annotation.")
+        for name, record in zip(content["filenames"], content["annotation"], strict=True):
+            with located(f"image {name}"):
+                images.append(_annotation(name, record, "verb", "object", vocabulary, (1, 1, 1, 1)))  # pixels from 1
+        require_pixels(*(image.boxes for image in images))
+    return vocabulary, images
+
+
+def _annotation(
+    name: str, record: Any, verbs: str, classes: str, vocabulary: Vocabulary, offsets: Sequence[int]
+) -> ImageAnnotation:
+    require(isinstance(name, str) and name, "an image's name must be text.")
+    require(PERSON in vocabulary.objects, f"the objects must include {PERSON}.")
+    columns = [record[key] for key in ("boxes_h", verbs, "boxes_o", classes)]
+    require(len({len(own) for own in columns}) == 1, f"boxes_h, boxes_o, {verbs} and {classes} must be equally long.")
+    objects: dict[tuple[Any, ...], int] = {}
+    rows = []
+    for person, verb, thing, label in zip(*columns, strict=True):
+        subject = objects.setdefault((vocabulary.objects.index(PERSON), *person), len(objects))
+        object_ = objects.setdefault((checked_index(label, vocabulary.objects, "objects"), *thing), len(objects))
+        if subject != object_:
+            rows.append((subject, checked_index(verb, vocabulary.predicates, "actions"), object_))
+    limits.BOXES.check(len(objects))
+    boxes = as_boxes([key[1:] for key in objects]) - offsets
+    boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
+    labels = np.array([key[0] for key in objects], np.int32)
+    return ImageAnnotation(name, boxes, labels, np.array(rows, np.int32).reshape(-1, 3))

@@ -1,0 +1,65 @@
+"""A `NamedDetector` on the frames of one shot. OWL-ViT costs more than DETR, so it sees only some of them."""
+
+import numpy as np
+
+from jaxvrd.core.geometry import area, centre, iou, shared_area
+from jaxvrd.core.records import Detections
+from jaxvrd.vision.named import Candidates, NamedDetector
+
+_SOONEST, _LATEST = 1.0, 6.0  # seconds between keyframes, if things move and if nothing does
+_SURE = 0.7  # a score of DETR's
+_STILL = 0.7  # the IoU of a box that has not moved
+
+
+class KeyframeDetector:
+    """Between keyframes, what OWL-ViT found moves with the box of DETR's that it lies in, as a hat does with a person.
+
+    Args:
+        detector: its settings hold.
+        rate: the frames that it is given for each second of video.
+    """
+
+    def __init__(self, detector: NamedDetector, rate: float) -> None:
+        self._detector, self._rate = detector, rate
+        self._age, self._previous = np.inf, Detections([], [])
+
+    def __call__(self, images: list[np.ndarray], /) -> list[Detections]:
+        detector, results = self._detector, []
+        for image, known in zip(images, detector.known(images), strict=True):
+            sure = known.take(known.scores > _SURE)
+            self._age += 1 / self._rate
+            if self._age > _LATEST or (self._age > _SOONEST - 1e-6 and self._changed(sure)):
+                (self._seen,) = detector.sightings([image])
+                self._age, self._key, self._proposed = 0.0, sure, detector.proposed(self._seen)
+                confirmed = detector.confirmed(known, self._seen)
+                self._confirmed = confirmed
+            else:
+                self._proposed = self._proposed._replace(boxes=_carried(self._proposed.boxes, self._previous, sure))
+                confirmed = self._between(known)
+            self._previous = sure
+            results.append(detector.join(confirmed, self._proposed, detector.confidence))
+        return results
+
+    def _between(self, known: Detections) -> Candidates:
+        """A sure box that has moved takes its class's support from anywhere in the keyframe."""
+        here, anywhere = (self._detector.confirmed(known, self._seen, own) for own in (False, True))
+        stayed = iou(known.boxes[:, None], self._confirmed.boxes).max(1, initial=0) > _STILL
+        moved = (known.scores > _SURE) & ~stayed
+        return here._replace(features=np.where(moved[:, None], anywhere.features, here.features))
+
+    def _changed(self, sure: Detections) -> bool:
+        """Without DETR there is no telling."""
+        if self._detector.detr is None or not len(sure):
+            return True
+        return bool((iou(sure.boxes[:, None], self._key.boxes).max(1, initial=0) < _STILL).any())
+
+
+def _carried(boxes: np.ndarray, before: Detections, after: Detections) -> np.ndarray:
+    """Moves each box as the one in `before` moved that holds most of it."""
+    if not (len(boxes) and len(before) and len(after)):
+        return boxes
+    links = iou(before.boxes[:, None], after.boxes) * np.equal.outer(before.labels, after.labels)
+    moves = (centre(after.boxes[links.argmax(1)]) - centre(before.boxes)) * (links.max(1, keepdims=True) > 0)
+    inside = shared_area(boxes[:, None], before.boxes) / area(boxes)[:, None]
+    hosts = (inside - 0.1 * area(before.boxes) / area(before.boxes).max()).argmax(1)  # the smaller of two
+    return boxes + np.tile(moves[hosts], 2) * (inside.max(1, keepdims=True) > 0.7)

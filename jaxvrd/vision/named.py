@@ -1,0 +1,133 @@
+"""Objects by name. DETR finds the classes that it knows; OWL-ViT confirms those, and finds all others."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from jaxvrd.core import limits
+from jaxvrd.core.arrays import take
+from jaxvrd.core.geometry import area, iou, suppress
+from jaxvrd.core.logistic import logit, sigmoid
+from jaxvrd.core.records import Detections, label_key
+from jaxvrd.vision.network import NetworkDetector
+from jaxvrd.vision.owlvit.model import Proposals
+from jaxvrd.vision.queries import Queries
+
+_LEAST_DETR, _LEAST_LOGIT = 0.05, -5.0  # of a candidate
+_NO_SUPPORT = -8.0  # OWL-ViT's logit for what it does not see at all
+_SAME_PROPOSAL, _SAME_PLACE = 0.4, 0.8  # the IoU at which a box suppresses its own class, and any class
+
+
+class Calibration(NamedTuple):
+    """The weights that turn the features of `Candidates` into log odds. benchmarks/ready_model.py fits them."""
+
+    detr: Sequence[float]  # for DETR's logit, OWL-ViT's support, and 1
+    owlvit: Sequence[float]  # for the logit, its lead, its lag behind the class's best, the log of the size, and 1
+    offsets: Mapping[str, float]  # OWL-ViT's, for the classes that the photographs have
+
+
+class Sighting(NamedTuple):
+    """What OWL-ViT sees in one image."""
+
+    boxes: np.ndarray  # [N, 4]
+    logits: np.ndarray  # [N, names of the queries]
+    pixels: int  # the image's area
+
+
+class Candidates(NamedTuple):
+    boxes: np.ndarray  # [n, 4]
+    classes: np.ndarray  # [n], among the wanted ones
+    features: np.ndarray  # [n, F]
+
+
+@dataclass(frozen=True, eq=False)
+class NamedDetector:
+    """A `Detector` of any classes. A score is the chance that the box and its name are right."""
+
+    propose: Callable[[Sequence[np.ndarray]], Proposals] = field(repr=False)
+    detr: NetworkDetector | None
+    queries: Queries = field(repr=False)
+    calibration: Calibration = field(repr=False)
+    confidence: float = 0.05  # the least score of an object
+    nms: float = 0.6  # the IoU above which a box suppresses another of its class
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.queries.wanted
+
+    def __call__(self, images: list[np.ndarray], /) -> list[Detections]:
+        return self.detect(images, self.confidence)
+
+    def detect(self, images: Sequence[np.ndarray], least: float = 0.05) -> list[Detections]:
+        """Each image's objects, best first.
+
+        Args:
+            images: RGB arrays [H, W, 3].
+            least: the least score.
+        """
+        both = zip(self.known(images), self.sightings(images), strict=True)
+        return [self.join(self.confirmed(known, seen), self.proposed(seen), least) for known, seen in both]
+
+    def at_size(self, shorter: int | None) -> Self:
+        """The detector whose DETR sees images at this shorter side. OWL-ViT has only one size."""
+        return replace(self, detr=self.detr and self.detr.at_size(shorter))
+
+    def known(self, images: Sequence[np.ndarray]) -> list[Detections]:
+        """DETR's boxes, under its own names."""
+        if self.detr is None:
+            return [Detections([], [])] * len(images)
+        found = self.detr.detect(images, _LEAST_DETR)
+        return [own.take(np.isin(own.labels, list(self.queries.served))).distinct(self.nms) for own in found]
+
+    def sightings(self, images: Sequence[np.ndarray]) -> list[Sighting]:
+        proposals: Any = self.propose(images) if images else ()
+        results = []
+        for row, image in enumerate(images):
+            own, (height, width) = take(proposals, row), image.shape[:2]
+            middle, half = own.boxes[:, :2], own.boxes[:, 2:] / 2
+            low, high = (np.clip(corner, 0, 1) * (width, height) for corner in (middle - half, middle + half))
+            boxes = np.hstack([low, np.maximum(high - 1, low)])
+            results.append(Sighting(boxes, own.vectors @ self.queries.vectors.T + own.offsets[:, None], height * width))
+        return results
+
+    def confirmed(self, known: Detections, seen: Sighting, anywhere: bool = False) -> Candidates:
+        """DETR's boxes with OWL-ViT's support: its best logit for the class, less for a box that fits badly.
+
+        With `anywhere` the fit does not count, since the sighting is of an earlier frame.
+        """
+        classes, columns = np.array([self.queries.served[label] for label in known.labels], int).reshape(-1, 2).T
+        fit = 0 if anywhere else 3 * np.log(iou(known.boxes[:, None], seen.boxes) + 1e-3)
+        support = (seen.logits[:, columns].T + fit).max(1, initial=_NO_SUPPORT)
+        return Candidates(known.boxes, classes, np.column_stack([logit(known.scores), support, np.ones(len(known))]))
+
+    def proposed(self, seen: Sighting) -> Candidates:
+        """OWL-ViT's boxes of the classes that DETR lacks.
+
+        Its logits are low, and differ by class. A box's lead over its next best name, and its lag behind the best
+        box of its class, say much of what they do not.
+        """
+        wanted = seen.logits[:, : len(self.classes)]
+        classes, best = wanted.argmax(1), wanted.max(1)
+        lead = best - np.where(self.queries.rivals[classes], seen.logits, _NO_SUPPORT).max(1)
+        size = np.log(area(seen.boxes) / seen.pixels) / 2
+        features = np.column_stack([best, lead.clip(max=2), best - wanted.max(0)[classes], size, np.ones(len(best))])
+        rows = np.flatnonzero((best > _LEAST_LOGIT) & ~self.queries.left_to_detr[classes])
+        rows = rows[_distinct(seen.boxes[rows], best[rows], classes[rows], _SAME_PROPOSAL)]
+        return Candidates(seen.boxes[rows], classes[rows], features[rows])
+
+    def join(self, confirmed: Candidates, proposed: Candidates, least: float) -> Detections:
+        detr, owlvit, offsets = self.calibration
+        offset = [offsets.get(label_key(self.classes[own]), 0) for own in proposed.classes]
+        scores = sigmoid(np.concatenate([confirmed.features @ detr, proposed.features @ owlvit + offset]))
+        boxes, classes = (np.concatenate(both) for both in zip(confirmed[:2], proposed[:2], strict=True))
+        rows = np.flatnonzero(scores >= least)
+        rows = rows[_distinct(boxes[rows], scores[rows], classes[rows], self.nms)][: limits.BOXES.most]
+        return Detections(boxes[rows], [self.classes[own] for own in classes[rows]], scores[rows])
+
+
+def _distinct(boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray, threshold: float) -> np.ndarray:
+    """The rows that survive suppression within a class and then across classes, best first."""
+    rows = suppress(boxes, scores, threshold, classes)
+    return rows[suppress(boxes[rows], scores[rows], max(threshold, _SAME_PLACE), np.zeros_like(rows))]

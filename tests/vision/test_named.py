@@ -1,0 +1,102 @@
+"""Objects by name, with stand-ins for the two networks."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from jaxvrd import Detections, InputError, RelationDetector
+from jaxvrd.formats import weights as downloads
+from jaxvrd.formats.files import read_json
+from jaxvrd.formats.wordnet import everyday_classes
+from jaxvrd.vision.detr.weights import DETR
+from jaxvrd.vision.keyframes import KeyframeDetector
+from jaxvrd.vision.load import CALIBRATION
+from jaxvrd.vision.named import Calibration, NamedDetector, Sighting
+from jaxvrd.vision.owlvit.weights import OWLVIT, name_vectors
+from jaxvrd.vision.queries import make_queries, names_for
+from jaxvrd.vision.siglip.weights import SIGLIP
+from tests.outside.detector import find_riders
+
+IMAGE = np.zeros((400, 600, 3), np.uint8)
+PERSON, HAT, TRUCK, LEG = [100, 50, 199, 349], [120, 50, 179, 99], [300, 100, 579, 329], [20, 300, 39, 379]
+COCO = list(everyday_classes())[:80]
+
+
+def detector_of(wanted, detr, owlvit):
+    """`detr()` gives DETR's objects, and `owlvit()` a box and {name: logit} for each proposal."""
+    names, passes = [*wanted, *(name for name in everyday_classes() if name not in wanted)], []
+
+    class StandIn(NamedDetector):
+        def sightings(self, images):
+            passes.append(len(images))
+            logits = [[own.get(name, -9.0) for name in names] for _, own in owlvit()]
+            return [Sighting(np.array([box for box, _ in owlvit()], float), np.array(logits), 400 * 600)] * len(images)
+
+    network = SimpleNamespace(detect=lambda images, least: [detr() for _ in images])
+    queries = make_queries(wanted, COCO, name_vectors())
+    return StandIn(None, network, queries, Calibration(**read_json(CALIBRATION))), passes
+
+
+def scores(detector):
+    (found,) = detector([IMAGE])
+    return dict(zip(found.labels, found.scores.tolist(), strict=True))
+
+
+def test_owlvit_confirms_detr_and_finds_the_rest():
+    known = Detections([PERSON, LEG], ["person", "remote"], [0.98, 0.98])
+    seen = [(PERSON, {"person": -1.0}), (HAT, {"hat": -1.0}), (TRUCK, {"truck": -1.0})]
+    found = scores(detector_of(list(everyday_classes()), lambda: known, lambda: seen)[0])
+    assert found.keys() == {"person", "hat", "remote"} and min(found["person"], found["hat"]) > 0.7
+    assert found["remote"] < 0.3
+
+
+def test_a_short_list_does_not_claim_every_object():
+    def forklift(**others):
+        seen = [(TRUCK, {"forklift": -2.5, **others})]
+        return scores(detector_of(["forklift"], lambda: Detections([], []), lambda: seen)[0]).get("forklift", 0)
+
+    assert forklift(tractor=0.5) < 0.1 and forklift() > 0.5
+
+
+def test_names_are_given_back_as_asked():
+    known = Detections([PERSON, TRUCK, LEG], ["person", "bicycle", "dog"], [0.99] * 3)
+    seen = [(PERSON, {"Person": 0.0}), (TRUCK, {"bicycle": 0.0}), (LEG, {"dog": 0.0})]
+    assert scores(detector_of(["bike", "animal"], lambda: known, lambda: seen)[0]).keys() == {"bike", "animal"}
+    assert names_for(["hot dog", "teddy bear", "dog", "bear"], ["animal", "Dog"]) == {"dog": 1, "bear": 0}
+    relations = RelationDetector(detector=find_riders, classes=["People", "animal"])(IMAGE)
+    assert relations.objects.labels == ("People", "animal")
+
+
+def test_between_keyframes_a_hat_moves_with_its_wearer():
+    shift = np.zeros(4)
+    detector, passes = detector_of(
+        ["person", "hat"],
+        lambda: Detections([PERSON + shift], ["person"], [0.99]),
+        lambda: [(PERSON + shift, {"person": -1.0}), (HAT + shift, {"hat": -1.0})],
+    )
+    frames = KeyframeDetector(detector, rate=3)
+    for _ in range(9):
+        (found,) = frames([IMAGE])
+        assert found.scores.min() > 0.7
+        np.testing.assert_allclose(found.boxes[found.labels.index("hat")], HAT + shift)
+        shift += (30, 0, 30, 0)
+    assert len(passes) == 3
+    for _ in range(12):  # nothing moves any more
+        frames([IMAGE])
+    assert len(passes) == 4
+
+
+def test_one_message_names_every_download_and_how_to_bring_it(cli, tmp_path, monkeypatch, caplog):
+    def offline(*arguments, **options):
+        raise ConnectionError
+
+    monkeypatch.setenv("JAXVRD_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    (tmp_path / "a.jpg").touch()
+    message = cli("detect", tmp_path / "a.jpg", "-o", tmp_path / "out", status=2).err
+    assert "DETR (167 MB), OWL-ViT (613 MB)" in message and message.count("error:") == 1
+    assert all(f"--revision {own.revision}" in message for own in (DETR, OWLVIT)) and not (tmp_path / "out").exists()
+    with pytest.raises(InputError, match=r"(?s)lacks files of SigLIP.*--local-dir FOLDER/siglip-base"):
+        downloads.fetch([SIGLIP], str(tmp_path))
