@@ -50,6 +50,7 @@ from .relations.video.inputs import SegmentModel as SegmentModel
 from .report.association_plots import plot_timeline as plot_timeline
 from .report.association_plots import plot_trees as plot_trees
 from .report.overlays import draw as draw
+from .results.table import search as search
 from .tasks.config_files import load_config as load_config
 from .tasks.runs import Run as Run
 from .tasks.runs import evaluate as evaluate

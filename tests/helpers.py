@@ -8,9 +8,11 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 
 from jaxvrd import Observations, Segment, stack_segments
 from jaxvrd.datasets.generated_scenes import generate_scenes
+from jaxvrd.formats.videos import writing_video
 from jaxvrd.formats.weights import read_weights
 
 ROOT = Path(__file__).parent.parent
@@ -55,6 +57,7 @@ TINY_DETECTOR = [
     "model.size=64",
 ]
 OBJECTS, PREDICATES = ("person", "dog", "ball"), ("left", "chase", "watch")
+RIDER, MOUNT = [130, 30, 189, 169], [70, 100, 269, 229]
 
 
 def needs(condition, reason):
@@ -91,6 +94,31 @@ def load(path):
 def save(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(content))
+    return path
+
+
+def coco(path, images, labels=("person", "zebra")):
+    """`images` maps each entry of the file to how many of the rider and the mount it shows."""
+    annotations = [
+        {"image_id": image, "category_id": kind, "bbox": [x1, y1, x2 - x1 + 1, y2 - y1 + 1], "score": 0.9}
+        for image, (_, count) in enumerate(images)
+        for kind, (x1, y1, x2, y2) in enumerate([RIDER, MOUNT][:count])
+    ]
+    categories = [{"id": kind, "name": name} for kind, name in enumerate(labels)]
+    listed = [{"id": image, **entry} for image, (entry, _) in enumerate(images)]
+    return save(path, {"images": listed, "categories": categories, "annotations": annotations})
+
+
+def blank(path, size=(321, 241), colour="grey"):
+    path.parent.mkdir(exist_ok=True)
+    Image.new("RGB", size, colour).save(path)
+    return path
+
+
+def clip(path, times):
+    with writing_video(path, 10) as write:
+        for second in times:
+            write(np.full((241, 321, 3), 128, np.uint8), second)
     return path
 
 

@@ -15,7 +15,7 @@ import pytest
 import jaxvrd
 from jaxvrd.cli import COMMANDS, main
 from jaxvrd.inference.models import CONFIGS
-from tests.helpers import ROOT, own_scenes, tube
+from tests.helpers import ROOT, blank, own_scenes, tube
 
 MODULES = [own.name for own in pkgutil.walk_packages(jaxvrd.__path__, "jaxvrd.") if not own.name.endswith("__main__")]
 
@@ -31,7 +31,11 @@ def names(image_run, detector_run, tmp_path_factory):
 
     segments = jaxvrd.stack_segments([segment(15 * number) for number in range(6)])
     detections = jaxvrd.Detections([[130, 30, 189, 169], [70, 100, 269, 229]], ["person", "horse"], [0.9, 0.8])
+    folder = tmp_path_factory.mktemp("results")
+    finder = "tests.outside.detector:find_riders"
+    assert not main(["detect", str(blank(folder / "ride.png")), "--detector", finder, "-o", str(folder)])
     return {name: getattr(jaxvrd, name) for name in jaxvrd.__all__} | {
+        "results": folder,
         "np": np,
         "jax": jax,
         "nn": nn,

@@ -4,6 +4,7 @@ import argparse
 import errno
 import importlib
 import logging
+import os
 import re
 import signal
 import sys
@@ -23,6 +24,7 @@ COMMANDS = {
     "sweep": "score a grid of association settings",
     "track": "link per-frame detections into tracks",
     "detect": "find the relations in photographs and videos",
+    "search": "print the relations of a results folder that match some names",
     "settings": "list settings with their defaults and meanings",
 }
 
@@ -58,6 +60,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"error: {error}", 2)
     except TrainingError as error:
         return _fail(f"error: {error}", 1)
+    except BrokenPipeError:  # whoever reads the output, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except OSError as error:
         advice = (
             "Free some space and run the command again."

@@ -3,22 +3,28 @@
 examples:
   jaxvrd detect holiday.jpg street.mp4 -o out/
   jaxvrd detect site/ --classes person,helmet,forklift --predicates wear,drive,near -o out/
+  jaxvrd detect photos/ --label-studio tasks.json -o out/
   jaxvrd detect yard.mp4 --tracks tracks.txt --classes person,bicycle -o out/
   jaxvrd detect photos/ --model runs/mine --set confidence=0.5 per_pair=3 -o out/
 """
 
+import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from jaxvrd.cli.options import add_detector, add_names, add_set
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
+from jaxvrd.core.records import Vocabulary
 from jaxvrd.core.settings import assignments
 from jaxvrd.formats.files import read_names
-from jaxvrd.inference.inputs import GivenObjects
-from jaxvrd.inference.outputs import REPORT, Result, detect_files
+from jaxvrd.formats.media import is_video
 from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.report.tables import printable
+from jaxvrd.results.batch import REPORT, TABLE, Result, detect_files, write_overview
+from jaxvrd.results.folder import ResultsFolder
+from jaxvrd.results.inputs import GivenObjects, gather_inputs
+from jaxvrd.results.review import check_destination, write_review
 
 _PRINTED = 8
 
@@ -26,7 +32,12 @@ _PRINTED = 8
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("media", nargs="+", type=Path, metavar="MEDIA", help="images, videos, or folders of them")
     parser.add_argument(
-        "-o", "--output", required=True, type=Path, metavar="DIR", help=f"gets the results and {REPORT}"
+        "-o",
+        "--output",
+        required=True,
+        type=Path,
+        metavar="DIR",
+        help=f"gets the results, {REPORT} and {TABLE}; a later run adds to it",
     )
     parser.add_argument(
         "--model", metavar="WORKDIR", help="your own image or video model (default: the one that ships)"
@@ -47,6 +58,12 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add_names(parser, "--classes", "the objects to find or, with --tracks, names for a MOT file's class numbers")
     add_names(parser, "--predicates", "the predicates to report, in any words")
+    parser.add_argument(
+        "--label-studio",
+        type=Path,
+        metavar="FILE",
+        help="gets tasks for correcting the pictures, as JSON; their labelling config goes beside it",
+    )
     add_set(parser, "detect")
 
 
@@ -62,24 +79,58 @@ def run(options: Namespace) -> int:
         classes=() if options.tracks else classes,
         predicates=predicates,
     )
-    failed = []
-    for result in detect_files(detector, options.media, options.output, given, options.folders):
-        failed.append(bool(result.error))
-        _print(result)
-    print(printable(f"Report: {options.output / REPORT}"))
-    if any(failed):
-        log.error(f"{sum(failed)} of {len(failed)} inputs failed.")
-    return 2 if any(failed) else 0
+    folder, inputs = ResultsFolder(options.output), gather_inputs(options.media, options.folders)
+    objects = given.read(inputs)
+    if options.label_studio:
+        check_destination(folder, options.label_studio)
+        require(not all(map(is_video, inputs)), "--label-studio is for pictures, and these are all videos.")
+    if any(path.exists() for path in inputs):
+        # If the networks cannot be loaded, that is one error and not one for each input.
+        detector.perception.prepare(detecting=not given.path)
+    results: list[Result] = []
+    with folder.adding():
+        try:
+            for result in detect_files(detector, inputs, objects, given, folder):
+                results.append(result)
+                _print(result)
+        finally:
+            failed = [own for own in results if own.error]
+            report, table = write_overview(folder, failed)
+        if options.label_studio:
+            _send_for_review(detector, folder, results, options.label_studio)
+    if done := sum(own.drawn is None for own in results) - len(failed):
+        log.info(f"{done:,} of {len(results):,} inputs were done already, with the same settings.")
+    print(printable(f"Report: {report}"), printable(f"Table: {table}"), sep="\n")
+    if failed:
+        log.error(f"{len(failed)} of {len(results)} inputs failed.")
+    return 2 if failed else 0
+
+
+def _send_for_review(detector: RelationDetector, folder: ResultsFolder, results: list[Result], path: Path) -> None:
+    pictures = [own.files[0] for own in results if own.files and not is_video(own.source)]
+    if len(pictures) < len(results):
+        log.info(f"{len(results) - len(pictures):,} inputs are videos or failed, and get no task.")
+    if pictures:
+        names = Vocabulary(
+            detector.config.classes or detector.perception.usual_classes(), detector.predictor.predicates
+        )
+        review = write_review(folder, pictures, path, names)
+        print(printable(f"Label Studio: import {review.tasks}, with the labelling config {review.config}"))
+        root = shlex.quote(str(review.root.parent))
+        variables = f"LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={root}"
+        print(printable(f"  {variables} label-studio"))
+        print(printable(f"  In the project's settings, add the local storage {review.root}, and do not sync it."))
 
 
 def _print(result: Result) -> None:
     if result.error:
         log.error(printable(f"error: {result.error}"))
+    if result.drawn is None:
         return
-    print(printable(str(result.input.path)))
+    print(printable(str(result.source)))
     for edge in result.drawn[:_PRINTED]:
         when = f"  ({edge.seconds[0]:.1f} to {edge.seconds[1]:.1f} s)" if edge.seconds else ""
         print(printable(f"  {edge.score:.2f}  {edge.text}{when}"))
     if not result.drawn:
         print(f"  no relations among the {result.objects} objects that were found")
-    print(printable(f"  -> {result.input.drawn}, {result.input.predictions}"), flush=True)
+    print(printable(f"  -> {result.files[1]}, {result.files[0]}"), flush=True)

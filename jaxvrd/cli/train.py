@@ -3,6 +3,7 @@
 examples:
   jaxvrd train --config demo
   jaxvrd train --config vrd_kg --data my-data --set holdout=true eval_every=500 schedule=cosine
+  jaxvrd train --set dataset=label_studio init=ready --data export.json --workdir runs/mine
 """
 
 from argparse import ArgumentParser, Namespace
@@ -18,8 +19,8 @@ from jaxvrd.tasks.runs import train
 
 
 def add_options(parser: ArgumentParser) -> None:
-    meaning = "a config file, a shipped config's name, or a workdir to go on with"
-    parser.add_argument("--config", required=True, metavar="FILE", help=meaning)
+    meaning = "a config file, a shipped config's name, or a workdir to go on with (default: retrain)"
+    parser.add_argument("--config", default="retrain", metavar="FILE", help=meaning)
     add_data(parser)
     parser.add_argument("--workdir", metavar="DIR", help="where the run is kept (default: runs/CONFIG-seedN)")
     add_set(parser, "CONFIG")

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from jaxvrd.core.settings import Settings, setting
 
-IMAGE_DATASETS = ("vrd", "vg", "vcoco", "hico", "joint", "generated", "generated_looks")
+IMAGE_DATASETS = ("vrd", "vg", "vcoco", "hico", "joint", "coco", "label_studio", "generated", "generated_looks")
 VIDEO_DATASETS = ("vidvrd", "vidor", "generated_video")
 
 

@@ -31,6 +31,7 @@ class ImageDataset:
     senses: Mapping[str, str] = field(default_factory=dict)  # class: synset, where the dataset says
     generate: Callable[[bool], Path] | None = None  # generated scenes are drawn only once their pixels are wanted
     scopes: Sequence[Scope] = ()  # by the images' `source`; none if all is judged everywhere
+    exhaustive: bool = True  # false if its annotators only corrected what a model offered
 
     def split(self, name: str) -> Sequence[ImageAnnotation]:
         require_split(name, self.splits, self.folder)
@@ -70,7 +71,11 @@ class ImageDataset:
         images = (image for split in sorted(self.splits) for image in self.splits[split])
         return digest(
             self.vocabulary,
-            *(part for image in images for part in (image.name, image.boxes, image.classes, image.rows)),
+            *(
+                part
+                for image in images
+                for part in (image.name, image.boxes, image.classes, image.rows, *image.refuted)
+            ),
         )
 
 

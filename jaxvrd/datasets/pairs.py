@@ -79,7 +79,7 @@ class PairTable:
 
 
 class MultiLabelTable(PairTable):
-    """Each related pair is one example, whose labels are all its predicates.
+    """Each pair that has a row, true or refuted, is one example, whose labels are all its predicates.
 
     A predicate that a pair lacks is false only within its image's scope, and only if no earlier scope covers the same
     triplet: HICO-DET says that one `ride`s a skateboard and V-COCO does not, and a model cannot follow both.
@@ -88,10 +88,15 @@ class MultiLabelTable(PairTable):
     def __init__(self, dataset: ImageDataset, features: np.ndarray | None = None) -> None:
         images, predicates = dataset.split("train"), len(dataset.vocabulary.predicates)
         super().__init__(images, predicates, features)
-        _, first, pair = np.unique(self._codes(self.rows[:, 0], self.rows[:, 2]), True, True)
-        self._holds = np.zeros((len(first) + 1, predicates), np.int8)  # the last row is for unrelated pairs
-        self._holds[pair, self.rows[:, 1]] = 1
-        self.rows = np.column_stack([self.rows[first, 0], np.arange(len(first)), self.rows[first, 2]])
+        refuted = [
+            image.refuted + np.array([first, 0, first]) for image, first in zip(images, self._firsts, strict=True)
+        ]
+        rows, true = np.concatenate([*refuted, self.rows]), len(self.rows)
+        self._annotated, first, pair = np.unique(self._codes(rows[:, 0], rows[:, 2]), True, True)
+        self._labels = np.full((len(first) + 1, predicates), NONE, np.int8)  # the last row is for unrelated pairs
+        self._labels[pair, rows[:, 1]] = 0
+        self._labels[pair[-true:], self.rows[:, 1]] = 1
+        self.rows = np.column_stack([rows[first, 0], np.arange(len(first)), rows[first, 2]])
         self._unrelated = len(first)
 
         classes = np.arange(len(dataset.vocabulary.objects))
@@ -108,7 +113,8 @@ class MultiLabelTable(PairTable):
         covers = (self._subjects[:, pairs.classes[:, 0]] & self._objects[:, pairs.classes[:, 1]]).T  # [B, scopes]
         earlier = (covers & (np.arange(covers.shape[1]) < source[:, None])) @ self._predicates
         judged = self._predicates[source] & ~earlier
-        return pairs, np.where(judged, self._holds[rows[:, 1]], NONE).astype(np.int8)
+        labels = self._labels[rows[:, 1]]
+        return pairs, np.where(judged, labels == 1, np.where(earlier, NONE, labels)).astype(np.int8)
 
     def _unrelated_rows(self, subjects: np.ndarray, objects: np.ndarray) -> np.ndarray:
         kept = self._in_scope[subjects]

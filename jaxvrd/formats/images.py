@@ -112,9 +112,9 @@ def resize(image: np.ndarray, height: int, width: int, bicubic: bool = False) ->
     return np.asarray(Image.fromarray(image).resize((width, height), method))
 
 
-def write_image(path: PathLike, image: np.ndarray) -> None:
+def write_image(path: PathLike, image: np.ndarray, quality: int = 90) -> None:
     with writing(path) as file:
-        Image.fromarray(image).save(file, Image.registered_extensions()[Path(path).suffix], quality=90)
+        Image.fromarray(image).save(file, Image.registered_extensions()[Path(path).suffix], quality=quality)
 
 
 def find_images(folder: Path, wanted: Sequence[tuple[str, str]], advice: str) -> list[Path]:

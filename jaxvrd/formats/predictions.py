@@ -163,12 +163,15 @@ def _video_relation(record: Any, tracks: Mapping[int, Track]) -> VideoRelation:
     )
 
 
-def write_predictions(path: PathLike, results: Mapping[str, ImageRelations | VideoRelations]) -> None:
+def write_predictions(
+    path: PathLike, results: Mapping[str, ImageRelations | VideoRelations], head: Mapping[str, Any] | None = None
+) -> None:
     """Writes relations in the benchmarks' form, which their evaluators read.
 
     Args:
         path: the file; a name that ends in .gz is gzipped.
         results: by image file name, or by video id.
+        head: further keys, which come first. With them, the objects are always written too.
 
     Example:
         >>> write_predictions("relations.json.gz", {"ride.jpg": image_relations})
@@ -179,16 +182,19 @@ def write_predictions(path: PathLike, results: Mapping[str, ImageRelations | Vid
         rows = (own.without_known_boxes() for own in long[name]) if name in long else results[name]
         return (relation.record() for relation in rows)
 
-    def tracks(name: str) -> Iterator[dict[str, Any]]:
-        for track in long[name].objects.values():
+    def objects(relations: ImageRelations | VideoRelations) -> Iterator[dict[str, Any]]:
+        if isinstance(relations, ImageRelations):
+            yield from relations[:0].to_dict()["objects"]
+            return
+        for track in relations.objects.values():
             yield {key: getattr(track, key) for key in TRACK_KEYS} | {"boxes": track.boxes.round(2)}
 
     with writing(path) as file:
-        file.write(b'{"version":' + to_json(VERSION) + b',"results":')
+        file.write(to_json({"version": VERSION, **(head or {})})[:-1] + b',"results":')
         file.writelines(_lists({name: records(name) for name in results}))
-        if long:
+        if listed := results if head else long:
             file.write(b',"objects":')
-            file.writelines(_lists({name: tracks(name) for name in long}))
+            file.writelines(_lists({name: objects(own) for name, own in listed.items()}))
         file.write(b"}\n")
 
 

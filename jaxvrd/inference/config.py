@@ -42,6 +42,7 @@ class DetectConfig(Settings):
     neighbours: int = setting(19, "In a video, each object is paired with this many of its nearest; 0 is all.", 0)
     per_pair: int | None = setting(None, "Predicates kept for a pair; 0 keeps all, as the ready model does.", 0)
     top: int = setting(100, "Relations kept for an image; 0 keeps all.", 0)
+    min_score: float | None = setting(None, "The least score of an image's relations; 0.001 for the ready model.", 0)
     crops: int = setting(CROPS, "The pairs of an image that SigLIP looks at, if the model uses it; 0 is off.", 0)
     video_crops: float = setting(1.0, "The same for each second of a video.", 0)
     per_segment: int | None = setting(

@@ -4,16 +4,18 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxvrd.core.errors import require
+from jaxvrd.core.plugins import import_path
 from jaxvrd.core.records import Detections, Track, label_key
 from jaxvrd.core.settings import override
-from jaxvrd.formats.files import PathLike
+from jaxvrd.formats.files import PathLike, digest, file_digest
 from jaxvrd.formats.images import ImageSource
-from jaxvrd.formats.saved_model import TrainedModel
+from jaxvrd.formats.saved_model import WEIGHTS_FILE, TrainedModel
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.formats.weights import Published, fetch
 from jaxvrd.formats.wordnet import builtin_senses, everyday_classes
@@ -69,6 +71,13 @@ class Perception:
     def is_calibrated(self) -> bool:
         """Whether the detector's scores are chances, so that its weak boxes can stay and only weigh little."""
         return isinstance(self._given_detector, NamedDetector)
+
+    @property
+    def detector_fingerprint(self) -> str:
+        """A published detector's name, the content of a workdir's weights, or that of the file with the user's own."""
+        name = self._detector if isinstance(self._detector, PathLike) else import_path(self._detector)
+        files = Path(name, WEIGHTS_FILE), Path(str(name).rpartition(":")[0])
+        return digest(str(name), [file_digest(file) for file in files if name not in PUBLISHED and file.is_file()])
 
     def prepare(self, detecting: bool) -> None:
         """Loads the networks, after one message that names all that must be downloaded."""
@@ -176,7 +185,7 @@ class Perception:
             self._fetch(PUBLISHED[self._detector])
         wanted = self._config.classes
         detector: Any = (
-            self._network if shared else as_detector(self._detector, config.weights, wanted or self._usual_classes())
+            self._network if shared else as_detector(self._detector, config.weights, wanted or self.usual_classes())
         )
         if isinstance(detector, NetworkDetector):
             found = set(names_for(detector.classes, wanted).values())
@@ -194,11 +203,11 @@ class Perception:
         own = self._network and getattr(self._given_detector, "fingerprint", None) == self._network.fingerprint
         return self._configured(self._config.video_size or (None if own else VIDEO_SIZE), self._least_score(True))
 
-    def _usual_classes(self) -> list[str]:
+    def usual_classes(self) -> tuple[str, ...]:
         """The everyday ones, and those that the model's own data brought."""
         listed = builtin_senses() | everyday_classes()
         own = [name for name in self._model.metadata.vocabulary.objects if label_key(name) not in listed]
-        return [*everyday_classes(), *own]
+        return (*everyday_classes(), *own)
 
     def _configured(self, size: int | None, confidence: float | None) -> Detector:
         """The settings reach a shipped detector. The caller's own has its own."""

@@ -6,8 +6,10 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeAlias, cast, overload
 
+import jax
 import numpy as np
 
+from jaxvrd import __version__
 from jaxvrd.association.associator import Associator
 from jaxvrd.association.config import AssociationConfig
 from jaxvrd.association.hysteresis import HysteresisConfig
@@ -17,8 +19,8 @@ from jaxvrd.core.arrays import batched
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.records import Detections, ImageRelations, Track, VideoRelations
-from jaxvrd.core.settings import override
-from jaxvrd.formats.files import PathLike
+from jaxvrd.core.settings import flatten, override
+from jaxvrd.formats.files import PathLike, digest
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.media import Media, open_media, open_video
 from jaxvrd.formats.saved_model import TrainedModel
@@ -205,6 +207,11 @@ class RelationDetector:
         """
         return self._image_predictor.likely_predicates(subject, object, count)
 
+    def fingerprint(self, detecting: bool) -> str:
+        """Changes whenever a result would: with the release, the model, a setting or, if `detecting`, the detector."""
+        model = digest(self.model.metadata.vocabulary, *jax.tree.leaves(self.model.params))
+        return digest(__version__, model, flatten(self.config), detecting and self.perception.detector_fingerprint)
+
     # The steps of `images` and `video`, for `evaluate`, which also scores what lies between them.
 
     def score_pairs(
@@ -244,7 +251,9 @@ class RelationDetector:
 
     def rank(self, scores: PairScores) -> ImageRelations:
         """An image's best relations."""
-        return scores.best(1 if self.config.per_pair is None else self.config.per_pair, self.config.top)
+        return scores.best(
+            1 if self.config.per_pair is None else self.config.per_pair, self.config.top, self.config.min_score or 0
+        )
 
     def track(self, source: VideoSource) -> list[Track]:
         """The tracks of the objects that the detector finds in a video."""

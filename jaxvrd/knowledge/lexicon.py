@@ -49,29 +49,24 @@ def lineage(synset: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-def all_senses(name: str) -> list[str]:
-    """Every thing that a name can stand for."""
-    key = label_key(name)
-    return [*dict.fromkeys([*filter(None, [_listed().get(key)]), *senses_of(key, read_things()[1])])]
-
-
 @cache
-def _listed() -> dict[str, str]:
+def listed_senses() -> dict[str, str]:
+    """The classes whose senses the package lists."""
     return builtin_senses() | everyday_classes()
 
 
 def _candidates(name: str) -> list[str]:
     words = name.split()
     for phrase in (" ".join(words[start:]) for start in range(len(words))):
-        if phrase in _listed():
-            return [_listed()[phrase]]
+        if phrase in listed_senses():
+            return [listed_senses()[phrase]]
         if senses := senses_of(phrase, read_things()[1]):
             return senses
     return []
 
 
 def _likeliest(name: str, candidates: Sequence[str], text: Callable[[Sequence[str]], np.ndarray]) -> str:
-    others = [own for own, sense in _listed().items() if sense and own != name]
+    others = [own for own, sense in listed_senses().items() if sense and own != name]
     vectors = text([name, *others])
     vectors = vectors - vectors[1:].mean(0)
     cosines = vectors[1:] @ vectors[0] / np.linalg.norm(vectors[1:], axis=1)
@@ -81,6 +76,6 @@ def _likeliest(name: str, candidates: Sequence[str], text: Callable[[Sequence[st
         ours, theirs = set(lineage(first)), set(lineage(second))
         return len(ours & theirs) / len(ours | theirs)
 
-    table = np.array([[likeness(sense, _listed()[others[row]]) for row in nearest] for sense in candidates])
+    table = np.array([[likeness(sense, listed_senses()[others[row]]) for row in nearest] for sense in candidates])
     weights = cosines[nearest].clip(1e-3) ** 2
     return candidates[int(np.argmax(table @ weights / weights.sum() - _RANK_PENALTY * np.arange(len(candidates))))]

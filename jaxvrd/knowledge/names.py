@@ -56,6 +56,11 @@ class ClassResolver:
         labeller.number(new)
         return self._extended(tuple(labeller.names))
 
+    def senses(self, labels: Sequence[str]) -> dict[str, str]:
+        """Each label's WordNet synset, or ""."""
+        distinct = sorted(set(labels))
+        return dict(zip(distinct, choose_senses(distinct, self._text), strict=True))
+
     def in_terms_of(self, vocabulary: Vocabulary, wanted: Collection[str]) -> Vocabulary:
         """Renames each class that is not wanted to the model's own word for it: `bicycle` is scored as `bike`."""
         foreign = [name for name in vocabulary.objects if name not in wanted and label_key(name) not in self._rows]
@@ -65,7 +70,14 @@ class ClassResolver:
         return replace(vocabulary, objects=objects)
 
     def _extend(self, names: tuple[str, ...]) -> Classes:
-        own = [_Meaning(*meaning) for meaning in enumerate(self._ontology.lineages)]
+        ontology = self._ontology
+        person = next((row for row, own in enumerate(ontology.lineages) if own[:1] and own[0] == _PERSON), NONE)
+        own = [
+            _Meaning(person, ontology.lineages[person])
+            if not seen and person != NONE and _PERSON in line
+            else _Meaning(row, line)
+            for row, (seen, line) in enumerate(zip(ontology.seen, ontology.lineages, strict=True))
+        ]
         rows, lineages = zip(*own, *self._meanings(names), strict=True)
         vectors = np.array(self._ontology.vectors, np.float32)
         if len(vectors):

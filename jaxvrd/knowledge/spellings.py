@@ -26,6 +26,11 @@ def usual_class(name: str) -> str:
     return _table()["classes"].get(label_key(name), label_key(name))
 
 
+def class_spellings(name: str) -> set[str]:
+    usual = usual_class(name)
+    return {usual, *(other for other, own in _table()["classes"].items() if own == usual)}
+
+
 def usual_predicate(name: str) -> str:
     """`beside` is `next to`."""
     return _table()["predicates"].get(label_key(name), label_key(name))

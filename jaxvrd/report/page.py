@@ -1,55 +1,96 @@
-"""One self-contained HTML page for a run of `jaxvrd detect`."""
+"""One HTML page for a whole results folder. It holds every relation as data, and builds only what is on screen."""
 
 import base64
-from collections.abc import Iterator, Sequence
+import mimetypes
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import jinja2
+import numpy as np
+from markupsafe import Markup
 
-from jaxvrd.formats.files import writing
-from jaxvrd.report.highlights import Edge
+from jaxvrd.formats.files import to_json
+from jaxvrd.formats.results import Object, Summary
+from jaxvrd.knowledge.telling import tellingness
+from jaxvrd.knowledge.words import class_words, predicate_words
+from jaxvrd.report.highlights import PALETTE
 
-_LARGEST_EMBEDDED = 200 * 2**20  # bytes; browsers refuse much longer strings, so a larger video is linked
-
-
-class Section(NamedTuple):
-    title: str
-    error: str = ""
-    media: Path | None = None  # the drawn image or video
-    relations: Sequence[dict[str, Any]] = ()
-    seconds: float | None = None  # a video's length
+SIGNATURE = b'<link rel="icon" href="data:,">\n<title>Relations</title>'  # in the pages of every release
+_LARGEST_EMBEDDED = 5_000_000  # bytes; a folder with more media than this is linked to
 
 
-def relation_rows(edges: Sequence[Edge], drawn: Sequence[Edge]) -> list[dict[str, Any]]:
-    chosen = set(map(id, drawn))
-    return [
-        {
-            "subject": edge.subject._asdict(),
-            "predicate": edge.predicate,
-            "object": edge.object._asdict(),
-            "score": edge.score,
-            "seconds": edge.seconds,
-            "boxes": [tube[0].round(1).tolist() for tube in edge.boxes],
-            "drawn": id(edge) in chosen,
-        }
-        for edge in edges
+class Entry(NamedTuple):
+    """A result, and where its media would be."""
+
+    summary: Summary
+    preview: Path
+    picture: Path
+    video: Path
+
+    @property
+    def media(self) -> tuple[Path | None, Path | None]:
+        """The picture to show and the video to play, where there are any."""
+        picture = next((path for path in (self.preview, self.picture) if path.is_file()), None)
+        return picture, self.video if self.video.is_file() else None
+
+
+def render_page(folder: Path, entries: Sequence[Entry], errors: Sequence[str], min_score: float) -> bytes:
+    media = [entry.media for entry in entries]
+    embed = sum(path.stat().st_size for own in media for path in own if path) <= _LARGEST_EMBEDDED
+    classes: dict[tuple[str, str | None], int] = {}
+    predicates: dict[str, int] = {}
+    files = [
+        _file(entry.summary, classes, predicates) | {"media": [path and _address(path, folder, embed) for path in own]}
+        for entry, own in zip(entries, media, strict=True)
     ]
-
-
-def write_page(path: Path, sections: Sequence[Section]) -> None:
+    data = {
+        "files": files,
+        "classes": [{"name": label, "words": sorted(class_words(label, sense))} for label, sense in classes],
+        "predicates": [
+            {"name": name, "words": sorted(predicate_words(name)), "telling": tellingness(name)} for name in predicates
+        ],
+        "palette": PALETTE,
+    }
     environment = jinja2.Environment(loader=jinja2.PackageLoader("jaxvrd.report"), autoescape=True)
-    parts = environment.get_template("report.html").generate(sections=sections, encoded=_encoded, link=_link)
-    with writing(path) as file:
-        file.writelines(part.encode(errors="replace") for part in parts)
+    page = environment.get_template("report.html").render(
+        data=Markup(to_json(data).decode().replace("<", "\\u003c")),
+        layout=Markup((Path(__file__).parent / "templates/vendor/dagre.min.js").read_text("utf-8")),
+        errors=errors,
+        min_score=min_score,
+    )
+    return page.encode(errors="replace")
 
 
-def _link(media: Path) -> str:
-    return quote(media.name, errors="replace") if media.stat().st_size > _LARGEST_EMBEDDED else ""
+def _file(summary: Summary, classes: dict[Any, int], predicates: dict[str, int]) -> dict[str, Any]:
+    """Lists of whole numbers, since thousands of files must fit. data.js names their columns."""
+    origin = summary.origin
+    used = {own.id: own for relation in summary.relations for own in (relation.subject, relation.object)}
+    rows = {identity: row for row, identity in enumerate(used)}
+
+    def described(own: Object) -> list[int]:
+        label = classes.setdefault((own.label, origin.senses.get(own.label)), len(classes))
+        if len(own.frames) == 1:
+            return [label, int(own.frames[0]), *map(round, own.boxes[0])]
+        return [label, *np.column_stack([own.frames, own.boxes]).round().astype(int).ravel().tolist()]
+
+    relations = [
+        [
+            rows[own.subject.id],
+            predicates.setdefault(own.predicate, len(predicates)),
+            rows[own.object.id],
+            round(1000 * own.score),
+        ]
+        + ([*(round(second, 3) for second in own.seconds), *own.frames] if own.seconds else [])
+        for own in summary.relations
+    ]
+    seconds = origin.seconds or max((own.seconds[1] for own in summary.relations if own.seconds), default=None)
+    objects = list(map(described, used.values()))
+    return {"name": origin.key, "size": origin.size, "seconds": seconds, "objects": objects, "relations": relations}
 
 
-def _encoded(media: Path) -> Iterator[str]:
-    with media.open("rb") as file:
-        while chunk := file.read(3 * 2**18):
-            yield base64.b64encode(chunk).decode()
+def _address(path: Path, folder: Path, embed: bool) -> str:
+    if embed:
+        return f"data:{mimetypes.types_map[path.suffix]};base64,{base64.b64encode(path.read_bytes()).decode()}"
+    return quote(path.relative_to(folder).as_posix(), errors="surrogateescape")

@@ -1,22 +1,17 @@
 """A sweep's table and plot."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxvrd.formats.files import PathLike, write_text
+from jaxvrd.formats.spreadsheets import to_csv
 from jaxvrd.report.figures import BLUE, GREY, new_figure, save_figure
 
 _PANELS_A_ROW = 4
 
 
 def write_csv(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    write_text(path, text.getvalue())
+    write_text(path, to_csv(list(rows[0]), ([row.get(key) for key in rows[0]] for row in rows)))
 
 
 def plot_sweep(rows: Sequence[Mapping[str, Any]], keys: Sequence[str], goal: str, path: PathLike) -> None:

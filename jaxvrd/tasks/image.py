@@ -15,8 +15,7 @@ from jaxvrd.core.config import Config
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections, ImageAnnotation, ImageRelations, Labeller, Vocabulary
-from jaxvrd.datasets.images import open_images
-from jaxvrd.datasets.joint import open_joint
+from jaxvrd.datasets.named import image_dataset
 from jaxvrd.datasets.pairs import MultiLabelTable, PairTable
 from jaxvrd.datasets.photographs import open_photographs, without_photographs
 from jaxvrd.formats.coco import read_image_detections
@@ -35,6 +34,7 @@ from jaxvrd.relations.image.ranking import FrequencyBaseline, PairScores
 from jaxvrd.relations.layout import mirror_map
 from jaxvrd.tasks.correction import as_detected, with_correction
 from jaxvrd.tasks.knowledge import build_knowledge
+from jaxvrd.tasks.retraining import plan_retraining
 from jaxvrd.tasks.scoring import Ranks, score_images
 from jaxvrd.tasks.task import NO_PIXELS, EvalOptions, Evaluation, Plan, SplitAbsent, Task
 from jaxvrd.training.stage import Stage, adam, last_optimizer
@@ -53,8 +53,7 @@ class ImageDataTask(Task[ConfigT]):
         self, config: ConfigT, data: str | None, left_out: Collection[str] = (), **vocabulary_sizes: int
     ) -> None:
         super().__init__(config, data)
-        joint = config.dataset == "joint"
-        dataset = open_joint(data) if joint else open_images(config.dataset, data, config.generated, **vocabulary_sizes)
+        dataset = image_dataset(config.dataset, data, config.generated, **vocabulary_sizes)
         dataset = without_photographs(dataset, left_out)
         self.dataset = dataset.with_holdout(config.fold) if config.holdout else dataset
         self._sources: dict[str, list[ImageSource]] = {}
@@ -101,6 +100,9 @@ class ImageTask(ImageDataTask[ImageConfig]):
         config, dataset = self.config, self.dataset
         encoder = as_encoder(config.appearance, config.weights)
         features, fingerprints = self._training_features(encoder) if encoder else (None, {})
+        if config.init:
+            plan = plan_retraining(config, dataset, features)
+            return replace(plan, fingerprints=plan.fingerprints | fingerprints)
         pairs = PairTable(dataset.split("train"), len(dataset.vocabulary.predicates), features)
         stages, ontology, graph = build_knowledge(
             config, dataset.vocabulary, dataset.training_triplets(), dataset.senses

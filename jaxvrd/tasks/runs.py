@@ -22,9 +22,11 @@ from jaxvrd.formats.saved_model import (
 )
 from jaxvrd.inference.config import split_settings
 from jaxvrd.inference.models import ModelLike, load_model
+from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.report.training_plots import plot_losses, plot_recalls, plot_validation
 from jaxvrd.tasks.detector import DetectorTask
 from jaxvrd.tasks.image import ImageTask
+from jaxvrd.tasks.retraining import with_architecture
 from jaxvrd.tasks.task import PRESETS, EvalOptions, Evaluation, SplitAbsent, Task
 from jaxvrd.tasks.video import VideoTask
 from jaxvrd.training.history import read_rows
@@ -69,13 +71,15 @@ def train(config: Config, data: PathLike | None = None, workdir: PathLike | None
     folder = Workdir(workdir or f"runs/{config.dataset}-seed{config.seed}")
     if is_encoder_path(appearance := flatten(config).get("appearance", "none")):
         config = override(config, {"appearance": str(folder_of(appearance))})
+    if isinstance(config, ImageConfig) and config.init:
+        config = with_architecture(config)
     before = _earlier_run(folder, config)
     data = str(folder_of(data)) if data else before.data if before else None
     task = TASKS[config.TASK](config, data)
     if config.eval_every and (split := task.reported_split(None)) != "holdout":
         log.info(f"The validation curves are on the {split} split. To choose settings by them, add --set holdout=true.")
     plan = task.plan()
-    check_shapes(plan.stages)
+    check_shapes(plan.stages, plan.fixed)
 
     def trained(params: Params) -> TrainedModel[Config]:
         return TrainedModel(config, plan.metadata, params, data)
@@ -84,7 +88,9 @@ def train(config: Config, data: PathLike | None = None, workdir: PathLike | None
         hosts.by_leader(
             lambda: _claim(folder, config, RunRecord(config.TASK, flatten(config), data, plan.fingerprints))
         )
-        params = fit(plan.stages, config, folder, lambda own: task.evaluate(trained(own), EvalOptions()).metrics)
+        params = fit(
+            plan.stages, config, folder, lambda own: task.evaluate(trained(own), EvalOptions()).metrics, plan.fixed
+        )
         model = task.finish(trained(params))
         hosts.by_leader(lambda: _write_training(folder, model))
         try:

@@ -9,7 +9,8 @@ from jaxvrd.core.config import IMAGE_DATASETS, VIDEO_DATASETS
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records.vocabulary import Vocabulary, predicates_of, triplet_codes
-from jaxvrd.datasets.images import ImageDataset, open_images
+from jaxvrd.datasets.images import ImageDataset
+from jaxvrd.datasets.named import image_dataset
 from jaxvrd.datasets.splits import HOLDOUT
 from jaxvrd.datasets.videos import VideoDataset, open_videos
 from jaxvrd.formats.files import PathLike
@@ -69,7 +70,7 @@ def evaluate_predictions(
 
     Args:
         path: JSON in the benchmarks' form.
-        dataset: the layout of the annotations: vrd, vg, vcoco, hico, vidvrd or vidor.
+        dataset: the layout of the annotations: vrd, vg, vcoco, hico, coco, label_studio, vidvrd or vidor.
         data: their folder; without it, the published ones are downloaded.
         split: by default, the public test split.
 
@@ -84,7 +85,7 @@ def evaluate_predictions(
 
 
 def _score_image_file(path: PathLike, name: str, data: PathLike | None, split: str | None) -> Evaluation:
-    predictions, dataset = read_image_predictions(path), open_images(name, data)
+    predictions, dataset = read_image_predictions(path), image_dataset(name, data)
     dataset = dataset.with_holdout(0) if split == HOLDOUT else dataset
     images = dataset.split(split or "test")
     found, counts = check_ids(path, predictions, [image.name for image in images], "images")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Generic, TypeVar
 
+from jaxvrd.core.arrays import Params
 from jaxvrd.core.config import Config
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.settings import flatten
@@ -26,6 +27,7 @@ class Plan:
     stages: list[Stage]
     metadata: Metadata
     fingerprints: dict[str, str]  # of each input's content, so that a resumed run can name what changed
+    fixed: Params = field(default_factory=dict)  # the parameters of stages that are taken over, and not trained
 
 
 @dataclass(frozen=True)

@@ -27,13 +27,17 @@ _STEPS_BETWEEN_POLLS = 10  # hosts must stop at the same step, and agreeing on i
 
 
 def fit(
-    stages: Sequence[Stage], config: Config, workdir: Workdir | None = None, validate: Validate | None = None
+    stages: Sequence[Stage],
+    config: Config,
+    workdir: Workdir | None = None,
+    validate: Validate | None = None,
+    fixed: Params | None = None,
 ) -> Params:
-    """Trains the stages in turn and returns their parameters by name.
+    """Trains the stages in turn and returns their parameters by name, after any that are `fixed`.
 
     With a workdir, it logs, saves and resumes, and validates the last stage every `config.eval_every` steps.
     """
-    earlier: Params = {}
+    earlier = fixed or {}
     with _deferred_signals(workdir is not None) as signals:
         for stage in stages:
             run = _StageRun(stage, config, workdir, validate if stage is stages[-1] else None, signals)

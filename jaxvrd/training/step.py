@@ -33,9 +33,9 @@ def _keys(stage: Stage, seed: Array) -> jax.Array:
     return jax.random.split(jax.random.fold_in(jax.random.key(seed), np.uint32(_stream(stage))))
 
 
-def check_shapes(stages: Sequence[Stage]) -> None:
+def check_shapes(stages: Sequence[Stage], fixed: Params) -> None:
     """Traces every stage's initialisation, so that a model that cannot run fails before anything is trained."""
-    earlier: Params = {}
+    earlier = dict(fixed)
     for stage in stages:
         earlier[stage.name] = jax.eval_shape(stage.init, jax.random.key(0), earlier)
 

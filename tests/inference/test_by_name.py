@@ -13,8 +13,8 @@ from jaxvrd.relations.image.predict import ImagePredictor
 from jaxvrd.report.highlights import edges_of, highlights
 from jaxvrd.vision.owlvit.weights import name_vectors
 from jaxvrd.vision.siglip.weights import SiglipEncoder, sentence_vectors
+from tests.helpers import MOUNT, RIDER
 
-RIDER, MOUNT = [130, 30, 189, 169], [70, 100, 269, 229]
 RIDING = Detections([RIDER, MOUNT], ["person", "horse"])
 
 

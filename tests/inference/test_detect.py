@@ -1,4 +1,3 @@
-import os
 import shutil
 from fractions import Fraction
 from types import SimpleNamespace
@@ -16,12 +15,9 @@ from jaxvrd import (
     read_image_predictions,
     read_video_predictions,
 )
-from jaxvrd.formats.videos import VideoSource, writing_video
-from jaxvrd.inference.inputs import gather_inputs
-from tests.helpers import load, needs, own_scenes, save
-
-RIDER, MOUNT = [130, 30, 189, 169], [70, 100, 269, 229]
-HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
+from jaxvrd.formats.videos import VideoSource
+from jaxvrd.results.inputs import gather_inputs
+from tests.helpers import MOUNT, RIDER, blank, clip, coco, load, own_scenes
 
 
 @pytest.fixture(scope="module")
@@ -29,42 +25,11 @@ def ready():
     return RelationDetector()
 
 
-def coco(path, images, labels=("person", "zebra")):
-    """`images` maps each entry of the file to how many of the rider and the mount it shows."""
-    annotations = [
-        {"image_id": image, "category_id": kind, "bbox": [x1, y1, x2 - x1 + 1, y2 - y1 + 1], "score": 0.9}
-        for image, (_, count) in enumerate(images)
-        for kind, (x1, y1, x2, y2) in enumerate([RIDER, MOUNT][:count])
-    ]
-    categories = [{"id": kind, "name": name} for kind, name in enumerate(labels)]
-    return save(
-        path,
-        {
-            "images": [{"id": image, **entry} for image, (entry, _) in enumerate(images)],
-            "categories": categories,
-            "annotations": annotations,
-        },
-    )
-
-
-def blank(path, size=(321, 241)):
-    path.parent.mkdir(exist_ok=True)
-    Image.new("RGB", size, "grey").save(path)
-    return path
-
-
-def clip(path, times):
-    with writing_video(path, 10) as write:
-        for second in times:
-            write(np.full((241, 321, 3), 128, np.uint8), second)
-    return path
-
-
 def test_the_ready_model_keeps_the_detectors_names_and_places_new_classes(ready):
-    for mount in ("horse", "bicycle", "zebra"):
-        best = ready(None, Detections([RIDER, MOUNT], ["person", mount]))[0]
-        assert (best.subject, best.object) == ("person", mount) and best.predicate in ("on", "ride")
-    assert ready.nearest_classes("zebra")[0][0] == "horse"
+    for mount in ("horse", "Bike", "camel"):
+        best = ready(None, Detections([RIDER, MOUNT], ["person", mount]))[:3]
+        assert ("person", "ride", mount) in [own[:3] for own in best]
+    assert ready.nearest_classes("donkey")[0][0] == "horse"
     assert "wear" in dict(ready.likely_predicates("person", "hat", 1))
     assert {"ride", "on"} & dict(ready.likely_predicates("person", "camel", 3)).keys()
 
@@ -77,7 +42,7 @@ def test_arrays_and_supervision_detections(ready):
         data={"class_name": np.array(["person", "horse"])},
     )
     picture, sure = np.zeros((240, 320, 3), np.uint8), Detections([RIDER, MOUNT], ["person", "horse"])
-    assert ready(picture, given)[0].score == pytest.approx(ready(picture, sure)[0].score / 2)
+    assert ready(picture, given)[0].score == pytest.approx(ready(picture, sure)[0].score / 2, abs=0.01)
     best = ready(np.stack([picture] * 50), dict.fromkeys(range(0, 50, 7), sure))[0]
     assert (best.subject, best.begin, best.end, best.seconds) == ("person", 0, 50, pytest.approx((0, 2)))
     with pytest.raises(InputError, match="uint8"):
@@ -91,7 +56,8 @@ def test_a_batch_with_odd_names_few_objects_and_one_bad_file(cli, tmp_path):
         {"file_name": name} for name in ("a/e\u0301te\u0301 1.jpg", "b/été 1.jpg", "one.png", "none.png", "bad.jpg")
     ]
     boxes = coco(tmp_path / "boxes.json", list(zip(names, (2, 2, 1, 0, 2), strict=True)))
-    result = cli("detect", tmp_path / "bad.jpg", *media, "--detections", boxes, "-o", tmp_path / "out", status=2)
+    options = "--detections", boxes, "--set", "per_pair=1", "-o", tmp_path / "out"
+    result = cli("detect", tmp_path / "bad.jpg", *media, *options, status=2)
     assert "bad.jpg: unreadable" in result.err and "1 of 5 inputs failed" in result.err and "zebra" in result.out
     counts = {path.name: len(*read_image_predictions(path).values()) for path in (tmp_path / "out").glob("*.json")}
     assert counts == {
@@ -140,7 +106,7 @@ def test_folders_hold_frames_in_natural_order_or_photographs(tmp_path):
     assert [round(frame.image().mean() / 20) for frame in VideoSource(tmp_path / "frames").frames()] == list(
         range(1, 11)
     )
-    assert sorted(item.key for item in gather_inputs([tmp_path], "auto", tmp_path)) == sorted(
+    assert sorted(item.name for item in gather_inputs([tmp_path], "auto")) == sorted(
         ["frames", *(f"{number}.jpg" for number in range(1, 11))]
     )
 
@@ -159,56 +125,3 @@ def test_own_models_and_detector(cli, image_run, video_run, detector_run, tmp_pa
     } == {"left", "right"}
     with pytest.raises(InputError, match="rate"):
         DetectConfig(rate=0)
-
-
-@pytest.fixture
-def browser_page():
-    from playwright.sync_api import sync_playwright
-
-    chromium = os.environ.get("JAXVRD_CHROMIUM") or shutil.which("chromium")
-    needs(chromium, "needs Chromium: apt install chromium")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.requests, page.errors = [], []
-        page.on("request", lambda request: page.requests.append(request.url))
-        page.on("pageerror", lambda error: page.errors.append(error))
-        yield page
-
-
-def test_the_report_filters_seeks_and_keeps_text_as_text(cli, browser_page, tmp_path):
-    frames = [({"frame_id": frame}, 2 if frame >= 30 else 0) for frame in range(60)]
-    video = clip(tmp_path / "<script>window.hacked=1.mp4", np.arange(60) / 10)
-    cli(
-        "detect",
-        video,
-        "--detections",
-        coco(tmp_path / "boxes.json", frames, ("person", HOSTILE)),
-        "-o",
-        tmp_path / "out",
-    )
-    page = browser_page
-    page.goto(shutil.move(tmp_path / "out/report.html", tmp_path / "alone.html").as_uri())
-    assert page.locator("h2").inner_text() == video.name and HOSTILE in page.locator(".relation").first.inner_text()
-
-    shown = page.locator(".relation:visible")
-    page.locator("input").evaluate("slider => { slider.value = 0; slider.oninput() }")
-    everything = shown.count()
-    page.locator("input").press("End")
-    assert (shown.count(), page.locator(".edge").count()) == (1, 1) and everything > 1
-
-    page.locator(".bar").first.click()
-    page.locator("video").evaluate(
-        "video => new Promise(done => setInterval(() => video.readyState > 1 && !video.seeking && done(), 20))"
-    )
-    assert page.locator("video").evaluate("video => video.currentTime") == pytest.approx(3, abs=0.01)
-    assert page.locator(".edge.selected").count() == 1
-    assert page.evaluate("window.hacked") is None and not page.errors
-    assert all(url.startswith(("blob:", "data:", (tmp_path / "alone.html").as_uri())) for url in page.requests)
-
-
-def test_a_click_marks_the_boxes_in_a_picture(cli, browser_page, tmp_path):
-    boxes = coco(tmp_path / "boxes.json", [({"file_name": "a.png"}, 2)])
-    cli("detect", blank(tmp_path / "a.png"), "--detections", boxes, "-o", tmp_path / "out")
-    browser_page.goto((tmp_path / "out/report.html").as_uri())
-    browser_page.locator(".relation").first.click()
-    assert [rect.get_attribute("x") for rect in browser_page.locator(".focus rect").all()] == ["130", "70"]

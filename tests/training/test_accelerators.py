@@ -20,9 +20,9 @@ from jaxvrd.vision.backbones import VGG16, Backbone
 from jaxvrd.vision.detr.model import Detr, DetrConfig
 from jaxvrd.vision.faster_rcnn.model import FasterRcnn
 from jaxvrd.vision.owlvit.model import OwlVitImage, OwlVitText
+from jaxvrd.vision.regions import pool_regions
 from jaxvrd.vision.siglip.model import SiglipImage, SiglipText
 from jaxvrd.vision.transformer import TransformerConfig
-from jaxvrd.vision.regions import pool_regions
 from tests.helpers import TINY, TINY_DETECTOR, TINY_VIDEO, observations, random_video
 
 

@@ -1,7 +1,7 @@
 """Objects and relations in one image."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
@@ -138,7 +138,7 @@ class Detections:
             ('dog',)
         """
         rows = np.arange(len(self))[rows]
-        features, ids = (None if field is None else field[rows] for field in (self.features, self.ids))
+        features, ids = (None if own is None else own[rows] for own in (self.features, self.ids))
         labels = tuple(self.labels[row] for row in rows)
         return replace(
             self, boxes=self.boxes[rows], labels=labels, scores=self.scores[rows], features=features, ids=ids
@@ -245,6 +245,7 @@ class ImageAnnotation:
     classes: np.ndarray  # [N]
     rows: np.ndarray  # [R, 3]: the subject's index in boxes, the predicate, the object's index
     source: int = 0  # which of the datasets that were joined it comes from
+    refuted: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # rows that a reviewer removed
 
     @property
     def pairs(self) -> np.ndarray:

@@ -32,6 +32,9 @@ class ImageConfig(RelationConfig):
     TASK: ClassVar[str] = "image"
 
     model: ImageModel = part(MODELS, "pair_head", "The model.")
+    init: str = setting(
+        "", "A workdir, or `ready`, to start from. It brings its architecture, and keeps what it knows."
+    )
     mapping: MappingConfig = field(default_factory=MappingConfig)
     negatives: float = setting(0.0, 'Unannotated pairs, taught as "no relation", for each annotated one.', 0, 100)
     pasted: float = setting(0.0, "The share of those negatives whose object is taken from another image.", 0, 1)
@@ -43,7 +46,7 @@ class ImageConfig(RelationConfig):
     predicates: int = setting(100, "The number of Visual Genome's predicates that are kept.", 1)
 
     def prediction_defaults(self) -> dict[str, Any]:
-        return {"per_pair": 0} if self.multi_label else {}
+        return {"per_pair": 0, "min_score": 0.001} if self.multi_label else {}
 
     def __post_init__(self) -> None:
         super().__post_init__()

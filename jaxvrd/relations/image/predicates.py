@@ -30,10 +30,11 @@ class Predicates:
     def judged(self, classes: Classes, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[n, P] twice: whether training judged each predicate for the pairs' subjects, and for their objects too."""
         own = np.asarray(classes.table.own)[pairs]
+        own = np.where(own == NONE, pairs, own)  # a class that retraining added has a number, but no row of its own
         shape = len(pairs), len(self._metadata.vocabulary.predicates)
         of_subject, of_both = (np.full(shape, not self._metadata.scopes) for _ in range(2))
         for scope in self._metadata.scopes:
-            rows = (own[:, 0] == scope.subject) | (scope.subject == NONE)
+            rows = (own[:, 0] == scope.subject) | (pairs[:, 0] == scope.subject) | (scope.subject == NONE)
             of_subject[np.ix_(rows, scope.predicates)] = True
             of_both[np.ix_(rows & np.isin(own, scope.classes).all(1), scope.predicates)] = True
         return of_subject, of_both

@@ -32,7 +32,7 @@ class PairScores:
         fields = ("pairs", "classes", "predicates", "related")
         return replace(self, **{name: getattr(self, name)[rows] for name in fields})
 
-    def best(self, per_pair: int, top: int) -> ImageRelations:
+    def best(self, per_pair: int, top: int, least: float = 0) -> ImageRelations:
         """The best relations, each scored by its two detections times its predicate's probability. 0 keeps all."""
         scores = self.predicates * (self.related * self.ceilings)[:, None]
         # A pair outside the best `top` by its best predicate has no relation among them.
@@ -40,6 +40,7 @@ class PairScores:
         predicates = np.argsort(-scores[rows], axis=1, kind="stable")[:, : per_pair or None]
         rows, predicates = rows.repeat(predicates.shape[1]), predicates.ravel()
         order = np.argsort(-scores[rows, predicates], kind="stable")[: top or None]
+        order = order[scores[rows[order], predicates[order]] >= least]
         rows, predicates = rows[order], predicates[order]
         triplets = np.column_stack([self.classes[rows, 0], predicates, self.classes[rows, 1]])
         ids = self.pairs[rows]

@@ -1,34 +1,23 @@
-"""What the paths given to `jaxvrd detect` stand for, and the names that their results get."""
+"""What the paths given to `jaxvrd detect` stand for."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
+from jaxvrd.core.records import Detections
+from jaxvrd.core.records.videos import TRACK_KEYS
 from jaxvrd.formats import images, videos
 from jaxvrd.formats.coco import read_frame_detections, read_image_detections
-from jaxvrd.formats.files import PathLike, is_json, visible_files
+from jaxvrd.formats.files import PathLike, digest, is_json, visible_files
 from jaxvrd.formats.matching import find_by_name
 from jaxvrd.formats.media import is_video, open_media
 from jaxvrd.formats.mot import read_mot
 from jaxvrd.formats.vidvrd import read_tracks
-
-MARK = ".relations"
-_LONGEST_STEM = 50  # characters; a file name holds 255 bytes
-
-
-class Input(NamedTuple):
-    path: Path
-    predictions: Path
-    drawn: Path
-
-    @property
-    def key(self) -> str:
-        """Its id in the predictions: an image's file name, or a video's without its suffix."""
-        return open_media(self.path).name
+from jaxvrd.results.folder import MARK
 
 
 class GivenObjects(NamedTuple):
@@ -42,39 +31,41 @@ class GivenObjects(NamedTuple):
     def path(self) -> PathLike | None:
         return self.detections or self.tracks
 
-    def read(self, inputs: Sequence[Input]) -> list[Any]:
+    def fingerprint(self, objects: Any) -> str:
+        """Of one input's objects, so that a change to another's entry redoes only that other."""
+        if isinstance(objects, Detections):
+            return digest(objects.boxes, objects.labels, objects.scores, objects.ids)
+        if isinstance(objects, Mapping):
+            return digest(*(part for frame, own in objects.items() for part in (frame, self.fingerprint(own))))
+        return digest(*(getattr(track, key) for track in objects or () for key in TRACK_KEYS))
+
+    def read(self, inputs: Sequence[Path]) -> list[Any]:
         """Each input's objects; None where there are none."""
         if not self.path:
             return [None] * len(inputs)
-        videos = [is_video(item.path) for item in inputs]
+        videos = [is_video(item) for item in inputs]
         if self.detections and not any(videos):
-            return find_by_name(read_image_detections(self.path), [item.path.as_posix() for item in inputs])
+            return find_by_name(read_image_detections(self.path), [item.as_posix() for item in inputs])
         require(all(videos) or self.detections, "--tracks is for videos. Give the boxes of images with --detections.")
         if self.tracks and is_json(self.path):
             require(not self.classes, "--classes is for MOT text. The tracks JSON names its own.")
             by_name = read_tracks(self.path)
-            return [*by_name.values()] if len(by_name) == len(inputs) == 1 else [by_name.get(own.key) for own in inputs]
+            return (
+                [*by_name.values()]
+                if len(by_name) == len(inputs) == 1
+                else [by_name.get(open_media(own).name) for own in inputs]
+            )
         require(len(inputs) == 1, f"{self.path} holds the frames of one video. Give that video alone.")
         return [read_mot(self.path, self.classes, True).detections if self.tracks else read_frame_detections(self.path)]
 
 
-def gather_inputs(paths: Sequence[Path], folders: str, output: Path) -> list[Input]:
-    """No two results share a name, even where letter case is ignored, and none is written over an input."""
-    found = list(
-        dict.fromkeys(item for path in paths for item in (_expand(path, folders) if path.is_dir() else [path]))
-    )
-    taken, inputs = {str(path.resolve()).casefold() for path in found}, []
+def gather_inputs(paths: Sequence[Path], folders: str) -> list[Path]:
+    """The pictures, videos and folders of frames. One that is reached by two paths counts once."""
+    found = [item for path in paths for item in (_expand(path, folders) if path.is_dir() else [path])]
+    distinct: dict[Path, Path] = {}
     for path in found:
-        stem, number = (path.resolve().name if path.is_dir() else path.stem)[:_LONGEST_STEM], 1
-        while True:
-            name = f"{stem}{f'-{number}' if number > 1 else ''}{MARK}"
-            files = output / f"{name}.json", output / f"{name}{'.mp4' if is_video(path) else '.jpg'}"
-            keys, number = {str(file.resolve()).casefold() for file in files}, number + 1
-            if not keys & taken:
-                break
-        taken |= keys
-        inputs.append(Input(path, *files))
-    return inputs
+        distinct.setdefault(path.resolve(), path)
+    return list(distinct.values())
 
 
 def _expand(folder: Path, kind: str) -> list[Path]:

@@ -1,0 +1,44 @@
+"""Image datasets that users make themselves: Label Studio's export, and COCO boxes with relations."""
+
+from pathlib import Path
+
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import Labeller, Vocabulary
+from jaxvrd.datasets.images import ImageDataset
+from jaxvrd.formats.coco import read_relations
+from jaxvrd.formats.files import PathLike
+from jaxvrd.formats.label_studio import read_export
+
+
+def open_label_studio(data: PathLike | None) -> ImageDataset:
+    """From the exported file, or a folder that holds one JSON file. All of it is the training split."""
+    path = _given(data, "the JSON file that Label Studio exported")
+    files = [own for own in path.glob("*.json") if own.name[0] != "."] if path.is_dir() else [path]
+    require(len(files) == 1, f"{path}: holds {len(files)} JSON files. Give --data the one that Label Studio exported.")
+    export = read_export(files[0])
+    for what, count in export.left_out.items():
+        log.info(f"{count:,} {what} are left out.")
+    images = sorted(export.images, key=lambda image: image.name)
+    return ImageDataset(files[0].parent, export.vocabulary, {"train": images}, exhaustive=False)
+
+
+def open_coco(data: PathLike | None) -> ImageDataset:
+    """From one file, which is the training split, or a folder with train.json and perhaps test.json."""
+    path, objects, predicates = _given(data, "a COCO file that has relations"), Labeller(), Labeller()
+    files = {split: path / f"{split}.json" for split in ("train", "test")} if path.is_dir() else {"train": path}
+    files = {split: file for split, file in files.items() if file.exists()}
+    require(files, f"{path}: holds no train.json or test.json. Give --data the file itself.")
+    splits = {
+        split: sorted(read_relations(file, objects, predicates), key=lambda image: image.name)
+        for split, file in files.items()
+    }
+    vocabulary = Vocabulary(tuple(objects.names), tuple(predicates.names))
+    return ImageDataset(path if path.is_dir() else path.parent, vocabulary, splits)
+
+
+def _given(data: PathLike | None, what: str) -> Path:
+    require(data, f"Give --data {what}.")
+    path = Path(str(data)).expanduser().resolve()
+    require(path.exists(), f"{path}: no such file. Give --data {what}.")
+    return path

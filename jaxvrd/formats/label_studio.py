@@ -1,0 +1,151 @@
+"""Label Studio's tasks, labelling config and JSON export, for boxes and the relations between them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs, quote, unquote, urlparse
+from xml.etree import ElementTree
+
+import numpy as np
+
+from jaxvrd.core import limits
+from jaxvrd.core.errors import located, require
+from jaxvrd.core.records import ImageAnnotation, Labeller, Vocabulary
+from jaxvrd.core.records.checks import finite
+from jaxvrd.formats.files import PathLike, read_json
+from jaxvrd.formats.results import Object, Relation
+
+_MODEL = "jaxvrd"
+_DIRECTIONS = {"right": [(0, 1)], "left": [(1, 0)], "bi": [(0, 1), (1, 0)]}
+
+
+def make_task(
+    path: str, size: Sequence[int], objects: Iterable[Object], relations: Sequence[Relation]
+) -> dict[str, Any]:
+    """`path` is the image's, from Label Studio's document root. One arrow carries all the predicates of its pair."""
+    scale, arrows = np.tile(100 / np.array(size), 2), defaultdict(list)
+    results: list[dict[str, Any]] = []
+    for own in objects:
+        left, top, right, bottom = np.clip((np.array(own.boxes[0]) + np.array([0, 0, 1, 1])) * scale, 0, 100).tolist()
+        box = {"x": left, "y": top, "width": right - left, "height": bottom - top, "rotation": 0}
+        image = {"original_width": size[0], "original_height": size[1], "image_rotation": 0}
+        kind = {"id": f"box{own.id}", "type": "rectanglelabels", "from_name": "label", "to_name": "image"}
+        results.append(kind | image | {"score": own.score, "value": box | {"rectanglelabels": [own.label]}})
+    for relation in relations:
+        arrows[f"box{relation.subject.id}", f"box{relation.object.id}"].append(relation.predicate)
+    results += [
+        {"type": "relation", "from_id": subject, "to_id": object_, "direction": "right", "labels": labels}
+        for (subject, object_), labels in arrows.items()
+    ]
+    # An export may give only the ids of the predictions, so what was offered travels in the data too.
+    offered = [[subject, label, object_] for (subject, object_), labels in arrows.items() for label in labels]
+    score = float(np.mean([own.score for own in relations] or [0]))
+    return {
+        "data": {"image": f"/data/local-files/?d={quote(path)}", "offered": offered},
+        "predictions": [{"model_version": _MODEL, "score": score, "result": results}],
+    }
+
+
+def make_config(vocabulary: Vocabulary) -> str:
+    view = ElementTree.Element("View")
+    view.append(ElementTree.Comment(" Add a Label for a new class, and a Relation for a new predicate. "))
+    ElementTree.SubElement(view, "Image", name="image", value="$image", zoom="true")
+    ElementTree.SubElement(view, "Filter", name="filter", toName="label", minlength="0", placeholder="Find a class")
+    labels = ElementTree.SubElement(view, "RectangleLabels", name="label", toName="image")
+    relations = ElementTree.SubElement(view, "Relations", choice="multiple")
+    for parent, tag, names in ((labels, "Label", vocabulary.objects), (relations, "Relation", vocabulary.predicates)):
+        for name in names:
+            ElementTree.SubElement(parent, tag, value=name)
+    ElementTree.indent(view)
+    return ElementTree.tostring(view, "unicode") + "\n"
+
+
+class Export(NamedTuple):
+    vocabulary: Vocabulary
+    images: list[ImageAnnotation]
+    left_out: Counter[str]  # by what they are
+
+
+def read_export(path: PathLike) -> Export:
+    """The reviewed tasks. Of a task's several annotations the ground truth counts, or else the newest."""
+    tasks, images, left_out = read_json(path), [], Counter[str]()
+    objects, predicates = Labeller(), Labeller()
+    with located(path):
+        whole = isinstance(tasks, list) and all(isinstance(task, dict) and "data" in task for task in tasks)
+        require(whole, "must be a list of tasks. In Label Studio choose Export, then JSON (not JSON-MIN).")
+        for number, task in enumerate(tasks, 1):
+            with located(f"task {task.get('id', number)}"):
+                reviews = [own for own in task.get("annotations") or () if not own.get("was_cancelled")]
+                left_out["tasks that nobody reviewed"] += not reviews
+                if reviews:
+                    review = max(
+                        reviews[::-1], key=lambda own: (bool(own.get("ground_truth")), own.get("updated_at") or "")
+                    )
+                    images.append(
+                        _annotation(f"{number}/{_file_name(task)}", task, review, objects, predicates, left_out)
+                    )
+        require(images, "no task has been reviewed. Submit some in Label Studio, and export again.")
+    return Export(Vocabulary(tuple(objects.names), tuple(predicates.names)), images, +left_out)
+
+
+def _file_name(task: Mapping[str, Any]) -> str:
+    texts = [own for own in (task["data"].get("image"), *task["data"].values()) if isinstance(own, str)]
+    address = urlparse([*texts, ""][0])
+    return PurePosixPath(parse_qs(address.query).get("d", [unquote(address.path)])[0]).name
+
+
+def _annotation(
+    name: str, task: Any, review: Any, objects: Labeller, predicates: Labeller, left_out: Counter[str]
+) -> ImageAnnotation:
+    boxes, labels = {}, {}
+    for result in review["result"]:
+        value = result.get("value", {})
+        if result["type"] in ("rectanglelabels", "rectangle"):
+            with located(f"region {result['id']}"):
+                boxes[result["id"]] = _box(value, result["original_width"], result["original_height"])
+        if named := value.get("rectanglelabels") or value.get("labels"):
+            labels[result["id"]] = named[0]
+    rows = {region: row for row, region in enumerate(region for region in boxes if region in labels)}
+    limits.BOXES.check(len(rows))
+    left_out["boxes without a label"] += len(boxes) - len(rows)
+
+    def numbered(triplets: Iterable[Sequence[Any]]) -> np.ndarray:
+        kept = sorted({tuple(own) for own in triplets if own[0] in rows and own[2] in rows and own[0] != own[2]})
+        return np.array([(rows[s], predicates(p), rows[o]) for s, p, o in kept], np.int32).reshape(-1, 3)
+
+    arrows = [own for own in review["result"] if own["type"] == "relation"]
+    usable = [own for own in arrows if own.get("labels") and own["from_id"] in rows and own["to_id"] in rows]
+    left_out["relations without a label or a box"] += len(arrows) - len(usable)
+    shown = [own for own in (*(task.get("predictions") or ()), review.get("prediction")) if isinstance(own, dict)]
+    offered = [*task["data"].get("offered", ()), *_triplets(own for each in shown for own in each.get("result", ()))]
+    true, offered_rows = numbered(_triplets(usable)), numbered(offered)
+    refuted = offered_rows[~(offered_rows[:, None] == true).all(2).any(1)]
+    table = np.reshape([boxes[region] for region in rows], (-1, 4))
+    return ImageAnnotation(name, table, objects.number(labels[region] for region in rows), true, refuted=refuted)
+
+
+def _triplets(results: Iterable[Any]) -> list[tuple[Any, str, Any]]:
+    triplets = []
+    for result in results:
+        if result["type"] == "relation":
+            ends, direction = (result["from_id"], result["to_id"]), result.get("direction") or "right"
+            require(direction in _DIRECTIONS, f"a relation's direction must be right, left or bi, not {direction!r}.")
+            labels = result.get("labels") or ()
+            require(not isinstance(labels, str), "a relation's labels must be a list.")
+            triplets += [(ends[a], label, ends[b]) for a, b in _DIRECTIONS[direction] for label in labels]
+    return triplets
+
+
+def _box(value: Mapping[str, Any], width: Any, height: Any) -> np.ndarray:
+    """The upright box around a region, which is given in percent and turned clockwise about its corner (x, y)."""
+    numbers = finite(
+        [value[key] for key in ("x", "y", "width", "height")] + [width, height, value.get("rotation") or 0],
+        "its numbers",
+    )
+    size, angle = numbers[4:6], np.radians(numbers[6])
+    require((size >= 1).all(), "original_width and original_height must be the image's size in pixels.")
+    corner, (across, down) = numbers[:2] * size / 100, numbers[2:4] * size / 100
+    sides = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) * [[across], [down]]
+    corners = np.clip(corner + np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) @ sides, 0, size).round(6)
+    return np.concatenate([corners.min(0), np.maximum(corners.max(0) - 1, corners.min(0))])

@@ -1,0 +1,132 @@
+"""One input's file in a results folder: its predictions in the benchmarks' form, and where they came from."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ijson
+import numpy as np
+import orjson
+
+from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.geometry import interpolate
+from jaxvrd.core.records import ImageRelations, VideoRelations
+from jaxvrd.formats.files import reading, require_version
+from jaxvrd.formats.predictions import VERSION, parse_triplet, write_predictions
+
+FORMAT_VERSION = 2  # version 1 has predictions only
+_FRAMES_A_SAMPLE = 4  # of a track's boxes, in a `Summary`
+
+
+@dataclass(frozen=True)
+class Origin:
+    """It comes first in the file, so that it is read without the rest."""
+
+    key: str  # the input's id in the predictions
+    source: str = ""  # the input's absolute path
+    content: str = ""  # fingerprints of the input, and of all else that decides the result
+    settings: str = ""
+    size: tuple[int, int] = (0, 0)  # width and height
+    seconds: float | None = None  # a video's length
+    frames: int = 1
+    senses: Mapping[str, str] = field(default_factory=dict)  # label: WordNet synset
+
+
+class Object(NamedTuple):
+    id: int
+    label: str
+    score: float
+    frames: Any  # [n], some of those that it is in; [0] in an image
+    boxes: Any  # [n, 4]
+
+
+class Relation(NamedTuple):
+    subject: Object
+    predicate: str
+    object: Object
+    score: float
+    seconds: tuple[float, float] | None
+    frames: tuple[int, int]
+
+    def boxes(self) -> list[float]:
+        """The subject's box and the object's as it begins."""
+        ends = self.subject, self.object
+        if self.seconds is None:
+            return [*self.subject.boxes[0], *self.object.boxes[0]]
+        return np.concatenate([interpolate(np.array(self.frames[0]), own.frames, own.boxes) for own in ends]).tolist()
+
+
+class Summary(NamedTuple):
+    """A result as it is searched and shown. Thousands are read at a time, so nothing is checked twice."""
+
+    origin: Origin
+    objects: list[Object]
+    relations: list[Relation]
+
+
+def write_result(path: Path, origin: Origin, relations: ImageRelations | VideoRelations) -> None:
+    head = {"format_version": FORMAT_VERSION, "source": origin.source, "origin": asdict(origin)}
+    del head["origin"]["source"]  # type: ignore[attr-defined]
+    write_predictions(path, {origin.key: relations}, head)
+
+
+def read_origin(path: Path) -> Origin:
+    """Refuses a file that `jaxvrd detect` did not write."""
+    with reading(path) as file, located(path):
+        head: dict[str, Any] = {}
+        try:
+            for key, value in ijson.kvitems(file, "", use_float=True, buf_size=4096):
+                head[key] = value
+                if key in ("origin", "results"):
+                    break
+        except ijson.JSONError:
+            raise InputError("broken JSON.") from None
+        return _origin(head)
+
+
+def _origin(head: Mapping[str, Any]) -> Origin:
+    require(head.get("version") == VERSION, "not a result of jaxvrd detect.")
+    require_version(head.get("format_version", 1), FORMAT_VERSION)
+    if "origin" in head:
+        return Origin(**head["origin"] | {"source": head["source"], "size": tuple(head["origin"]["size"])})
+    (key,) = head["results"]
+    return Origin(key)
+
+
+def read_summary(path: Path) -> Summary:
+    with reading(path) as file, located(path):
+        content = orjson.loads(file.read())
+        origin = _origin(content)
+        objects = {own["id"]: _object(own) for own in content.get("objects", {}).get(origin.key, ())}
+        unlisted: dict[Any, Object] = {}
+
+        def end(record: Any, label: str, role: str) -> Object:
+            if (identity := record.get(f"{role}_id")) in objects:
+                return objects[identity]
+            # Without an id, an object is known by its boxes.
+            begin, boxes = record.get("duration", [0])[0], record.get(f"{role[:3]}_traj") or [record[f"{role[:3]}_box"]]
+            key = label, begin, len(boxes), *boxes[0]
+            if key not in unlisted:
+                number = max(objects, default=-1) + 1 + len(unlisted)
+                frames = range(begin, begin + len(boxes))
+                unlisted[key] = _object({"id": number, "label": label, "score": 1, "frames": frames, "boxes": boxes})
+            return unlisted[key]
+
+        relations = []
+        for record in content["results"][origin.key]:
+            subject, predicate, object_ = parse_triplet(record)
+            ends = end(record, subject, "subject"), end(record, object_, "object")
+            timing = record.get("seconds"), record.get("duration", (0, 1))
+            relations.append(Relation(ends[0], predicate, ends[1], float(record["score"]), *timing))
+    return Summary(origin, [*objects.values(), *unlisted.values()], relations)
+
+
+def _object(record: Mapping[str, Any]) -> Object:
+    frames, boxes = ([0], [record["box"]]) if "box" in record else (record["frames"], record["boxes"])
+    if len(frames) > 1:
+        rows = [*range(0, len(frames) - 1, _FRAMES_A_SAMPLE), len(frames) - 1]
+        frames, boxes = np.array(frames)[rows], np.array(boxes)[rows]
+    else:
+        frames, boxes = (np.array(frames), np.array(boxes)) if "frames" in record else (frames, boxes)
+    return Object(record["id"], record["label"], record["score"], frames, boxes)

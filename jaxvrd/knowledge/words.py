@@ -1,0 +1,39 @@
+"""The words that find a label: its spellings, its synonyms, and what it is a kind of."""
+
+from collections import defaultdict
+from functools import cache
+
+from jaxvrd.core.records import label_key
+from jaxvrd.formats.wordnet import read_things
+from jaxvrd.knowledge.lexicon import choose_senses, lineage, listed_senses
+from jaxvrd.knowledge.spellings import class_spellings, predicate_forms
+
+
+@cache
+def class_words(label: str, sense: str | None = None) -> frozenset[str]:
+    """For `horse`: `horse`, `horses`, `equine`, `animal` and so on. `sense` is its synset, if that is known."""
+    sense = sense if sense == "" or sense in read_things()[0] else choose_senses([label])[0]
+    words = {*class_spellings(label), *(word for synset in lineage(sense) for word in _words_by_synset()[synset])}
+    return frozenset({*words, *map(_plural, words), *(own for word in words for own in class_spellings(word))})
+
+
+@cache
+def predicate_words(predicate: str) -> frozenset[str]:
+    """For `next to`: `near`, `beside` and so on. For `hold`: `holds` and `holding`."""
+    return frozenset(predicate_forms([predicate]))
+
+
+@cache
+def _words_by_synset() -> dict[str, list[str]]:
+    """A listed class has only its listed sense, or `dog` would find every `hot dog`."""
+    words = defaultdict(list)
+    for word, senses in (read_things()[1] | {name: [own] for name, own in listed_senses().items()}).items():
+        for sense in senses:
+            words[sense].append(label_key(word))
+    return words
+
+
+def _plural(word: str) -> str:
+    if word.endswith("y") and word[-2:-1] not in "aeiou":
+        return word[:-1] + "ies"
+    return word + ("es" if word.endswith(("s", "sh", "ch", "x")) else "s")
