@@ -14,7 +14,7 @@ import common
 
 from jaxvrd.cli import main as jaxvrd
 from jaxvrd.formats.videos import VideoSource, writing_video
-from jaxvrd.vision.network import NetworkDetector
+from jaxvrd.vision.keyframes import KeyframeDetector
 
 
 def main():
@@ -23,7 +23,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=14)
     parser.add_argument("--output", help="a folder to keep the whole video's results in")
     options = parser.parse_args()
-    source, detect, spent = VideoSource(options.video), NetworkDetector.detect, []
+    source, detect, spent = VideoSource(options.video), KeyframeDetector.__call__, []
 
     def timed(*arguments):
         start = time.perf_counter()
@@ -38,7 +38,7 @@ def main():
                 for turn in range(times):
                     for frame in takewhile(lambda frame: frame.second < options.seconds, source.frames()):
                         write(frame.image(), turn * options.seconds + frame.second)
-        for times in (1, 1, 10, 10):
+        for run, times in enumerate((1, 1, 10, 10)):
             memory.append(
                 common.child(
                     "-m",
@@ -46,7 +46,7 @@ def main():
                     "detect",
                     folder / f"{times}.mp4",
                     "-o",
-                    folder,
+                    folder / f"run{run}",
                     JAX_COMPILATION_CACHE_DIR=str(folder / "compiled"),
                 )[1]
             )
@@ -55,7 +55,7 @@ def main():
         print(f"memory in a second run: {memory[1]:.2f} GB; ten times as long, {memory[3] / memory[1]:.2f} times that")
         print(f"memory in a first run: {memory[0]:.2f} GB; ten times as long, {memory[2] / memory[0]:.2f} times that")
         print(f"compilations: {compiled[0]} in the first run, {compiled[1] - compiled[0]} in the second", flush=True)
-        NetworkDetector.detect = timed
+        KeyframeDetector.__call__ = timed
         total = common.seconds(lambda: jaxvrd(["detect", options.video, "-o", options.output or temporary]))
     print(f"whole video: {total:.0f} s, {sum(spent):.0f} s in the detector, the rest {1 - sum(spent) / total:.0%}")
 

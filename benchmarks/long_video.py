@@ -6,6 +6,7 @@ A stand-in detector reads the boxes off the frames, so this measures everything 
 and its second run counts, so that both find their code compiled.
 """
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -49,8 +50,9 @@ def main():
         folder, most = Path(temporary), 6 * options.minutes
         for rides in (most // 10, most // 10, most):
             write_rides(folder / "rides.mp4", rides, options.fps)
+            shutil.rmtree(folder / "out", ignore_errors=True)
             detect = "-m", "jaxvrd", "detect", folder / "rides.mp4", "--detector", f"{__file__}:find_riders"
-            seconds, memory = common.child(*detect, "-o", folder / "out")
+            seconds, memory = common.child(*detect, "--set", "crops=0", "-o", folder / "out")
             output = folder / "out/rides.relations.json"
             relations = read_video_predictions(output)["rides"]
             found = {own.begin // (10 * options.fps) for own in relations if own[:3] == ("person", "ride", "horse")}

@@ -15,7 +15,7 @@ import common
 import numpy as np
 
 from jaxvrd import RelationDetector, TrainedModel, load_detector, load_model, show_messages
-from jaxvrd.core.arrays import NONE
+from jaxvrd.core.arrays import NONE, take
 from jaxvrd.core.cache import keep_compiled_code
 from jaxvrd.core.geometry import iou
 from jaxvrd.core.logistic import fit_logistic
@@ -27,12 +27,14 @@ from jaxvrd.metrics.images import image_ranks
 from jaxvrd.metrics.matching import MISSED, match
 from jaxvrd.relations.image.correction import CORRECTION
 from jaxvrd.report.tables import print_table
+from jaxvrd.results.table import MIN_SCORE
 from jaxvrd.tasks.correction import as_detected, with_correction
 from jaxvrd.tasks.image import ImageTask
 from jaxvrd.training.loop import fit
 from jaxvrd.vision.named import Calibration, NamedDetector
 
 FOLDS, PREDICATE_FOLDS = 5, 4
+BY_NAME_STEPS = 3000  # fewer than the ready model has, to save time
 CLASS_SPREAD = 0.7  # of the prior on a class's offset
 
 
@@ -65,18 +67,27 @@ def labelled(candidates, names, truth):
     return features, np.array(names)[classes], np.isin(np.arange(len(boxes)), taken[taken != MISSED])
 
 
+def only(candidates, wanted):
+    return take(candidates, wanted[candidates.classes])
+
+
 def fit_calibration(everyday, coco, vrd_detector, vrd):
     """OWL-ViT's weights are learned on COCO's classes and on VRD's. VRD boxes few objects, so it has its own bias."""
     names, parts = everyday.classes, ([], [])
     scored = np.isin(names, coco[0].truth.vocabulary.objects) & (np.array(names) != "person")
-    alone = replace(everyday, queries=everyday.queries._replace(left_to_detr=~scored))
     for own in coco:
         (known,), (seen,) = everyday.known([own.image]), everyday.sightings([own.image])
         parts[0].append(labelled(everyday.confirmed(known, seen), names, own.objects))
-        parts[1].append(labelled(alone.proposed(seen), names, own.objects))
+        parts[1].append(labelled(only(everyday.proposed(seen), scored), names, own.objects))
     for own in vrd:
         (seen,) = vrd_detector.sightings([own.image])
-        parts[1].append(labelled(vrd_detector.proposed(seen), vrd_detector.classes, own.objects))
+        parts[1].append(
+            labelled(
+                only(vrd_detector.proposed(seen), ~vrd_detector.queries.known_to_detr),
+                vrd_detector.classes,
+                own.objects,
+            )
+        )
     (x, _, y), (features, labels, right) = (map(np.concatenate, zip(*part, strict=True)) for part in parts)
     detr = fit_logistic(x, y, np.zeros(3), np.full(3, 3.0))
     classes = np.unique(labels)
@@ -115,6 +126,7 @@ def without_predicates(dataset, names):
 
 
 def train_head(task):
+    task.config = replace(task.config, steps=BY_NAME_STEPS)
     plan = task.plan()
     return TrainedModel(task.config, plan.metadata, fit(plan.stages, task.config))
 
@@ -143,7 +155,7 @@ def report(title, verdicts):
     )
 
 
-def report_search(truths, found, least=0.5):
+def report_search(truths, found, least=MIN_SCORE):
     """Precision and recall, by photograph, of a search for `hold cup` at the default threshold."""
     wanted, hits = (
         np.array([any(row[1:3] == ("hold", "cup") and row.score >= least for row in own) for own in relations])

@@ -19,7 +19,7 @@ from jaxvrd.tracking.tracker import Tracker
 
 VIDEO_SIZE = 448
 _LIVE = AssociationConfig("hysteresis", top=0)
-_USUAL: dict[str, Any] = {"least_confidence": 0.05, "per_segment": PER_SEGMENT, "association": _LIVE}
+_USUAL: dict[str, Any] = {"least_confidence": 0.05, "top": 100, "per_segment": PER_SEGMENT, "association": _LIVE}
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class DetectConfig(Settings):
     )
     neighbours: int = setting(19, "In a video, each object is paired with this many of its nearest; 0 is all.", 0)
     per_pair: int | None = setting(None, "Predicates kept for a pair; 0 keeps all, as the ready model does.", 0)
-    top: int = setting(100, "Relations kept for an image; 0 keeps all.", 0)
+    top: int | None = setting(None, "Relations kept for an image: 100, or 200 for the ready model; 0 keeps all.", 0)
     min_score: float | None = setting(None, "The least score of an image's relations; 0.001 for the ready model.", 0)
     crops: int = setting(CROPS, "The pairs of an image that SigLIP looks at, if the model uses it; 0 is off.", 0)
     video_crops: float = setting(1.0, "The same for each second of a video.", 0)

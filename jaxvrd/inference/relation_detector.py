@@ -252,7 +252,9 @@ class RelationDetector:
     def rank(self, scores: PairScores) -> ImageRelations:
         """An image's best relations."""
         return scores.best(
-            1 if self.config.per_pair is None else self.config.per_pair, self.config.top, self.config.min_score or 0
+            1 if self.config.per_pair is None else self.config.per_pair,
+            self.config.top or 0,
+            self.config.min_score or 0,
         )
 
     def track(self, source: VideoSource) -> list[Track]:

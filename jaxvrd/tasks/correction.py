@@ -27,7 +27,7 @@ from jaxvrd.relations.image.ranking import Look, PairScores
 from jaxvrd.vision.cache import cached
 from jaxvrd.vision.siglip.weights import SiglipEncoder
 
-_FREE, _PROBE, _PROBE_BIAS = 3.0, 2.5, 0.1  # the spread of each kind of weight under its prior
+_FREE, _PROBE, _PROBE_BIAS = 3.0, 1.5, 0.1  # the spread of each kind of weight under its prior
 _LEAST_PEAK = 0.05
 
 

@@ -1,4 +1,4 @@
-"""Objects by name. DETR finds the classes that it knows; OWL-ViT confirms those, and finds all others."""
+"""Objects by name. DETR finds the classes that it knows; OWL-ViT confirms those, and finds the rest."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,9 @@ from jaxvrd.vision.queries import Queries
 
 _LEAST_DETR, _LEAST_LOGIT = 0.05, -5.0  # of a candidate
 _NO_SUPPORT = -8.0  # OWL-ViT's logit for what it does not see at all
-_SAME_PROPOSAL, _SAME_PLACE = 0.4, 0.8  # the IoU at which a box suppresses its own class, and any class
+_SECOND_OPINION = 1.0  # the log odds that a box of OWL-ViT's loses if DETR knows its class
+_AGREEING, _PULL = 0.5, 0.4  # the IoU at which the two have found one object, and OWL-ViT's share in its box
+_SAME_PROPOSAL, _SAME_PLACE = 0.4, 0.8  # the IoU at which a box of OWL-ViT's suppresses its own class, and any class
 
 
 class Calibration(NamedTuple):
@@ -68,7 +70,8 @@ class NamedDetector:
             least: the least score.
         """
         both = zip(self.known(images), self.sightings(images), strict=True)
-        return [self.join(self.confirmed(known, seen), self.proposed(seen), least) for known, seen in both]
+        candidates = ((self.confirmed(known, seen), self.proposed(seen)) for known, seen in both)
+        return [self.join(_averaged(confirmed, proposed), proposed, least) for confirmed, proposed in candidates]
 
     def at_size(self, shorter: int | None) -> Self:
         """The detector whose DETR sees images at this shorter side. OWL-ViT has only one size."""
@@ -103,7 +106,7 @@ class NamedDetector:
         return Candidates(known.boxes, classes, np.column_stack([logit(known.scores), support, np.ones(len(known))]))
 
     def proposed(self, seen: Sighting) -> Candidates:
-        """OWL-ViT's boxes of the classes that DETR lacks.
+        """OWL-ViT's own boxes.
 
         Its logits are low, and differ by class. A box's lead over its next best name, and its lag behind the best
         box of its class, say much of what they do not.
@@ -113,21 +116,26 @@ class NamedDetector:
         lead = best - np.where(self.queries.rivals[classes], seen.logits, _NO_SUPPORT).max(1)
         size = np.log(area(seen.boxes) / seen.pixels) / 2
         features = np.column_stack([best, lead.clip(max=2), best - wanted.max(0)[classes], size, np.ones(len(best))])
-        rows = np.flatnonzero((best > _LEAST_LOGIT) & ~self.queries.left_to_detr[classes])
-        rows = rows[_distinct(seen.boxes[rows], best[rows], classes[rows], _SAME_PROPOSAL)]
+        rows = np.flatnonzero(best > _LEAST_LOGIT)
+        rows = rows[suppress(seen.boxes[rows], best[rows], _SAME_PROPOSAL, classes[rows])]
+        rows = rows[suppress(seen.boxes[rows], best[rows], _SAME_PLACE, np.zeros_like(rows))]
         return Candidates(seen.boxes[rows], classes[rows], features[rows])
 
     def join(self, confirmed: Candidates, proposed: Candidates, least: float) -> Detections:
         detr, owlvit, offsets = self.calibration
-        offset = [offsets.get(label_key(self.classes[own]), 0) for own in proposed.classes]
+        offset = np.array([offsets.get(label_key(self.classes[own]), 0) for own in proposed.classes])
+        offset = offset - _SECOND_OPINION * self.queries.known_to_detr[proposed.classes]
         scores = sigmoid(np.concatenate([confirmed.features @ detr, proposed.features @ owlvit + offset]))
         boxes, classes = (np.concatenate(both) for both in zip(confirmed[:2], proposed[:2], strict=True))
         rows = np.flatnonzero(scores >= least)
-        rows = rows[_distinct(boxes[rows], scores[rows], classes[rows], self.nms)][: limits.BOXES.most]
+        rows = rows[suppress(boxes[rows], scores[rows], self.nms, classes[rows])][: limits.BOXES.most]
         return Detections(boxes[rows], [self.classes[own] for own in classes[rows]], scores[rows])
 
 
-def _distinct(boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray, threshold: float) -> np.ndarray:
-    """The rows that survive suppression within a class and then across classes, best first."""
-    rows = suppress(boxes, scores, threshold, classes)
-    return rows[suppress(boxes[rows], scores[rows], max(threshold, _SAME_PLACE), np.zeros_like(rows))]
+def _averaged(confirmed: Candidates, proposed: Candidates) -> Candidates:
+    """Where both have found an object, the mean of their boxes is better than either."""
+    if not len(proposed.boxes):
+        return confirmed
+    overlaps = iou(confirmed.boxes[:, None], proposed.boxes) * (confirmed.classes[:, None] == proposed.classes)
+    pull = _PULL * (overlaps.max(1, keepdims=True) > _AGREEING)
+    return confirmed._replace(boxes=(1 - pull) * confirmed.boxes + pull * proposed.boxes[overlaps.argmax(1)])

@@ -19,7 +19,7 @@ class Queries(NamedTuple):
     vectors: np.ndarray  # [names, D]
     rivals: np.ndarray  # [wanted, names], false where two names can be true of one object, as `man` and `person` are
     served: dict[str, tuple[int, int]]  # a class of DETR's: the wanted name that it is reported as, and its own name
-    left_to_detr: np.ndarray  # [wanted]. Of its own classes, OWL-ViT finds next to nothing that DETR misses.
+    known_to_detr: np.ndarray  # [wanted]
 
 
 def make_queries(wanted: Sequence[str], detr_classes: Iterable[str], text: TextEncoder) -> Queries:

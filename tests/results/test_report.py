@@ -88,7 +88,7 @@ def test_thousands_of_photographs_make_a_small_page_that_builds_what_is_on_scree
     )
     named = (summary._replace(origin=replace(summary.origin, key=f"{number}.jpg")) for number in range(2000))
     content = render_page(tmp_path, [Entry(own, picture, picture, tmp_path / "none") for own in named], [], 0.01)
-    assert len(summary.relations) == 100 and len(content) < 10**7
+    assert len(summary.relations) == 200 and len(content) < 10**7
     (tmp_path / "report.html").write_bytes(content)
     page.goto((tmp_path / "report.html").as_uri())
     assert page.locator(".card").count() < 40

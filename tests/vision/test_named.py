@@ -47,7 +47,7 @@ def test_owlvit_confirms_detr_and_finds_the_rest():
     known = Detections([PERSON, LEG], ["person", "remote"], [0.98, 0.98])
     seen = [(PERSON, {"person": -1.0}), (HAT, {"hat": -1.0}), (TRUCK, {"truck": -1.0})]
     found = scores(detector_of(list(everyday_classes()), lambda: known, lambda: seen)[0])
-    assert found.keys() == {"person", "hat", "remote"} and min(found["person"], found["hat"]) > 0.7
+    assert found.keys() == {"person", "hat", "remote", "truck"} and min(found["person"], found["hat"]) > 0.7
     assert found["remote"] < 0.3
 
 

@@ -46,7 +46,7 @@ class ImageConfig(RelationConfig):
     predicates: int = setting(100, "The number of Visual Genome's predicates that are kept.", 1)
 
     def prediction_defaults(self) -> dict[str, Any]:
-        return {"per_pair": 0, "min_score": 0.001} if self.multi_label else {}
+        return {"per_pair": 0, "top": 200, "min_score": 0.001} if self.multi_label else {}
 
     def __post_init__(self) -> None:
         super().__post_init__()
