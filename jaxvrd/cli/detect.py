@@ -86,7 +86,7 @@ def run(options: Namespace) -> int:
         require(not all(map(is_video, inputs)), "--label-studio is for pictures, and these are all videos.")
     if any(path.exists() for path in inputs):
         # If the networks cannot be loaded, that is one error and not one for each input.
-        detector.perception.prepare(detecting=not given.path)
+        detector.perception.prepare(given.labels(objects))
     results: list[Result] = []
     with folder.adding():
         try:

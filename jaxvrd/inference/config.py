@@ -55,7 +55,9 @@ class DetectConfig(Settings):
     segment_rate: float | None = setting(None, "The frame rate that the model learned at; 24 to 30 by default.", 1, 240)
     kcf: bool = setting(True, "Follow moving objects through the frames that the detector skips; else interpolate.")
     cuts: bool = setting(True, "End every track and relation at a cut between shots.")
-    motion: bool | None = setting(None, "Add the ready video model's relations of motion; on with the ready model.")
+    motion: bool | None = setting(
+        None, "Add the ready video model's relations of motion; on with the ready model, retrained or not."
+    )
     tracker: Tracker = part(TRACKERS, DEFAULT_TRACKER, "What links detections into tracks.")
     association: AssociationConfig | None = None
 

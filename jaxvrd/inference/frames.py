@@ -118,7 +118,7 @@ class VideoReader:
         return self._detected(frames) if self._given is None else self._described(frames, self._given)
 
     def _detected(self, frames: Iterator[Frame]) -> Iterator[FrameDetections]:
-        detect = self._perception.for_shot()
+        detect = self._perception.for_shot(self._source.header.fps)
         for batch in batched(_sampled(frames, self._config.rate), self._batch):
             images = [frame.image() for frame in batch]
             scenes = detect(images)

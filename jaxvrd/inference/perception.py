@@ -1,7 +1,8 @@
 """The detector and the region encoder of a `RelationDetector`: loaded on first use, and never run twice for one box."""
 
+import inspect
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,16 +11,18 @@ from typing import Any
 import numpy as np
 
 from jaxvrd.core.errors import require
-from jaxvrd.core.plugins import import_path
+from jaxvrd.core.plugins import import_path, is_import_path
 from jaxvrd.core.records import Detections, Track, label_key
 from jaxvrd.core.settings import override
-from jaxvrd.formats.files import PathLike, digest, file_digest
+from jaxvrd.formats.files import PathLike, digest, file_digest, read_json
 from jaxvrd.formats.images import ImageSource
-from jaxvrd.formats.saved_model import WEIGHTS_FILE, TrainedModel
+from jaxvrd.formats.saved_model import METADATA_FILE, WEIGHTS_FILE, TrainedModel
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.formats.weights import Published, fetch
-from jaxvrd.formats.wordnet import builtin_senses, everyday_classes
+from jaxvrd.formats.wordnet import everyday_classes
 from jaxvrd.inference.config import VIDEO_SIZE, DetectConfig
+from jaxvrd.inference.models import READY_MODELS
+from jaxvrd.knowledge.spellings import predicate_forms, usual_class
 from jaxvrd.relations.config import RelationConfig
 from jaxvrd.tracking.tracker import Tracker
 from jaxvrd.vision.cache import cached
@@ -27,6 +30,7 @@ from jaxvrd.vision.keyframes import KeyframeDetector
 from jaxvrd.vision.load import PUBLISHED, as_detector, as_encoder
 from jaxvrd.vision.named import NamedDetector
 from jaxvrd.vision.network import NetworkDetector
+from jaxvrd.vision.owlvit.weights import OWLVIT, name_vectors
 from jaxvrd.vision.protocols import Detector, RegionEncoder
 from jaxvrd.vision.queries import names_for
 from jaxvrd.vision.siglip.weights import SIGLIP, SiglipEncoder
@@ -76,22 +80,30 @@ class Perception:
     def detector_fingerprint(self) -> str:
         """A published detector's name, the content of a workdir's weights, or that of the file with the user's own."""
         name = self._detector if isinstance(self._detector, PathLike) else import_path(self._detector)
-        files = Path(name, WEIGHTS_FILE), Path(str(name).rpartition(":")[0])
+        own = is_import_path(name) and inspect.getmodule(self._given_detector)
+        files = Path(name, WEIGHTS_FILE), Path(getattr(own, "__file__", None) or str(name).rpartition(":")[0])
         return digest(str(name), [file_digest(file) for file in files if name not in PUBLISHED and file.is_file()])
 
-    def prepare(self, detecting: bool) -> None:
-        """Loads the networks, after one message that names all that must be downloaded."""
-        _ = self.encoder, detecting and self.detector()
-        self._fetch(())
+    def prepare(self, labels: Iterable[str] | None = None) -> None:
+        """Loads the networks, after one message that names all that must be downloaded.
+
+        `labels` are those of the caller's objects, if they take the detector's place.
+        """
+        config, known = self._model.config, self._model.metadata.vocabulary
+        classes, forms = set(map(usual_class, known.objects)), predicate_forms(known.predicates)
+        new = [name for name in labels or () if config.knowledge.text and usual_class(name) not in classes]
+        new += [name for name in self._config.predicates if config.TASK == "image" and label_key(name) not in forms]
+        _ = self.encoder, labels is None and self.detector()
+        self._fetch([OWLVIT] * bool(name_vectors(config.weights).unknown(list(map(label_key, new)))))
 
     def _fetch(self, networks: Sequence[Published]) -> None:
         fetch([*networks, *[SIGLIP] * bool(self.crop_encoder)], self._model.config.weights)
 
-    def for_shot(self) -> Callable[[Sequence[np.ndarray]], list[Detections]]:
+    def for_shot(self, fps: float) -> Callable[[Sequence[np.ndarray]], list[Detections]]:
         """What finds the objects in the frames of one shot, which it is given in order."""
         detector = self.detector(for_video=True)
         if isinstance(detector, NamedDetector):
-            detector = KeyframeDetector(detector, self._config.rate)
+            detector = KeyframeDetector(detector, min(self._config.rate, fps))
         return partial(self._detect, detector, True)
 
     def detect(self, images: Sequence[np.ndarray]) -> list[Detections]:
@@ -204,9 +216,10 @@ class Perception:
         return self._configured(self._config.video_size or (None if own else VIDEO_SIZE), self._least_score(True))
 
     def usual_classes(self) -> tuple[str, ...]:
-        """The everyday ones, and those that the model's own data brought."""
-        listed = builtin_senses() | everyday_classes()
-        own = [name for name in self._model.metadata.vocabulary.objects if label_key(name) not in listed]
+        """The everyday ones, and those that the model has beyond the ready model's, whose others are clutter."""
+        ready = read_json(READY_MODELS["ready"] / METADATA_FILE)["vocabulary"]["objects"]
+        listed = {*ready, *everyday_classes()}
+        own = [name for name in self._model.metadata.vocabulary.objects if usual_class(name) not in listed]
         return (*everyday_classes(), *own)
 
     def _configured(self, size: int | None, confidence: float | None) -> Detector:

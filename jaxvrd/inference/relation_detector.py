@@ -71,9 +71,9 @@ class RelationDetector:
     Example:
         >>> def find_riders(images):
         ...     return [Detections([[130, 30, 189, 169], [70, 100, 269, 229]], ["person", "horse"]) for _ in images]
-        >>> best = RelationDetector(detector=find_riders)(image)[0]
+        >>> best = RelationDetector(detector=find_riders, predicates=["ride", "feed"])(image)[0]
         >>> best.subject, best.predicate, best.object
-        ('person', 'on', 'horse')
+        ('person', 'ride', 'horse')
     """
 
     def __init__(
@@ -98,7 +98,9 @@ class RelationDetector:
         base = config if isinstance(config, DetectConfig) else DetectConfig()
         self.config = override(base.for_model(self.model.config), settings).for_model(self.model.config)
         if self.config.motion is None:
-            self.config = replace(self.config, motion=model in (None, "ready"))
+            self.config = replace(
+                self.config, motion=model in (None, "ready") or flatten(self.model.config).get("init") == "ready"
+            )
         self.predictor = _PREDICTORS[self.model.config.TASK](self.model, self.config.predicates)
         crops = self.predictor.reads_pixels and self.config.crops > 0
         self.perception = Perception(self.model, detector, self.config, cache_features, crops)
@@ -144,8 +146,8 @@ class RelationDetector:
         """Each image's relations. Given detections, a model that needs no pixels takes None for an image.
 
         Example:
-            >>> RelationDetector(config={"per_pair": 2}).images([None], [detections])[0][1].predicate
-            'ride'
+            >>> RelationDetector(predicates=["under"]).images([None], [detections])[0][0].subject
+            'horse'
         """
         return [self.rank(scores) for scores in self.score_pairs(images, detections)]
 
@@ -209,7 +211,11 @@ class RelationDetector:
 
     def fingerprint(self, detecting: bool) -> str:
         """Changes whenever a result would: with the release, the model, a setting or, if `detecting`, the detector."""
-        model = digest(self.model.metadata.vocabulary, *jax.tree.leaves(self.model.params))
+        model = digest(
+            self.model.metadata.vocabulary,
+            flatten(self.model.config) | {"weights": ""},
+            *jax.tree.leaves(self.model.params),
+        )
         return digest(__version__, model, flatten(self.config), detecting and self.perception.detector_fingerprint)
 
     # The steps of `images` and `video`, for `evaluate`, which also scores what lies between them.

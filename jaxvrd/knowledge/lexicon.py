@@ -29,6 +29,11 @@ def choose_senses(names: Sequence[str], text: Callable[[Sequence[str]], np.ndarr
     return senses
 
 
+def is_whole_word(name: str) -> bool:
+    """Whether the name has a sense of its own. `red car` has only that of `car`."""
+    return label_key(name) in listed_senses() or bool(senses_of(label_key(name), read_things()[1]))
+
+
 def senses_by_text(
     names: Sequence[str], given: Mapping[str, str], text: Callable[[Sequence[str]], np.ndarray]
 ) -> tuple[WordNet, list[str]]:

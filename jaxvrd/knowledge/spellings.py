@@ -10,8 +10,9 @@ from jaxvrd.formats.files import PACKAGE_DATA, read_json
 PREPOSITIONS = frozenset(
     re.findall(
         r"\w+",
-        "above across adjacent against along at behind below beneath beside between by in inside left near next on "
-        "outside over right taller under with",
+        "above across adjacent against along alongside among around at atop behind below beneath beside between beyond "
+        "by far from in inside into left near next off on onto opposite outside over past right taller through to "
+        "toward towards under underneath with within",
     )
 )
 
@@ -37,13 +38,26 @@ def usual_predicate(name: str) -> str:
 
 
 def gerund(predicate: str) -> str:
-    """`sit on` is `sitting on`. A preposition, or what is a gerund already, stays."""
-    verb, space, rest = label_key(predicate).partition(" ")
-    if verb in PREPOSITIONS or re.search(r"[aeiouy].*ing$", verb):
-        return verb + space + rest
-    stem = "hav" if verb == "has" else re.sub(r"(?<=[^e])e$", "", re.sub("ie$", "y", verb))
-    doubled = re.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]", verb) and verb != "has"
-    return stem + verb[-1] * bool(doubled) + "ing" + space + rest
+    """`sit on`, `sits on` and `is sitting on` are `sitting on`. A preposition or a participle stays."""
+    name = re.sub(r"^(is|are) ", "", label_key(predicate))
+    verb, space, rest = name.partition(" ")
+    if verb in PREPOSITIONS or name.startswith("close to") or re.search(r"[aeiouy].*(ing|[^e]ed)$", verb):
+        return name
+    verb = (
+        "have"
+        if verb == "has"
+        else re.sub(r"(?<=ss|sh|ch)es$|(?<=x)es$|(?<=[^su])s$", "", re.sub(r"(?<=\w\w)ies$", "y", verb))
+    )
+    doubled = re.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]", verb)
+    return re.sub(r"(?<=[^e])e$", "", re.sub("ie$", "y", verb)) + verb[-1:] * bool(doubled) + "ing" + space + rest
+
+
+def base_forms(predicate: str) -> list[str]:
+    """What a predicate may be a form of. For `holding`, spelling alone allows `hold` and `holde`."""
+    verb, space, rest = gerund(predicate).partition(" ")
+    stem = verb.removesuffix("ing")
+    guesses = (own + space + rest for own in (stem, f"{stem}e", stem[:-1], f"{stem[:-1]}ie"))
+    return [own for own in guesses if own and gerund(own) == gerund(predicate)] or [label_key(predicate)]
 
 
 def predicate_forms(predicates: Iterable[str]) -> dict[str, int]:

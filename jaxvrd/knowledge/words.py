@@ -6,7 +6,7 @@ from functools import cache
 from jaxvrd.core.records import label_key
 from jaxvrd.formats.wordnet import read_things
 from jaxvrd.knowledge.lexicon import choose_senses, lineage, listed_senses
-from jaxvrd.knowledge.spellings import class_spellings, predicate_forms
+from jaxvrd.knowledge.spellings import base_forms, class_spellings, predicate_forms
 
 
 @cache
@@ -20,7 +20,7 @@ def class_words(label: str, sense: str | None = None) -> frozenset[str]:
 @cache
 def predicate_words(predicate: str) -> frozenset[str]:
     """For `next to`: `near`, `beside` and so on. For `hold`: `holds` and `holding`."""
-    return frozenset(predicate_forms([predicate]))
+    return frozenset(predicate_forms([*base_forms(predicate), predicate]))
 
 
 @cache
@@ -34,6 +34,9 @@ def _words_by_synset() -> dict[str, list[str]]:
 
 
 def _plural(word: str) -> str:
+    for single, plural in (("man", "men"), ("child", "children"), ("fe", "ves"), ("lf", "lves"), ("mouse", "mice")):
+        if word.endswith(single):
+            return word.removesuffix(single) + plural
     if word.endswith("y") and word[-2:-1] not in "aeiou":
         return word[:-1] + "ies"
     return word + ("es" if word.endswith(("s", "sh", "ch", "x")) else "s")

@@ -77,7 +77,9 @@ def _process(detector: RelationDetector, path: Path, objects: Any, folder: Resul
     place = as_text(path.resolve())
     origin = Origin(before.key, place, source.fingerprint, settings)
     files = slot.predictions, slot.drawn(video)
-    if (before.source, before.content, before.settings) == (place, origin.content, settings) and files[1].exists():
+    if (before.source, before.content, before.settings) == (place, origin.content, settings) and all(
+        map(Path.exists, (files[1], slot.preview))
+    ):
         return Result(path, files)
 
     image = next(source.images_at([0]))[1] if isinstance(source, VideoSource) else np.asarray(source)

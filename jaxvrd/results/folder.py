@@ -101,11 +101,11 @@ class ResultsFolder:
         return slot, before
 
     def may_replace(self, path: Path, signature: bytes = b"") -> bool:
-        """Whether a name is free, or holds what `replace_own` wrote, or has the `signature` near its start."""
+        """Whether a name is free, or holds what `replace_own` wrote. From before the record, a `signature` tells."""
         if path.is_symlink() or not path.is_file():
             return not (path.is_symlink() or path.exists())
         with path.open("rb") as file:
-            signed = bool(signature) and signature in file.read(1024)
+            signed = bool(signature) and signature in file.read(1024) and as_text(path.name) not in self._written()
         return signed or any(file_digest(path) in own for own in self._written().values())
 
     def replace_own(self, path: Path, content: bytes, signature: bytes = b"") -> Path:
@@ -115,7 +115,7 @@ class ResultsFolder:
         written, digest = self._written(), hashlib.sha256(content).hexdigest()
         # Whenever a kill comes, the record knows the file that it leaves.
         name = as_text(path.name)
-        write_json(self._state / _RECORD, written | {name: [*written.get(name, ()), digest]})
+        write_json(self._state / _RECORD, written | {name: [*map(file_digest, filter(Path.exists, [path])), digest]})
         with writing(path) as file:
             file.write(content)
         write_json(self._state / _RECORD, dict(sorted((written | {name: [digest]}).items())))

@@ -39,6 +39,12 @@ class GivenObjects(NamedTuple):
             return digest(*(part for frame, own in objects.items() for part in (frame, self.fingerprint(own))))
         return digest(*(getattr(track, key) for track in objects or () for key in TRACK_KEYS))
 
+    def labels(self, objects: Sequence[Any]) -> set[str] | None:
+        """Those among what `read` gave; None if there is no file."""
+        parts = [part for own in objects if own for part in (own.values() if isinstance(own, Mapping) else [own])]
+        labels = (own.labels if isinstance(own, Detections) else [track.label for track in own] for own in parts)
+        return {label for own in labels for label in own} if self.path else None
+
     def read(self, inputs: Sequence[Path]) -> list[Any]:
         """Each input's objects; None where there are none."""
         if not self.path:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxvrd.core.records import label_key
 from jaxvrd.formats.wordnet import everyday_classes
-from jaxvrd.knowledge.lexicon import choose_senses, lineage
+from jaxvrd.knowledge.lexicon import choose_senses, is_whole_word, lineage
 from jaxvrd.knowledge.spellings import usual_class
 from jaxvrd.vision.text import TextEncoder
 
@@ -41,7 +41,8 @@ def make_queries(wanted: Sequence[str], detr_classes: Iterable[str], text: TextE
 def names_for(labels: Iterable[str], wanted: Sequence[str], text: TextEncoder | None = None) -> dict[str, int]:
     """The row of the wanted name that each label stands for, if any: its own, another spelling, or its nearest kind."""
     rows: dict[str, int] = {}
-    for keys in (choose_senses(wanted, text), map(usual_class, wanted), map(label_key, wanted)):
+    senses = [sense * is_whole_word(name) for name, sense in zip(wanted, choose_senses(wanted, text), strict=True)]
+    for keys in (senses, map(usual_class, wanted), map(label_key, wanted)):
         rows |= {key: row for row, key in reversed(list(enumerate(keys)))}
     found = {}
     for label in labels:

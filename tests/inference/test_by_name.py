@@ -9,6 +9,8 @@ from jaxvrd import Detections, InputError, RelationDetector
 from jaxvrd.formats import wordnet
 from jaxvrd.knowledge.lexicon import choose_senses, lineage
 from jaxvrd.knowledge.spellings import gerund, predicate_forms
+from jaxvrd.knowledge.telling import tellingness
+from jaxvrd.knowledge.words import predicate_words
 from jaxvrd.relations.image.predict import ImagePredictor
 from jaxvrd.report.highlights import edges_of, highlights
 from jaxvrd.vision.owlvit.weights import name_vectors
@@ -49,6 +51,10 @@ def test_predicates_keep_the_callers_words():
     assert [gerund(own) for own in ("sit on", "lie on", "ride", "swing", "see", "next to", "open")] == [
         "sitting on", "lying on", "riding", "swinging", "seeing", "next to", "opening"
     ]  # fmt: skip
+    assert {gerund(own) for own in ("carry", "carries", "is carrying")} == {"carrying"} and gerund("around") == "around"
+    assert predicate_words("sitting on") >= predicate_words("sit on") and tellingness("watching") == tellingness(
+        "watch"
+    )
     assert predicate_forms(["carry", "watch"]).keys() >= {"carries", "watches", "is carrying"}
     with pytest.raises(InputError, match="must be names"):
         RelationDetector(predicates=["ride", " "])

@@ -85,6 +85,8 @@ def test_nobody_elses_file_is_replaced(detect, cli, tmp_path):
     assert "relations-2.csv" in detect(out).out and "my note" in (out / "relations.csv").read_text()
     assert "Name another file" in detect(out, "--label-studio", out / "tasks.json", status=2).err
     assert before.items() <= files(out).items() and not (out / "report-3.html").exists()
+    (out / "report-2.html").write_text((out / "report-2.html").read_text() + "my note")
+    assert "report-3.html" in detect(out).out
     assert len(table(out / "relations-2.csv")) == len(jaxvrd.search(out, min_score=0))
     with ResultsFolder(out).adding():
         assert "another jaxvrd detect" in detect(out, status=2).err

@@ -64,6 +64,7 @@ def test_names_are_given_back_as_asked():
     seen = [(PERSON, {"Person": 0.0}), (TRUCK, {"bicycle": 0.0}), (LEG, {"dog": 0.0})]
     assert scores(detector_of(["bike", "animal"], lambda: known, lambda: seen)[0]).keys() == {"bike", "animal"}
     assert names_for(["hot dog", "teddy bear", "dog", "bear"], ["animal", "Dog"]) == {"dog": 1, "bear": 0}
+    assert not names_for(["car"], ["red car", "blue car"])
     relations = RelationDetector(detector=find_riders, classes=["People", "animal"])(IMAGE)
     assert relations.objects.labels == ("People", "animal")
 

@@ -125,7 +125,7 @@ class Corrector(NamedTuple):
         crop, columns = np.nonzero((probabilities > _LEAST_READ) & (ranks < _SENTENCES))
         rows, vectors, ones = looked[crop], crops[crop], np.ones(len(crop))
         triplets = np.column_stack([scores.classes[rows, 0], columns, scores.classes[rows, 1]])
-        named = [scores.vocabulary.names(triplet) for triplet in triplets]
+        named = list(map(replace(scores.vocabulary, predicates=self.predicates.usual).names, triplets))
         texts = [sentence(*own) for own in named] + [sentence(subject, "", object_) for subject, _, object_ in named]
         fits = _SCALE * (self.sentences(texts).reshape(2, *vectors.shape) * vectors).sum(-1) + _BIAS
         features = np.column_stack([logit(scores.predicates[rows, columns]), *fits, ones])

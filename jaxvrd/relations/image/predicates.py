@@ -26,6 +26,10 @@ class Predicates:
         forms = predicate_forms(trained)
         rows = [forms.get(label_key(name), forms.get(usual_predicate(name), NONE)) for name in named]
         self.own = np.array(rows or range(len(trained)))  # [Q], each one's row among the P, or NONE
+        # The model's own word for each, where it has one.
+        self.usual = tuple(
+            name if row == NONE else trained[row] for name, row in zip(self.names, self.own, strict=True)
+        )
 
     def judged(self, classes: Classes, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[n, P] twice: whether training judged each predicate for the pairs' subjects, and for their objects too."""
@@ -67,6 +71,5 @@ class Predicates:
     @cached_property
     def _vectors(self) -> tuple[np.ndarray, np.ndarray]:
         trained = self._metadata.vocabulary.predicates
-        names = [name if row == NONE else trained[row] for name, row in zip(self.names, self.own, strict=True)]
-        ours, theirs = (self._text(list(map(label_key, own))) for own in (names, trained))
+        ours, theirs = (self._text(list(map(label_key, own))) for own in (self.usual, trained))
         return centred(ours, theirs.mean(0)), centred(theirs, theirs.mean(0))

@@ -46,10 +46,12 @@ function findHits({ words, subject, predicate, object, least }) {
   const hits = [];
   let weaker = 0;
   for (const file of filter ? files : []) {
-    const byName = !words || (!texts.length && plain(file.name).includes(words));
     const fits = (relation, [subjects, verbs, objects]) =>
       verbs[relation[PREDICATE]] && subjects[classOf(file, relation[SUBJECT])] && objects[classOf(file, relation[OBJECT])];
-    const named = file.relations.filter((own) => fits(own, filter) && (byName || texts.some((parts) => fits(own, parts))));
+    const filtered = file.relations.filter((own) => fits(own, filter));
+    const worded = words ? filtered.filter((own) => texts.some((parts) => fits(own, parts))) : filtered;
+    const byName = !words || (!worded.length && plain(file.name).includes(words));
+    const named = byName ? filtered : worded;
     const relations = named.filter((own) => own[SCORE] >= least).sort((a, b) => appeal(b) - appeal(a));
     weaker += named.length - relations.length;
     if (relations.length || (byName && !(subject || predicate || object))) hits.push({ file, relations });
