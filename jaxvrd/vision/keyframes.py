@@ -4,10 +4,12 @@ import numpy as np
 
 from jaxvrd.core.geometry import area, centre, iou, shared_area
 from jaxvrd.core.records import Detections
-from jaxvrd.vision.named import Candidates, NamedDetector
+from jaxvrd.vision.named import Candidates, NamedDetector, Sighting
 
 _SOONEST, _LATEST = 1.0, 6.0  # seconds between keyframes, if things move and if nothing does
 _SURE = 0.7  # a score of DETR's
+_REMEMBERED, _FADING = -1.3, 0.15  # the least logit of a name that carries over, and what it loses at each keyframe
+_FOLLOWS, _AN_OBJECT = 0.25, -2.5  # the least IoU and best logit of the box that takes it
 _STILL = 0.7  # the IoU of a box that has not moved
 
 
@@ -29,16 +31,33 @@ class KeyframeDetector:
             sure = known.take(known.scores > _SURE)
             self._age += 1 / self._rate
             if self._age > _LATEST or (self._age > _SOONEST - 1e-6 and self._changed(sure)):
-                (self._seen,) = detector.sightings([image])
+                self._seen = self._remembering(*detector.sightings([image]))
                 self._age, self._key, self._proposed = 0.0, sure, detector.proposed(self._seen)
-                confirmed = detector.confirmed(known, self._seen)
-                self._confirmed = confirmed
+                self._traces = self._seen.logits[iou(self._proposed.boxes[:, None], self._seen.boxes).argmax(1)]
+                confirmed = self._confirmed = detector.confirmed(known, self._seen)
             else:
                 self._proposed = self._proposed._replace(boxes=_carried(self._proposed.boxes, self._previous, sure))
                 confirmed = self._between(known)
             self._previous = sure
             results.append(detector.join(confirmed, self._proposed, detector.confidence))
         return results
+
+    def _remembering(self, seen: Sighting) -> Sighting:
+        """A thing that turns, or half leaves the picture, is hard to name. Its box keeps a fading trace of its logits.
+
+        Where the new view nearly agrees, the two are averaged, so that a close call between two names is settled.
+        """
+        if self._age > _LATEST:
+            return seen
+        clear = self._traces.max(1, initial=-np.inf) > _REMEMBERED
+        logits, best = seen.logits.copy(), seen.logits.max(1)
+        for trace, overlap in zip(self._traces[clear], iou(self._proposed.boxes[clear, None], seen.boxes), strict=True):
+            row = np.where(overlap > _FOLLOWS, best + np.log(overlap + 1e-6), -np.inf).argmax()
+            if overlap[row] > _FOLLOWS and best[row] > _AN_OBJECT:
+                agrees = seen.logits[row, trace.argmax()] > best[row] - 1
+                both = (trace + seen.logits[row]) / 2 if agrees else trace
+                logits[row] = np.maximum(logits[row], both - both.max() + trace.max() - _FADING)
+        return seen._replace(logits=logits)
 
     def _between(self, known: Detections) -> Candidates:
         """A sure box that has moved takes its class's support from anywhere in the keyframe."""

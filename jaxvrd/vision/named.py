@@ -17,6 +17,7 @@ from jaxvrd.vision.queries import Queries
 
 _LEAST_DETR, _LEAST_LOGIT = 0.05, -5.0  # of a candidate
 _NO_SUPPORT = -8.0  # OWL-ViT's logit for what it does not see at all
+_MANY_NAMES, _CLEAR_LOGIT, _DOUBT = 200, -1.0, 1.5
 _SECOND_OPINION = 1.0  # the log odds that a box of OWL-ViT's loses if DETR knows its class
 _AGREEING, _PULL = 0.5, 0.4  # the IoU at which the two have found one object, and OWL-ViT's share in its box
 _SAME_PROPOSAL, _SAME_PLACE = 0.4, 0.8  # the IoU at which a box of OWL-ViT's suppresses its own class, and any class
@@ -123,7 +124,10 @@ class NamedDetector:
 
     def join(self, confirmed: Candidates, proposed: Candidates, least: float) -> Detections:
         detr, owlvit, offsets = self.calibration
-        offset = np.array([offsets.get(label_key(self.classes[own]), 0) for own in proposed.classes])
+        names = [label_key(self.classes[own]) for own in proposed.classes]
+        # Among hundreds of names some always fits a box a little, so an unfitted one needs a clear logit.
+        doubts = _DOUBT * np.minimum(proposed.features[:, 0] - _CLEAR_LOGIT, 0) * (len(self.classes) > _MANY_NAMES)
+        offset = np.array([offsets.get(name, doubt) for name, doubt in zip(names, doubts, strict=True)])
         offset = offset - _SECOND_OPINION * self.queries.known_to_detr[proposed.classes]
         scores = sigmoid(np.concatenate([confirmed.features @ detr, proposed.features @ owlvit + offset]))
         boxes, classes = (np.concatenate(both) for both in zip(confirmed[:2], proposed[:2], strict=True))

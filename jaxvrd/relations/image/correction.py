@@ -79,8 +79,13 @@ class Corrector(NamedTuple):
     def __call__(self, raw: PairScores, classes: Classes, look: Look | None) -> PairScores:
         """The head's scores for one scene, corrected and for the reported predicates."""
         estimate = self.estimate(raw, classes)
-        if look is None or not self.weights.actions.any():
-            return estimate.scores
+        if look is not None and self.weights.actions.any():
+            self._apply_pixels(estimate, look)
+        # The surest of the borrowed scores are right no more often than the middling ones, so none passes a half.
+        probabilities = estimate.scores.predicates
+        return replace(estimate.scores, predicates=probabilities / (1 + estimate.borrowed * probabilities))
+
+    def _apply_pixels(self, estimate: Estimate, look: Look) -> None:
         rows, columns, features, vectors = self.read(estimate, look)
         borrowed, fitted = estimate.borrowed[rows, columns], self.weights.fitted[self.predicates.own[columns]]
         logits = (features * self.weights.pixels[borrowed.astype(int)]).sum(1)
@@ -88,7 +93,6 @@ class Corrector(NamedTuple):
         if probed.any():
             logits[probed] += (vectors[probed] * self.weights.probes[fitted[probed]]).sum(1)
         estimate.scores.predicates[rows, columns] = sigmoid(logits)
-        return estimate.scores
 
     def estimate(self, raw: PairScores, classes: Classes) -> Estimate:
         """A named predicate borrows from the others wherever training never judged it, if that gives it more."""
