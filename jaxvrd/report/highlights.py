@@ -10,7 +10,7 @@ from jaxvrd.knowledge.telling import tellingness
 
 PALETTE = ("#e6194b", "#2f7ed8", "#1a9850", "#e66101", "#8e44ad", "#0097a7", "#c2185b", "#7c6f00", "#5d4037", "#3949ab")
 _AT_ONCE, _EACH_OBJECT = 5, 3  # relations shown at one time, and for one object
-_SHARE_OF_BEST = 0.15
+_SHARE_OF_BEST, _SHARE_OF_SUREST = 0.15, 0.5
 _SAME_OBJECT = 0.8
 _ROOM = 0.07  # what a label needs around it, as a share of the diagonal
 
@@ -31,6 +31,7 @@ class Edge(NamedTuple):
     end: int
     boxes: tuple[np.ndarray, np.ndarray]  # each [end - begin, 4]
     seconds: tuple[float, float] | None
+    doubtful: bool  # whether one of its objects scores far below the surest one
 
     @property
     def nodes(self) -> tuple[Node, Node]:
@@ -63,6 +64,8 @@ def edges_of(relations: ImageRelations | VideoRelations) -> list[Edge]:
         f"{own} {labels[: index + 1].count(own)}" if labels.count(own) > 1 else own for index, own in enumerate(labels)
     ]
     nodes = [Node(names[number], PALETTE[number % len(PALETTE)]) for number in numbers]
+    scores = _object_scores(relations)
+    least = _SHARE_OF_SUREST * max(scores.values(), default=0)
     return [
         Edge(
             subject,
@@ -73,9 +76,16 @@ def edges_of(relations: ImageRelations | VideoRelations) -> list[Edge]:
             a.begin + len(a.boxes),
             (a.boxes, b.boxes),
             getattr(row, "seconds", None),
+            any(scores.get(own.id, np.inf) < least for own in (a, b)),
         )
         for row, subject, object_, (a, b) in zip(rows, nodes[::2], nodes[1::2], pairs, strict=True)
     ]
+
+
+def _object_scores(relations: ImageRelations | VideoRelations) -> dict[int | None, float]:
+    if isinstance(relations, VideoRelations):
+        return {identity: track.score for identity, track in relations.objects.items()}
+    return dict(enumerate(relations.objects.scores.tolist() if relations.objects else ()))
 
 
 def _tubes(relation: ImageRelation | VideoRelation) -> tuple[_Tube, _Tube]:
@@ -111,7 +121,7 @@ def highlights(edges: list[Edge], diagonal: float) -> list[Edge]:
         )
 
     chosen: list[Edge] = []
-    for edge in sorted(edges, key=appeal, reverse=True):
+    for edge in sorted([own for own in edges if not own.doubtful] or edges, key=appeal, reverse=True):
         rivals = [other for other in chosen if other.begin < edge.end and edge.begin < other.end]
         weak = appeal(edge) < _SHARE_OF_BEST * (
             appeal(rivals[0]) if rivals else _SHARE_OF_BEST * appeal((chosen or [edge])[0])

@@ -52,6 +52,10 @@ def test_search_filter_and_highlight(cli, page, tmp_path):
     assert not page.locator(".card").count() and "1 more at a lower score" in page.inner_text("#count")
 
     page.locator("[name=score]").press("Home")
+    page.click(".card")
+    page.check("#everything")
+    assert page.locator(".relation").count() > 10
+    page.click("#close")
     found(words="odd")
     page.click(".card")
     page.locator(".relation", has_text=f"{HOSTILE} under person").click()

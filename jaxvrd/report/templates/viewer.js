@@ -76,5 +76,5 @@ function openViewer(hits, position) {
 }
 
 byId("close").onclick = () => viewer.close();
-viewer.onclick = (event) => event.target === viewer && viewer.close();
+viewer.addEventListener("click", (event) => event.target === viewer && viewer.close());
 viewer.onclose = () => viewer.open || byId("stage").replaceChildren();
