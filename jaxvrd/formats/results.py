@@ -103,7 +103,10 @@ def read_summary(path: Path) -> Summary:
 
         def end(record: Any, label: str, role: str) -> Object:
             if (identity := record.get(f"{role}_id")) in objects:
-                return objects[identity]
+                # A track's label is its last vote, and may not be the one that it had during this relation.
+                return (
+                    objects[identity] if objects[identity].label == label else objects[identity]._replace(label=label)
+                )
             # Without an id, an object is known by its boxes.
             begin, boxes = record.get("duration", [0])[0], record.get(f"{role[:3]}_traj") or [record[f"{role[:3]}_box"]]
             key = label, begin, len(boxes), *boxes[0]

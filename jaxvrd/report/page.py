@@ -66,8 +66,8 @@ def render_page(folder: Path, entries: Sequence[Entry], errors: Sequence[str], m
 def _file(summary: Summary, classes: dict[Any, int], predicates: dict[str, int]) -> dict[str, Any]:
     """Lists of whole numbers, since thousands of files must fit. data.js names their columns."""
     origin = summary.origin
-    used = {own.id: own for relation in summary.relations for own in (relation.subject, relation.object)}
-    rows = {identity: row for row, identity in enumerate(used)}
+    used = {own[:2]: own for relation in summary.relations for own in (relation.subject, relation.object)}
+    rows = {key: row for row, key in enumerate(used)}
 
     def described(own: Object) -> list[int]:
         label = classes.setdefault((own.label, origin.senses.get(own.label)), len(classes))
@@ -77,9 +77,9 @@ def _file(summary: Summary, classes: dict[Any, int], predicates: dict[str, int])
 
     relations = [
         [
-            rows[own.subject.id],
+            rows[own.subject[:2]],
             predicates.setdefault(own.predicate, len(predicates)),
-            rows[own.object.id],
+            rows[own.object[:2]],
             round(1000 * own.score),
         ]
         + ([*(round(second, 3) for second in own.seconds), *own.frames] if own.seconds else [])

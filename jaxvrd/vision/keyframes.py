@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxvrd.core.geometry import area, centre, iou, shared_area
+from jaxvrd.core.geometry import area, centre, iou, shared_area, suppress
 from jaxvrd.core.records import Detections
 from jaxvrd.vision.named import Candidates, NamedDetector, Sighting
 
@@ -10,6 +10,7 @@ _SOONEST, _LATEST = 1.0, 6.0  # seconds between keyframes, if things move and if
 _SURE = 0.7  # a score of DETR's
 _REMEMBERED, _FADING = -1.3, 0.15  # the least logit of a name that carries over, and what it loses at each keyframe
 _FOLLOWS, _AN_OBJECT = 0.25, -2.5  # the least IoU and best logit of the box that takes it
+_ONE_THING = 0.7  # an IoU
 _STILL = 0.7  # the IoU of a box that has not moved
 
 
@@ -39,7 +40,9 @@ class KeyframeDetector:
                 self._proposed = self._proposed._replace(boxes=_carried(self._proposed.boxes, self._previous, sure))
                 confirmed = self._between(known)
             self._previous = sure
-            results.append(detector.join(confirmed, self._proposed, detector.confidence))
+            found = detector.join(confirmed, self._proposed, detector.confidence)
+            # Two names for one thing would become two tracks.
+            results.append(found.take(suppress(found.boxes, found.scores, _ONE_THING, np.zeros(len(found)))))
         return results
 
     def _remembering(self, seen: Sighting) -> Sighting:

@@ -88,6 +88,15 @@ def test_between_keyframes_a_hat_moves_with_its_wearer():
     assert len(passes) == 4
 
 
+def test_a_clear_name_outlasts_a_bad_view():
+    seen = [(TRUCK, {"kettle": -0.5})]
+    detector, _ = detector_of(["kettle", "drum"], lambda: Detections([], []), lambda: seen)
+    frames = KeyframeDetector(detector, rate=1)
+    assert frames([IMAGE])[0].labels == ("kettle",)
+    seen[0] = TRUCK, {"drum": -1.8}
+    assert frames([IMAGE])[0].labels == ("kettle",) and detector([IMAGE])[0].labels == ("drum",)
+
+
 def test_one_message_names_every_download_and_how_to_bring_it(cli, tmp_path, monkeypatch, caplog):
     def offline(*arguments, **options):
         raise ConnectionError
