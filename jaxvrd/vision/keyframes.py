@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jaxvrd.core.arrays import take
 from jaxvrd.core.geometry import area, centre, iou, shared_area, suppress
 from jaxvrd.core.records import Detections
 from jaxvrd.vision.named import Candidates, NamedDetector, Sighting
@@ -40,7 +41,9 @@ class KeyframeDetector:
                 self._proposed = self._proposed._replace(boxes=_carried(self._proposed.boxes, self._previous, sure))
                 confirmed = self._between(known)
             self._previous = sure
-            found = detector.join(confirmed, self._proposed, detector.confidence)
+            # DETR sees its own classes in every frame, and a carried box of one would trail it as a ghost.
+            fresh = ~detector.queries.known_to_detr[self._proposed.classes] | (self._age == 0)
+            found = detector.join(confirmed, take(self._proposed, fresh), detector.confidence)
             # Two names for one thing would become two tracks.
             results.append(found.take(suppress(found.boxes, found.scores, _ONE_THING, np.zeros(len(found)))))
         return results
