@@ -47,6 +47,7 @@ def read_text(path: PathLike) -> str:
 def read_names(names: str) -> list[str]:
     """Names that are separated by commas, or the lines of a text file."""
     parts = read_text(names).splitlines() if os.path.isfile(names) or names.endswith(".txt") else names.split(",")  # noqa: PTH113
+    require(not names or any(map(str.strip, parts)), f"{names}: holds no names. List some, or drop the option.")
     return [part.strip() for part in parts if part.strip()]
 
 

@@ -108,7 +108,8 @@ def _annotation(
             labels[result["id"]] = named[0]
     rows = {region: row for row, region in enumerate(region for region in boxes if region in labels)}
     limits.BOXES.check(len(rows))
-    left_out["boxes without a label"] += len(boxes) - len(rows)
+    regions = {result.get("id") for result in review["result"] if result["type"] != "relation"}
+    left_out["regions that are not labelled boxes"] += len(regions) - len(rows)
 
     def numbered(triplets: Iterable[Sequence[Any]]) -> np.ndarray:
         kept = sorted({tuple(own) for own in triplets if own[0] in rows and own[2] in rows and own[0] != own[2]})

@@ -192,10 +192,10 @@ class RelationDetector:
         _report(events.left_out, events.reader)
 
     def nearest_classes(self, name: str, count: int = 5) -> list[tuple[str, float]]:
-        """The `count` classes of the model that lie nearest to any name in the graph's embedding, with their cosines.
+        """The `count` classes of the model that lie nearest to any name, with their cosines.
 
         Example:
-            >>> RelationDetector().nearest_classes("zebra", 1)[0][0]
+            >>> RelationDetector().nearest_classes("donkey", 1)[0][0]
             'horse'
         """
         return self._image_predictor.nearest_classes(name, count)

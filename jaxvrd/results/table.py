@@ -57,7 +57,8 @@ def search(
         min_score: the least score.
 
     Example:
-        >>> [(row.subject, row.predicate, row.object) for row in search(results, predicate="riding", object="animal")]
+        >>> rows = search(results, predicate="riding", object="animal", min_score=0.1)
+        >>> [(row.subject, row.predicate, row.object) for row in rows]
         [('person', 'ride', 'horse')]
     """
     require(min_score >= 0, f"min_score must be 0 or more, not {min_score}.")

@@ -102,11 +102,20 @@ def test_pixels_correct_the_best_pairs_within_the_budget(crops):
     places = np.arange(5)[:, None, None] * np.array([400, 0, 400, 0])
     riders = Detections((places + np.array([RIDER, MOUNT])).reshape(-1, 4), ["person", "horse"] * 5)
     image = np.zeros((240, 2000, 3), np.uint8)
-    image[:, :400] = 255
-    detector = RelationDetector(predicates=["ride"], config={"crops": 3})
-    (blind, *_), found = detector(None, riders), detector(image, riders)
-    bright, dark, unseen = (max(own.score for own in found if own.subject_id == row) for row in (0, 2, 8))
-    assert len(crops) == 3 and dark < unseen - 0.2 and bright > unseen == pytest.approx(blind.score, abs=0.01)
+    detector = RelationDetector(predicates=["ride"], config={"crops": 3, "min_score": 0})
+
+    def rides(pixels):
+        return np.sort(
+            [
+                own.score
+                for own in detector(pixels, riders)
+                if own.object_id == own.subject_id + 1 and own.subject == "person"
+            ]
+        )
+
+    blind, dark, bright = rides(None), rides(image), rides(image + 255)
+    assert len(crops) == 2 * 3 and dark[2] < blind[0] - 0.2 and bright[2] > blind[4]
+    assert [*dark[3:], *bright[:2]] == pytest.approx([blind.mean()] * 4, abs=0.03)
 
 
 def test_pixels_in_a_video_follow_the_picture_within_the_budget(crops):

@@ -148,7 +148,7 @@ def test_a_track_and_its_relations_take_the_class_that_wins_in_the_end(ids):
     frames = {
         frame: Detections([RIDER, MOUNT], ["person", "cow" if frame < 60 else "horse"], ids=ids) for frame in range(250)
     }
-    relations = RelationDetector()(blank(250), frames)
+    relations = RelationDetector(predicates=["on"])(blank(250), frames)
     assert {track.label for track in relations.objects.values()} == {"person", "horse"}
     assert (relations[0].object, relations[0].begin, relations[0].end) == ("horse", 0, 250)
 

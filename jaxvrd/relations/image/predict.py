@@ -16,7 +16,7 @@ from jaxvrd.core.records import Detections
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.knowledge.classes import ClassTable
 from jaxvrd.knowledge.names import Classes
-from jaxvrd.knowledge.transe import trained_embedding
+from jaxvrd.knowledge.transe import trained_embedding, unit
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.relations.image.correction import CORRECTION, Correction, Corrector
@@ -116,14 +116,17 @@ class ImagePredictor(Predictor[ImageModel]):
         return results
 
     def nearest_classes(self, name: str, count: int) -> list[tuple[str, float]]:
-        """The seen classes nearest to any class in the graph's embedding, with their cosines."""
-        embedding = trained_embedding(self.params, self.metadata.vocabulary)
-        if embedding is None:
+        """The seen classes nearest to any class, with their cosines: by name vectors, or else in the graph."""
+        classes, width = self.classes.resolve([name]), np.shape(self.metadata.ontology.vectors)[-1]
+        index, table = classes.number([name])[0], jax.device_get(classes.table)
+        if width:
+            vectors = np.asarray(unit(table.concepts[:, -width:]))
+            entities, vector = vectors[: len(self.metadata.ontology.seen)], vectors[index]
+        elif embedding := trained_embedding(self.params, self.metadata.vocabulary):
+            entities = np.asarray(embedding.entities)
+            vector = table.relatives[index] @ entities if table.own[index] == NONE else entities[table.own[index]]
+        else:
             raise InputError("This model was trained without a graph, so its classes have no neighbours.")
-        classes = self.classes.resolve([name])
-        index = classes.number([name])[0]
-        entities, table = jax.device_get((embedding.entities, classes.table))
-        vector = table.relatives[index] @ entities if table.own[index] == NONE else entities[table.own[index]]
         require(vector.any(), f"{name!r} is neither among the model's classes nor placed by WordNet.")
         cosines = entities @ vector / np.linalg.norm(vector)
         rows = [row for row in np.argsort(-cosines) if self.metadata.ontology.seen[row] and row != index]
