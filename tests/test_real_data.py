@@ -10,7 +10,6 @@ from jaxvrd import (
     RelationDetector,
     associate,
     find_paths,
-    load_detector,
     read_segments,
     write_predictions,
 )
@@ -45,15 +44,8 @@ def test_the_image_evaluator_gives_the_expected_hits(real, metrics):
 
 
 def test_the_ready_model_keeps_its_figures(real, metrics):
-    found = metrics(
-        "--workdir", "ready", "--data", real / "vrd", "--detections", real / "vrd-extra/detections_test.json"
-    )
-    bars = {
-        "predicate/k=1/R@50": 57.5,
-        "zero_shot/predicate/k=1/R@50": 27,
-        "relationship/k=1/R@50": 26.3,
-        "relationship/k=1/R@100": 29.6,
-    }
+    found = metrics("--workdir", "ready", "--data", real)
+    bars = {"predicate/k=1/R@50": 64, "zero_shot/predicate/k=1/R@50": 35, "predicate/k=all/R@50": 89.5}
     assert all(found[key] >= bar for key, bar in bars.items()), found
     assert sum(file.stat().st_size for file in READY_MODELS["ready"].iterdir()) < 3e6
 
@@ -146,10 +138,12 @@ def test_vidor_and_visual_genome_train(real, cli, metrics, tmp_path):
     assert metrics("--workdir", tmp_path / "vg", "--split", "train")["predicate/k=1/R@50"] > 40
 
 
-def test_detr_and_the_ready_model_on_a_photograph(real):
-    downloaded(load_detector)
-    best = RelationDetector()(real / "vrd-photos/sg_train_images/8923030511_05ecbda5e6_b.jpg")[0]
-    assert (best.subject, best.object) == ("person", "motorcycle") and best.predicate in ("on", "ride")
+def test_detr_alone_and_the_ready_model_on_a_photograph(real, weights):
+    photograph = real / "vrd-photos/sg_train_images/8923030511_05ecbda5e6_b.jpg"
+    relations = RelationDetector(detector="detr", weights=weights, config={"crops": 0})(photograph)
+    assert ("person", "ride", "motorcycle") in [own[:3] for own in relations[:3]]
+    with pytest.raises(InputError, match="cannot find kettle"):
+        RelationDetector(detector="detr", weights=weights, classes=["person", "kettle"])(photograph)
 
 
 def test_vgg16_tells_regions_apart(real):

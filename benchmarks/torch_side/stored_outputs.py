@@ -17,14 +17,22 @@ image = np.asarray(Image.open(sys.argv[1]).convert("RGB").resize((160, 96)))
 texts = ["person", "Hard hat", "a man's café-table, no. 42", "a very long name " * 20]
 arrays = {"image": image, "texts": np.array(texts)}
 
+
+def stretched(side):
+    """By Pillow, as the models' own processors did. Those on torchvision differ by a grey level."""
+    return Image.fromarray(image).resize((side, side), Image.Resampling.BICUBIC)
+
+
 repository = "google/owlvit-base-patch32"
-inputs = AutoProcessor.from_pretrained(repository)(text=[texts], images=image, truncation=True, return_tensors="pt")
+inputs = AutoProcessor.from_pretrained(repository)(
+    text=[texts], images=stretched(768), truncation=True, return_tensors="pt"
+)
 result = OwlViTForObjectDetection.from_pretrained(repository).eval()(**inputs)
 arrays |= {"owlvit_logits": result.logits[0], "owlvit_boxes": result.pred_boxes[0]}
 
 repository = "google/siglip-base-patch16-224"
 inputs = AutoProcessor.from_pretrained(repository)(
-    text=texts, images=image, padding="max_length", truncation=True, return_tensors="pt"
+    text=texts, images=stretched(224), padding="max_length", truncation=True, return_tensors="pt"
 )
 result = SiglipModel.from_pretrained(repository).eval()(**inputs)
 arrays |= {"siglip_image": result.image_embeds, "siglip_texts": result.text_embeds}
