@@ -70,7 +70,7 @@ def test_a_relation_plays_its_stretch(cli, page, tmp_path):
     cli("detect", video, "--detections", coco(tmp_path / "boxes.json", frames), "-o", tmp_path / "out")
     page.goto((tmp_path / "out/report.html").as_uri())
     assert page.inner_text("h2") == video.stem
-    page.locator(".relation").nth(1).click()
+    page.locator(".relation").first.click()
     player = page.locator("#stage video")
     player.evaluate(
         "video => new Promise(done => setInterval(() => video.paused && video.played.length && done(), 20))"
@@ -101,7 +101,8 @@ def test_thousands_of_photographs_make_a_small_page_that_builds_what_is_on_scree
     page.wait_for_selector("#stage rect")
     assert page.locator(".card").count() < 40
 
-    labels = [own.bounding_box() for own in page.locator("#graph text").all()]
+    measure = "texts => texts.map(own => own.getBBox()).map(({x, y, width, height}) => ({x, y, width, height}))"
+    labels = page.locator("#graph text").evaluate_all(measure)
     boxes = np.array([(own["x"], own["y"], own["x"] + own["width"], own["y"] + own["height"]) for own in labels])
     overlapping = (boxes[:, None, :2] < boxes[:, 2:]).all(-1) & (boxes[:, None, 2:] > boxes[:, :2]).all(-1)
     assert len(boxes) > 12 and overlapping.sum() == len(boxes)
