@@ -1,11 +1,14 @@
 """How much a predicate says."""
 
+from functools import cache
+
 from jaxvrd.knowledge.spellings import PREPOSITIONS, base_forms, usual_predicate
 
 _VAGUE = {"next to", "with", "at", "has", "look at", "watch", "inspect", "face"}
 _STATES = {"hold", "wear", "sit on", "stand on", "straddle", "wield"}  # true along with most actions on the same thing
 
 
+@cache
 def tellingness(predicate: str) -> float:
     """1 for an action, and less for what says less: `ride` before `sit on`, `on` and `next to`, in that order."""
     names = {usual_predicate(own) for own in (predicate, *base_forms(predicate))}

@@ -104,9 +104,10 @@ class ResultsFolder:
         """Whether a name is free, or holds what `replace_own` wrote. From before the record, a `signature` tells."""
         if path.is_symlink() or not path.is_file():
             return not (path.is_symlink() or path.exists())
+        written, digest = self._written(), file_digest(path)
         with path.open("rb") as file:
-            signed = bool(signature) and signature in file.read(1024) and as_text(path.name) not in self._written()
-        return signed or any(file_digest(path) in own for own in self._written().values())
+            signed = bool(signature) and signature in file.read(1024) and as_text(path.name) not in written
+        return signed or any(digest in own for own in written.values())
 
     def replace_own(self, path: Path, content: bytes, signature: bytes = b"") -> Path:
         """Writes a file that sums up the folder. If a user's own or edited file has its name, it gets a number."""
