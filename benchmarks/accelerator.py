@@ -13,7 +13,7 @@ from jaxvrd import MHAConfig, load_config, mha_init, mha_step, stack_segments
 from jaxvrd.core.devices import make_mesh
 from jaxvrd.datasets.generated_videos import generated_video
 from jaxvrd.report.tables import print_table
-from jaxvrd.tasks.runs import TASKS
+from jaxvrd.tasks.named import TASKS
 from jaxvrd.training.step import global_batch, make_init, make_step
 from jaxvrd.vision.detr.model import Detr
 

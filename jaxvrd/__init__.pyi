@@ -52,8 +52,8 @@ from .report.association_plots import plot_trees as plot_trees
 from .report.overlays import draw as draw
 from .results.table import search as search
 from .tasks.config_files import load_config as load_config
+from .tasks.evaluation import evaluate as evaluate
 from .tasks.runs import Run as Run
-from .tasks.runs import evaluate as evaluate
 from .tasks.runs import train as train
 from .tasks.scoring import evaluate_predictions as evaluate_predictions
 from .tasks.task import Evaluation as Evaluation

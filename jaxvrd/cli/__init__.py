@@ -19,6 +19,7 @@ from jaxvrd.core.errors import InputError, Stopped, TrainingError
 COMMANDS = {
     "train": "train a model from a config, then evaluate it",
     "evaluate": "score a trained model or a predictions file",
+    "compare": "put runs and predictions files side by side, with intervals",
     "predict": "write one predictions file for videos that have no labels",
     "associate": "join segment observations into video relations",
     "sweep": "score a grid of association settings",

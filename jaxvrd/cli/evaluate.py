@@ -13,7 +13,7 @@ from jaxvrd.core.errors import require
 from jaxvrd.core.settings import assignments
 from jaxvrd.formats.files import require_distinct
 from jaxvrd.report.tables import print_metrics
-from jaxvrd.tasks.runs import evaluate
+from jaxvrd.tasks.evaluation import evaluate
 from jaxvrd.tasks.scoring import PUBLISHED_DATASETS, evaluate_predictions
 from jaxvrd.tasks.task import PRESETS
 

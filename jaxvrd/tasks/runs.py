@@ -1,8 +1,6 @@
-"""Trains or evaluates any task in a workdir."""
+"""Trains any task in a workdir."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from jaxvrd.core import hosts
 from jaxvrd.core.arrays import Params
@@ -10,7 +8,7 @@ from jaxvrd.core.config import Config
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.settings import flatten, override
-from jaxvrd.formats.files import PathLike, require_distinct
+from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.saved_model import (
     RunRecord,
     TrainedModel,
@@ -20,23 +18,17 @@ from jaxvrd.formats.saved_model import (
     write_model,
     write_record,
 )
-from jaxvrd.inference.config import split_settings
-from jaxvrd.inference.models import ModelLike, load_model
 from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.report.training_plots import plot_losses, plot_recalls, plot_validation
-from jaxvrd.tasks.detector import DetectorTask
-from jaxvrd.tasks.image import ImageTask
+from jaxvrd.tasks.named import TASKS
 from jaxvrd.tasks.retraining import with_architecture
-from jaxvrd.tasks.task import PRESETS, EvalOptions, Evaluation, SplitAbsent, Task
-from jaxvrd.tasks.video import VideoTask
+from jaxvrd.tasks.task import EvalOptions, Evaluation, SplitAbsent
 from jaxvrd.training.history import read_rows
 from jaxvrd.training.loop import fit
 from jaxvrd.training.step import check_shapes
 from jaxvrd.training.workdir import Workdir
 from jaxvrd.vision.load import is_encoder_path
-from jaxvrd.vision.protocols import Detector
 
-TASKS: dict[str, type[Task[Any]]] = {"image": ImageTask, "video": VideoTask, "detector": DetectorTask}
 _FOR_LOGGING = ("log_every", "eval_every", "checkpoint_every")
 
 
@@ -100,44 +92,6 @@ def train(config: Config, data: PathLike | None = None, workdir: PathLike | None
             return Run(str(folder), model, None)
         hosts.by_leader(lambda: _write_evaluation(folder, evaluation))
     return Run(str(folder), model, evaluation)
-
-
-def evaluate(
-    model: ModelLike,
-    data: PathLike | None = None,
-    *,
-    split: str | None = None,
-    detections: PathLike | None = None,
-    detector: Detector | PathLike | None = None,
-    settings: Mapping[str, Any] | None = None,
-    preset: str = "benchmark",
-    save: PathLike | None = None,
-    save_segments: PathLike | None = None,
-) -> Evaluation:
-    """Scores a trained model. It predicts through `RelationDetector`, on the annotated objects unless given others.
-
-    Args:
-        model: a workdir, or a loaded model.
-        data: the dataset's folder; by default the one that it was trained on.
-        split: by default the public test split, or the run's holdout.
-        detections: a file with a detector's boxes (COCO JSON) or tracks.
-        detector: finds the objects in the dataset's images or videos, as for `RelationDetector`.
-        settings: those of `DetectConfig` by dotted key; and `model.name`, for a workdir of your own model.
-        preset: `benchmark` keeps the weak boxes that recall needs; `detect` starts from the settings that users get.
-        save: a file for the predictions.
-        save_segments: an .npz file for a video model's observations.
-
-    Example:
-        >>> evaluate(image_workdir, split="train").protocol["images"]
-        60
-    """
-    require(preset in PRESETS, f"preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
-    require(not (detections and detector), "Give detections or a detector, not both.")
-    require_distinct([detections], [save, save_segments])
-    of_model, others = split_settings(settings or {})
-    trained = load_model(model, of_model)
-    task = TASKS[trained.config.TASK](trained.config, str(data) if data else trained.data)
-    return task.evaluate(trained, EvalOptions(split, detections, detector, others, preset, save, save_segments))
 
 
 def _earlier_run(workdir: Workdir, config: Config) -> RunRecord | None:

@@ -14,7 +14,7 @@ from jaxvrd.core.settings import assignments
 from jaxvrd.relations.layout import pair_layout
 from jaxvrd.relations.video.features import pair_motion
 from jaxvrd.tasks.config_files import load_config
-from jaxvrd.tasks.runs import TASKS
+from jaxvrd.tasks.named import TASKS
 from jaxvrd.training.step import global_batch, make_init, make_step
 from jaxvrd.vision.backbones import VGG16, Backbone
 from jaxvrd.vision.detr.model import Detr, DetrConfig
