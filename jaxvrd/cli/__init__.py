@@ -4,7 +4,6 @@ import argparse
 import errno
 import importlib
 import logging
-import os
 import re
 import signal
 import sys
@@ -13,8 +12,9 @@ from collections.abc import Sequence
 from jaxvrd import __version__
 from jaxvrd.core import hosts
 from jaxvrd.core.cache import keep_compiled_code
-from jaxvrd.core.console import show_messages
+from jaxvrd.core.console import drop_stdout, show_messages
 from jaxvrd.core.errors import InputError, Stopped, TrainingError
+from jaxvrd.core.outputs import guarding_inputs
 
 COMMANDS = {
     "train": "train a model from a config, then evaluate it",
@@ -28,6 +28,7 @@ COMMANDS = {
     "search": "print the relations of a results folder that match some names",
     "settings": "list settings with their defaults and meanings",
 }
+_OUTPUT_OPTIONS = ("output", "json", "save", "save_segments", "plot_trees", "plot_timeline")  # of any command
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -56,14 +57,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if "coordinator" in options:
             hosts.join(options.coordinator, options.num_processes, options.process_id, options.distributed)
         show_messages(logging.INFO if hosts.is_leader() else logging.ERROR)
-        return module.run(options) or 0
+        with guarding_inputs(vars(options).get(name) for name in _OUTPUT_OPTIONS):
+            status = module.run(options) or 0
+        sys.stdout.flush()
+        return status
     except InputError as error:
         return _fail(f"error: {error}", 2)
     except TrainingError as error:
         return _fail(f"error: {error}", 1)
-    except BrokenPipeError:  # whoever reads the output, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+    except BrokenPipeError as error:
+        drop_stdout()
+        return _fail(f"error: {error.filename or 'the output'} was closed by its reader, so the command stopped.", 1)
     except OSError as error:
         advice = (
             "Free some space and run the command again."

@@ -6,11 +6,13 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from jaxvrd.cli.options import add_detector, add_set
 from jaxvrd.core.console import log
 from jaxvrd.core.settings import assignments
-from jaxvrd.formats.files import require_distinct
+from jaxvrd.formats import images
+from jaxvrd.formats.files import require_distinct, visible_files
 from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.vidvrd import read_tracks
 from jaxvrd.inference.benchmark import predict_videos
@@ -28,7 +30,8 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    require_distinct([options.tracks, *options.videos], [options.output])
+    frames = [file for video in options.videos for file in visible_files(Path(video), images.SUFFIXES)]
+    require_distinct([options.tracks, *options.videos, *frames], [options.output])
     detector = RelationDetector(options.model, options.detector, assignments(options.set))
     relations = predict_videos(detector, options.videos, read_tracks(options.tracks) if options.tracks else None)
     write_predictions(options.output, relations)

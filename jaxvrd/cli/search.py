@@ -8,6 +8,7 @@ examples:
 import sys
 from argparse import ArgumentParser, Namespace
 
+from jaxvrd.core.console import drop_stdout
 from jaxvrd.formats.spreadsheets import to_csv
 from jaxvrd.report.tables import printable
 from jaxvrd.results.table import MIN_SCORE, Row, search
@@ -23,4 +24,7 @@ def add_options(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     rows = search(options.folder, options.subject, options.predicate, options.object, options.min_score)
     text = to_csv(Row._fields, rows)
-    sys.stdout.write("\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text)
+    try:
+        print("\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text, end="", flush=True)
+    except BrokenPipeError:  # whoever reads the rows, such as `head`, has had enough
+        drop_stdout()

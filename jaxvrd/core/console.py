@@ -1,6 +1,8 @@
 """Messages and progress bars. They go to stderr; stdout is for results."""
 
 import logging
+import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -33,6 +35,11 @@ def show_messages(level: int = logging.INFO) -> None:
     log.setLevel(level)
     for library in ("absl", "asyncio"):  # Orbax logs, with tracebacks, the faults that are reported here in a line
         logging.getLogger(library).disabled = True
+
+
+def drop_stdout() -> None:
+    """For when its reader has gone: Python would fail once more, flushing it at the exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager

@@ -4,10 +4,13 @@ import gzip
 import hashlib
 import json
 import os
+import shutil
+import tempfile
 import unicodedata
 import uuid
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,15 +20,19 @@ import numpy as np
 import orjson
 from etils import epath
 
+from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.outputs import require_not_output
 
 PathLike: TypeAlias = str | os.PathLike
 PACKAGE_DATA = Path(__file__).parent.parent / "data"
+_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")  # they are open already, whatever they lead to
 
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[IO[bytes]]:
     """Opens a file for reading, through gzip if its name ends in .gz."""
+    require_not_output(path)
     try:
         with epath.Path(path).open("rb") as file:
             yield gzip.GzipFile(fileobj=file) if str(path).endswith(".gz") else file  # type: ignore[misc]
@@ -37,6 +44,10 @@ def reading(path: PathLike) -> Iterator[IO[bytes]]:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
     except (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: damaged or cut off ({error}). Write or fetch it again.") from None
+    except OSError as error:
+        if error.errno and not error.filename:  # a read that fails halfway names no file
+            error.filename = str(path)
+        raise
 
 
 def read_text(path: PathLike) -> str:
@@ -80,18 +91,48 @@ def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[epath.Path]:
-    """Yields a temporary name that becomes `path` if the block succeeds."""
-    target = epath.Path(path)
-    temporary = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    """Yields a temporary name whose content goes to `path` if the block succeeds. A link or a pipe stays one."""
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with (_streamed if _is_stream(path) else _renamed)(path) as temporary:
             yield temporary
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+def is_remote(path: PathLike) -> bool:
+    """Whether it is a URL such as gs://bucket/run."""
+    return "://" in str(path)
+
+
+def _is_stream(path: PathLike) -> bool:
+    return str(path).startswith(_DESCRIPTORS) or Path(path).is_fifo() or Path(path).is_char_device()
+
+
+@contextmanager
+def _streamed(path: PathLike) -> Iterator[epath.Path]:
+    """Some writers seek, which a pipe cannot."""
+    with tempfile.TemporaryDirectory() as folder:
+        temporary = epath.Path(folder, "whole")
+        yield temporary
+        with temporary.open("rb") as source, Path(path).open("ab") as stream:
+            shutil.copyfileobj(source, stream)
+
+
+@contextmanager
+def _renamed(path: PathLike) -> Iterator[epath.Path]:
+    target = epath.Path(path if is_remote(path) else os.path.realpath(path))
+    temporary = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield temporary
+        if not is_remote(path):
+            with Path(temporary).open("rb+") as file:
+                os.fsync(file.fileno())  # or a power loss may leave the new name on an empty file
+            if target.exists():
+                shutil.copymode(target, temporary)  # a private file stays private
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -121,24 +162,41 @@ def write_json(path: PathLike, value: Any, indent: bool = False) -> None:
 
 
 def require_distinct(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
-    """Refuses to write over an input, or two results to one file."""
-    taken = [Path(path).resolve() for path in inputs if path]
-    for path in filter(None, outputs):
-        require(
-            Path(path).resolve() not in taken,
-            f"{path} is named twice, and would be overwritten. Choose another output.",
-        )
+    """Refuses, before any work, to write over a named input or to write two results to one file."""
+    taken = [os.path.realpath(path) for path in inputs if path]
+    for path in (path for path in outputs if path and not _is_stream(path)):
+        place = os.path.realpath(path)
+        require(place not in taken, f"{path} is named twice, and would be overwritten. Choose another output.")
         require(not Path(path).is_dir(), f"{path} is a folder. Name a file to write.")
-        taken.append(Path(path).resolve())
+        taken.append(place)
 
 
 def visible_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
-    """The files below a folder with one of the suffixes, less what desktops and archivers leave there."""
-    wanted, found = tuple(suffixes), []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        found += [Path(parent, name) for name in names if name.lower().endswith(wanted) and not name.startswith(".")]
+    """The files below a folder with one of the suffixes, less what desktops and archivers leave there.
+
+    Links are followed, but no folder is entered twice. One that may not be read is named in a warning.
+    """
+    wanted, found = tuple(suffixes), list[Path]()
+    seen = set(Path(os.path.realpath(folder)).parents)  # a link to one of these is a loop
+    pending = deque([folder] if folder.is_dir() else [])
+    while pending:
+        parent = pending.popleft()
+        if (place := parent.resolve()) in seen:
+            continue
+        seen.add(place)
+        _, subfolders, files = next(os.walk(parent, onerror=_name_unreadable), ("", [], []))
+        folders = [parent / name for name in sorted(subfolders) if not name.startswith((".", "__MACOSX"))]
+        found += [parent / name for name in files if name.lower().endswith(wanted) and not name.startswith(".")]
+        # Links come last, so that a file is found by its own path if it has one here.
+        pending.extendleft(path for path in folders if not path.is_symlink())
+        pending.extend(path for path in folders if path.is_symlink())
     return sorted(found)
+
+
+def _name_unreadable(error: OSError) -> None:
+    if not isinstance(error, PermissionError):
+        raise error
+    log.warning(f"{error.filename}: left out, since it cannot be read ({error.strerror}). Check its permissions.")
 
 
 def composed(name: object) -> str:

@@ -13,7 +13,7 @@ from jaxvrd.core.errors import located, require
 from jaxvrd.core.plugins import import_path, is_import_path
 from jaxvrd.core.records import Ontology, Scope, Vocabulary
 from jaxvrd.core.settings import flatten, override
-from jaxvrd.formats.files import PathLike, read_json, require_version, write_json
+from jaxvrd.formats.files import PathLike, is_remote, read_json, require_version, write_json
 from jaxvrd.formats.weights import read_weights, write_weights
 
 FORMAT_VERSION = 2
@@ -116,7 +116,7 @@ class RunRecord(NamedTuple):
 
 def folder_of(path: PathLike) -> epath.Path:
     """The absolute path of a local folder, or a URL such as gs://bucket/run."""
-    return epath.Path(path if "://" in str(path) else Path(path).expanduser().resolve())
+    return epath.Path(path if is_remote(path) else Path(path).expanduser().resolve())
 
 
 def write_record(path: PathLike, record: RunRecord) -> None:
