@@ -7,6 +7,9 @@ from jaxvrd.association.entity.config import EntityConfig
 from jaxvrd.association.greedy import GreedyConfig
 from jaxvrd.association.hysteresis import HysteresisConfig
 from jaxvrd.association.mha.associator import MHAConfig
+from jaxvrd.association.mhra import MHRAConfig
+from jaxvrd.association.siamese import SiameseConfig
+from jaxvrd.core.errors import require
 from jaxvrd.core.plugins import Registry
 from jaxvrd.core.settings import Settings, setting
 
@@ -16,16 +19,22 @@ class AssociationConfig(Settings):
     """A method, and the settings of each shipped one. A field that holds an associator gives it its name."""
 
     method: str | Associator = setting(
-        "entity", "How segments are joined: entity, mha, greedy, hysteresis or FILE.py:Class."
+        "entity", "How segments are joined: entity, mha, mhra, greedy, siamese, hysteresis or FILE.py:Class."
     )
     top: int = setting(200, "Relations kept for a video; 0 keeps all.", 0)
     entity: EntityConfig = field(default_factory=EntityConfig)
     mha: MHAConfig = field(default_factory=MHAConfig)
+    mhra: MHRAConfig = field(default_factory=MHRAConfig)
     greedy: GreedyConfig = field(default_factory=GreedyConfig)
+    siamese: SiameseConfig = field(default_factory=SiameseConfig)
     hysteresis: HysteresisConfig = field(default_factory=HysteresisConfig)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require(
+            not (self.mha.has_own_functions or self.mhra.has_own_functions),
+            "A config with your own functions cannot be stored as settings. Give it as the method itself.",
+        )
         if self.method not in tuple(METHODS.shipped):
             object.__setattr__(self, "method", METHODS.build(self.method))
 

@@ -9,20 +9,19 @@ import jax.numpy as jnp
 
 from jaxvrd.association.associator import scan_video
 from jaxvrd.association.links import (
+    TrackletSet,
     confidence,
     first_true,
     fixed_point,
-    heads,
     lookup,
-    overlaps,
     same_triplet,
     single_precision,
-    tails,
+    viou_link,
     with_own_predicates,
 )
 from jaxvrd.association.paths import Paths, StepRecord
 from jaxvrd.core.arrays import NONE, Array, take
-from jaxvrd.core.records import STRIDE, Segment
+from jaxvrd.core.records import Segment
 from jaxvrd.core.settings import TracedSettings, setting
 
 
@@ -39,8 +38,7 @@ class Relations(NamedTuple):
 
 class GreedyState(NamedTuple):
     step: Array  # [], the number of segments seen
-    tails: Array  # [K, 15, 4], the end of the previous segment's tracklets
-    ids: Array  # [K], their ids
+    tracklets: TrackletSet  # the previous segment's
     relations: Relations
 
 
@@ -57,8 +55,7 @@ class SegmentBySegment(TracedSettings):
         sums = jnp.zeros(width, jnp.float32)
         none = jnp.full((width, 3), NONE, jnp.int32)
         relations = Relations(none[:, 0], sums, sums, sums, none, none[:, :2])
-        boxes = jnp.zeros((tracklets, STRIDE, 4), jnp.float32)
-        return GreedyState(jnp.int32(0), boxes, jnp.full(tracklets, NONE, jnp.int32), relations)
+        return GreedyState(jnp.int32(0), TrackletSet.blank(tracklets, segments.feature_width), relations)
 
     def resized(self, state: GreedyState, segments: Segment) -> GreedyState:
         """The same state for segments of larger capacities."""
@@ -84,12 +81,17 @@ class GreedyConfig(SegmentBySegment):
     pool: str = setting("mean", "How a relation's score comes from its observations'.", choices=("mean", "max", "sum"))
 
     def step(self, state: GreedyState, segment: Segment) -> tuple[GreedyState, StepRecord]:
-        segment, gate = single_precision((segment, self.gate))
+        segment, config = single_precision((segment, self))
 
         def pooled(own: Relations) -> Array:
             return {"mean": own.total / own.length, "max": own.peak, "sum": own.total}[self.pool]
 
-        return extend(state, segment, overlaps(state.tails, heads(segment.boxes)) >= gate, segment.mask, pooled)
+        linked = config.link(state.tracklets, TrackletSet.of(segment)) >= config.gate
+        return extend(state, segment, linked, segment.mask, pooled)
+
+    def link(self, earlier: TrackletSet, later: TrackletSet) -> Array:
+        """[K, K]: how well the previous segment's tracklets lead into these. A subclass may have its own."""
+        return viou_link(earlier, later)
 
 
 def extend(
@@ -113,7 +115,7 @@ def extend(
     extended = Relations(root, total, length, jnp.maximum(inherited(live.peak, 0), scores), triplets, pairs)
     ranked = jax.lax.top_k(total / length, width)[1]
     record = StepRecord(*(jnp.empty_like(field).at[order].set(field)[None] for field in (root, score(extended))))
-    return GreedyState(state.step + 1, tails(segment.boxes), segment.ids, take(extended, ranked)), record
+    return GreedyState(state.step + 1, TrackletSet.of(segment).aged(), take(extended, ranked)), record
 
 
 @jax.jit

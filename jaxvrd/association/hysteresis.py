@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import jax.numpy as jnp
 
 from jaxvrd.association.greedy import GreedyState, SegmentBySegment, extend
-from jaxvrd.association.links import heads, overlaps, single_precision
+from jaxvrd.association.links import TrackletSet, single_precision, viou_link
 from jaxvrd.association.paths import StepRecord
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.records import Segment
@@ -37,9 +37,10 @@ class HysteresisConfig(SegmentBySegment):
         best = jnp.zeros((len(segment.ids),) * 2, jnp.float32).at[subjects, objects].max(confidences)
         bounds = jnp.maximum(config.threshold, config.share * best[subjects, objects])
 
-        known = (state.ids != NONE)[:, None] & (segment.ids != NONE)
+        earlier = state.tracklets
+        known = (earlier.ids != NONE)[:, None] & (segment.ids != NONE)
         linked = jnp.where(
-            known, state.ids[:, None] == segment.ids, overlaps(state.tails, heads(segment.boxes)) >= _LEAST_LINK
+            known, earlier.ids[:, None] == segment.ids, viou_link(earlier, TrackletSet.of(segment)) >= _LEAST_LINK
         )
         # A known object stays itself even if the vote on its class changes.
         classes = jnp.where(segment.ids[segment.tracklets] != NONE, 0, segment.triplets[:, ::2])

@@ -2,17 +2,70 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.core.arrays import Array
+from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.geometry import viou
-from jaxvrd.core.records import STRIDE, Segment
+from jaxvrd.core.records import FRAMES, STRIDE, Segment
 
 Tree = TypeVar("Tree")
 _PREDICATE_BITS = 20
+
+
+class TrackletSet(NamedTuple):
+    """One side of a link: N tracklets, of which some are padding."""
+
+    boxes: Array  # [N, 30, 4]
+    spans: Array  # [N, 2], the frames that each covers; 0, 0 in padding
+    ids: Array  # [N], NONE if unknown
+    features: Array  # [N, F], where F is 0 if the segments have none; ones in padding
+    age: Array  # [N], how many segments before the newest each lies
+
+    @classmethod
+    def of(cls, segment: Segment) -> "TrackletSet":
+        """The newest segment's."""
+        features = jnp.zeros((len(segment.ids), 0), jnp.float32) if segment.features is None else segment.features
+        # Zeros would turn the gradient of a cosine into NaN.
+        features = jnp.where(segment.spans[:, 1:] > 0, features, 1)
+        return cls(segment.boxes, segment.spans, segment.ids, features, jnp.zeros_like(segment.ids))
+
+    @classmethod
+    def blank(cls, count: int, features: int) -> "TrackletSet":
+        """Padding only."""
+        return cls(
+            boxes=jnp.zeros((count, FRAMES, 4), jnp.float32),
+            spans=jnp.zeros((count, 2), jnp.int32),
+            ids=jnp.full(count, NONE, jnp.int32),
+            features=jnp.ones((count, features), jnp.float32),
+            age=jnp.ones(count, jnp.int32),
+        )
+
+    def aged(self) -> "TrackletSet":
+        """The same, one segment later."""
+        return self._replace(age=self.age + 1)
+
+
+Link: TypeAlias = Callable[[TrackletSet, TrackletSet, Any], Array]  # (earlier [A], later [B], config) -> [A, B]
+
+
+def viou_link(earlier: TrackletSet, later: TrackletSet, config: Any = None) -> Array:
+    """The published link [A, B]: the vIoU of each earlier tracklet's last 15 boxes with each later one's first 15.
+
+    Args:
+        earlier: A tracklets of past segments.
+        later: B tracklets of the newest one.
+        config: not used.
+
+    Example:
+        >>> def link(earlier, later, config):
+        ...     return viou_link(earlier, later) * 0.9 ** (earlier.age[:, None] - 1)
+        >>> len(mha_paths(observations.segments, MHAConfig(link=link)).tolist())
+        2
+    """
+    return overlaps(tails(earlier.boxes), heads(later.boxes))
 
 
 def single_precision(tree: Tree) -> Tree:

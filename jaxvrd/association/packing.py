@@ -17,13 +17,13 @@ _SHORT, _USUAL = 16, 128  # segments in a pack
 @dataclass(frozen=True, eq=False)
 class Pack:
     places: dict[str, slice]  # each video's segments
-    shape: tuple[int, int, int]  # segments, tracklets, observations
+    shape: tuple[int, int, int, int]  # segments, tracklets, observations, features
 
     def segments(self, videos: Mapping[str, Observations]) -> Segment:
         """The videos' segments over time, each with the number of its video."""
-        length, tracklets, observations = self.shape
+        length, tracklets, observations, features = self.shape
         parts = [stack_segments([]), *(videos[name].segments for name in self.places)]
-        parts = [part.padded(tracklets, observations) for part in parts]
+        parts = [part.with_features(features).padded(tracklets, observations) for part in parts]
         joined = jax.tree.map(lambda *fields: np.concatenate(fields), *parts).padded(tracklets, observations, [length])
         starts = [place.start for place in self.places.values()]
         return replace(joined, video=np.searchsorted(starts, np.arange(length), "right").astype(np.int32))
@@ -32,9 +32,10 @@ class Pack:
 def pack_videos(videos: Mapping[str, Observations], together: bool) -> list[Pack]:
     """First fit, longest video first, among videos of one capacity. Unless `together`, each has its own pack."""
     groups = defaultdict(list)
+    features = max((video.segments.feature_width for video in videos.values()), default=0)
     for name in sorted(videos, key=lambda name: -len(videos[name])):
         tracklets, observations = videos[name].segments.capacities
-        capacities = capacity(tracklets, USUAL_TRACKLETS), capacity(observations, USUAL_OBSERVATIONS)
+        capacities = capacity(tracklets, USUAL_TRACKLETS), capacity(observations, USUAL_OBSERVATIONS), features
         groups[capacities, None if together else name].append(name)
     packs = []
     for (capacities, _), names in groups.items():

@@ -1,7 +1,7 @@
 """The result of MHA and of greedy association: which observations form which path."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -61,22 +61,36 @@ class Paths:
         score = jnp.full(nowhere, -jnp.inf, jnp.float32).at[ends].set(running, mode="drop")
         return cls(root, score.reshape(segments, width))
 
+    @property
+    def mask(self) -> Array:
+        """[S, O]: true where a path has its root, and so a score."""
+        return self.score > -np.inf
+
+    def __getitem__(self, index: int) -> Self:
+        """One video's or one setting's paths, out of those that `vmap` gave."""
+        require(self.root.ndim > 3, "These are one video's paths, not a batch. tolist() lists them.")
+        return type(self)(self.root[range(len(self.root))[index]], self.score[index])
+
     def nodes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """On the host: the root, segment and index of every node, path after path in time order."""
         root = np.asarray(self.root)
-        require(root.ndim == 3, "These are the paths of a batch. Take one: jax.tree.map(lambda x: x[0], paths).")
+        require(root.ndim == 3, "These are the paths of a batch. Take one video's, as paths[0].")
         cells = np.flatnonzero(root != NONE)
         cells = cells[np.argsort(root.ravel()[cells], kind="stable")]
         return root.ravel()[cells], cells // (root.shape[1] * root.shape[2]), cells % root.shape[2]
 
-    def tolist(self) -> list[tuple[list[tuple[int, int]], float]]:
+    def tolist(self) -> list[Any]:
         """One video's paths in order of their roots, each as its (segment, observation) nodes and its score.
+
+        A batch gives one such list for each member, nested as its axes are.
 
         Example:
             >>> nodes, score = find_paths({"park": observations}, MHAConfig())["park"].tolist()[0]
             >>> nodes[:2]
             [(0, 0), (1, 0)]
         """
+        if self.root.ndim > 3:
+            return [own.tolist() for own in jax.device_get(self)]
         paths: dict[int, list[tuple[int, int]]] = {}
         for root, segment, index in zip(*(field.tolist() for field in self.nodes()), strict=True):
             paths.setdefault(root, []).append((segment, index))
@@ -88,7 +102,10 @@ class Paths:
         return type(self)(np.where(root != NONE, root - segments.start * root.shape[-1], NONE), self.score[segments])
 
     def relations(self, video: Observations, top: int) -> VideoRelations:
-        """A relation has its objects' ids if all its tracklets agree on them."""
+        return self.ranked(video, top)[1]
+
+    def ranked(self, video: Observations, top: int) -> tuple[np.ndarray, VideoRelations]:
+        """The best paths' roots, and their relations. One has its objects' ids if all its tracklets agree on them."""
         roots, segments, indices = self.nodes()
         observed = jax.device_get(video.segments)
         firsts = np.flatnonzero(np.diff(roots, prepend=-1))
@@ -98,7 +115,7 @@ class Paths:
         scores = np.asarray(self.score)[segments[firsts], indices[firsts]].astype(np.float64)
         rows = best_rows(scores, durations, top)
         if not len(rows):
-            return VideoRelations.empty(video.vocabulary)
+            return roots[:0], VideoRelations.empty(video.vocabulary)
 
         firsts, lengths = firsts[rows], lengths[rows]
         nodes = ranges(firsts, lengths)
@@ -111,4 +128,6 @@ class Paths:
         ids = observed.ids[segments[nodes, None], pairs]
         lowest, highest = (bound.reduceat(ids, np.cumsum(lengths) - lengths) for bound in (np.minimum, np.maximum))
         ids = np.where(lowest == highest, lowest, NONE)
-        return VideoRelations(video.vocabulary, triplets, scores[rows], durations[rows], starts, boxes, ids)
+        return roots[firsts], VideoRelations(
+            video.vocabulary, triplets, scores[rows], durations[rows], starts, boxes, ids
+        )

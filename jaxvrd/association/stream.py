@@ -112,7 +112,7 @@ class _PathStream:
     def push(self, segment: Segment) -> Update:
         if self._recent:
             capacities = self._recent[-1][0].capacities
-            segment = segment.padded(
+            segment = segment.with_features(self._recent[-1][0].feature_width).padded(
                 max(capacities[0], segment.capacities[0]), max(capacities[1], segment.capacities[1])
             )
             if segment.capacities != capacities:
@@ -146,7 +146,7 @@ class _PathStream:
 
     def close(self) -> Update:
         """Empty segments settle and end every path."""
-        empty = Segment.from_arrays([], [], [], [])
+        empty = Segment.empty()
         steps = self._associator.lag + self._associator.misses + 1 if self._recent else 0
         updates = [self.push(empty) for _ in range(steps)]
         return [own for update in updates for own in update[0]], [own for update in updates for own in update[1]]

@@ -58,13 +58,19 @@ def part(registry: Registry[Value], default: str, meaning: str) -> Value:
     return dataclasses.field(default_factory=registry.shipped[default], metadata=metadata)
 
 
+def attached(default: Value, traced: bool = False) -> Value:
+    """Declares a field that only Python can give, such as a function. If `traced`, its arrays are pytree leaves."""
+    return dataclasses.field(default=default, repr=False, kw_only=True, metadata={"attached": True, "traced": traced})
+
+
 class Settings:
     """A base for dataclasses, which converts and checks their fields."""
 
     def __post_init__(self) -> None:
         owner: Any = self
         for field in dataclasses.fields(owner):
-            object.__setattr__(self, field.name, _checked(self, field, getattr(self, field.name)))
+            if "attached" not in field.metadata:
+                object.__setattr__(self, field.name, _checked(self, field, getattr(self, field.name)))
 
 
 class TracedSettings(Settings):
@@ -74,9 +80,9 @@ class TracedSettings(Settings):
         super().__init_subclass__()
 
         def flatten(config: Any) -> tuple[list[Any], tuple[Any, ...]]:
-            leaves = [name for name in vars(config) if _annotation(config, name) is float]
+            leaves = _traced_fields(cls)
             static = tuple((name, value) for name, value in vars(config).items() if name not in leaves)
-            return [getattr(config, name) for name in leaves], (tuple(leaves), static)
+            return [getattr(config, name) for name in leaves], (leaves, static)
 
         def unflatten(names: tuple[Any, ...], leaves: Any) -> Any:
             config = object.__new__(cls)  # unchecked: JAX puts all sorts of things in leaves
@@ -87,8 +93,15 @@ class TracedSettings(Settings):
         jax.tree_util.register_pytree_node(cls, flatten, unflatten)
 
     def __post_init__(self) -> None:
-        if all(value is not None for value in vars(self).values()):  # with a None, these are `in_axes` for vmap
+        values = (getattr(self, field.name) for field in _fields(self))
+        if all(value is not None for value in values):  # with a None, these are `in_axes` for vmap
             super().__post_init__()
+
+
+@cache
+def _traced_fields(owner: type) -> tuple[str, ...]:
+    fields = dataclasses.fields(owner)
+    return tuple(own.name for own in fields if own.metadata.get("traced") or _annotations(owner)[own.name] is float)
 
 
 def list_settings(config: object) -> list[Setting]:
@@ -135,7 +148,7 @@ def assignments(texts: Iterable[str]) -> dict[str, str]:
 
 def _fields(config: Any) -> list[dataclasses.Field]:
     fields = dataclasses.fields(config) if dataclasses.is_dataclass(config) else ()
-    return [field for field in fields if field.init and field.name not in _NOT_SETTINGS]
+    return [own for own in fields if own.init and own.name not in _NOT_SETTINGS and "attached" not in own.metadata]
 
 
 def _walk(config: object, prefix: str) -> Iterator[Setting]:
@@ -179,10 +192,6 @@ def _built(field: dataclasses.Field, name: Any) -> Any:
         raise InputError(f"{field.name}.{error}") from None
 
 
-def _annotation(owner: Any, name: str) -> Any:
-    return _annotations(owner.__class__)[name]
-
-
 @cache
 def _annotations(owner: type) -> Mapping[str, Any]:
     own = (base for base in owner.__mro__ if dataclasses.is_dataclass(base))
@@ -193,7 +202,7 @@ def _checked(owner: object, field: dataclasses.Field, value: Any) -> Any:
     """The value in the field's declared type, if it is within the field's range. Tracers and arrays pass."""
     if "registry" in field.metadata:
         return _built(field, value)
-    value = _convert(field.name, value, _annotation(owner, field.name))
+    value = _convert(field.name, value, _annotations(owner.__class__)[field.name])
     low, high = field.metadata.get("range", (-math.inf, math.inf))
     if isinstance(value, int | float):
         bounds = (

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxvrd.core import limits
@@ -67,10 +66,12 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], split: str | None) -> dict[st
     pairs, boxes = whole(arrays["tracklets"], "tracklets").reshape(-1, 2), arrays["tracklet_boxes"]
     spans = arrays.get("tracklet_span", np.tile([0, FRAMES], (len(video), 1)))
     ids = arrays.get("tracklet_id", np.full(len(video), NONE))
+    features = arrays.get("tracklet_features", np.zeros((len(video), 0)))
     limits.FRAMES.check(STRIDE * int(counts.max(initial=0)))
     require(len(set(names)) == len(names) == len(counts), "video_ids must be distinct, with one of num_segments each.")
     require(
-        len(video) == len(start) == len(boxes) == len(spans) == len(ids), "the tracklet_ arrays must be equally long."
+        len(video) == len(start) == len(boxes) == len(spans) == len(ids) == len(features),
+        "the tracklet_ arrays must be equally long.",
     )
     require(
         len(pairs) == len(arrays["triplets"]) == len(arrays["scores"]),
@@ -100,7 +101,8 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], split: str | None) -> dict[st
             own, seen = tubes[tube_bounds[at] : tube_bounds[at + 1]], rows[row_bounds[at] : row_bounds[at + 1]]
             with located(f"video {names[index]}, segment {number}"):
                 observed = arrays["triplets"][seen], place[pairs[seen]], arrays["scores"][seen]
-                segments.append(Segment.from_arrays(boxes[own], *observed, spans[own], ids[own]))
+                described = features[own] if features.size else None
+                segments.append(Segment.from_arrays(boxes[own], *observed, spans[own], ids[own], described))
         with located(f"video {names[index]}"):
             videos[names[index]] = Observations(stack_segments(segments), objects, predicates)
     return videos
@@ -179,8 +181,9 @@ def write_segments(path: PathLike, videos: Mapping[str, Observations], split: st
     require(videos, "There are no videos to write.")
     objects, predicates = Labeller(), Labeller()
     parts, tubes = defaultdict(list), 0
+    width = max(video.segments.feature_width for video in videos.values())
     for index, video in enumerate(videos.values()):
-        observed = jax.device_get(video.segments)
+        observed = video.segments.with_features(width)
         segment, tracklet = np.nonzero(observed.spans[..., 1])
         place = np.cumsum(observed.spans[..., 1] > 0).reshape(observed.spans.shape[:2]) - 1 + tubes
         classes, verbs = objects.number(video.objects), predicates.number(video.predicates)
@@ -195,6 +198,8 @@ def write_segments(path: PathLike, videos: Mapping[str, Observations], split: st
             "scores": observed.scores[observed.mask],
             "tracklets": place[np.nonzero(observed.mask)[0][:, None], observed.tracklets[observed.mask]],
         }
+        if observed.features is not None:
+            columns["tracklet_features"] = observed.features[segment, tracklet]
         for key, column in columns.items():
             parts[key].append(column)
         tubes += len(segment)

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 
+from jaxvrd.association.links import TrackletSet
 from jaxvrd.association.paths import StepRecord
 from jaxvrd.core.arrays import NONE, Array
 
@@ -27,9 +28,9 @@ from jaxvrd.core.arrays import NONE, Array
 class Recent:
     """The last M segments, newest first: all that gating needs of the past."""
 
-    tails: Array  # [M, K, 15, 4]
+    tracklets: TrackletSet  # M * K
     triplets: Array  # [M, O, 3], NONE in padding
-    tracklets: Array  # [M, O, 2]
+    pairs: Array  # [M, O, 2], the subject's and the object's tracklet within its segment
 
 
 @jax.tree_util.register_dataclass

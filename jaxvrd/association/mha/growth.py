@@ -1,17 +1,16 @@
 """MHA's first two moves: gate the new observations, and grow the trees with those that pass."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.association.links import first_true, heads, lookup, overlaps, pick, same_triplet
-from jaxvrd.association.mha.forest import Forest, Leaves, last_nodes, lengths, slot_of
+from jaxvrd.association.links import TrackletSet, first_true, lookup, pick, same_triplet
+from jaxvrd.association.mha.config import Nodes, TreeConfig, affinity
+from jaxvrd.association.mha.forest import Forest, Leaves, Recent, last_nodes, lengths, slot_of
 from jaxvrd.core.arrays import NONE, Array
+from jaxvrd.core.errors import require
 from jaxvrd.core.records import Segment
-
-if TYPE_CHECKING:
-    from jaxvrd.association.mha.associator import MHAConfig
 
 
 class Children(NamedTuple):
@@ -29,41 +28,75 @@ def leaf_ends(state: Forest) -> Array:
     return jnp.where(state.leaves.alive, slot_of(last, state.step - 1, width), len(state.trees.root))
 
 
-def gate(state: Forest, segment: Segment, config: "MHAConfig") -> Children:
-    reach, tracklets = state.recent.tails.shape[:2]
-    width = len(segment.mask)
-    links = overlaps(state.recent.tails.reshape(reach * tracklets, -1, 4), heads(segment.boxes))
-    # [2, M * K, O]: alpha * link + beta * confidence, for every earlier tracklet and new observation
-    fits = jnp.stack(
-        [
-            config.alpha * lookup(links.T, segment.tracklets[:, role]).T + config.beta * segment.scores[:, 2 * role]
-            for role in (0, 1)
-        ]
-    )
-    fits = jnp.where(fits > config.gate, fits, -jnp.inf).reshape(2, -1)
-    rows = (state.recent.tracklets + tracklets * jnp.arange(reach, dtype=jnp.int32)[:, None, None]).reshape(
-        -1, 2
-    ).T * width
+def gate(state: Forest, segment: Segment, config: TreeConfig) -> Children:
+    """The best children of every recent observation. Their scores have gradients; which they are has none."""
+    later = TrackletSet.of(segment)
+    links = config.link(state.recent.tracklets, later, config)
+    wanted = len(state.recent.tracklets.ids), len(later.ids)
+    require(jnp.shape(links) == wanted, f"link must return [earlier, later], here {wanted}, not {jnp.shape(links)}.")
+    # [2, M * K, O]: for subject and object, the link of every earlier tracklet to every new observation
+    links = jnp.stack([lookup(links.T.astype(jnp.float32), segment.tracklets[:, role]).T for role in (0, 1)])
+    candidates = _Candidates(state.recent, segment, later.features, links, config)
+    best = _best_children(jax.lax.stop_gradient(candidates), _ends_a_path(state))
+    # A loop of unknown length has no reverse derivative, so the children that it found are scored once more.
+    rescored = jax.vmap(lambda nodes: _score(candidates, nodes)[0])(jnp.maximum(best.nodes, 0))
+    return best._replace(scores=_with_gradient_of(best.scores, rescored))
 
-    # The new observations of one triplet form a chain. Every recent one walks its own, all in step.
+
+class _Candidates(NamedTuple):
+    """All that scores a new observation as the child of a recent one."""
+
+    recent: Recent
+    segment: Segment
+    features: Array  # [K, F]
+    links: Array  # [2, M * K, O]
+    config: TreeConfig
+
+
+def _score(candidates: _Candidates, nodes: Array) -> tuple[Array, Array]:
+    """For one new observation [M * O] after each recent one: the node's score, and whether it passes the gate."""
+    recent, segment, features, links, config = candidates
+    reach, width, _ = recent.pairs.shape
+    misses = jnp.arange(reach, dtype=jnp.int32).repeat(width)
+    rows = recent.pairs.reshape(-1, 2).T + len(features) * misses
+    own = [lookup(links[role].ravel(), rows[role] * width + nodes) for role in (0, 1)]
+    scores = [lookup(segment.scores[:, part], nodes) for part in range(3)]
+    described = lookup(features, lookup(segment.tracklets, nodes))
+    score = config.node_score(Nodes(jnp.stack(own, 1), jnp.stack(scores, 1), described, misses), config)
+    require(jnp.shape(score) == nodes.shape, f"node_score must return [N], here {nodes.shape}, not {jnp.shape(score)}.")
+    subject, object_ = (affinity(own[role], scores[2 * role], config) > config.gate for role in (0, 1))
+    return score.astype(jnp.float32), subject & object_
+
+
+def _best_children(candidates: _Candidates, ends_a_path: Array) -> Children:
+    """The new observations of one triplet form a chain. Every recent one walks its own, all in step."""
+    segment, width = candidates.segment, len(candidates.segment.mask)
     index = jnp.arange(width, dtype=jnp.int32)
     triplets = jnp.where(segment.mask[:, None], segment.triplets, NONE - 1)
     following = first_true(same_triplet(triplets, triplets) & (index[:, None] > index), 0)
     following = jnp.append(following, width)
-    starts = first_true(same_triplet(triplets, state.recent.triplets.reshape(-1, 3)), 0)
-    starts = jnp.where(_ends_a_path(state)[: len(starts)], starts, width)
+    starts = first_true(same_triplet(triplets, candidates.recent.triplets.reshape(-1, 3)), 0)
+    starts = jnp.where(ends_a_path[: len(starts)], starts, width)
 
     def visit(carry: tuple[Any, Children]) -> tuple[Any, Children]:
         node, best = carry
-        both = lookup(fits[0], rows[0] + node) + lookup(fits[1], rows[1] + node)
-        score = (both + config.gamma * lookup(segment.scores[:, 1], node)) / (2 + config.gamma)
-        score = jnp.where(node < width, score, -jnp.inf)
+        score, passes = _score(candidates, node)
+        score = jnp.where(passes & (node < width) & ~jnp.isnan(score), score, -jnp.inf)
         gated = jnp.asarray(best.gated).at[jnp.where(score > -jnp.inf, node, width)].set(True, mode="drop")
         return lookup(following, node), Children(*_insert(best.nodes, best.scores, node, score), gated)
 
-    shape = config.leaves, len(starts)
+    shape = candidates.config.leaves, len(starts)
     nothing = Children(jnp.full(shape, NONE, jnp.int32), jnp.full(shape, -jnp.inf, jnp.float32), jnp.zeros(width, bool))
     return jax.lax.while_loop(lambda carry: carry[0].min() < width, visit, (starts, nothing))[1]
+
+
+@jax.custom_jvp
+def _with_gradient_of(value: Array, twin: Array) -> Array:
+    """`value`, with the derivatives of `twin`. Where none are asked for, `twin` is never computed."""
+    return value
+
+
+_with_gradient_of.defjvp(lambda primals, tangents: (_with_gradient_of(*primals), tangents[1]))
 
 
 def _ends_a_path(state: Forest) -> Array:
@@ -94,7 +127,8 @@ def _extend(nodes: Array, scores: Array, alive: Array, total: Array, count: Arra
     taken = nodes != NONE
     first = (jnp.arange(len(nodes)) == 0).reshape(-1, *[1] * (nodes.ndim - 1))
     totals = total + jnp.where(taken, scores, 0)
-    return totals, jnp.where(alive & (taken | first), totals / (count + taken).astype(jnp.float32), -jnp.inf)
+    means = jax.lax.stop_gradient(totals) / (count + taken).astype(jnp.float32)  # they only rank
+    return totals, jnp.where(alive & (taken | first), means, -jnp.inf)
 
 
 def _grow_single(state: Forest, children: Children) -> tuple[Leaves, Array]:

@@ -1,22 +1,18 @@
 """MHA's last moves: prune to the chosen paths, settle the oldest level, retire, and plant new trees."""
 
-from typing import TYPE_CHECKING
-
 import jax
 import jax.numpy as jnp
 
 from jaxvrd.association.links import lookup, pick
+from jaxvrd.association.mha.config import TreeConfig
 from jaxvrd.association.mha.forest import Forest, Leaves, Trees, last_nodes, slot_of
 from jaxvrd.association.mha.selection import Choice
 from jaxvrd.association.paths import StepRecord
 from jaxvrd.core.arrays import NONE, Array
 
-if TYPE_CHECKING:
-    from jaxvrd.association.mha.associator import MHAConfig
-
 
 def prune(
-    state: Forest, leaves: Leaves, choice: Choice, seeds: Array, config: "MHAConfig"
+    state: Forest, leaves: Leaves, choice: Choice, seeds: Array, config: TreeConfig
 ) -> tuple[Trees, Leaves, StepRecord, StepRecord]:
     """The next state's trees, leaves and pending nodes, and the record. `seeds` [O] score new roots, or are NaN."""
     trees, newest, width = state.trees, state.step, len(seeds)
@@ -34,7 +30,8 @@ def prune(
     )
     open_part = Leaves(leaves.nodes[1:], leaves.totals[1:], leaves.alive)
     planted = _plant(*_move(settled, open_part, source, (config.depth - 1) * width), seeds, newest)
-    return *planted, *_records(trees.root, nodes, totals / counts.astype(jnp.float32), live, seeds, newest, config)
+    means = totals / jnp.maximum(counts, 1).astype(jnp.float32)  # 0 / 0 in an empty slot would spoil gradients
+    return *planted, *_records(trees.root, nodes, means, live, seeds, newest, config)
 
 
 def _keep_agreeing(trees: Trees, leaves: Leaves, choice: Choice) -> tuple[Leaves, Array, Array]:
@@ -83,7 +80,7 @@ def _plant(trees: Trees, leaves: Leaves, seeds: Array, newest: Array) -> tuple[T
 
 
 def _records(
-    roots: Array, nodes: Array, means: Array, live: Array, seeds: Array, newest: Array, config: "MHAConfig"
+    roots: Array, nodes: Array, means: Array, live: Array, seeds: Array, newest: Array, config: TreeConfig
 ) -> tuple[StepRecord, StepRecord]:
     """The chosen paths' nodes [D, T], split into those still pending and those now final."""
     depth, width = config.depth, len(seeds)

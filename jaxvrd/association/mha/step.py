@@ -5,13 +5,14 @@ Each candidate relation is a tree, each of its paths a hypothesis, scored by the
     (a_s + a_o + gamma * c_p) / (2 + gamma),   a = alpha * link + beta * confidence
 """
 
-from typing import TYPE_CHECKING
+from functools import partial
 
 import chex
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.association.links import confidence, single_precision, tails
+from jaxvrd.association.links import TrackletSet, single_precision
+from jaxvrd.association.mha.config import TreeConfig
 from jaxvrd.association.mha.forest import Forest, Leaves, Recent, Trees
 from jaxvrd.association.mha.growth import gate, grow
 from jaxvrd.association.mha.pruning import prune
@@ -19,18 +20,15 @@ from jaxvrd.association.mha.selection import select_global_hypothesis
 from jaxvrd.association.paths import Paths, StepRecord
 from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import FRAMES, STRIDE, Segment
-
-if TYPE_CHECKING:
-    from jaxvrd.association.mha.associator import MHAConfig
+from jaxvrd.core.records import FRAMES, Segment
 
 
-def mha_init(config: "MHAConfig", segments: Segment) -> Forest:
+def mha_init(config: TreeConfig, segments: Segment) -> Forest:
     """The empty forest that a video starts from.
 
     Args:
         config: its `leaves`, `depth` and `misses` shape the state.
-        segments: one or many, with any leading axes. Only their capacities `K` and `O` are read.
+        segments: one or many, with any leading axes. Only their sizes `K`, `O` and `F` are read.
 
     Example:
         >>> int(mha_init(MHAConfig(), segment).step)
@@ -48,7 +46,9 @@ def mha_init(config: "MHAConfig", segments: Segment) -> Forest:
 
     return Forest(
         step=jnp.zeros((), jnp.int32),
-        recent=Recent(zeros(reach, tracklets, STRIDE, 4), none(reach, width, 3), none(reach, width, 2)),
+        recent=Recent(
+            TrackletSet.blank(reach * tracklets, segments.feature_width), none(reach, width, 3), none(reach, width, 2)
+        ),
         trees=Trees(none(slots), zeros(slots), jnp.zeros(slots, jnp.int32), none(slots)),
         leaves=Leaves(none(window, *paths), zeros(window, *paths), jnp.zeros(paths, bool)),
         pending=StepRecord(none(window, width), zeros(window, width)),
@@ -56,11 +56,12 @@ def mha_init(config: "MHAConfig", segments: Segment) -> Forest:
 
 
 @jax.jit
-def mha_step(state: Forest, segment: Segment, config: "MHAConfig") -> tuple[Forest, StepRecord]:
+def mha_step(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Forest, StepRecord]:
     """Advances every hypothesis tree by one video segment.
 
     Gates the segment's observations against each path, grows the trees, selects one conflict-free path for each,
-    and prunes. It is jitted, and can be scanned over time and mapped over videos or settings.
+    and prunes. It is jitted, and can be scanned over time and mapped over videos or settings. Scores have gradients
+    in the config, the confidences, the boxes and the features; the choices are constants.
 
     Args:
         state: from `mha_init` or the previous step.
@@ -80,8 +81,8 @@ def mha_step(state: Forest, segment: Segment, config: "MHAConfig") -> tuple[Fore
     segment, config = single_precision((segment, config))
     children = gate(state, segment, config)
     leaves, scores = grow(state, children)
-    choice = select_global_hypothesis(state.trees, leaves, scores, len(segment.mask))
-    seeds = jnp.where(segment.mask & ~children.gated, confidence(segment.scores) * 10**-config.scale, jnp.nan)
+    choice = select_global_hypothesis(*jax.lax.stop_gradient((state.trees, leaves, scores)), len(segment.mask))
+    seeds = jnp.where(segment.mask & ~children.gated, config.root_score(segment, config), jnp.nan)
     trees, leaves, pending, record = prune(state, leaves, choice, seeds, config)
     return Forest(state.step + 1, _remember(state.recent, segment), trees, leaves, pending), record
 
@@ -112,24 +113,50 @@ def mha_finalize(state: Forest, records: StepRecord) -> Paths:
     )
 
 
+@jax.jit
+def mha_paths(segments: Segment, config: TreeConfig) -> Paths:
+    """The paths of one video: `mha_step` scanned over it. It can be jitted, mapped and differentiated.
+
+    Args:
+        segments: stacked over time.
+        config: as for `mha_step`.
+
+    Example:
+        >>> def total(config):
+        ...     paths = mha_paths(observations.segments, config)
+        ...     return paths.score.sum(where=paths.mask)
+        >>> round(float(jax.grad(total)(MHAConfig()).alpha), 2)
+        1.28
+    """
+    return mha_finalize(*jax.lax.scan(partial(mha_step, config=config), mha_init(config, segments), segments))
+
+
 def _remember(recent: Recent, segment: Segment) -> Recent:
-    newest = Recent(tails(segment.boxes), jnp.where(segment.mask[:, None], segment.triplets, NONE), segment.tracklets)
-    return jax.tree.map(lambda new, old: jnp.concatenate([new[None], old[:-1]]), newest, recent)
+    triplets = jnp.where(segment.mask[:, None], segment.triplets, NONE)
+    newest = Recent(TrackletSet.of(segment), triplets[None], segment.tracklets[None])
+    joined = jax.tree.map(lambda new, old: jnp.concatenate([new, old[: len(old) - len(new)]]), newest, recent)
+    return Recent(joined.tracklets.aged(), joined.triplets, joined.pairs)
 
 
-def _check_shapes(state: Forest, segment: Segment, config: "MHAConfig") -> None:
+def _check_shapes(state: Forest, segment: Segment, config: TreeConfig) -> None:
     require(segment.mask.ndim == 1, "mha_step takes one segment. Use jax.lax.scan over time and jax.vmap over videos.")
     tracklets, width = segment.capacities
     chex.assert_shape(segment.boxes, (tracklets, FRAMES, 4))
     chex.assert_shape([segment.triplets, segment.scores], (width, 3))
     chex.assert_shape(segment.tracklets, (width, 2))
-    built = state.recent.tails.shape[1], state.recent.triplets.shape[1]
+    reach = len(state.recent.triplets)
+    built = len(state.recent.tracklets.ids) // reach, state.recent.triplets.shape[1]
     require(
         segment.capacities == built,
         f"The state holds {built} tracklets and observations, the segment {segment.capacities}. "
         "Pad them alike with Segment.padded.",
     )
-    static = len(state.leaves.alive), len(state.leaves.nodes) + 1, len(state.recent.tails) - 1
+    features = state.recent.tracklets.features.shape[1]
+    require(
+        segment.feature_width == features,
+        f"The state holds {features} features for a tracklet, the segment {segment.feature_width}. Give all as many.",
+    )
+    static = len(state.leaves.alive), len(state.leaves.nodes) + 1, reach - 1
     require(
         static == (config.leaves, config.depth, config.misses),
         "leaves, depth and misses must be those given to mha_init.",

@@ -1,7 +1,7 @@
 """What a predictor sees in the short segments of a video: the input of association."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -10,12 +10,13 @@ import numpy as np
 from jaxvrd.core import limits
 from jaxvrd.core.arrays import NONE, Array, capacity, pad_to
 from jaxvrd.core.errors import require
-from jaxvrd.core.records.checks import as_boxes, as_ids, as_rows, require_pixels, whole
+from jaxvrd.core.records.checks import as_boxes, as_ids, as_rows, finite, require_pixels, whole
 from jaxvrd.core.records.vocabulary import Vocabulary
 
 FRAMES = 30  # the length of a segment
 STRIDE = 15  # segment k starts at frame STRIDE * k
 USUAL_TRACKLETS, USUAL_OBSERVATIONS = 20, 200  # the smallest capacities; larger ones double
+_LARGEST = 1e12  # products of three such numbers still fit float32
 
 
 @jax.tree_util.register_dataclass
@@ -34,10 +35,18 @@ class Segment:
     mask: Array  # [O], false in padding
     ids: Array  # [K], the id of each tracklet's track; NONE if unknown
     video: Array | None = None  # [], which video it is of, where `associate` lays several end to end
+    features: Array | None = None  # [K, F], whatever a link or a node score should know of each tracklet
 
     @classmethod
     def from_arrays(
-        cls, boxes: Any, triplets: Any, tracklets: Any, scores: Any, spans: Any = None, ids: Any = None
+        cls,
+        boxes: Any,
+        triplets: Any,
+        tracklets: Any,
+        scores: Any,
+        spans: Any = None,
+        ids: Any = None,
+        features: Any = None,
     ) -> "Segment":
         """Checks one segment's arrays, and pads them to 20 tracklets and 200 observations, or a doubling of those.
 
@@ -48,6 +57,7 @@ class Segment:
             scores: [O, 3], the confidences in subject, predicate and object.
             spans: [K, 2], the frames that each tracklet covers; all 30 if left out.
             ids: [K], alike for one object in all segments of a video. -1 is unknown, and so are all if left out.
+            features: [K, F], such as each tracklet's appearance.
 
         Example:
             >>> boxes = np.tile([[[0, 0, 99, 99]], [[200, 0, 239, 39]]], (1, 30, 1))
@@ -71,9 +81,25 @@ class Segment:
             len(spans) == len(boxes) and ((spans[:, 0] < spans[:, 1]) & (spans[:, 1] <= FRAMES)).all(),
             f"each tracklet needs a span with 0 <= begin < end <= {FRAMES}, counted from the segment's first frame.",
         )
-        mask = np.ones(len(scores), bool)
-        segment = cls(boxes.astype(np.float32), spans, triplets, tracklets, scores.astype(np.float32), mask, ids)
-        return segment.padded(capacity(len(boxes), USUAL_TRACKLETS), capacity(len(mask), USUAL_OBSERVATIONS))
+        if features is not None:
+            features = _single(finite(features, "the features"), "the features")
+            require(features.ndim == 2 and len(features) == len(boxes), "features must be [tracklets, F].")
+        boxes, scores = _single(boxes, "the boxes"), _single(scores, "the scores")
+        segment = cls(boxes, spans, triplets, tracklets, scores, np.ones(len(scores), bool), ids, features=features)
+        return segment.padded(capacity(len(boxes), USUAL_TRACKLETS), capacity(len(scores), USUAL_OBSERVATIONS))
+
+    @classmethod
+    def empty(cls, features: int = 0) -> "Segment":
+        """A segment in which nothing was observed.
+
+        Args:
+            features: the F of the video's other segments, if they have features.
+
+        Example:
+            >>> int(Segment.empty().mask.sum())
+            0
+        """
+        return cls.from_arrays([], [], [], [], features=np.zeros((0, features)) if features else None)
 
     def padded(self, tracklets: int, observations: int, leading: Sequence[int] | None = None) -> "Segment":
         """The same with larger capacities.
@@ -100,11 +126,31 @@ class Segment:
             scores=pad(self.scores, observations),
             mask=pad(self.mask, observations),
             ids=pad(self.ids, tracklets, NONE),
+            features=None if self.features is None else pad(self.features, tracklets),
         )
 
     @property
     def capacities(self) -> tuple[int, int]:
         return self.spans.shape[-2], self.mask.shape[-1]
+
+    @property
+    def feature_width(self) -> int:
+        return 0 if self.features is None else self.features.shape[-1]
+
+    def with_features(self, width: int) -> "Segment":
+        """The same, fit to stand beside segments whose features are `width` wide. Only an empty one may differ."""
+        if self.feature_width == width:
+            return self
+        require(
+            not self.mask.any(),
+            f"one segment has {self.feature_width} features for a tracklet, another {width}. Give all as many.",
+        )
+        return replace(self, features=np.zeros((*self.ids.shape, width), np.float32) if width else None)
+
+
+def _single(values: np.ndarray, what: str) -> np.ndarray:
+    require((np.abs(values) < _LARGEST).all(), f"{what} must be smaller than {_LARGEST:g}.")
+    return values.astype(np.float32)
 
 
 def stack_segments(segments: Sequence[Segment]) -> Segment:
@@ -119,10 +165,11 @@ def stack_segments(segments: Sequence[Segment]) -> Segment:
         ((3, 200), (2, 3, 200))
     """
     if not len(segments):
-        return jax.tree.map(lambda field: field[None][:0], Segment.from_arrays([], [], [], []))
+        return jax.tree.map(lambda field: field[None][:0], Segment.empty())
     require(len({segment.mask.ndim for segment in segments}) == 1, "stack either single segments or whole videos.")
     *leading, tracklets, observations = np.max([(*s.mask.shape[:-1], *s.capacities) for s in segments], 0).tolist()
-    padded = [segment.padded(tracklets, observations, leading) for segment in segments]
+    width = max(segment.feature_width for segment in segments)
+    padded = [segment.with_features(width).padded(tracklets, observations, leading) for segment in segments]
     return jax.tree.map(lambda *fields: np.stack(fields), *padded)
 
 

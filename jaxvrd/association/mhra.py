@@ -1,0 +1,77 @@
+"""MHRA (Di et al., BigMM 2019): hypothesis trees over pairs of objects, which are then split into relations."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxvrd.association.links import confidence, first_true, same_triplet, single_precision, with_own_predicates
+from jaxvrd.association.mha.config import TreeConfig
+from jaxvrd.association.mha.forest import Forest
+from jaxvrd.association.mha.step import mha_finalize, mha_init, mha_step
+from jaxvrd.association.paths import Paths, StepRecord
+from jaxvrd.core.arrays import NONE, Array
+from jaxvrd.core.records import Observations, Segment, VideoRelations
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class PairPaths:
+    """The paths of pairs. In a segment, a pair's best observation stands for all of its others."""
+
+    pairs: Paths
+    best: Array  # [S, O], the observation that stands for each
+
+    def select(self, segments: slice) -> "PairPaths":
+        return PairPaths(self.pairs.select(segments), self.best[segments])
+
+    def relations(self, video: Observations, top: int) -> VideoRelations:
+        return self._split(video.segments).relations(video, top)
+
+    def _split(self, segments: Segment) -> Paths:
+        """A relation is a run of a pair's nodes that all have one predicate. It scores the mean of c_s * c_p * c_o."""
+        roots, steps, indices = self.pairs.nodes()
+        nodes = np.full(segments.mask.shape, NONE)
+        nodes[steps, indices] = np.arange(len(roots))  # in time order within each path
+        nodes = np.take_along_axis(nodes, np.asarray(self.best), 1).ravel()
+        cells = np.flatnonzero(segments.mask.ravel() & (nodes != NONE))
+        predicates = np.asarray(segments.triplets)[..., 1].ravel()
+        cells = cells[np.lexsort((nodes[cells], predicates[cells]))]
+
+        starts = np.diff(nodes[cells], prepend=NONE - 1) != 1
+        starts |= (np.diff(roots[nodes[cells]], prepend=NONE) != 0) | (np.diff(predicates[cells], prepend=NONE) != 0)
+        runs = np.cumsum(starts) - 1
+        root, score = np.full(nodes.shape, NONE), np.full(nodes.shape, -np.inf)
+        root[cells] = cells[starts][runs]
+        score[cells[starts]] = np.bincount(runs, confidence(segments.scores).ravel()[cells]) / np.bincount(runs)
+        return Paths(root.reshape(segments.mask.shape)[:, None], score.reshape(segments.mask.shape))
+
+
+@dataclass(frozen=True)
+class MHRAConfig(TreeConfig):
+    """Multiple-hypothesis relational association. It has MHA's settings, and its trees ignore the predicate.
+
+    Example:
+        >>> [(own.predicate, own.end) for own in associate({"park": observations}, MHRAConfig())["park"]]
+        [('chase', 105), ('watch', 105)]
+    """
+
+    SEPARATES_VIDEOS: ClassVar[bool] = True
+
+    def init(self, segments: Segment) -> Forest:
+        return mha_init(self, segments)
+
+    def step(self, state: Forest, segment: Segment) -> tuple[Forest, tuple[StepRecord, Array]]:
+        segment = single_precision(segment)
+        triplets = jnp.asarray(segment.triplets).at[:, 1].set(0)
+        same = same_triplet(triplets, triplets) & (segment.tracklets[:, None] == segment.tracklets).all(-1)
+        scores = jnp.where(same & segment.mask, confidence(segment.scores), -1)
+        best = first_true(scores == scores.max(1, keepdims=True), 1)
+        pairs = replace(segment, triplets=triplets, mask=segment.mask & (best == jnp.arange(len(best))))
+        state, record = mha_step(state, with_own_predicates(pairs), self)
+        return state, (record, best)
+
+    def finalize(self, state: Forest, records: tuple[StepRecord, Array]) -> PairPaths:
+        return PairPaths(mha_finalize(state, records[0]), records[1])

@@ -1,0 +1,50 @@
+"""Siamese association (Qian et al., ACM MM 2019): greedy association that also compares appearance."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+
+from jaxvrd.association.greedy import GreedyConfig, GreedyState
+from jaxvrd.association.links import TrackletSet, viou_link
+from jaxvrd.core.arrays import Array
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import Segment
+from jaxvrd.core.settings import setting
+
+_SHARPNESS, _EVEN_ODDS = 10, 0.5  # the slope of the logit, and the cosine at which it is 0
+
+
+def same_object_logits(earlier: Array, later: Array) -> Array:
+    """[..., A, B]: the log odds that tracklets with embeddings [..., A, E] and [..., B, E] are one object."""
+    earlier, later = (own * jax.lax.rsqrt(jnp.square(own).sum(-1, keepdims=True) + 1e-12) for own in (earlier, later))
+    cosines = jnp.einsum("...ae,...be->...ab", earlier, later, precision="highest")
+    return _SHARPNESS * (cosines - _EVEN_ODDS)
+
+
+@dataclass(frozen=True)
+class SiameseConfig(GreedyConfig):
+    """Greedy association whose link is vIoU + weight * (2 * P(one object) - 1).
+
+    The probability comes from the cosine of the tracklets' features, which the `gcn_siamese` model learns.
+
+    Example:
+        >>> from dataclasses import replace
+        >>> described = replace(observations.segments, features=np.ones((6, 20, 8)))
+        >>> len(greedy_paths(described, SiameseConfig()).tolist())
+        2
+    """
+
+    weight: float = setting(0.3, "How far appearance moves a link, up or down.", 0)
+
+    def init(self, segments: Segment) -> GreedyState:
+        require(
+            segments.feature_width,
+            "Siamese association needs each tracklet's features. Use a model trained with vidvrd_gcn_siamese, "
+            "or give the segments features of your own.",
+        )
+        return super().init(segments)
+
+    def link(self, earlier: TrackletSet, later: TrackletSet) -> Array:
+        similarity = 2 * jax.nn.sigmoid(same_object_logits(earlier.features, later.features)) - 1
+        return viou_link(earlier, later) + self.weight * similarity
