@@ -21,23 +21,25 @@ from jaxvrd.tracking.methods import DEFAULT_TRACKER, TRACKERS, FrameRate, track
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("detections", metavar="DETECTIONS", help="MOTChallenge text, or COCO JSON with frame_id")
+    parser.add_argument("detections", metavar="DETECTIONS", help="MOTChallenge text, or COCO JSON")
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="JSON if it ends in .json, else MOT text")
     meaning = f"{', '.join(TRACKERS.shipped)} or FILE.py:Class (default: {DEFAULT_TRACKER})"
     parser.add_argument("--method", default=DEFAULT_TRACKER, help=meaning)
     parser.add_argument("--video-id", metavar="ID", help="the video's id in JSON output (default: the input's name)")
+    parser.add_argument("--coco-index", metavar="FILE", help="the images and categories of a bare list of COCO results")
     add_names(parser, "--classes", "names for a MOT file's class numbers")
     add_set(parser, "track")
 
 
 def run(options: Namespace) -> None:
-    require_distinct([options.detections], [options.output])
+    require_distinct([options.detections, options.coco_index, options.classes], [options.output])
     settings = assignments(options.set)
     fps = FrameRate(settings.pop("fps", FrameRate.fps)).fps  # type: ignore[arg-type]
     tracker = override(TRACKERS.build(options.method), settings)
     path, classes = options.detections, read_names(options.classes)
     require(not (classes and is_json(path)), "--classes is for MOT text. COCO JSON names its own.")
-    given = MotFile(read_frame_detections(path)) if is_json(path) else read_mot(path, classes)
+    require(is_json(path) or not options.coco_index, "--coco-index is for COCO JSON. MOT text takes --classes.")
+    given = MotFile(read_frame_detections(path, options.coco_index)) if is_json(path) else read_mot(path, classes)
     detections = given.detections
     tracks = track(detections, tracker, fps)
     if is_json(options.output):

@@ -1,6 +1,5 @@
 """Annotated photographs that a model is not trained on, so that they can calibrate it."""
 
-import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from jaxvrd.core.records import Detections, ImageRelations
 from jaxvrd.datasets.images import ImageDataset, open_images
 from jaxvrd.formats.coco import read_image_detections
 from jaxvrd.formats.images import ImageSource
+from jaxvrd.formats.matching import photograph_id
 
 
 class Photograph(NamedTuple):
@@ -47,12 +47,7 @@ def without_photographs(dataset: ImageDataset, names: Collection[str]) -> ImageD
     """The dataset less the training images that are these photographs."""
     if not names:
         return dataset
-    keys, images = set(map(_key, names)), dataset.split("train")
-    kept = [image for image in images if _key(image.name) not in keys]
+    keys, images = set(map(photograph_id, names)), dataset.split("train")
+    kept = [image for image in images if photograph_id(image.name) not in keys]
     log.info(f"{len(images) - len(kept)} training images are among the photographs, and are left out.")
     return replace(dataset, splits={**dataset.splits, "train": kept})
-
-
-def _key(name: str) -> str:
-    """COCO's photographs come with and without a prefix."""
-    return re.sub(r"^COCO_[a-z]+\d{4}_", "", Path(name).stem)

@@ -1,91 +1,309 @@
 """COCO's JSON form: scored detections, for images or for the frames of a video, and annotations with relations."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping
-from typing import Any
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxvrd.core import limits
-from jaxvrd.core.errors import located, require
-from jaxvrd.core.geometry import from_xywh, to_xywh
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.geometry import centre, from_xywh, to_xywh
 from jaxvrd.core.records import Detections, ImageAnnotation, Labeller
-from jaxvrd.core.records.checks import as_rows, require_pixels, whole
-from jaxvrd.formats.files import PathLike, read_json, write_json
+from jaxvrd.core.records.checks import finite, require_pixels, whole
+from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json, write_json
+from jaxvrd.formats.imperfections import Notes, as_probabilities, empty_boxes, frames_looked_at, noting
+from jaxvrd.formats.matching import file_stem, find_by_name
+
+_BOX = "A bbox is [x, y, width, height]."
+_INDEX = "put the list under `annotations` beside `images` and `categories`, or give detect or track --coco-index FILE"
+_SCORE_KEYS = ("score", "confidence", "conf")
+_NOTHING = Detections([], [])
 
 
-def read_image_detections(path: PathLike) -> dict[str, Detections]:
-    """Detections by file name."""
-    return _read(path, lambda image: image["file_name"])
+class CocoImage(NamedTuple):
+    """One entry of `images`, with its annotations."""
+
+    name: str  # its file_name, or else its id
+    size: tuple[int, int] | None  # the declared width and height
+    frame: int | None
+    detections: Detections
+    annotations: Sequence[int] = ()  # each box's place in the file's `annotations`
 
 
-def read_frame_detections(path: PathLike) -> dict[int, Detections]:
-    """Detections by frame, for the frames that were looked at."""
+@dataclass(frozen=True)
+class CocoFile:
+    path: PathLike
+    images: Sequence[CocoImage]
+    lists_empty_images: bool  # a bare list does not mention an image without boxes
 
-    def frame(image: Any) -> int:
-        number = int(whole(image["frame_id"], "frame_id"))
-        limits.FRAMES.check(number)
-        return number
+    def by_name(self) -> dict[str, CocoImage]:
+        images: dict[str, CocoImage] = {}
+        for image in self.images:
+            known = images.setdefault(image.name, image)
+            require(known is image, f"{self.path}: {image.name} is listed twice. Give each image one entry.")
+        return images
 
-    return dict(sorted(_read(path, frame).items()))
+    def for_pictures(self, names: Sequence[str]) -> list[CocoImage | None]:
+        """Each picture's entry, or None."""
+        found = find_by_name(self.by_name(), names)
+        absent = sum(image is None for image in found)
+        if self.lists_empty_images or absent in (0, len(names)):
+            return found
+        log.info(f"{self.path}: it has no box for {absent:,} of the {len(names):,} pictures.")
+        return [image or CocoImage(name, None, None, _NOTHING) for name, image in zip(names, found, strict=True)]
+
+    def for_video(self, frame_names: Sequence[str] = ()) -> dict[int, CocoImage]:
+        """The entries of the frames that were looked at, by number. A folder of frames has `frame_names`, in order."""
+        with noting(self.path) as notes:
+            frames = self._by_frame_name(frame_names, notes) or self._by_frame_number(notes)
+        numbers = sorted(frames) if self.lists_empty_images else frames_looked_at(np.array(sorted(frames)))
+        return {number: frames.get(number) or CocoImage("", None, number, _NOTHING) for number in numbers}
+
+    def require_size(self, images: Sequence[CocoImage], size: tuple[int, int], source: object) -> None:
+        """Refuses boxes that were made for a picture or video of another width and height than the upright `size`."""
+        if declared := next((image.size for image in images if image.size not in (None, size)), None):
+            advice = "Detect on the upright picture" if declared == size[::-1] else "Scale the boxes and that size"
+            raise InputError(
+                f"{source}: upright it is {size[0]} x {size[1]} pixels, but its boxes in {self.path} are for "
+                f"{declared[0]} x {declared[1]}. {advice}, or give the file that they were made for."
+            )
+        centres = centre(np.concatenate([_NOTHING.boxes, *(image.detections.boxes for image in images)]))
+        if outside := int((centres >= size).any(1).sum()):
+            log.warning(
+                f"{source}: {outside:,} of its {len(centres):,} boxes in {self.path} lie mostly outside its "
+                f"{size[0]} x {size[1]} pixels. {_BOX}"
+            )
+
+    def _by_frame_name(self, names: Sequence[str], notes: Notes) -> dict[int, CocoImage]:
+        """Empty where the entries have frame numbers and their names are not clearly these frames'."""
+        entries = {image.name: image for image in self.images}
+        numbered = all(image.frame is not None for image in self.images)
+        if not names or (numbered and len(entries) < len(self.images)):
+            return {}
+        require(len(entries) == len(self.images), "two images have the same file_name. Give each frame one entry.")
+        frames = {number: image for number, image in enumerate(find_by_name(entries, names)) if image}
+        if numbered and len(frames) not in (len(names), len(entries)):
+            return {}
+        if not numbered and not frames:
+            raise InputError(
+                f"none of its images, such as {self.images[0].name}, is among the frames, such as {names[0]}. "
+                "Give each image its frame's file_name, or a frame_id from 0."
+            )
+        notes.leave_out("image", "of other frames than the folder's", len(entries) - len(frames))
+        return frames
+
+    def _by_frame_number(self, notes: Notes) -> dict[int, CocoImage]:
+        numbers = [image.frame for image in self.images if image.frame is not None]
+        if len(numbers) < len(self.images):
+            require(not numbers, "only some of its images have a frame_id. Give each one, from 0.")
+            numbers = _numbers_in_names([image.name for image in self.images], notes)
+        elif min(numbers, default=0) == 1:
+            notes.assume("frame_id is taken to count from 0, so frame 1 is the second")
+        frames: dict[int, CocoImage] = {}
+        for number, image in zip(numbers, self.images, strict=True):
+            limits.FRAMES.check(number)
+            known = frames.setdefault(number, image)
+            require(known is image, f"frame {number} is listed twice. A file holds one video's frames, each once.")
+        return frames
 
 
-def _read(path: PathLike, key_of: Any) -> dict[Any, Detections]:
+def _numbers_in_names(names: Sequence[str], notes: Notes) -> list[int]:
+    """Frame numbers from the one number in which the names differ."""
+    advice = "has no frame_id, and its file names do not number one video's frames. Give each image a frame_id from 0."
+    stems = [file_stem(name) for name in names]
+    require(len({re.sub(r"\d+", "0", stem) for stem in stems}) == 1, advice)
+    columns = list(zip(*(map(int, re.findall(r"\d+", stem)) for stem in stems), strict=True))
+    varying = [column for column in columns if len(set(column)) > 1] or columns[-1:]
+    require(len(varying) == 1 and max(varying[0]) <= limits.FRAMES.most, advice)
+    first = int(min(varying[0]) == 1)  # as ffmpeg numbers them
+    notes.assume(f"it has no frame_id, so frames are numbered as its file names are, counting from {first}")
+    return [number - first for number in varying[0]]
+
+
+def read_coco(path: PathLike, index: PathLike | None = None) -> CocoFile:
+    """A whole COCO file, or the bare list of results that detectors write.
+
+    `index` is the COCO file with a bare list's images and categories. Without it, the ids are file stems and COCO's
+    own classes.
+    """
     content = read_json(path)
-    with located(path):
-        return _parse(content, key_of)
+    bare = isinstance(content, list)
+    require(bare or not index, f"{path}: is no bare list, so it has its own images and categories. Drop --coco-index.")
+    if index:
+        listed = read_json(index)
+        whole_file = isinstance(listed, dict) and {"images", "categories"} <= listed.keys()
+        require(whole_file, f"{index}: must be a COCO file with `images` and `categories`.")
+        content = listed | {"annotations": content}
+    with noting(f"{path}, with {index}" if index else path) as notes:
+        if bare and not index:
+            content = _completed(content, notes)
+        require(isinstance(content, dict), "must hold images, categories and annotations, or be a list of results.")
+        return CocoFile(path, _parse(content, notes), not bare or bool(index))
 
 
-def _parse(content: Any, key_of: Any) -> dict[Any, Detections]:
-    require(isinstance(content, dict), "must hold images, categories and annotations; a bare list names no class.")
-    names = {str(category["id"]): category["name"] for category in content["categories"]}
-    rows: dict[str, list[tuple]] = {str(image["id"]): [] for image in content["images"]}
-    require(len(rows) == len(content["images"]), "two images have the same id. Give each its own.")
-    corners = []
-    for number, record in enumerate(content["annotations"]):
+def read_image_detections(path: PathLike, index: PathLike | None = None) -> dict[str, Detections]:
+    """Detections by file name, or by stem for a bare list without an `index`."""
+    return {name: image.detections for name, image in read_coco(path, index).by_name().items()}
+
+
+def read_frame_detections(path: PathLike, index: PathLike | None = None) -> dict[int, Detections]:
+    """Detections by frame, for the frames that were looked at."""
+    return {number: image.detections for number, image in read_coco(path, index).for_video().items()}
+
+
+def _completed(results: list[Any], notes: Notes) -> dict[str, Any]:
+    """A bare list as a whole file."""
+    classes, images = read_json(PACKAGE_DATA / "coco_classes.json"), {}
+    require(results, "the list of results is empty.")
+    for number, record in enumerate(results):
         with located(f"annotation {number}"):
-            image, category = str(record["image_id"]), str(record["category_id"])
-            require(image in rows, f"image_id {image} is not among the images. Add it there.")
-            require(category in names, f"category_id {category} is not among the categories. Add it there.")
-            corners.append(as_rows([record["bbox"]], 4, "the bbox")[0])
-            rows[image].append((corners[-1], names[category], record["score"]))
-    require_pixels(np.array(corners))
-    images = {}
-    for image in content["images"]:
-        with located(f"image {image.get('file_name', image['id'])}"):
-            key, own = key_of(image), rows[str(image["id"])]
-            require(key not in images, f"{key} is listed twice. A file holds each image, or one video's frames, once.")
-            boxes, labels, scores = ([row[field] for row in own] for field in range(3))
-            images[key] = Detections(from_xywh(np.reshape(boxes, (-1, 4))), labels, scores)
-    return images
+            category, image = _id(record["category_id"]), _id(record["image_id"])
+            require(category in classes, f"category_id {category} is none of COCO's 80. To name your own, {_INDEX}.")
+            images[image] = {"id": image, "file_name": record.get("file_name")}
+    notes.assume(f"it is a bare list, so ids are taken to be file stems and COCO's classes; otherwise {_INDEX}")
+    categories = [{"id": category, "name": name} for category, name in classes.items()]
+    return {"images": list(images.values()), "categories": categories, "annotations": results}
+
+
+def _id(value: Any) -> str:
+    """1, 1.0 and "1" are one id: tables of numbers turn ids into floats."""
+    if type(value) not in (str, int, float):
+        raise InputError(f"an id must be a number or text, not {value!r}.")
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _by_id(content: Any, key: str) -> dict[str, Any]:
+    records: dict[str, Any] = {}
+    for number, record in enumerate(_listed(content, key)):
+        with located(f"entry {number} of {key}"):
+            known = records.setdefault(_id(record["id"]), record)
+            require(known == record, f"two {key} have the id {record['id']}. Give each its own.")
+    return records
+
+
+def _listed(content: Any, key: str) -> list[Any]:
+    require(isinstance(content[key], list), f"`{key}` must be a list.")
+    return content[key]
+
+
+def _parse(content: Any, notes: Notes) -> list[CocoImage]:
+    images, categories = _by_id(content, "images"), _by_id(content, "categories")
+    require(images, "`images` is empty. List each image there.")
+    annotations = _listed(content, "annotations")
+    rows = defaultdict(list)  # by image
+    places, labels, numbers = list[int](), [], []
+    for place, record in enumerate(annotations):
+        with located(f"annotation {place}"):
+            image, category = _id(record["image_id"]), _id(record["category_id"])
+            require(image in images, f"image_id {image} is not among the images. Add it there.")
+            require(category in categories, f"category_id {category} is not among the categories. Add it there.")
+            if _is_set(record.get("iscrowd")) or _is_set(record.get("ignore")):
+                notes.leave_out("region", "marked iscrowd or ignore")
+            elif record.get("bbox") in (None, []):
+                notes.leave_out("annotation", "without a bbox")
+            else:
+                rows[image].append(len(places))
+                places.append(place)
+                labels.append(categories[category]["name"])
+                numbers.append(_numbers(record))
+    require(not annotations or any(record.get("bbox") for record in annotations), f"no annotation has a bbox. {_BOX}")
+
+    table = np.reshape(numbers, (-1, 6))
+    require_pixels(table[:, :4])
+    empty = empty_boxes(from_xywh(table[:, :4]), _BOX)
+    notes.leave_out("annotation", "with an empty box", empty.sum())
+    boxes, scores = from_xywh(_turned(table[:, :4], table[:, 4])), _scores(table[:, 5], notes)
+    parsed = []
+    for image, record in images.items():
+        name = record.get("file_name") or image
+        with located(f"image {name}"):
+            require(isinstance(name, str), "file_name must be text.")
+            kept = [row for row in rows[image] if not empty[row]]
+            found = Detections(boxes[kept], [labels[row] for row in kept], scores[kept])
+            parsed.append(CocoImage(name, _size(record), _frame(record), found, [places[row] for row in kept]))
+    return parsed
+
+
+def _is_set(flag: Any) -> bool:
+    return str(flag).lower() in ("1", "1.0", "true")
+
+
+def _numbers(record: Any) -> list[float]:
+    """x, y, width, height, rotation and score, which is NaN if there is none."""
+    box = finite(record["bbox"], "the bbox")
+    require(box.shape == (4,), f"the bbox must have 4 numbers. {_BOX}")
+    attributes = record["attributes"] if isinstance(record.get("attributes"), dict) else {}
+    rotation = float(finite(attributes["rotation"], "the rotation")) if attributes.get("rotation") else 0
+    given = [own[key] for own in (record, attributes) for key in _SCORE_KEYS if own.get(key) is not None]
+    return [*box.tolist(), rotation, float(finite(given[0], "the score")) if given else np.nan]
+
+
+def _turned(boxes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """The upright hulls of boxes [N, 4] that are turned about their centres, as CVAT's are. Both are x, y, w, h."""
+    angles, sizes = np.radians(degrees)[:, None], boxes[:, 2:]
+    hulls = np.abs(np.cos(angles)) * sizes + np.abs(np.sin(angles)) * sizes[:, ::-1]
+    turned = np.hstack([boxes[:, :2] + (sizes - hulls) / 2, hulls]).round(6)
+    return np.where(angles == 0, boxes, turned)
+
+
+def _scores(given: np.ndarray, notes: Notes) -> np.ndarray:
+    scores, known = np.ones(len(given)), ~np.isnan(given)
+    scores[known] = as_probabilities(given[known], notes)
+    if known.any() and not known.all():
+        notes.assume(f"a missing score is taken to be 1, for {(~known).sum():,} of {len(known):,} boxes")
+    return scores
+
+
+def _size(image: Any) -> tuple[int, int] | None:
+    """Tools that never opened the picture write null, 0 or -1."""
+    width, height = finite([image.get("width") or 0, image.get("height") or 0], "width and height").tolist()
+    return (round(width), round(height)) if min(width, height) > 0 else None
+
+
+def _frame(image: Any) -> int | None:
+    """-1 marks an image that is no frame."""
+    frame = image.get("frame_id")
+    return None if frame in (None, -1) else int(whole(frame, "frame_id"))
 
 
 def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> list[ImageAnnotation]:
     """COCO annotations with one more list, `relations`, of `subject_id`, `predicate` and `object_id`."""
     content = read_json(path)
-    with located(path):
+    with noting(path) as notes:
         require(isinstance(content, dict) and "relations" in content, "must be a COCO file with a list `relations`.")
-        content["annotations"] = [record | {"score": 1} for record in content["annotations"]]
-        found = _parse(content, lambda image: image["file_name"])
-        names, counts = {str(image["id"]): image["file_name"] for image in content["images"]}, Counter[str]()
-        places: dict[str, tuple[str, int]] = {}  # each annotation's image, and its row there
-        for record in content["annotations"]:
-            name = names[str(record["image_id"])]
-            require(str(record["id"]) not in places, f"two annotations have the id {record['id']}. Give each its own.")
-            places[str(record["id"])] = name, counts[name]
-            counts[name] += 1
-        rows = defaultdict(list)
-        for number, record in enumerate(content["relations"]):
+        annotations, triplets = _by_id(content, "annotations"), []
+        for number, record in enumerate(_listed(content, "relations")):
             with located(f"relation {number}"):
-                ends = [str(record[key]) for key in ("subject_id", "object_id")]
-                require(all(own in places for own in ends), "subject_id and object_id must be ids of annotations.")
-                (name, subject), (other, object_) = (places[own] for own in ends)
-                require(name == other and subject != object_, "its ends must be two boxes of one image.")
-                rows[name].append((subject, predicates(record["predicate"]), object_))
-        return [
-            ImageAnnotation(name, own.boxes, objects.number(own.labels), np.array(rows[name], np.int32).reshape(-1, 3))
-            for name, own in found.items()
-        ]
+                ends = [_id(record[key]) for key in ("subject_id", "object_id")]
+                require(all(own in annotations for own in ends), "subject_id and object_id must be ids of annotations.")
+                images = {_id(annotations[own]["image_id"]) for own in ends}
+                require(len(images) == 1 and ends[0] != ends[1], "its ends must be two boxes of one image.")
+                triplets.append((ends[0], predicates(record["predicate"]), ends[1]))
+                require(record["predicate"].strip(), "the predicate is blank. Name it or drop the relation.")
+                for own in ends:  # a crowd that someone related is meant as an object
+                    annotations[own] |= {"iscrowd": 0, "ignore": 0}
+        parsed = _parse(content | {"annotations": list(annotations.values())}, notes)
+        ids = list(annotations)
+        places = {ids[place]: (image.name, row) for image in parsed for row, place in enumerate(image.annotations)}
+        rows = defaultdict(list)
+        for subject, predicate, object_ in triplets:
+            if subject in places and object_ in places:
+                rows[places[subject][0]].append((places[subject][1], predicate, places[object_][1]))
+            else:
+                notes.leave_out("relation", "of an annotation without a box")
+    return [
+        ImageAnnotation(
+            name,
+            image.detections.boxes,
+            objects.number(image.detections.labels),
+            np.array(rows[name], np.int32).reshape(-1, 3),
+        )
+        for name, image in CocoFile(path, parsed, True).by_name().items()
+    ]
 
 
 def write_detections(path: PathLike, images: Mapping[str, Detections]) -> None:

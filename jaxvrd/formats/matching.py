@@ -1,9 +1,13 @@
 """Matches the ids and labels of a user's file with a dataset's. What does not match is counted and reported."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import PureWindowsPath
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
+from urllib.parse import parse_qs, unquote
 
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
@@ -14,31 +18,69 @@ Item = TypeVar("Item")
 
 
 def find_by_name(entries: Mapping[str, Item], names: Sequence[str]) -> list[Item | None]:
-    """Each name's entry: under that name or, where either has folders, under the one path that ends like it."""
-    by_end = defaultdict(list)
-    for key in entries.keys() - set(names):
-        by_end[_parts(key)[0]].append(key)
-    found, owners = [], dict[str, str]()
-    for name in names:
-        keys = [name] if name in entries else sorted(by_end[_parts(name)[0]])
-        keys = [key for key in keys if _same_ending(key, name)]
-        for key in keys:
-            require(
-                owners.setdefault(key, name) == name,
-                f"The entry {key} could be {owners[key]} or {name}. Give it its folder.",
-            )
-        require(len(keys) < 2, f"{name} could be any of {', '.join(keys)}. Give its entry exactly that name.")
-        found.append(entries[keys[0]] if keys else None)
-    return found
+    """Each name's entry: under that name, or else the one whose path ends most like it. An entry serves one name."""
+    by_ending = defaultdict(list)
+    for key in sorted(entries) if any(name not in entries for name in names) else ():
+        parts = _parts(key)
+        for length in range(1, len(parts) + 1):
+            by_ending[parts[:length]].append(key)
+    matches = {name: _Match(name, math.inf, True) if name in entries else _match(name, by_ending) for name in names}
+    owners: dict[str, tuple[str, _Match]] = {}
+    for name, match in sorted(((name, own) for name, own in matches.items() if own), key=lambda pair: -pair[1].shared):
+        owner, best = owners.setdefault(match.key, (name, match))
+        require(
+            owner == name or best.shared > match.shared,
+            f"The entry {match.key} could be {owner} or {name}. Give it its folder and its suffix.",
+        )
+    if moved := [f"{key} for {name}" for key, (name, match) in owners.items() if not match.same_folders]:
+        log.info(f"Entries with other folders are matched by file name: {moved[0]} ({len(moved):,} in all).")
+    found = {name: entries[key] for key, (name, _) in owners.items()}
+    return [found.get(name) for name in names]
 
 
+class _Match(NamedTuple):
+    key: str
+    shared: float  # how many parts of the two paths agree
+    same_folders: bool  # as far as both have them
+
+
+def _match(name: str, by_ending: Mapping[tuple[str, ...], list[str]]) -> _Match | None:
+    file, *folders = _parts(name)
+    # An entry may give only the stem, or the number that the stem is. Each counts for less than the one before.
+    for rank, form in enumerate((file, file_stem(name), photograph_id(name))):
+        for depth in range(len(folders), -1, -1):
+            keys = by_ending.get((form, *folders[:depth]), [])
+            fitting = [key for key in keys if depth == len(folders) or len(_parts(key)) == depth + 1]
+            require(len(fitting) < 2, f"{name} could be any of {', '.join(fitting)}. Give its entry exactly that name.")
+            if fitting or len(keys) == 1:
+                return _Match((fitting or keys)[0], depth - rank / 3, bool(fitting))
+            if keys:
+                return None
+    return None
+
+
+@lru_cache(maxsize=65536)
 def _parts(name: str) -> tuple[str, ...]:
-    """The file's name, then its folders, however they are separated."""
+    """The file's name, then its folders, whether it is a path of any system or an address."""
+    if "://" in name or "?d=" in name:  # Label Studio serves local files as ?d=PATH
+        path, _, query = name.partition("?")
+        name = parse_qs(query).get("d", [unquote(path)])[0]
     return PureWindowsPath(composed(name)).parts[::-1] or ("",)
 
 
-def _same_ending(a: str, b: str) -> bool:
-    return all(mine == theirs for mine, theirs in zip(_parts(a), _parts(b), strict=False))
+def file_name(name: str) -> str:
+    """Without the folders or the address before it."""
+    return _parts(name)[0]
+
+
+def file_stem(name: str) -> str:
+    """The file's name without its suffix."""
+    return re.sub(r"\.[A-Za-z]\w{1,3}$", "", file_name(name))
+
+
+def photograph_id(name: str) -> str:
+    """The stem or, for `COCO_val2014_000000000139.jpg` and `000000000139.jpg`, COCO's id `139`."""
+    return re.sub(r"^(?:COCO_[a-z]+\d{4}_)?0*(\d+)$", r"\1", file_stem(name))
 
 
 def check_ids(

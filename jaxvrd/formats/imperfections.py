@@ -1,0 +1,79 @@
+"""What readers do about the imperfect records that real tools write, and how they say so."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import located, require
+from jaxvrd.formats.files import PathLike
+
+_ROUNDING = 1e-3  # how far past 1 a probability can be rounded
+_LEAST_PERCENT = 10  # a detector's best box scores above 10%
+
+
+class Notes:
+    """What was assumed about a file, and what was left out of it."""
+
+    def __init__(self) -> None:
+        self._assumed: list[str] = []
+        self._left_out = Counter[tuple[str, str]]()
+
+    def assume(self, what: str) -> None:
+        self._assumed.append(what)
+
+    def leave_out(self, noun: str, why: str, count: int = 1) -> None:
+        self._left_out[noun, why] += int(count)
+
+    def __str__(self) -> str:
+        left_out = [
+            f"1 {noun} {why} is left out" if count == 1 else f"{count:,} {noun}s {why} are left out"
+            for (noun, why), count in (+self._left_out).items()
+        ]
+        return "; ".join(left_out + self._assumed)
+
+
+@contextmanager
+def noting(path: PathLike) -> Iterator[Notes]:
+    """Names the file in any fault, and logs its notes in one line once it has been read."""
+    notes = Notes()
+    with located(path):
+        yield notes
+    if str(notes):
+        log.info(f"{path}: {notes}.")
+
+
+def as_probabilities(scores: np.ndarray, notes: Notes) -> np.ndarray:
+    """All the detection scores [N] of a file, within 0..1 and in the same order."""
+    largest = scores.max(initial=0)
+    if (scores < 0).any():
+        notes.assume("some scores are negative, so all are read as logits")
+        return np.exp(-np.logaddexp(0, -scores))
+    if largest <= 1 + _ROUNDING:
+        return np.minimum(scores, 1)
+    if _LEAST_PERCENT < largest <= 100:
+        notes.assume(f"its scores reach {largest:g}, so they are read as percentages")
+        return scores / 100
+    notes.assume(f"its scores reach {largest:g}, so all are divided by that")
+    return scores / largest
+
+
+def empty_boxes(boxes: np.ndarray, advice: str) -> np.ndarray:
+    """[N]: which boxes [N, 4] have no area. A few such are a detector's slips, but most are another layout."""
+    ends = boxes[:, 2:] + 1
+    flipped = (ends < boxes[:, :2]).any(1)
+    require(2 * flipped.sum() < max(len(boxes), 1), f"most boxes end before they start. {advice}")
+    return (ends <= boxes[:, :2]).any(1)
+
+
+def frames_looked_at(listed: np.ndarray) -> list[int]:
+    """The rising frames that have boxes, and those in longer pauses that their usual step would have reached."""
+    if len(listed) < 2:
+        return listed.tolist()
+    pauses = np.diff(listed)
+    step = np.quantile(pauses, 0.5, method="lower")
+    counts = np.maximum(np.rint(pauses / step), 1).astype(int)
+    places = np.append(0, np.cumsum(counts))
+    return np.rint(np.interp(np.arange(places[-1] + 1), places, listed)).astype(int).tolist()
