@@ -15,12 +15,20 @@ from jaxvrd.core.geometry import centre, from_xywh, to_xywh
 from jaxvrd.core.records import Detections, ImageAnnotation, Labeller
 from jaxvrd.core.records.checks import finite, require_pixels, whole
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json, write_json
-from jaxvrd.formats.imperfections import Notes, as_probabilities, empty_boxes, frames_looked_at, noting
+from jaxvrd.formats.imperfections import (
+    Notes,
+    as_id,
+    as_probabilities,
+    declared_size,
+    empty_boxes,
+    frames_looked_at,
+    given_score,
+    noting,
+)
 from jaxvrd.formats.matching import file_stem, find_by_name
 
 _BOX = "A bbox is [x, y, width, height]."
 _INDEX = "put the list under `annotations` beside `images` and `categories`, or give detect or track --coco-index FILE"
-_SCORE_KEYS = ("score", "confidence", "conf")
 _NOTHING = Detections([], [])
 
 
@@ -161,7 +169,7 @@ def _completed(results: list[Any], notes: Notes) -> dict[str, Any]:
     require(results, "the list of results is empty.")
     for number, record in enumerate(results):
         with located(f"annotation {number}"):
-            category, image = _id(record["category_id"]), _id(record["image_id"])
+            category, image = as_id(record["category_id"]), as_id(record["image_id"])
             require(category in classes, f"category_id {category} is none of COCO's 80. To name your own, {_INDEX}.")
             images[image] = {"id": image, "file_name": record.get("file_name")}
     notes.assume(f"it is a bare list, so ids are taken to be file stems and COCO's classes; otherwise {_INDEX}")
@@ -169,18 +177,11 @@ def _completed(results: list[Any], notes: Notes) -> dict[str, Any]:
     return {"images": list(images.values()), "categories": categories, "annotations": results}
 
 
-def _id(value: Any) -> str:
-    """1, 1.0 and "1" are one id: tables of numbers turn ids into floats."""
-    if type(value) not in (str, int, float):
-        raise InputError(f"an id must be a number or text, not {value!r}.")
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
 def _by_id(content: Any, key: str) -> dict[str, Any]:
     records: dict[str, Any] = {}
     for number, record in enumerate(_listed(content, key)):
         with located(f"entry {number} of {key}"):
-            known = records.setdefault(_id(record["id"]), record)
+            known = records.setdefault(as_id(record["id"]), record)
             require(known == record, f"two {key} have the id {record['id']}. Give each its own.")
     return records
 
@@ -198,7 +199,7 @@ def _parse(content: Any, notes: Notes) -> list[CocoImage]:
     places, labels, numbers = list[int](), [], []
     for place, record in enumerate(annotations):
         with located(f"annotation {place}"):
-            image, category = _id(record["image_id"]), _id(record["category_id"])
+            image, category = as_id(record["image_id"]), as_id(record["category_id"])
             require(image in images, f"image_id {image} is not among the images. Add it there.")
             require(category in categories, f"category_id {category} is not among the categories. Add it there.")
             if _is_set(record.get("iscrowd")) or _is_set(record.get("ignore")):
@@ -216,7 +217,7 @@ def _parse(content: Any, notes: Notes) -> list[CocoImage]:
     require_pixels(table[:, :4])
     empty = empty_boxes(from_xywh(table[:, :4]), _BOX)
     notes.leave_out("annotation", "with an empty box", empty.sum())
-    boxes, scores = from_xywh(_turned(table[:, :4], table[:, 4])), _scores(table[:, 5], notes)
+    boxes, scores = from_xywh(_turned(table[:, :4], table[:, 4])), as_probabilities(table[:, 5], notes)
     parsed = []
     for image, record in images.items():
         name = record.get("file_name") or image
@@ -224,7 +225,7 @@ def _parse(content: Any, notes: Notes) -> list[CocoImage]:
             require(isinstance(name, str), "file_name must be text.")
             kept = [row for row in rows[image] if not empty[row]]
             found = Detections(boxes[kept], [labels[row] for row in kept], scores[kept])
-            parsed.append(CocoImage(name, _size(record), _frame(record), found, [places[row] for row in kept]))
+            parsed.append(CocoImage(name, declared_size(record), _frame(record), found, [places[row] for row in kept]))
     return parsed
 
 
@@ -238,8 +239,7 @@ def _numbers(record: Any) -> list[float]:
     require(box.shape == (4,), f"the bbox must have 4 numbers. {_BOX}")
     attributes = record["attributes"] if isinstance(record.get("attributes"), dict) else {}
     rotation = float(finite(attributes["rotation"], "the rotation")) if attributes.get("rotation") else 0
-    given = [own[key] for own in (record, attributes) for key in _SCORE_KEYS if own.get(key) is not None]
-    return [*box.tolist(), rotation, float(finite(given[0], "the score")) if given else np.nan]
+    return [*box.tolist(), rotation, given_score(record, attributes)]
 
 
 def _turned(boxes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
@@ -248,20 +248,6 @@ def _turned(boxes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     hulls = np.abs(np.cos(angles)) * sizes + np.abs(np.sin(angles)) * sizes[:, ::-1]
     turned = np.hstack([boxes[:, :2] + (sizes - hulls) / 2, hulls]).round(6)
     return np.where(angles == 0, boxes, turned)
-
-
-def _scores(given: np.ndarray, notes: Notes) -> np.ndarray:
-    scores, known = np.ones(len(given)), ~np.isnan(given)
-    scores[known] = as_probabilities(given[known], notes)
-    if known.any() and not known.all():
-        notes.assume(f"a missing score is taken to be 1, for {(~known).sum():,} of {len(known):,} boxes")
-    return scores
-
-
-def _size(image: Any) -> tuple[int, int] | None:
-    """Tools that never opened the picture write null, 0 or -1."""
-    width, height = finite([image.get("width") or 0, image.get("height") or 0], "width and height").tolist()
-    return (round(width), round(height)) if min(width, height) > 0 else None
 
 
 def _frame(image: Any) -> int | None:
@@ -278,9 +264,9 @@ def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> l
         annotations, triplets = _by_id(content, "annotations"), []
         for number, record in enumerate(_listed(content, "relations")):
             with located(f"relation {number}"):
-                ends = [_id(record[key]) for key in ("subject_id", "object_id")]
+                ends = [as_id(record[key]) for key in ("subject_id", "object_id")]
                 require(all(own in annotations for own in ends), "subject_id and object_id must be ids of annotations.")
-                images = {_id(annotations[own]["image_id"]) for own in ends}
+                images = {as_id(annotations[own]["image_id"]) for own in ends}
                 require(len(images) == 1 and ends[0] != ends[1], "its ends must be two boxes of one image.")
                 triplets.append((ends[0], predicates(record["predicate"]), ends[1]))
                 require(record["predicate"].strip(), "the predicate is blank. Name it or drop the relation.")

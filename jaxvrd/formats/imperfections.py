@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from jaxvrd.core.console import log
-from jaxvrd.core.errors import located, require
+from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.records.checks import finite
 from jaxvrd.formats.files import PathLike
 
+_SCORE_KEYS = ("score", "confidence", "conf")
 _ROUNDING = 1e-3  # how far past 1 a probability can be rounded
 _LEAST_PERCENT = 10  # a detector's best box scores above 10%
 
@@ -45,8 +48,36 @@ def noting(path: PathLike) -> Iterator[Notes]:
         log.info(f"{path}: {notes}.")
 
 
-def as_probabilities(scores: np.ndarray, notes: Notes) -> np.ndarray:
-    """All the detection scores [N] of a file, within 0..1 and in the same order."""
+def as_id(value: Any) -> str:
+    """1, 1.0 and "1" are one id: tables of numbers turn ids into floats."""
+    if type(value) not in (str, int, float):
+        raise InputError(f"an id must be a number or text, not {value!r}.")
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def declared_size(record: Any) -> tuple[int, int] | None:
+    """Its width and height. Tools that never opened the picture write null, 0 or -1."""
+    width, height = finite([record.get("width") or 0, record.get("height") or 0], "width and height").tolist()
+    return (round(width), round(height)) if min(width, height) > 0 else None
+
+
+def given_score(*records: Any) -> float:
+    """The first score among the records, under any of its usual names; NaN if there is none."""
+    lowered = [{key.lower(): value for key, value in record.items()} for record in records]
+    given = [record[key] for record in lowered for key in _SCORE_KEYS if record.get(key) is not None]
+    return float(finite(given[0], "the score")) if given else np.nan
+
+
+def as_probabilities(given: np.ndarray, notes: Notes) -> np.ndarray:
+    """All the detection scores [N] of a file, within 0..1 and ranked as before. NaN marks a missing one, which is 1."""
+    scores, known = np.ones(len(given)), ~np.isnan(given)
+    scores[known] = _scaled(given[known], notes)
+    if known.any() and not known.all():
+        notes.assume(f"a missing score is taken to be 1, for {(~known).sum():,} of {len(known):,}")
+    return scores
+
+
+def _scaled(scores: np.ndarray, notes: Notes) -> np.ndarray:
     largest = scores.max(initial=0)
     if (scores < 0).any():
         notes.assume("some scores are negative, so all are read as logits")

@@ -43,10 +43,14 @@ def with_arrays(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
-def unwrap(content: Any) -> dict[str, Any]:
-    results = content.get("results", content) if isinstance(content, dict) else None
-    require(isinstance(results, dict), 'must be {"results": {id: [relations]}}.')
-    return dict(results)  # type: ignore[arg-type]
+def unwrap(content: Any, what: str = "relations") -> dict[str, Any]:
+    """The lists by image or video, with or without the benchmarks' wrapper. A video may be named `results` too."""
+    form = f'must be {{"results": {{id: [{what}]}}}}.'
+    require(isinstance(content, dict), form)
+    if isinstance(content.get("results"), dict):
+        return content["results"]
+    require("results" not in content or all(isinstance(own, list) for own in content.values()), form)
+    return content
 
 
 def parse_records(name: str, records: Any, parse: Callable[[Any], Any]) -> list[Any]:
@@ -139,9 +143,10 @@ def read_video_predictions(path: PathLike) -> dict[str, VideoRelations]:
     """
     content, videos = read_json(path, with_arrays), {}
     with located(path):
-        for name, records in unwrap(content).items():
+        results = unwrap(content)
+        for name, records in results.items():
             with located(f"video {name}, objects"):
-                listed = content.get("objects", {}).get(name, ()) if "results" in content else ()
+                listed = content.get("objects", {}).get(name, ()) if results is not content else ()
                 tracks = {own["id"]: Track(*(own[key] for key in TRACK_KEYS)) for own in listed}
             rows = parse_records(f"video {name}", records, partial(_video_relation, tracks=tracks))
             videos[name] = VideoRelations.from_rows(rows, tracks)

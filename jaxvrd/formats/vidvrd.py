@@ -1,66 +1,84 @@
 """The annotation files of ImageNet-VidVRD and VidOR, and a detector's tracks."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxvrd.core import limits
-from jaxvrd.core.console import log
-from jaxvrd.core.errors import located, require
+from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.records import Track, VideoAnnotation
-from jaxvrd.core.records.checks import as_boxes, as_rows, require_pixels, whole
+from jaxvrd.core.records.checks import as_rows, require_pixels, whole
 from jaxvrd.formats.files import PathLike, read_json, write_json
+from jaxvrd.formats.imperfections import Notes, as_id, as_probabilities, declared_size, empty_boxes, given_score, noting
+from jaxvrd.formats.predictions import unwrap
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
+_BOX = "A box is xmin, ymin, xmax, ymax."
 
 
 def read_annotation(path: Path) -> VideoAnnotation:
     content = read_json(path)
-    with located(path):
+    with noting(path) as notes:
+        require(isinstance(content, dict), "must be one video's annotations. See docs/data.md.")
         if not any(key.lower().startswith("relation") for key in content):  # a video without labels
             content = {"subject/objects": [], "trajectories": [], "relation_instances": []} | content
-        tracks = _annotated_tracks(content)
-        require_pixels(*(track.boxes for track in tracks))
+        labels = _labels(content["subject/objects"])
+        tracks = _annotated_tracks(content["trajectories"], labels, notes)
         position = {track.id: index for index, track in enumerate(tracks)}
         predicates, rows = [], []
         for number, record in enumerate(content["relation_instances"]):
             with located(f"relation {number}"):
-                pair = [int(record["subject_tid"]), int(record["object_tid"])]
+                pair = whole([record["subject_tid"], record["object_tid"]], "subject_tid and object_tid").tolist()
                 begin, end = whole([record["begin_fid"], record["end_fid"]], "begin_fid and end_fid").tolist()
                 require(begin < end, f"frames {begin} to {end} are empty. end_fid is exclusive.")
                 limits.FRAMES.check(end)
-                for tid in pair:
-                    require(tid in position, f"tid {tid} has no boxes in trajectories. Add them or drop the relation.")
-                    track = tracks[position[tid]]
-                    require(
-                        begin < track.end and track.begin < end, f"tid {tid} has no box in frames {begin} to {end}."
-                    )
+                require(labels.keys() >= set(pair), f"its tids {pair} are not both in subject/objects. Add them there.")
                 require(record["predicate"].strip(), "the predicate is blank. Name it or drop the relation.")
-                predicates.append(record["predicate"].strip())
-                rows.append((position[pair[0]], position[pair[1]], begin, end))
+                ends = [tracks[position[tid]] for tid in pair if tid in position]
+                if len(ends) == 2 and all(begin < track.end and track.begin < end for track in ends):
+                    predicates.append(record["predicate"].strip())
+                    rows.append((position[pair[0]], position[pair[1]], begin, end))
+        left_out = len(content["relation_instances"]) - len(rows)
+        notes.leave_out("relation", "whose subject or object has no box in those frames", left_out)
         table = np.array(rows, np.int32).reshape(-1, 4)
-        frames = max(int(content.get("frame_count", 0)), len(content["trajectories"]), int(table[:, 3].max(initial=0)))
+        declared = int(whole(content.get("frame_count") or 0, "frame_count"))
+        frames = max(declared, len(content["trajectories"]), int(table[:, 3].max(initial=0)))
         limits.FRAMES.check(frames)
-        return VideoAnnotation(str(content["video_id"]), frames, tracks, tuple(predicates), table[:, :2], table[:, 2:])
+        name, size = as_id(content["video_id"]), declared_size(content) or (0, 0)
+        return VideoAnnotation(name, frames, tracks, tuple(predicates), table[:, :2], table[:, 2:], size, left_out)
 
 
-def _annotated_tracks(content: Any) -> tuple[Track, ...]:
-    labels = {int(item["tid"]): item["category"] for item in content["subject/objects"]}
-    rows = defaultdict(list)
+def _labels(objects: Any) -> dict[int, str]:
+    labels: dict[int, str] = {}
+    with located("subject/objects"):
+        for item in objects:
+            tid = int(whole(item["tid"], "tids"))
+            known = labels.setdefault(tid, item["category"])
+            require(known == item["category"], f"tid {tid} has two categories. Give each object its own tid.")
+    return labels
+
+
+def _annotated_tracks(trajectories: Any, labels: Mapping[int, str], notes: Notes) -> tuple[Track, ...]:
     with located("trajectories"):
-        for frame, items in enumerate(content["trajectories"]):
-            for item in items:
-                box = item["bbox"]
-                rows[int(item["tid"])].append((frame, box["xmin"], box["ymin"], box["xmax"], box["ymax"]))
+        require(isinstance(trajectories, list), "must be a list, with a list of boxes for each frame.")
+        rows = [
+            (item["tid"], frame, *(item["bbox"][side] for side in _SIDES))
+            for frame, items in enumerate(trajectories)
+            for item in items or ()
+        ]
+        table = as_rows(rows, 6, "the tids and boxes")
+        require_pixels(table[:, 2:])
+        empty = empty_boxes(table[:, 2:], _BOX)
+        notes.leave_out("sighting", "with an empty box", empty.sum())
+        tids, table = whole(table[~empty, 0], "tids"), table[~empty, 1:]
     tracks = []
-    for tid in sorted(rows):
+    for tid in np.unique(tids).tolist():
         with located(f"tid {tid}"):
             require(tid in labels, "it has boxes but is not listed in subject/objects. Add it there.")
-            table = as_rows(rows[tid], 5, "the boxes")
-            tracks.append(Track(tid, labels[tid], 1, table[:, 0], table[:, 1:]))
+            own = table[tids == tid]
+            tracks.append(Track(tid, labels[tid], 1, own[:, 0], own[:, 1:]))
     return tuple(tracks)
 
 
@@ -77,6 +95,7 @@ def write_annotation(path: Path, video: VideoAnnotation) -> None:
     content = {
         "video_id": video.name,
         "frame_count": video.frames,
+        **({"width": video.size[0], "height": video.size[1]} if all(video.size) else {}),
         "subject/objects": [{"tid": track.id, "category": track.label} for track in video.tracks],
         "trajectories": trajectories,
         "relation_instances": relations,
@@ -86,23 +105,64 @@ def write_annotation(path: Path, video: VideoAnnotation) -> None:
 
 def read_tracks(path: PathLike) -> dict[str, tuple[Track, ...]]:
     """Each video's tracks. Where a video's tids are not distinct whole numbers from 0, their order numbers them."""
-    content, videos, renumbered = read_json(path), {}, 0
-    with located(path):
-        for name, records in content.items():
-            ids = [str(record.get("tid", number)) for number, record in enumerate(records)]
-            if len(set(ids)) < len(ids) or not all(tid.isdecimal() and int(tid) < 2**31 for tid in ids):
-                ids = list(map(str, range(len(records))))
-                renumbered += 1
-            tracks = []
-            for number, (tid, record) in enumerate(zip(ids, records, strict=True)):
+    content = read_json(path)
+    with noting(path) as notes:
+        videos = unwrap(content, "tracks")
+        parsed, renumbered = [], 0
+        for name, records in videos.items():
+            listed = isinstance(records, list) and all(isinstance(record, dict) for record in records)
+            require(listed, f"video {name}: must be a list of tracks. See docs/formats.md.")
+            tids = _tids(records)
+            renumbered += tids is None
+            for number, (tid, record) in enumerate(zip(tids or range(len(records)), records, strict=True)):
                 with located(f"video {name}, track {number}"):
-                    frames, boxes = np.array(list(record["trajectory"])), list(record["trajectory"].values())
-                    tracks.append(Track(int(tid), record["category"], record["score"], frames, as_boxes(boxes)))
-            videos[name] = tuple(tracks)
-        require_pixels(*(track.boxes for tracks in videos.values() for track in tracks))
-    if renumbered:
-        log.info(f"{path}: in {renumbered} videos the tids repeat or are not numbers from 0; their order is used.")
-    return videos
+                    parsed.append(_given_track(name, number, tid, record))
+        if renumbered:
+            notes.assume(f"in {renumbered} videos the tids repeat or are not numbers from 0, so their order is used")
+
+        boxes = np.concatenate([np.zeros((0, 4)), *(own.boxes for own in parsed)])
+        require_pixels(boxes)
+        empty = empty_boxes(boxes, _BOX)
+        notes.leave_out("sighting", "with an empty box", empty.sum())
+        usable = np.split(~empty, np.cumsum([len(own.boxes) for own in parsed], dtype=int))[:-1]
+        scores = as_probabilities(np.array([own.score for own in parsed]), notes)
+        tracks: dict[str, list[Track]] = {name: [] for name in videos}
+        for own, kept, score in zip(parsed, usable, scores, strict=True):
+            with located(f"video {own.video}, track {own.number}"):
+                if kept.any():
+                    tracks[own.video].append(Track(own.tid, own.label, score, own.frames[kept], own.boxes[kept]))
+                else:
+                    notes.leave_out("track", "without a box")
+    return {name: tuple(own) for name, own in tracks.items()}
+
+
+class _GivenTrack(NamedTuple):
+    """A record, before what the whole file says of its boxes and scores is known."""
+
+    video: str
+    number: int
+    tid: int
+    label: str
+    score: float  # NaN if there is none
+    frames: np.ndarray
+    boxes: np.ndarray
+
+
+def _given_track(video: str, number: int, tid: int, record: Any) -> _GivenTrack:
+    trajectory = record["trajectory"]
+    require(isinstance(trajectory, dict), 'trajectory must have a box for each frame number: {"0": BOX, "1": BOX}.')
+    frames, boxes = whole(list(trajectory), "frame numbers"), as_rows(list(trajectory.values()), 4, "the boxes")
+    require(len(frames) == len(boxes), f"each frame needs a box. {_BOX}")
+    return _GivenTrack(video, number, tid, record["category"], given_score(record), frames, boxes)
+
+
+def _tids(records: Sequence[Any]) -> list[int] | None:
+    """None unless they are distinct whole numbers from 0."""
+    try:
+        tids = whole([record.get("tid", number) for number, record in enumerate(records)], "tids")
+    except InputError:
+        return None
+    return tids.tolist() if tids.ndim == 1 and len(np.unique(tids)) == len(records) else None
 
 
 def write_tracks(path: PathLike, videos: Mapping[str, Sequence[Track]]) -> None:

@@ -164,21 +164,17 @@ class VideoRelations:
         own_boxes = [boxes for row in rows for boxes in row[6:8]]
         lengths = np.array([len(boxes) for boxes in own_boxes], int)
         starts = (np.cumsum(lengths) - lengths).reshape(-1, 2)
-        tables, size = [_NO_BOXES, *own_boxes], lengths.sum()
         borrowed = lengths.reshape(-1, 2) == 0
-        for identity in np.unique(ids[borrowed]).tolist():
-            row, role = np.nonzero(borrowed & (ids == identity))
-            frames = np.arange(durations[row, 0].min(), durations[row, 1].max())
-            starts[row, role] = size + durations[row, 0] - frames[0]
-            tables.append(objects[identity].at(frames))
-            size += len(frames)
+        track_boxes, track_starts = _track_boxes(objects, np.where(borrowed, ids, NONE), durations)
+        starts = np.where(borrowed, lengths.sum() + track_starts, starts)
+        boxes = np.concatenate([*own_boxes, track_boxes])
         classes, predicates = Labeller(), Labeller()
         triplets = np.array([(classes(row[0]), predicates(row[1]), classes(row[2])) for row in rows], int).reshape(
             -1, 3
         )
         vocabulary = Vocabulary(tuple(classes.names), tuple(predicates.names))
         scores = np.array([row.score for row in rows])
-        return cls(vocabulary, triplets, scores, durations, starts, np.concatenate(tables), ids, objects=objects)
+        return cls(vocabulary, triplets, scores, durations, starts, boxes, ids, objects=objects)
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -215,6 +211,18 @@ class VideoRelations:
         return {"objects": objects, "relations": [plain(relation.record()) for relation in self]}
 
 
+def _track_boxes(tracks: Mapping[int, Track], ids: np.ndarray, durations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes [F, 4] that relations need of their tracks `ids` [R, 2], and the rows [R, 2] where theirs start."""
+    tables, starts, size = [_NO_BOXES], np.zeros(ids.shape, int), 0
+    for identity in np.unique(ids[ids != NONE]).tolist():
+        row, role = np.nonzero(ids == identity)
+        frames = np.arange(durations[row, 0].min(), durations[row, 1].max())
+        starts[row, role] = size + durations[row, 0] - frames[0]
+        tables.append(tracks[identity].at(frames))
+        size += len(frames)
+    return np.concatenate(tables), starts
+
+
 @dataclass(frozen=True, eq=False)
 class VideoAnnotation:
     """One video's ground truth."""
@@ -225,6 +233,8 @@ class VideoAnnotation:
     predicates: tuple[str, ...]  # [R]
     pairs: np.ndarray  # [R, 2], indices of tracks
     durations: np.ndarray  # [R, 2]
+    size: tuple[int, int] = (0, 0)  # the width and height that the boxes are for; 0 if the file does not say
+    left_out: int = 0  # the file's relations whose subject or object has no box
 
     def triplets(self, vocabulary: Vocabulary) -> np.ndarray:
         classes = Labeller(vocabulary.objects).number(track.label for track in self.tracks)[self.pairs]
@@ -233,9 +243,7 @@ class VideoAnnotation:
     def relations(self, vocabulary: Vocabulary) -> VideoRelations:
         if not self.predicates:
             return VideoRelations.empty(vocabulary)
-        every_frame = np.arange(self.durations.max())
-        boxes = np.concatenate([track.at(every_frame) for track in self.tracks])
-        starts = self.pairs * len(every_frame) + self.durations[:, :1]
+        boxes, starts = _track_boxes(dict(enumerate(self.tracks)), self.pairs, self.durations)
         return VideoRelations(
             vocabulary, self.triplets(vocabulary), np.ones(len(starts)), self.durations, starts, boxes
         )
