@@ -27,7 +27,7 @@ from jaxvrd.association.batched import associate_grid
 from jaxvrd.formats.files import read_json
 from jaxvrd.metrics import match_video, video_metrics
 from jaxvrd.report.tables import print_table
-from jaxvrd.tasks.sweep import read_study
+from jaxvrd.tasks.study import read_study
 
 GRID = {"alpha": (0.4, 0.5, 0.6, 0.7), "gate": (0.4, 0.5, 0.6, 0.7), "gamma": (0.3, 0.6, 1.2, 2.4)}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from jaxvrd import Observations, stack_segments
+from jaxvrd import Observations, compare, stack_segments
 from jaxvrd.core.records import Vocabulary
 from jaxvrd.datasets.generated_videos import generated_video
 from jaxvrd.datasets.windows import holds
@@ -19,6 +19,7 @@ from jaxvrd.formats.segments import write_segments
 from jaxvrd.formats.vidvrd import write_annotation
 from jaxvrd.relations.clips import make_clip
 from jaxvrd.relations.observations import SegmentScores, best_observations
+from jaxvrd.report.comparison import difference, with_interval
 
 ROOT = Path(__file__).parent.parent
 VOCABULARY = Vocabulary(
@@ -60,6 +61,18 @@ def child(*arguments, **environment):
         command, env=os.environ | environment, stdout=subprocess.PIPE, check=True
     ).stdout.split()
     return float(elapsed), int(kilobytes) * 1024 / 1e9
+
+
+def print_comparison(runs, measures):
+    """`jaxvrd.compare` as Markdown: a row of scores for each run, then of differences from the first."""
+    rows = compare(runs, measures).rows
+    print("|  | " + " | ".join(dict.fromkeys(row.measure for row in rows)) + " |")
+    for cell in (with_interval, difference):
+        for name in runs:
+            cells = [cell(row) for row in rows if row.run == name]
+            if any(cells):
+                print(f"| {name} | " + " | ".join(cells) + " |")
+    print(flush=True)
 
 
 def load_module(path):

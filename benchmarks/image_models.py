@@ -2,21 +2,21 @@
 
     python benchmarks/image_models.py --data VRD [--detections FILE] [--seeds 3] [--only NAME ...]
 
-No model sees pixels here. Figures are the mean and standard deviation over seeds, on the test split.
+No model sees pixels here. Figures are on the test split, with seeds pooled and 95% intervals.
 """
 
 import tempfile
 
 import common
-import numpy as np
 
 from jaxvrd import evaluate, load_config, train
 from jaxvrd.core.cache import keep_compiled_code
-from jaxvrd.report.tables import print_table
 
 PUBLISHED = {"appearance": "none"}
 PLAIN_HEAD = {"negatives": 0, "mirror": False, "jitter": 0, "class_dropout": 0}
 MODELS = {
+    "default": ("vrd_kg", {}),
+    "vtranse": ("vrd_vtranse", {}),
     "published": ("vrd_kg_paper", PUBLISHED),
     "+ corrupt predicates": ("vrd_kg_paper", PUBLISHED | {"knowledge.corrupt_predicates": True}),
     "+ edges by frequency": (
@@ -26,8 +26,6 @@ MODELS = {
     "+ pair head, hypernyms": ("vrd_kg", PLAIN_HEAD),
     "+ no relation": ("vrd_kg", PLAIN_HEAD | {"negatives": 3}),
     "+ mirror, jitter": ("vrd_kg", {"class_dropout": 0}),
-    "default": ("vrd_kg", {}),
-    "vtranse": ("vrd_vtranse", {}),
 }
 KEYS = (
     "predicate/k=1/R@50",
@@ -36,6 +34,10 @@ KEYS = (
     "phrase/k=1/R@50",
     "relationship/k=1/R@50",
     "relationship/k=1/R@100",
+    "predcls/k=1/R@20",
+    "predcls/k=1/R@50",
+    "predcls/k=1/mR@50",
+    "sgcls/k=1/R@50",
 )
 
 
@@ -53,16 +55,11 @@ def main():
             config = load_config(MODELS[name][0], MODELS[name][1] | {"seed": seed})
             with tempfile.TemporaryDirectory() as workdir:
                 evaluation = evaluate(train(config, options.data, workdir).model, detections=options.detections)
-            runs.setdefault(name, []).append(evaluation.metrics)
-    runs |= {name: [metrics] for name, metrics in evaluation.baselines.items()}
+            runs.setdefault(name, []).append(evaluation)
     keys = [key for key in KEYS if key in evaluation.metrics]
-
-    def summary(values):
-        return f"{np.mean(values):.1f}" + (f" ± {np.std(values, ddof=1):.1f}" if values[1:] else "")
-
-    print_table(
-        ["", *keys], [[name, *(summary([run[key] for run in own]) for key in keys)] for name, own in runs.items()]
-    )
+    common.print_comparison(runs, keys)
+    for name, metrics in evaluation.baselines.items():
+        print(name, *(f"{metrics[key]:.1f}" for key in keys), sep=" | ")
 
 
 if __name__ == "__main__":

@@ -7,20 +7,21 @@ Every arm learns an "unknown" class vector by class dropout. The measure is pred
 unseen classes the training rows that were removed.
 """
 
-import argparse
 from dataclasses import replace
 
+import common
 import numpy as np
 
-from jaxvrd import RelationDetector, TrainedModel, load_config
+from jaxvrd import Evaluation, RelationDetector, TrainedModel, load_config
+from jaxvrd.core.arrays import take
 from jaxvrd.core.cache import keep_compiled_code
-from jaxvrd.core.records.vocabulary import triplet_codes
 from jaxvrd.core.settings import assignments
 from jaxvrd.datasets.genome import relabel
 from jaxvrd.datasets.images import open_images
 from jaxvrd.datasets.splits import hashed
-from jaxvrd.report.tables import print_table
 from jaxvrd.tasks.image import ImageTask
+from jaxvrd.tasks.image_results import ImageBenchmark
+from jaxvrd.tasks.scoring import score_images
 from jaxvrd.training.loop import fit
 
 ARMS = {
@@ -30,67 +31,49 @@ ARMS = {
     "WordNet and text": {"knowledge.text": True},
 }
 FOLDS = 10
+MEASURE = "predicate/k=1/R@50"
 
 
-def hits(config, dataset, training, images):
-    """Trains on some images. For each of the others, whether each row is found."""
+def trained(config, dataset, training, images):
+    """Trains on some images, and returns the dataset with those and the others, and each of the others' ranks."""
     task = ImageTask(config, dataset.folder)
-    task.dataset = replace(dataset, splits={"train": training})
+    task.dataset = replace(dataset, splits={"train": training, "scored": images})
     plan = task.plan()
     detector = RelationDetector(TrainedModel(config, plan.metadata, fit(plan.stages, config)))
-    results = task.results(detector, [(image, None, None) for image in images], detected=False)
-    return [result.ranks["predicate/k=1"] < 50 for result in results]
+    results = ImageBenchmark(detector, task.dataset).results([(image, None, None) for image in images])
+    return task.dataset, [result.ranks for result in results]
 
 
-def tally(found, wanted):
-    """[images, 2]: hits and rows."""
-    return np.array([(own[rows].sum(), rows.sum()) for own, rows in zip(found, wanted, strict=True)])
-
-
-def seen_cases(name, config, dataset, options):
+def seen_case(name, config, dataset, options):
+    """One evaluation for each seed."""
     dataset, split = (dataset.with_holdout(0), "holdout") if options.develop else (dataset, "test")
     training, images = dataset.split("train"), dataset.split(split)
     if name == "tenth":
         training = sorted(training, key=lambda image: hashed(f"tenth {image.name}"))[: len(training) // 10]
         config = replace(config, steps=config.steps // 6)  # the full schedule overfits so few rows, in every arm
-    seen = triplet_codes(np.concatenate([image.triplets for image in training]))
-    unseen = [~np.isin(triplet_codes(image.triplets), seen) for image in images]
-    runs = [hits(replace(config, seed=seed), dataset, training, images) for seed in range(options.seeds)]
-    return {
-        name: sum(tally(found, [np.ones_like(rows) for rows in unseen]) for found in runs),
-        f"{name}, zero-shot": sum(tally(found, unseen) for found in runs),
-    }
+    runs = (trained(replace(config, seed=seed), dataset, training, images) for seed in range(options.seeds))
+    return [score_images(own, "scored", ranks, {}) for own, ranks in runs]
 
 
 def unseen_case(name, config, dataset, options):
+    """One evaluation for each fold, of the rows that have one of its classes."""
     objects, predicates = dataset.vocabulary.objects, np.arange(len(dataset.vocabulary.predicates))
     others = sorted((index for index, name in enumerate(objects) if name != "person"), key=objects.__getitem__)
-    images, total = dataset.split("train" if options.develop else "test"), 0
+    images, folds = dataset.split("train" if options.develop else "test"), []
+    classes = np.concatenate([image.triplets[:, ::2] for image in images])
     for fold in options.folds:
         removed = others[fold::FOLDS]
         kept = np.where(np.isin(np.arange(len(objects)), removed), -1, np.arange(len(objects)))
         training = [relabel(image, kept, predicates) for image in dataset.split("train")]
-        found = hits(replace(config, seed=fold), dataset, training, images)
-        total += tally(found, [np.isin(image.triplets[:, ::2], removed).any(1) for image in images])
-    return {"unseen classes": total}
-
-
-def interval(tallies, baseline=None):
-    """The recall, or its gain over the baseline on the same resampled images."""
-    draws = np.random.default_rng(0).integers(len(tallies), size=(2000, len(tallies)))
-
-    def recall(rows):
-        return (
-            100 * (tallies[rows, 0] - (0 if baseline is None else baseline[rows, 0])).sum(-1) / tallies[rows, 1].sum(-1)
-        )
-
-    low, high = np.percentile(recall(draws), [2.5, 97.5])
-    sign = "" if baseline is None else "+"
-    return f"{recall(slice(None)):{sign}.1f} ({low:{sign}.1f} to {high:{sign}.1f})"
+        own, ranks = trained(replace(config, seed=fold), dataset, training, images)
+        whole = score_images(own, "scored", ranks, {})
+        rows = take(whole.samples[MEASURE], np.isin(classes, removed).any(1))
+        folds.append(Evaluation.of(whole.examples, {MEASURE: rows}, {}))
+    return folds
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = common.parser(__doc__)
     parser.add_argument("--data")
     parser.add_argument(
         "--cases", nargs="+", choices=["ordinary", "tenth", "unseen"], default=["ordinary", "tenth", "unseen"]
@@ -104,18 +87,11 @@ def main():
     keep_compiled_code()
     dataset = open_images("vrd", options.data)
     for case in options.cases:
-        run = unseen_case if case == "unseen" else seen_cases
-        configs = [load_config("vrd_kg", ARMS[arm] | assignments(options.set)) for arm in options.arms]
-        first, *others = (run(case, config, dataset, options) for config in configs)
-        rows = [
-            [
-                row,
-                *(interval(arm[row]) for arm in (first, *others)),
-                *(interval(arm[row], first[row]) for arm in others),
-            ]
-            for row in first
-        ]
-        print_table(["case", *options.arms, *(f"gain: {arm}" for arm in options.arms[1:])], rows)
+        run = unseen_case if case == "unseen" else seen_case
+        configs = {arm: load_config("vrd_kg", ARMS[arm] | assignments(options.set)) for arm in options.arms}
+        runs = {arm: run(case, config, dataset, options) for arm, config in configs.items()}
+        print(case)
+        common.print_comparison(runs, [MEASURE] if case == "unseen" else [MEASURE, f"zero_shot/{MEASURE}"])
 
 
 if __name__ == "__main__":

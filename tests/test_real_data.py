@@ -19,7 +19,7 @@ from jaxvrd.formats.files import file_digest
 from jaxvrd.formats.images import read_image
 from jaxvrd.inference.models import READY_MODELS
 from jaxvrd.metrics import match_video, video_metrics
-from jaxvrd.tasks.sweep import read_study
+from jaxvrd.tasks.study import read_study
 from jaxvrd.vision.vgg16 import load_vgg16
 from tests.helpers import TINY, assert_same_paths, load, needs
 from tests.oracles import association as oracle

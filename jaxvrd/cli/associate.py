@@ -6,22 +6,21 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
-from pathlib import Path
 
-from jaxvrd.association.associator import Associator
+import jaxvrd
 from jaxvrd.association.config import METHODS
 from jaxvrd.association.methods import associate
 from jaxvrd.association.mha.associator import MHAConfig
 from jaxvrd.cli.options import add_association
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import Observations, VideoRelations
+from jaxvrd.core.records import VideoRelations
 from jaxvrd.core.settings import assignments, override
-from jaxvrd.formats.files import require_distinct, visible_files
+from jaxvrd.formats.files import require_distinct
 from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.segments import read_segments
 from jaxvrd.formats.vidvrd import read_annotation
+from jaxvrd.tasks.study import annotated_relations, annotations_of
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -38,35 +37,24 @@ def add_options(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     require_distinct([options.segments], [options.output, options.plot_trees, options.plot_timeline])
     config = override(METHODS.build(options.method), assignments(options.set))
-    require(not options.plot_trees or options.method == "mha", "Only MHA has hypothesis trees. Add --method mha.")
+    require(not options.plot_trees or isinstance(config, MHAConfig), "Only MHA has hypothesis trees. Add --method mha.")
     videos = read_segments(options.segments, options.split)
     require(videos, f"{options.segments}: holds no videos.")
     name = options.video or next(iter(videos))
     require(name in videos, f"{options.segments}: has no video {name!r}. Its ids are like {next(iter(videos))!r}.")
+    truth = _truth(options.data, name) if options.plot_timeline and options.data else None
     relations = associate(videos, config, options.top)
     write_predictions(options.output, relations)
     log.info(f"{sum(map(len, relations.values())):,} relations of {len(videos):,} videos are in {options.output}")
-    if options.plot_trees or options.plot_timeline:
-        _plot(options, name, videos, relations[name], config)
-
-
-def _plot(
-    options: Namespace, name: str, videos: Mapping[str, Observations], relations: VideoRelations, config: Associator
-) -> None:
-    from jaxvrd.report.association_plots import plot_timeline, plot_trees
-    from jaxvrd.tasks.sweep import labels_of  # these load Matplotlib, which most runs do without
-
+    # The package loads these on first use, and Matplotlib with them, which most runs do without.
     if options.plot_trees and isinstance(config, MHAConfig):
-        plot_trees(videos[name], config, options.plot_trees)
+        jaxvrd.plot_trees(videos[name], config, options.plot_trees)
     if options.plot_timeline:
-        truth = None
-        if options.data:
-            files = [
-                file
-                for file in visible_files(Path(options.data), (".json", ".json.gz"))
-                if file.name.partition(".json")[0] == name
-            ]
-            require(files, f"{options.data}: holds no annotation named {name}.json.")
-            annotation = read_annotation(files[0])
-            truth = annotation.relations(labels_of([annotation], relations.vocabulary))
-        plot_timeline(relations, truth, options.plot_timeline)
+        jaxvrd.plot_timeline(relations[name], truth, options.plot_timeline)
+
+
+def _truth(data: str, name: str) -> VideoRelations:
+    files = annotations_of([name], data)
+    require(files, f"{data}: holds no annotation named {name}.json.")
+    (relations,) = annotated_relations([read_annotation(files[0])]).values()
+    return relations

@@ -2,18 +2,23 @@
 
 examples:
   jaxvrd evaluate --workdir runs/vrd_kg-seed0 --detections boxes.json --save predictions.json
-  jaxvrd evaluate --predictions predictions.json --dataset vrd --data my-data
+  jaxvrd evaluate --predictions predictions.json --dataset vrd --data my-data --diagnose
 """
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from jaxvrd.cli.options import add_data, add_hosts, add_set
 from jaxvrd.core import hosts
+from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
+from jaxvrd.core.outputs import guarding_inputs
 from jaxvrd.core.settings import assignments
 from jaxvrd.formats.files import require_distinct
+from jaxvrd.report.diagnosis import FILES, print_diagnosis, write_diagnosis
 from jaxvrd.report.tables import print_metrics
-from jaxvrd.tasks.evaluation import evaluate
+from jaxvrd.tasks.evaluate import evaluate
+from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.scoring import PUBLISHED_DATASETS, evaluate_predictions
 from jaxvrd.tasks.task import PRESETS
 
@@ -33,23 +38,41 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--save", metavar="FILE", help="write the predictions")
     parser.add_argument("--save-segments", metavar="FILE.npz", help="write a video model's observations")
     parser.add_argument("--json", metavar="FILE", help="write the metrics")
+    meaning = "say why relations were missed, and write missed.csv and causes.png into DIR (default: diagnosis)"
+    parser.add_argument("--diagnose", nargs="?", const="diagnosis", metavar="DIR", help=meaning)
     add_hosts(parser)
 
 
 def run(options: Namespace) -> None:
-    require_distinct([options.predictions, options.detections], [options.save, options.save_segments, options.json])
+    outputs = [options.save, options.save_segments, options.json]
+    if options.diagnose:
+        require(not Path(options.diagnose).is_file(), f"{options.diagnose} is a file. Give --diagnose a folder.")
+        outputs += [f"{options.diagnose}/{name}" for name in FILES]
+    require_distinct([options.predictions, options.detections], outputs)
+    with guarding_inputs(outputs):
+        evaluation = _evaluation(options)
+    if not hosts.is_leader():
+        return
+    if options.json:
+        evaluation.write(options.json)
+    name = "predictions" if options.predictions else "model"
+    print_metrics({name: evaluation.metrics, **evaluation.baselines}, evaluation.protocol)
+    if evaluation.diagnosis:
+        write_diagnosis(evaluation.diagnosis, options.diagnose)
+        print()
+        print_diagnosis(evaluation.diagnosis)
+        log.info(f"Each missed relation, and a plot, are in {options.diagnose}")
+
+
+def _evaluation(options: Namespace) -> Evaluation:
     given = {name: getattr(options, name) for name in ("detections", "detector", "preset", "save", "save_segments")}
     given = {name: value for name, value in given.items() if value}
-    if options.predictions:
-        require(options.dataset, f"--predictions needs --dataset: one of {', '.join(PUBLISHED_DATASETS)}.")
-        require(not given and not options.set, "--predictions takes only --dataset, --data, --split and --json.")
-        evaluation = evaluate_predictions(options.predictions, options.dataset, options.data, options.split)
-    else:
+    shared = {"data": options.data, "split": options.split, "diagnose": bool(options.diagnose)}
+    if not options.predictions:
         require(not options.dataset, "--dataset goes with --predictions. A workdir knows its own.")
-        settings = assignments(options.set)
-        evaluation = evaluate(options.workdir, options.data, split=options.split, settings=settings, **given)
-    if hosts.is_leader():
-        name = "predictions" if options.predictions else "model"
-        print_metrics({name: evaluation.metrics, **evaluation.baselines}, evaluation.protocol)
-        if options.json:
-            evaluation.write(options.json)
+        return evaluate(options.workdir, settings=assignments(options.set), **shared, **given)
+    require(options.dataset, f"--predictions needs --dataset: one of {', '.join(PUBLISHED_DATASETS)}.")
+    require(
+        not given and not options.set, "--predictions takes only --dataset, --data, --split, --json and --diagnose."
+    )
+    return evaluate_predictions(options.predictions, options.dataset, **shared)

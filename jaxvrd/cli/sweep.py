@@ -14,11 +14,13 @@ from jaxvrd.cli.options import add_association, add_hosts
 from jaxvrd.core import hosts
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
+from jaxvrd.core.outputs import guarding_inputs
 from jaxvrd.core.settings import assignments, override
 from jaxvrd.formats.files import write_json, write_text
 from jaxvrd.report.sweep_report import plot_sweep, write_csv
 from jaxvrd.report.tables import print_metrics, print_table
-from jaxvrd.tasks.sweep import GOAL, cross_fit, labelled_in_chunks, make_grid, read_study, sweep
+from jaxvrd.tasks.study import read_study
+from jaxvrd.tasks.sweep import GOAL, cross_fit, labelled_in_chunks, make_grid, sweep
 
 _PRINTED = 10
 
@@ -45,7 +47,8 @@ def run(options: Namespace) -> None:
     folder = epath.Path(options.output)
     hosts.by_leader(lambda: folder.mkdir(parents=True, exist_ok=True))
     split = options.split or ("test" if options.cross_fit else "train")
-    videos, truth = read_study(options.segments, options.data, split)
+    with guarding_inputs(folder / name for name in ("sweep.csv", "sweep.png", "best.txt", "cross_fit.json")):
+        videos, truth = read_study(options.segments, options.data, split)
     if labelled_in_chunks(truth):
         log.warning(
             f"The {split} split is labelled only in chunks of one segment, so it cannot choose how segments are "

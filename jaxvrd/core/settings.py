@@ -80,7 +80,7 @@ class TracedSettings(Settings):
         super().__init_subclass__()
 
         def flatten(config: Any) -> tuple[list[Any], tuple[Any, ...]]:
-            leaves = _traced_fields(cls)
+            leaves = _traced_fields(config.__class__)
             static = tuple((name, value) for name, value in vars(config).items() if name not in leaves)
             return [getattr(config, name) for name in leaves], (leaves, static)
 
@@ -198,7 +198,7 @@ def _annotations(owner: type) -> Mapping[str, Any]:
     return ChainMap(*(inspect.get_annotations(base, eval_str=True) for base in own))
 
 
-def _checked(owner: object, field: dataclasses.Field, value: Any) -> Any:
+def _checked(owner: Any, field: dataclasses.Field, value: Any) -> Any:
     """The value in the field's declared type, if it is within the field's range. Tracers and arrays pass."""
     if "registry" in field.metadata:
         return _built(field, value)

@@ -15,11 +15,26 @@ from jaxvrd.relations.image.inputs import Pairs
 _LAYOUTS = 1024
 
 
-class PairTable:
-    """A split's objects and rows, each in one array. `features` [objects, D] describe them, image after image."""
+def union_boxes(image: ImageAnnotation) -> np.ndarray:
+    """[n, 4]: the box around each distinct annotated pair, by subject and then by object."""
+    return enclosing(*image.boxes[np.unique(image.pairs, axis=0).T])
 
-    def __init__(self, images: Sequence[ImageAnnotation], predicates: int, features: np.ndarray | None = None) -> None:
-        self._features = features
+
+class PairTable:
+    """A split's objects and rows, each in one array.
+
+    `features` [objects, D] describe them, image after image. With `of_unions` they describe the `union_boxes`.
+    """
+
+    def __init__(
+        self,
+        images: Sequence[ImageAnnotation],
+        predicates: int,
+        features: np.ndarray | None = None,
+        of_unions: bool = False,
+    ) -> None:
+        self._features = None if of_unions else features
+        self._unions = features if of_unions else None
         self._counts = np.array([len(image.boxes) for image in images])
         self._firsts = np.cumsum(self._counts) - self._counts
         self.boxes = np.concatenate([image.boxes for image in images]).astype(np.float32)
@@ -49,7 +64,8 @@ class PairTable:
         """The pairs of some rows, and their predicates."""
         ends = rows[:, ::2]
         features = None if self._features is None else self._features[ends]
-        return Pairs(self.classes[ends], self.boxes[ends], features), rows[:, 1].astype(np.int32)
+        unions = None if self._unions is None else self._unions[np.searchsorted(self._annotated, self._codes(*ends.T))]
+        return Pairs(self.classes[ends], self.boxes[ends], features, unions), rows[:, 1].astype(np.int32)
 
     def layouts(self) -> tuple[list[Any], list[Any]]:
         """Typical related pairs: their boxes [n][2][4], each pair scaled to 1,000 pixels, and their classes [n][2]."""

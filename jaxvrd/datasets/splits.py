@@ -14,10 +14,15 @@ def hashed(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8])
 
 
+def source_of(name: str) -> str:
+    """The source video of a clip; any other example's own name."""
+    clip = _CLIP.fullmatch(name)
+    return clip[1] if clip else name
+
+
 def part_of(name: str, parts: int) -> int:
     """Which of some equal parts an example falls in. The clips of one source video stay together."""
-    clip = _CLIP.fullmatch(name)
-    return hashed(clip[1] if clip else name) % parts
+    return hashed(source_of(name)) % parts
 
 
 def held_out(name: str, fold: int) -> bool:

@@ -32,9 +32,9 @@ from jaxvrd.inference.perception import Perception
 from jaxvrd.inference.segments import report_left_out
 from jaxvrd.inference.stream import Event, Method, VideoPass
 from jaxvrd.relations.config import RelationConfig
-from jaxvrd.relations.image.crops import BestPairs
+from jaxvrd.relations.image.crops import BestPairs, describe_unions
 from jaxvrd.relations.image.predict import ImagePredictor
-from jaxvrd.relations.image.ranking import Look, PairScores
+from jaxvrd.relations.image.ranking import Look, PairScores, all_pairs
 from jaxvrd.relations.predictor import Predictor
 from jaxvrd.relations.video.motion_only import MotionPredictor
 from jaxvrd.relations.video.predict import SegmentPredictor
@@ -231,7 +231,7 @@ class RelationDetector:
         scenes: list[Detections] = []
         described: list[Detections] = []
         rows: list[np.ndarray] = []
-        looks: list[Look | None] = []
+        opened: list[ImageSource] = []
         for batch in batched(zip(images, detections or [None] * len(images), strict=True), 4 * batch_size()):
             sources, found = self._find_objects(batch)
             kept = [
@@ -245,11 +245,17 @@ class RelationDetector:
                 if given is None and self.perception.is_calibrated:  # its many doubts are no result
                     found[index], kept[index] = chosen[index], np.arange(len(chosen[index]))
             scenes += found
-            looks += map(self._look, sources)
+            opened += sources
             rows += kept
-            described += self.perception.describe_images(sources, chosen)
-        pairs = pairs or [np.argwhere(~np.eye(len(own), dtype=bool)) for own in rows]
-        scored = predictor.score_pairs(described, pairs, looks)
+            described += chosen if predictor.model.SEES_UNION else self.perception.describe_images(sources, chosen)
+        pairs = pairs or [all_pairs(len(own)) for own in rows]
+        if predictor.model.SEES_UNION and (encoder := self.perception.encoder):
+            scored = [
+                predictor.score_unions(scene, own, describe_unions(encoder, source, scene.boxes[own]))
+                for source, scene, own in zip(opened, described, pairs, strict=True)
+            ]
+        else:
+            scored = predictor.score_pairs(described, pairs, list(map(self._look, opened)))
         return [
             replace(scores, objects=scene, pairs=own[scores.pairs])
             for scores, scene, own in zip(scored, scenes, rows, strict=True)

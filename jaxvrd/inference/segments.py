@@ -51,7 +51,7 @@ def observe(
         neighbours=config.neighbours, look=look
     )
     segments = dict.fromkeys(
-        range(len(clip.classes)) if wanted is None else wanted, Segment.from_arrays([], [], [], [])
+        range(len(clip.classes)) if wanted is None else wanted, Segment.empty(predictor.feature_width)
     )
     left_out = Counter(
         least_confidence=len(tracks) - len(sure), objects=int(clip.tracklets.left_out[list(segments)].sum())

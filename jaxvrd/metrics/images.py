@@ -1,13 +1,18 @@
 """Recall of relations in images (Lu et al., ECCV 2016)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from jaxvrd.core.geometry import enclosing, iou
 from jaxvrd.core.records import ImageRelations
 from jaxvrd.core.records.vocabulary import triplet_codes
-from jaxvrd.metrics.matching import match, ranking
+from jaxvrd.metrics.causes import Errors, explain
+from jaxvrd.metrics.matching import LEAST_OVERLAP, match, ranking
+from jaxvrd.metrics.samples import Sample
 
 CUTS = (50, 100)
+_SCENE_GRAPH_CUTS = (20, *CUTS)  # of Xu et al., CVPR 2017
 
 
 def image_ranks(truth: ImageRelations, predicted: ImageRelations, phrase: bool = False) -> np.ndarray:
@@ -33,15 +38,24 @@ def recall_by_predicate(found: np.ndarray, predicates: np.ndarray) -> dict[int, 
     return {int(predicate): 100 * float(found[predicates == predicate].mean()) for predicate in np.unique(predicates)}
 
 
-def image_recalls(task: str, ranks: np.ndarray, predicates: np.ndarray, unseen: np.ndarray | None) -> dict[str, float]:
-    """R@K and mR@K from the ranks of all a split's rows. `unseen` marks its zero-shot rows."""
-    subsets = {"": np.ones(len(ranks), bool)} | ({} if unseen is None else {"zero_shot/": unseen})
-    metrics = {}
+def image_errors(truth: ImageRelations, predicted: ImageRelations) -> Errors:
+    """Why an image's relations were missed. All the predictions count, however low."""
+    ranked = predicted[ranking(predicted.scores)]
+    on_objects = iou(ranked.boxes[:, None], truth.boxes).min(-1) >= LEAST_OVERLAP
+    return explain(truth, ranked, match(*candidates(truth, ranked), len(truth)), on_objects, on_objects)
+
+
+def image_samples(
+    task: str, ranks: Sequence[np.ndarray], predicates: np.ndarray, unseen: np.ndarray | None
+) -> dict[str, Sample]:
+    """R@K and mR@K from each image's ranks. `predicates` and `unseen` describe all a split's rows, in that order."""
+    images, joined = np.arange(len(ranks)).repeat([len(own) for own in ranks]), np.concatenate(ranks)
+    subsets = {"": np.ones(len(joined), bool)} | ({} if unseen is None else {"zero_shot/": unseen})
+    cuts = _SCENE_GRAPH_CUTS if task.startswith(("predcls", "sgcls")) else CUTS
+    samples = {}
     for prefix, rows in subsets.items():
-        for cut in CUTS if rows.any() else ():
-            found = ranks[rows] < cut
-            metrics[f"{prefix}{task}/R@{cut}"] = 100 * float(found.mean())
-            metrics[f"{prefix}{task}/mR@{cut}"] = float(
-                np.mean([*recall_by_predicate(found, predicates[rows]).values()])
-            )
-    return metrics
+        for cut in cuts if rows.any() else ():
+            found = joined[rows] < cut
+            samples[f"{prefix}{task}/R@{cut}"] = Sample.of(found, images[rows])
+            samples[f"{prefix}{task}/mR@{cut}"] = Sample.of(found, images[rows], predicates[rows])
+    return samples

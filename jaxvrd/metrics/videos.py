@@ -1,6 +1,7 @@
 """Detection and tagging of relations in videos (Shang et al., ACM MM 2017)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ from jaxvrd.core.arrays import ranges
 from jaxvrd.core.geometry import area, shared_area
 from jaxvrd.core.records import VideoRelations
 from jaxvrd.core.records.vocabulary import triplet_codes
+from jaxvrd.metrics.causes import Errors, explain
 from jaxvrd.metrics.matching import LEAST_OVERLAP, MISSED, average_precision, match, ranking
+from jaxvrd.metrics.samples import Sample, means
 
 
 class VideoMatch(NamedTuple):
@@ -18,9 +21,10 @@ class VideoMatch(NamedTuple):
     predicted: np.ndarray  # [R], triplet codes, best first
     truth: np.ndarray  # [G], triplet codes
     ranks: np.ndarray  # [G], the rank of the prediction that takes each row
+    errors: Errors | None = None  # if they were asked for
 
 
-def match_video(truth: VideoRelations, predicted: VideoRelations) -> VideoMatch:
+def match_video(truth: VideoRelations, predicted: VideoRelations, diagnose: bool = False) -> VideoMatch:
     ranked = predicted[ranking(predicted.scores)]
     codes = triplet_codes(truth.vocabulary.translate(ranked.triplets, ranked.vocabulary))
     true_codes = triplet_codes(truth.triplets)
@@ -32,7 +36,26 @@ def match_video(truth: VideoRelations, predicted: VideoRelations) -> VideoMatch:
         overlaps = np.minimum(overlaps, _viou(ranked[ranks], truth[rows], role))
         close = overlaps >= LEAST_OVERLAP
         ranks, rows, overlaps = ranks[close], rows[close], overlaps[close]
-    return VideoMatch(codes, true_codes, match(ranks, rows, overlaps, len(truth)))
+    taken = match(ranks, rows, overlaps, len(truth))
+    if not diagnose:
+        return VideoMatch(codes, true_codes, taken)
+    overlapping = np.zeros((len(ranked), len(truth)), bool)
+    overlapping[ranks, rows] = True
+    return VideoMatch(codes, true_codes, taken, explain(truth, ranked, taken, _on_objects(ranked, truth), overlapping))
+
+
+def _on_objects(ranked: VideoRelations, truth: VideoRelations) -> np.ndarray:
+    """[R, G]: whether both trajectories agree in the frames that a prediction and a row share."""
+    begins = np.maximum(ranked.durations[:, None, 0], truth.durations[:, 0])
+    ends = np.minimum(ranked.durations[:, None, 1], truth.durations[:, 1])
+    agree = begins < ends
+    common = np.column_stack([begins[agree], ends[agree]])
+    ours, theirs = (
+        replace(own, starts=own.starts + common[:, :1] - own.durations[:, :1], durations=common)
+        for own in (ranked[agree.nonzero()[0]], truth[agree.nonzero()[1]])
+    )
+    agree[agree.nonzero()] = np.minimum(_viou(ours, theirs, 0), _viou(ours, theirs, 1)) >= LEAST_OVERLAP
+    return agree
 
 
 def _viou(a: VideoRelations, b: VideoRelations, role: int) -> np.ndarray:
@@ -66,13 +89,18 @@ def _volumes(boxes: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.n
 
 def video_metrics(matches: Sequence[VideoMatch], trained: np.ndarray | None = None) -> dict[str, float]:
     """A split's scores. With the training split's triplets [N, 3], both zero-shot protocols too."""
-    metrics = _summary(matches, "")
-    if trained is not None and metrics:
+    return means(video_samples(matches, trained))
+
+
+def video_samples(matches: Sequence[VideoMatch], trained: np.ndarray | None = None) -> dict[str, Sample]:
+    """The rows behind those scores."""
+    samples = _summary(matches, "")
+    if trained is not None and samples:
         unseen = np.setdiff1d(np.concatenate([video.truth for video in matches]), triplet_codes(trained))
         generalized = [_only_truth(video, unseen) for video in matches]
-        metrics |= _summary([_only_predictions(video, unseen) for video in generalized], "zero_shot/")
-        metrics |= _summary(generalized, "generalized_zero_shot/")
-    return metrics
+        samples |= _summary([_only_predictions(video, unseen) for video in generalized], "zero_shot/")
+        samples |= _summary(generalized, "generalized_zero_shot/")
+    return samples
 
 
 def _only_truth(video: VideoMatch, codes: np.ndarray) -> VideoMatch:
@@ -87,17 +115,19 @@ def _only_predictions(video: VideoMatch, codes: np.ndarray) -> VideoMatch:
     return VideoMatch(video.predicted[kept], video.truth, ranks)
 
 
-def _summary(matches: Sequence[VideoMatch], prefix: str) -> dict[str, float]:
-    matches = [video for video in matches if len(video.truth)]
-    if not matches:
+def _summary(matches: Sequence[VideoMatch], prefix: str) -> dict[str, Sample]:
+    videos = np.flatnonzero([len(video.truth) for video in matches])
+    if not len(videos):
         return {}
+    matches = [matches[video] for video in videos.tolist()]
     ranks = np.concatenate([video.ranks for video in matches])
+    rows = videos.repeat([len(video.ranks) for video in matches])
     tags = [_tags(video) for video in matches]
-    metrics = {"detection/mAP": np.mean([average_precision(video.ranks) for video in matches])}
-    metrics |= {f"detection/R@{cut}": np.mean(ranks < cut) for cut in (50, 100)}
+    samples = {"detection/mAP": Sample.of([average_precision(video.ranks) for video in matches], videos)}
+    samples |= {f"detection/R@{cut}": Sample.of(ranks < cut, rows) for cut in (50, 100)}
     for cut in (1, 5, 10):
-        metrics[f"tagging/P@{cut}"] = np.mean([sum(right[:cut]) / max(len(right[:cut]), 1) for right in tags])
-    return {prefix + key: 100 * float(value) for key, value in metrics.items()}
+        samples[f"tagging/P@{cut}"] = Sample.of([sum(own[:cut]) / max(len(own[:cut]), 1) for own in tags], videos)
+    return {prefix + key: sample for key, sample in samples.items()}
 
 
 def _tags(video: VideoMatch) -> list[bool]:

@@ -17,6 +17,7 @@ class RelationConfig(Config):
     appearance: str | RegionEncoder = setting(
         "none", "Each object's features: none, vgg16, detr, siglip, a detector's workdir, FILE.npz or FILE.py:Class."
     )
+    word_vectors: str = setting("", "A word2vec or GloVe text file, for a model that reads word vectors.")
     class_dropout: float = setting(0.0, "How often a class's identity is hidden, which teaches unseen classes.", 0, 1)
     mirror: bool = setting(False, "Flip half the examples, and swap left and right in their predicates.")
     jitter: float = setting(0.0, "Noise on the boxes, as a share of their size.", 0, 1)

@@ -16,6 +16,7 @@ class SegmentScores(NamedTuple):
     predicates: np.ndarray  # [n, P], for its pairs
     classes: np.ndarray  # [K, c], the classes that each tracklet may have, best first
     shares: np.ndarray  # [K, c], their probabilities
+    features: np.ndarray | None = None  # [K, F], for association
 
 
 def best_observations(clip: Clip, segment: int, scores: SegmentScores, per_pair: int, per_segment: int) -> Segment:
@@ -35,4 +36,6 @@ def best_observations(clip: Clip, segment: int, scores: SegmentScores, per_pair:
     chosen = [subjects[pair, subject], scores.predicates[pair, predicate], objects[pair, object_]]
     real = clip.tracklets.spans[segment, :, 1] > 0
     boxes, spans, ids = (field[segment, real] for field in (clip.tracklets.boxes, clip.tracklets.spans, clip.ids))
-    return Segment.from_arrays(boxes, np.column_stack(triplets), pairs[pair], np.column_stack(chosen), spans, ids)
+    features = None if scores.features is None else scores.features[real]
+    observed = np.column_stack(triplets), pairs[pair], np.column_stack(chosen)
+    return Segment.from_arrays(boxes, *observed, spans, ids, features)

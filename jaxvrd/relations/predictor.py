@@ -40,6 +40,11 @@ class Predictor(Generic[Model]):
         """Whether a crop could change any reported score."""
         return False
 
+    @property
+    def feature_width(self) -> int:
+        """The features that it gives each tracklet, for association."""
+        return 0
+
     def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
         """Its predictions for some segments of a clip, each of which has a pair."""
         raise NotImplementedError

@@ -1,6 +1,8 @@
 """Tables for the terminal."""
 
+import io
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from rich import box
@@ -8,17 +10,31 @@ from rich.console import Console
 from rich.table import Table
 
 _WIDEST = 200
+_console = partial(Console, markup=False, highlight=False, emoji=False)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]], text_columns: int = 1) -> None:
+    console = _console()
+    console.width = console.width if console.is_terminal else _WIDEST
+    console.print(_table(header, rows, text_columns))
+
+
+def table_text(header: Sequence[str], rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
+    """The same as plain text."""
+    text = io.StringIO()
+    _console(file=text, width=_WIDEST, force_terminal=False, force_jupyter=False).print(
+        _table(header, rows, text_columns)
+    )
+    return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[Any]], text_columns: int) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, title in enumerate(header):
         table.add_column(title, justify="left" if position < text_columns else "right", overflow="fold")
     for row in rows:
         table.add_row(*(f"{cell:.2f}" if isinstance(cell, float) else printable(str(cell)) for cell in row))
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.width = console.width if console.is_terminal else _WIDEST
-    console.print(table)
+    return table
 
 
 def printable(text: str) -> str:
@@ -33,7 +49,9 @@ def print_metrics(methods: Mapping[str, Mapping[str, float]], protocol: Mapping[
         print("There are no labels to score against.")
         return
     keys = [key.rpartition("/") for key in next(iter(methods.values()))]
-    tasks, measures = dict.fromkeys(key[0] for key in keys), dict.fromkeys(key[2] for key in keys)
+    tasks, named = dict.fromkeys(key[0] for key in keys), dict.fromkeys(key[2] for key in keys)
+    kinds = list(dict.fromkeys(name.partition("@")[0] for name in named))
+    measures = sorted(named, key=lambda name: (kinds.index(name.partition("@")[0]), len(name), name))
     rows = [
         [task, method, *(metrics.get(f"{task}/{measure}", "") for measure in measures)]
         for task in tasks

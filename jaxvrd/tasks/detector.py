@@ -19,8 +19,9 @@ from jaxvrd.formats.files import digest
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.metrics import detection_ap
+from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.image import ImageDataTask
-from jaxvrd.tasks.task import EvalOptions, Evaluation, Plan
+from jaxvrd.tasks.task import EvalOptions, Plan
 from jaxvrd.training.stage import Stage, last_optimizer
 from jaxvrd.vision.faster_rcnn.config import DetectorConfig
 from jaxvrd.vision.faster_rcnn.model import FasterRcnn

@@ -1,10 +1,10 @@
 """Trains and evaluates an image relation model."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -14,9 +14,9 @@ from jaxvrd.core.arrays import batched
 from jaxvrd.core.config import Config
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import Detections, ImageAnnotation, ImageRelations, Labeller, Vocabulary
+from jaxvrd.core.records import Detections, Vocabulary
 from jaxvrd.datasets.named import image_dataset
-from jaxvrd.datasets.pairs import MultiLabelTable, PairTable
+from jaxvrd.datasets.pairs import MultiLabelTable, PairTable, union_boxes
 from jaxvrd.datasets.photographs import open_photographs, without_photographs
 from jaxvrd.formats.coco import read_image_detections
 from jaxvrd.formats.files import digest, file_digest
@@ -26,24 +26,23 @@ from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.knowledge.classes import class_table
-from jaxvrd.metrics.images import CUTS, image_ranks
 from jaxvrd.relations.image.config import ImageConfig
-from jaxvrd.relations.image.inputs import HEAD, MAPPING
+from jaxvrd.relations.image.inputs import HEAD, MAPPING, WORDS
 from jaxvrd.relations.image.loss import HeadLoss, MappingLoss, MultiLabelLoss
-from jaxvrd.relations.image.ranking import FrequencyBaseline, PairScores
 from jaxvrd.relations.layout import mirror_map
 from jaxvrd.tasks.correction import as_detected, with_correction
-from jaxvrd.tasks.knowledge import build_knowledge
+from jaxvrd.tasks.evaluation import Evaluation
+from jaxvrd.tasks.image_results import IMAGES_A_ROUND, Example, ImageBenchmark, ImageResult
+from jaxvrd.tasks.knowledge import build_knowledge, word_embedding
 from jaxvrd.tasks.retraining import plan_retraining
-from jaxvrd.tasks.scoring import Ranks, score_images
-from jaxvrd.tasks.task import NO_PIXELS, EvalOptions, Evaluation, Plan, SplitAbsent, Task
+from jaxvrd.tasks.scoring import score_images
+from jaxvrd.tasks.task import NO_PIXELS, EvalOptions, Plan, SplitAbsent, Task
 from jaxvrd.training.stage import Stage, adam, last_optimizer
 from jaxvrd.vision.cache import cached, on_disk
 from jaxvrd.vision.load import as_encoder
 from jaxvrd.vision.protocols import RegionEncoder
 
 ConfigT = TypeVar("ConfigT", bound=Config)
-_IMAGES_A_ROUND = 64
 
 
 class ImageDataTask(Task[ConfigT]):
@@ -74,13 +73,6 @@ class ImageDataTask(Task[ConfigT]):
         return self._sources[split]
 
 
-class ImageResult(NamedTuple):
-    ranks: Ranks
-    baseline: Ranks  # the frequency baseline's; empty without a training split
-    relations: ImageRelations  # of the detected objects if there are any, else of the annotated pairs
-    named: np.ndarray  # for each end of each row, whether the model gives it its annotated class
-
-
 class ImageTask(ImageDataTask[ImageConfig]):
     def __init__(self, config: ImageConfig, data: str | None) -> None:
         require(data or not config.photographs, "The photographs are folders in --data. Give it, or --set photographs=")
@@ -103,7 +95,7 @@ class ImageTask(ImageDataTask[ImageConfig]):
         if config.init:
             plan = plan_retraining(config, dataset, features)
             return replace(plan, fingerprints=plan.fingerprints | fingerprints)
-        pairs = PairTable(dataset.split("train"), len(dataset.vocabulary.predicates), features)
+        pairs = PairTable(dataset.split("train"), len(dataset.vocabulary.predicates), features, config.model.SEES_UNION)
         stages, ontology, graph = build_knowledge(
             config, dataset.vocabulary, dataset.training_triplets(), dataset.senses
         )
@@ -114,7 +106,7 @@ class ImageTask(ImageDataTask[ImageConfig]):
             init = partial(loss.init, batch=pairs.load(pairs.rows[:1]))
             return Stage(name, own.steps, own.batch_size, sample, pairs.load, init, loss, adam(own.learning_rate))
 
-        if stages:
+        if stages and not model.SEES_UNION:
             stages.append(stage(MAPPING, MappingLoss(config, model, table), pairs, 0))
         if model.HAS_HEAD:
             mirrored = mirror_map(dataset.vocabulary.predicates, pairs.rows[:, 1], pairs.rightwards())
@@ -127,7 +119,9 @@ class ImageTask(ImageDataTask[ImageConfig]):
         metadata = Metadata(dataset.vocabulary, ontology, layouts, scopes=dataset.scopes, layout_classes=classes)
         if encoder and features is not None:
             metadata = replace(metadata, appearance_width=features.shape[1], encoder=encoder.fingerprint)
-        return Plan(stages, metadata, {"annotations": dataset.fingerprint(), "graph": graph, **fingerprints})
+        fixed = {WORDS: word_embedding(config, dataset.vocabulary)._asdict()} if model.NEEDS_WORDS else {}
+        fingerprints |= {"word vectors": digest(*fixed[WORDS].values())} if fixed else {}
+        return Plan(stages, metadata, {"annotations": dataset.fingerprint(), "graph": graph, **fingerprints}, fixed)
 
     def finish(self, model: TrainedModel[ImageConfig]) -> TrainedModel[ImageConfig]:
         complete = [own for own in self.photographs if own.boxes]
@@ -138,14 +132,15 @@ class ImageTask(ImageDataTask[ImageConfig]):
         return with_correction(model, photographs, self.dataset.actions())
 
     def _training_features(self, encoder: RegionEncoder) -> tuple[np.ndarray, dict[str, str]]:
-        """The features [objects, D] of the training split, and the fingerprint of what they came from."""
+        """The features [regions, D] of the training split, and the fingerprint of what they came from."""
         sources, images = self.sources("train", bool(encoder.fingerprint), NO_PIXELS), self.dataset.split("train")
-        examples = [(source, image.boxes) for source, image in zip(sources, images, strict=True) if len(image.boxes)]
+        regions = map(union_boxes, images) if self.config.model.SEES_UNION else (image.boxes for image in images)
+        examples = [(source, boxes) for source, boxes in zip(sources, regions, strict=True) if len(boxes)]
 
         def extract(share: Sequence[tuple[ImageSource, np.ndarray]]) -> list[np.ndarray]:
             return cached(encoder).regions([source for source, _ in share], [boxes for _, boxes in share])
 
-        rounds = batched(examples, _IMAGES_A_ROUND * jax.process_count())
+        rounds = batched(examples, IMAGES_A_ROUND * jax.process_count())
         found = (features for some in rounds for features in hosts.map_shares(extract, some))
         features = on_disk(tracked(found, "features", len(examples)))
         if encoder.fingerprint:
@@ -167,70 +162,21 @@ class ImageTask(ImageDataTask[ImageConfig]):
             labels = detector.predictor.classes.in_terms_of(labels, dataset.vocabulary.objects)
             protocol |= counts | check_labels(options.detections, labels, dataset.vocabulary)
 
-        def score(share: Sequence[Any]) -> list[ImageResult]:
-            results = self.results(detector, share, bool(options.detections or options.detector))
-            return list(tracked(results, "evaluating", len(share)))
+        benchmark = ImageBenchmark(detector, dataset, bool(options.detections or options.detector), options.diagnose)
+
+        def score(share: Sequence[Example]) -> list[ImageResult]:
+            return list(tracked(benchmark.results(share), "evaluating", len(share)))
 
         results = hosts.map_shares(score, list(zip(images, sources, given, strict=True)))
         if path := options.save:
             relations = {image.name: result.relations for image, result in zip(images, results, strict=True)}
             hosts.by_leader(lambda: write_predictions(path, relations))
-        evaluation = score_images(
-            dataset, split, [result.ranks for result in results], {"dataset": self.config.dataset}
-        )
+        ranks, errors = [own.ranks for own in results], [own.errors for own in results if own.errors]
+        evaluation = score_images(dataset, split, ranks, {"dataset": self.config.dataset}, errors)
         evaluation.protocol.update(protocol)
-        if model.config.model.NAMES_OBJECTS and encoder:
+        if benchmark.names_objects:
             evaluation.metrics["object/accuracy"] = 100 * float(np.concatenate([own.named for own in results]).mean())
         if "train" in dataset.splits:
             baseline = score_images(dataset, split, [result.baseline for result in results], {})
             evaluation.baselines["frequency baseline"] = baseline.metrics
         return evaluation
-
-    def results(
-        self,
-        detector: RelationDetector,
-        examples: Sequence[tuple[ImageAnnotation, ImageSource, Detections | None]],
-        detected: bool,
-    ) -> Iterator[ImageResult]:
-        """Predicts on each image's annotated pairs and, if `detected`, on the objects given or found in it."""
-        truth = self.dataset.vocabulary
-        baseline = (
-            FrequencyBaseline(truth, self.dataset.training_triplets()) if "train" in self.dataset.splits else None
-        )
-
-        def renamed(scores: PairScores) -> PairScores:
-            return replace(scores, vocabulary=detector.predictor.classes.in_terms_of(scores.vocabulary, truth.objects))
-
-        def by_frequency(scores: PairScores, baseline: FrequencyBaseline) -> PairScores:
-            labels = detector.predictor.classes.in_terms_of(Vocabulary(scores.objects.labels, ()), truth.objects)
-            return baseline(scores, labels.objects)
-
-        for batch in batched(examples, _IMAGES_A_ROUND):
-            images, sources, given = zip(*batch, strict=True)
-            annotated = [image.detections(truth) for image in images]
-            scored = [detector.score_pairs(sources, annotated, [image.pairs for image in images])]
-            scored += [detector.score_pairs(sources, given)] if detected else []
-            for image, known, *found in zip(images, *(map(renamed, part) for part in scored), strict=True):
-                classes = Labeller(known.vocabulary.objects).number(known.objects.labels)[known.pairs]
-                named = (known.classes == classes).ravel()
-                tasks = [replace(known, classes=classes, related=np.ones(len(classes))), *found]
-                wanted = image.relations(truth)
-                ranks, best = _ranks(wanted, *tasks)
-                plain = _ranks(wanted, *(by_frequency(own, baseline) for own in tasks))[0] if baseline else {}
-                usual = detector.config.per_pair in (None, 1) and detector.config.top == max(CUTS)
-                yield ImageResult(ranks, plain, best if usual else detector.rank(tasks[-1]), named)
-
-
-def _ranks(truth: ImageRelations, known: PairScores, found: PairScores | None = None) -> tuple[Ranks, ImageRelations]:
-    """The ranks of every task, and the relations at k=1.
-
-    At k=1 every annotated row puts forward a predicate, as in Lu's code; at k=all each distinct pair does.
-    """
-    distinct = known.take(np.sort(np.unique(known.pairs, axis=0, return_index=True)[1]))
-    best = {"k=1": known.best(1, max(CUTS)), "k=all": distinct.best(0, max(CUTS))}
-    ranks = {f"predicate/{k}": image_ranks(truth, relations) for k, relations in best.items()}
-    if found:
-        best = {"k=1": found.best(1, max(CUTS)), "k=all": found.best(0, max(CUTS))}
-        for task in ("phrase", "relationship"):
-            ranks |= {f"{task}/{k}": image_ranks(truth, relations, task == "phrase") for k, relations in best.items()}
-    return ranks, best["k=1"]

@@ -1,19 +1,22 @@
 """The knowledge stage that image and video tasks share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import jax
 import numpy as np
 
 from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.console import log
 from jaxvrd.core.records import Ontology, Vocabulary, label_key
+from jaxvrd.formats.features import read_word_vectors
 from jaxvrd.formats.files import digest
 from jaxvrd.formats.wordnet import read_senses
+from jaxvrd.knowledge.classes import centred
 from jaxvrd.knowledge.config import KnowledgeConfig
 from jaxvrd.knowledge.graph import Graph, annotation_graph, expand
 from jaxvrd.knowledge.lexicon import senses_by_text
 from jaxvrd.knowledge.senses import find_senses
-from jaxvrd.knowledge.transe import TRANSE, TransE, corrupt, transe_loss
+from jaxvrd.knowledge.transe import TRANSE, Embedding, TransE, corrupt, transe_loss
 from jaxvrd.relations.config import RelationConfig
 from jaxvrd.training.stage import Stage, adam
 from jaxvrd.vision.owlvit.weights import name_vectors
@@ -44,6 +47,27 @@ def build_knowledge(
     stages = [] if config.graph == "none" else [transe_stage(config, graph, len(vocabulary.predicates))]
     vectors = text(list(map(label_key, vocabulary.objects))).astype(float).round(4).tolist() if text else ()
     return stages, Ontology(seen, lineages, config.sharpness, vectors), digest(graph.edges, lineages)
+
+
+def word_embedding(settings: RelationConfig, vocabulary: Vocabulary) -> Embedding:
+    """Unit vectors of the classes' and the predicates' names: from the config's file, or else OWL-ViT's."""
+
+    def vectors(names: Sequence[str]) -> np.ndarray:
+        if settings.word_vectors:
+            return file_vectors(settings.word_vectors, names).astype(np.float32)
+        texts = name_vectors(settings.weights)(list(map(label_key, names)))
+        return centred(texts, texts.mean(0))
+
+    return Embedding(vectors(vocabulary.objects), vectors(vocabulary.predicates))
+
+
+def file_vectors(path: str, names: Sequence[str]) -> np.ndarray:
+    """Unit vectors [names, W] from a word2vec or GloVe file."""
+    found = read_word_vectors(path, names)
+    if missing := [name for name in names if name not in found]:
+        log.warning(f"{path}: has no vector for {len(missing)} names, which get the mean: {', '.join(missing)}")
+    vectors = np.array([found.get(name, np.mean(list(found.values()), 0)) for name in names])
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
 
 
 def transe_stage(config: KnowledgeConfig, graph: Graph, predicates: int) -> Stage:

@@ -8,7 +8,8 @@ import numpy as np
 from jaxvrd.core.config import IMAGE_DATASETS, VIDEO_DATASETS
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
-from jaxvrd.core.records.vocabulary import Vocabulary, predicates_of, triplet_codes
+from jaxvrd.core.records import ImageRelations
+from jaxvrd.core.records.vocabulary import Vocabulary, triplet_codes
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.datasets.named import image_dataset
 from jaxvrd.datasets.splits import HOLDOUT
@@ -16,55 +17,49 @@ from jaxvrd.datasets.videos import VideoDataset, open_videos
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.matching import check_ids, check_labels
 from jaxvrd.formats.predictions import read_image_predictions, read_video_predictions
-from jaxvrd.metrics import VideoMatch, image_ranks, image_recalls, match_video, recall_by_predicate, video_metrics
-from jaxvrd.tasks.task import Evaluation
+from jaxvrd.metrics import VideoMatch, image_ranks, match_video
+from jaxvrd.metrics.causes import Errors, diagnose
+from jaxvrd.metrics.images import image_errors, image_samples
+from jaxvrd.metrics.samples import Sample
+from jaxvrd.tasks.evaluation import NO_TRAINING, Evaluation, by_predicate, evaluate_matches
 
 Ranks = dict[str, np.ndarray]  # task: for each ground-truth row, the rank of the prediction that finds it
 PUBLISHED_DATASETS = tuple(
     name for name in IMAGE_DATASETS + VIDEO_DATASETS if not name.startswith(("generated", "joint"))
 )
-_NO_TRAINING = "absent: there is no training split"
 
 
-def score_images(dataset: ImageDataset, split: str, ranks: Sequence[Ranks], protocol: dict[str, Any]) -> Evaluation:
-    """From the ranks of each of the split's images."""
+def score_images(
+    dataset: ImageDataset, split: str, ranks: Sequence[Ranks], protocol: dict[str, Any], errors: Sequence[Errors] = ()
+) -> Evaluation:
+    """From the ranks of each of the split's images. `errors` are those of detection, or else of the first task."""
+    names = [image.name for image in dataset.split(split)]
     triplets = np.concatenate([image.triplets for image in dataset.split(split)])
     require(len(triplets), f"The {split} split has no relations to score against.")
     trained = "train" in dataset.splits
     unseen = ~np.isin(triplet_codes(triplets), triplet_codes(dataset.training_triplets())) if trained else None
-    joined = {task: np.concatenate([image[task] for image in ranks]) for task in ranks[0]}
-    metrics: dict[str, float] = {}
-    for task, rows in joined.items():
-        metrics |= image_recalls(task, rows, triplets[:, 1], unseen)
+    samples: dict[str, Sample] = {}
+    for task in ranks[0]:
+        samples |= image_samples(task, [image[task] for image in ranks], triplets[:, 1], unseen)
     counts = {"split": split, "images": len(ranks), "rows": len(triplets)}
-    counts["zero_shot_rows"] = _NO_TRAINING if unseen is None else int(unseen.sum())
-    recalls = _by_predicate(next(iter(joined.values())), triplets[:, 1], dataset.vocabulary.predicates)
-    return Evaluation(metrics, protocol | counts, by_predicate=recalls)
+    counts["zero_shot_rows"] = NO_TRAINING if unseen is None else int(unseen.sum())
+    first = next(iter(ranks[0]))
+    recalls = by_predicate(np.concatenate([own[first] for own in ranks]), triplets[:, 1], dataset.vocabulary.predicates)
+    diagnosed = next((task for task in ranks[0] if task.startswith("relationship")), first)
+    diagnosis = diagnose(diagnosed, names, errors, with_map=False) if errors else None
+    return Evaluation.of(names, samples, protocol | counts, by_predicate=recalls, diagnosis=diagnosis)
 
 
 def score_videos(
     dataset: VideoDataset, split: str, matches: Sequence[VideoMatch], protocol: dict[str, Any]
 ) -> Evaluation:
     """From the matches of each of the split's videos."""
-    truth = np.concatenate([video.truth for video in matches])
-    require(len(truth), f"The {split} split has no relations to score against.")
-    trained = dataset.training_triplets
-    counts = {"split": split, "videos": sum(len(video.truth) > 0 for video in matches), "relations": len(truth)}
-    counts["zero_shot_relations"] = (
-        _NO_TRAINING if trained is None else int((~np.isin(truth, triplet_codes(trained))).sum())
-    )
-    ranks = np.concatenate([video.ranks for video in matches])
-    recalls = _by_predicate(ranks, predicates_of(truth), dataset.vocabulary.predicates)
-    return Evaluation(video_metrics(matches, trained), protocol | counts, by_predicate=recalls)
-
-
-def _by_predicate(ranks: np.ndarray, predicates: np.ndarray, names: Sequence[str]) -> dict[str, tuple[float, int]]:
-    recalls = recall_by_predicate(ranks < 50, predicates)
-    return {names[index]: (recall, int((predicates == index).sum())) for index, recall in recalls.items()}
+    named = dict(zip(dataset.split(split).names, matches, strict=True))
+    return evaluate_matches(named, dataset.vocabulary, dataset.training_triplets, protocol | {"split": split})
 
 
 def evaluate_predictions(
-    path: PathLike, dataset: str, data: PathLike | None = None, split: str | None = None
+    path: PathLike, dataset: str, data: PathLike | None = None, split: str | None = None, diagnose: bool = False
 ) -> Evaluation:
     """Scores anyone's predictions file, as it stands.
 
@@ -73,6 +68,7 @@ def evaluate_predictions(
         dataset: the layout of the annotations: vrd, vg, vcoco, hico, coco, label_studio, vidvrd or vidor.
         data: their folder; without it, the published ones are downloaded.
         split: by default, the public test split.
+        diagnose: also find why each relation was missed, as `diagnosis`.
 
     Example:
         >>> _ = evaluate(image_workdir, save="saved.json")
@@ -81,26 +77,34 @@ def evaluate_predictions(
     """
     require(dataset in PUBLISHED_DATASETS, f"dataset must be one of {', '.join(PUBLISHED_DATASETS)}, not {dataset!r}.")
     score = _score_image_file if dataset in IMAGE_DATASETS else _score_video_file
-    return score(path, dataset, data, split)
+    return score(path, dataset, data, split, diagnose)
 
 
-def _score_image_file(path: PathLike, name: str, data: PathLike | None, split: str | None) -> Evaluation:
+def _score_image_file(path: PathLike, name: str, data: PathLike | None, split: str | None, explain: bool) -> Evaluation:
     predictions, dataset = read_image_predictions(path), image_dataset(name, data)
     dataset = dataset.with_holdout(0) if split == HOLDOUT else dataset
     images = dataset.split(split or "test")
     found, counts = check_ids(path, predictions, [image.name for image in images], "images")
     counts |= check_labels(path, next(iter(predictions.values())).vocabulary, dataset.vocabulary)
-    ranks = []
+    ranks, errors = [], []
     for image, predicted in zip(images, found, strict=True):
         truth = image.relations(dataset.vocabulary)
         predicted = truth[:0] if predicted is None else predicted
         ranks.append(
             {"phrase": image_ranks(truth, predicted, phrase=True), "relationship": image_ranks(truth, predicted)}
         )
-    return score_images(dataset, split or "test", ranks, {"dataset": name, "boxes": str(path), **counts})
+        errors += [image_errors(truth, predicted)] if explain else []
+    protocol = {"dataset": name, "boxes": str(path), "k": max(map(_most_predicates, predictions.values())), **counts}
+    return score_images(dataset, split or "test", ranks, protocol, errors)
 
 
-def _score_video_file(path: PathLike, name: str, data: PathLike | None, split: str | None) -> Evaluation:
+def _most_predicates(relations: ImageRelations) -> int:
+    """The most that one pair of objects puts forward."""
+    offered = np.unique(np.column_stack([relations.boxes.reshape(-1, 8), relations.triplets[:, [0, 2, 1]]]), axis=0)
+    return int(np.unique(offered[:, :-1], axis=0, return_counts=True)[1].max(initial=0))
+
+
+def _score_video_file(path: PathLike, name: str, data: PathLike | None, split: str | None, explain: bool) -> Evaluation:
     predictions, dataset = read_video_predictions(path), open_videos(name, data)
     dataset = dataset.with_holdout(0) if split == HOLDOUT else dataset
     videos = dataset.split(split or dataset.public)
@@ -109,5 +113,5 @@ def _score_video_file(path: PathLike, name: str, data: PathLike | None, split: s
     matches = []
     for video, predicted in tracked(zip(videos, found, strict=True), "scoring", len(videos)):
         truth = video.relations(dataset.vocabulary)
-        matches.append(match_video(truth, truth[:0] if predicted is None else predicted))
+        matches.append(match_video(truth, truth[:0] if predicted is None else predicted, explain))
     return score_videos(dataset, split or dataset.public, matches, {"dataset": name, "boxes": str(path), **counts})

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +12,9 @@ from jaxvrd.association.batched import map_settings
 from jaxvrd.core import hosts, limits
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import FRAMES, Observations, VideoAnnotation, VideoRelations, Vocabulary
+from jaxvrd.core.records import FRAMES, Observations, VideoRelations
 from jaxvrd.core.settings import flatten, override
 from jaxvrd.datasets.splits import part_of
-from jaxvrd.formats.files import visible_files
-from jaxvrd.formats.matching import check_ids, check_labels
-from jaxvrd.formats.segments import read_segments
-from jaxvrd.formats.vidvrd import read_annotation
 from jaxvrd.metrics import VideoMatch, match_video, video_metrics
 
 GOAL = "detection/mAP"
@@ -35,11 +30,11 @@ class Point(NamedTuple):
 
 class CrossFit(NamedTuple):
     chosen: list[Point]  # for each half, the best point on the other
-    matches: list[VideoMatch]  # of both halves, each under its chosen point
+    matches: dict[str, VideoMatch]  # of both halves, each under its chosen point
 
     @property
     def metrics(self) -> dict[str, float]:
-        return video_metrics(self.matches)
+        return video_metrics([*self.matches.values()])
 
 
 def make_grid(base: Associator, axes: Mapping[str, Sequence[Any]]) -> list[Associator]:
@@ -58,7 +53,7 @@ def sweep(
     def score(own: Sequence[Associator]) -> list[Point]:
         points = {}
         for position, matches in tracked(_match(videos, truth, own, top), "settings", len(own)):
-            halves = (video_metrics(_half(matches, half)).get(GOAL, math.nan) for half in (0, 1))
+            halves = (video_metrics([*_half(matches, half).values()]).get(GOAL, math.nan) for half in (0, 1))
             points[position] = Point(flatten(own[position]), video_metrics([*matches.values()]), tuple(halves))
         return [points[position] for position in range(len(own))]
 
@@ -76,7 +71,8 @@ def cross_fit(
     require(not any(map(math.isnan, points[0].halves)), "Cross-fitting needs labelled videos in both halves. Add more.")
     best = [int(np.argmax([point.halves[1 - half] for point in points])) for half in (0, 1)]
     matches = dict(_match(videos, truth, [configs[position] for position in best], top))
-    return CrossFit([points[position] for position in best], _half(matches[0], 0) + _half(matches[1], 1))
+    pooled = _half(matches[0], 0) | _half(matches[1], 1)
+    return CrossFit([points[position] for position in best], dict(sorted(pooled.items())))
 
 
 def labelled_in_chunks(truth: Mapping[str, VideoRelations]) -> bool:
@@ -98,28 +94,5 @@ def _match(
         yield position, dict(sorted((matches | absent).items()))
 
 
-def _half(matches: Mapping[str, VideoMatch], half: int) -> list[VideoMatch]:
-    return [match for name, match in matches.items() if part_of(name, 2) == half]
-
-
-def read_study(segments: str, data: str, split: str) -> tuple[dict[str, Observations], dict[str, VideoRelations]]:
-    """A split's observations and ground truth. A split with no folder, such as a holdout, is the file's videos."""
-    videos = read_segments(segments, split if segments.lower().endswith(".npz") else None)
-    require(Path(data).is_dir(), f"{data}: no such folder. Give --data the folder that holds the dataset, unpacked.")
-    files = visible_files(Path(data), (".json", ".json.gz"))
-    own = [file for file in files if split in file.relative_to(data).parts[:-1]]
-    annotations = [read_annotation(file) for file in own or files if own or file.name.partition(".")[0] in videos]
-    require(
-        any(video.predicates for video in annotations),
-        f"{data}: has no relations for the {split} split. Check --data and --split.",
-    )
-    check_ids(segments, videos, [video.name for video in annotations], "videos")
-    observed = next(iter(videos.values())).vocabulary
-    check_labels(segments, observed, labels_of(annotations, Vocabulary((), ())))
-    vocabulary = labels_of(annotations, observed)
-    return videos, {video.name: video.relations(vocabulary) for video in annotations}
-
-
-def labels_of(annotations: Sequence[VideoAnnotation], first: Vocabulary) -> Vocabulary:
-    own = (Vocabulary(tuple(track.label for track in video.tracks), video.predicates) for video in annotations)
-    return Vocabulary.joined([first, *own])
+def _half(matches: Mapping[str, VideoMatch], half: int) -> dict[str, VideoMatch]:
+    return {name: match for name, match in matches.items() if part_of(name, 2) == half}

@@ -1,7 +1,7 @@
 """What `train` and `evaluate` need of a task."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from jaxvrd.core.arrays import Params
@@ -9,9 +9,10 @@ from jaxvrd.core.config import Config
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.settings import flatten
 from jaxvrd.datasets.splits import HOLDOUT
-from jaxvrd.formats.files import PathLike, write_json
+from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.inference.relation_detector import RelationDetector
+from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.training.stage import Stage
 from jaxvrd.vision.protocols import Detector
 
@@ -41,33 +42,13 @@ class EvalOptions:
     preset: str = "benchmark"
     save: PathLike | None = None
     save_segments: PathLike | None = None
+    diagnose: bool = False
 
     @property
     def boxes(self) -> str:
         """Where the objects come from, in words."""
         source = self.detections or self.detector or "annotated"
         return str(source) if isinstance(source, PathLike) else "your detector"
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """The scores of a model or of a predictions file.
-
-    Example:
-        >>> evaluation = evaluate(image_workdir)
-        >>> evaluation.protocol["split"], evaluation.metrics["predicate/k=1/R@50"] > 50
-        ('test', True)
-    """
-
-    metrics: dict[str, float]  # in percent; empty if the split has no labels
-    protocol: dict[str, Any]  # what was scored, and with which settings
-    baselines: dict[str, dict[str, float]] = field(default_factory=dict)
-    by_predicate: dict[str, tuple[float, int]] = field(default_factory=dict)  # name: recall at 50, ground-truth rows
-
-    def write(self, path: PathLike) -> None:
-        """Writes it as JSON, in the form of a workdir's metrics.json."""
-        content = {name: part for name, part in asdict(self).items() if part or name == "metrics"}
-        write_json(path, content | {"format_version": 1}, indent=True)
 
 
 class SplitAbsent(InputError):

@@ -6,10 +6,11 @@ import pytest
 from jaxvrd import Detections, ImageRelations, read_video_predictions, write_predictions
 from jaxvrd.core.records import Vocabulary
 from jaxvrd.datasets.generated_videos import generated_video
-from jaxvrd.metrics import detection_ap, image_ranks, image_recalls, match_video, video_metrics
+from jaxvrd.metrics import detection_ap, image_ranks, image_samples, match_video, video_metrics
 from jaxvrd.metrics.actions import action_ap, calibration, judge
 from jaxvrd.metrics.matching import MISSED
-from jaxvrd.tasks.sweep import labels_of
+from jaxvrd.metrics.samples import means
+from jaxvrd.tasks.study import annotated_relations
 from tests.helpers import load
 from tests.oracles import scoring as oracle
 
@@ -36,8 +37,8 @@ def test_a_prediction_takes_one_row_the_best_free_one():
 
 
 def test_recalls():
-    recalls = image_recalls(
-        "t", np.array([0, 49, 50, MISSED]), np.array([0, 0, 0, 1]), np.array([False, False, True, True])
+    recalls = means(
+        image_samples("t", [[0, 49], [50, MISSED]], np.array([0, 0, 0, 1]), np.array([False, False, True, True]))
     )
     assert (recalls["t/R@50"], recalls["t/R@100"], recalls["t/mR@100"], recalls["zero_shot/t/R@100"]) == (
         50,
@@ -56,8 +57,8 @@ def test_ap50_is_the_mean_over_classes():
 @pytest.mark.parametrize("seed", range(3))
 def test_video_scores_equal_the_oracles_under_every_protocol(seed, tmp_path):
     rng, videos = np.random.default_rng(seed), [generated_video(10 * seed + number) for number in range(6)]
-    vocabulary = labels_of(videos, Vocabulary((), ()))
-    truth, guesses = {video.name: video.relations(vocabulary) for video in videos}, {}
+    truth, guesses = annotated_relations(videos), {}
+    vocabulary = truth[videos[0].name].vocabulary
     for name, own in truth.items():
         own = own[rng.integers(len(own), size=120 * (name != videos[0].name))]
         ends = own.durations[:, 1] - (rng.random(len(own)) * 0.8 * np.diff(own.durations)[:, 0]).astype(int)

@@ -10,7 +10,8 @@ from jaxvrd.core.records import Track, VideoAnnotation, Vocabulary
 from jaxvrd.datasets.splits import part_of
 from jaxvrd.formats.segments import write_segments
 from jaxvrd.formats.vidvrd import write_annotation
-from jaxvrd.tasks.sweep import GOAL, read_study, sweep
+from jaxvrd.tasks.study import read_study
+from jaxvrd.tasks.sweep import GOAL, sweep
 from tests.helpers import OBJECTS, PREDICATES, load, observations, random_video, tube
 
 

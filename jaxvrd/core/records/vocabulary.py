@@ -59,9 +59,13 @@ class Vocabulary:
         """Another vocabulary's triplets [N, 3] in this one's ids. Unknown labels get new, distinct ids."""
         if source == self:
             return triplets
-        objects = Labeller(self.objects).number(source.objects)
-        predicates = Labeller(self.predicates).number(source.predicates)
+        objects, predicates = _numbers(self.objects, source.objects), _numbers(self.predicates, source.predicates)
         return np.stack([objects[triplets[:, 0]], predicates[triplets[:, 1]], objects[triplets[:, 2]]], 1)
+
+
+@lru_cache(maxsize=256)
+def _numbers(known: tuple[str, ...], names: tuple[str, ...]) -> np.ndarray:
+    return Labeller(known).number(names)
 
 
 @dataclass(frozen=True, eq=False)

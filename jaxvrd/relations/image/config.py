@@ -54,5 +54,13 @@ class ImageConfig(RelationConfig):
             self.multi_label or not self.photographs, "Only a model with multi_label=true is fitted on photographs."
         )
         require(self.multi_label or self.dataset != "joint", "The joint dataset needs multi_label=true.")
+        if self.model.SEES_UNION:
+            name = MODELS.name_of(self.model)
+            require(self.appearance != "none", f"The {name} model needs pixels: appearance cannot be none.")
+            others = self.negatives or self.multi_label or self.mirror or self.init
+            require(
+                not others,
+                f"The {name} model learns annotated pairs as they are: no negatives, multi_label, mirror or init.",
+            )
         learns = self.model.HAS_HEAD or self.knowledge.graph != "none"
         require(learns, f"The {MODELS.name_of(self.model)} model needs a graph: knowledge.graph cannot be none.")

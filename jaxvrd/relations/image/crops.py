@@ -30,6 +30,17 @@ def describe_pairs(encoder: RegionEncoder, image: ImageSource, boxes: np.ndarray
     """Vectors [n, D] of the crops around pairs of boxes [n, 2, 4]."""
     if not len(boxes):
         return np.zeros((0, DIMENSION), np.float32)
-    around, places = np.unique(enclosing(boxes[:, 0], boxes[:, 1]).round() + 0.0, axis=0, return_inverse=True)
+    around, places = _distinct_unions(boxes)
     # Each crop goes as an image of its own, so that a cache keeps it whichever others are wanted with it.
-    return np.concatenate(encoder.regions([image] * len(around), list(around[:, None])))[places.ravel()]
+    return np.concatenate(encoder.regions([image] * len(around), list(around[:, None])))[places]
+
+
+def describe_unions(encoder: RegionEncoder, image: ImageSource, boxes: np.ndarray) -> np.ndarray:
+    """The same from an encoder that describes all of an image's regions in one pass."""
+    around, places = _distinct_unions(boxes)
+    return encoder.regions([image], [around])[0][places] if len(boxes) else np.zeros((0, 0), np.float32)
+
+
+def _distinct_unions(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    around, places = np.unique(enclosing(boxes[:, 0], boxes[:, 1]).round() + 0.0, axis=0, return_inverse=True)
+    return around, places.ravel()

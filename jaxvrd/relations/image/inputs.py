@@ -3,7 +3,9 @@
 from typing import ClassVar, NamedTuple
 
 import chex
+import flax.linen as nn
 import jax.numpy as jnp
+import optax
 
 from jaxvrd.core.arrays import Array, Params
 from jaxvrd.knowledge.classes import ClassTable, ClassView, view_classes
@@ -13,6 +15,7 @@ from jaxvrd.relations.layers import RelationModel, standardise
 from jaxvrd.relations.layout import box_offsets
 
 MAPPING, HEAD = "mapping", "head"  # the stages after TransE
+WORDS = "words"  # the fixed word vectors, among the stages' parameters
 _NEVER = -1e9  # the logit of "no relation" in a model that has no such outcome
 
 
@@ -22,6 +25,7 @@ class Pairs(NamedTuple):
     classes: Array  # [B, 2]
     boxes: Array  # [B, 2, 4]
     appearance: Array | None  # [B, 2, D]
+    union: Array | None = None  # [B, D], the features of the box around both
 
 
 class PairInputs(NamedTuple):
@@ -33,6 +37,8 @@ class PairInputs(NamedTuple):
     features: Array  # [B, 2, F]: the appearance, or else the class distribution, and the box against its partner's
     embedding: Embedding | None  # None without a graph
     projected: Array | None  # [B, 2, dimension], the mapping's output
+    union: Array | None = None  # [B, D], standardised, for a model that `SEES_UNION`
+    words: Embedding | None = None  # unit vectors of the classes' and predicates' names, for one that `NEEDS_WORDS`
 
 
 class ImageModel(RelationModel):
@@ -54,9 +60,20 @@ class ImageModel(RelationModel):
 
     HAS_HEAD: ClassVar[bool] = True  # false if the graph and the mapping are all that it learns
     NAMES_OBJECTS: ClassVar[bool] = False  # true if, given pixels, an object's class is its nearest class node
+    SEES_UNION: ClassVar[bool] = False  # true if it takes the features of the box around a pair, not of each object
+    NEEDS_WORDS: ClassVar[bool] = False
 
     def __call__(self, inputs: PairInputs, train: bool = False) -> Array:
         raise NotImplementedError
+
+    def losses(self, inputs: PairInputs, predicates: Array) -> dict[str, Array]:
+        """The terms of its loss on pairs with these predicates [B]. A model may have its own."""
+        return {"predicate": optax.softmax_cross_entropy_with_integer_labels(self(inputs, True), predicates).mean()}
+
+    @nn.nowrap
+    def scores(self, logits: Array) -> tuple[Array, Array]:
+        """Each predicate's probability [B, predicates] if a pair is related, and the probability [B] that it is."""
+        return nn.softmax(logits[:, :-1]), nn.sigmoid(nn.logsumexp(logits[:, :-1], 1) - logits[:, -1])
 
 
 def independent_logits(logits: Array) -> Array:
@@ -82,4 +99,6 @@ def pair_inputs(
     embedding, projected = trained_embedding(params, model.vocabulary), None
     if embedding and MAPPING in params:
         projected = jnp.asarray(Mapping(embedding.entities.shape[1]).apply({"params": params[MAPPING]}, features))
-    return PairInputs(classes, pairs.boxes, appearance, features, embedding, projected)
+    union = None if pairs.union is None else standardise(pairs.union)
+    words = Embedding(**params[WORDS]) if WORDS in params else None
+    return PairInputs(classes, pairs.boxes, appearance, features, embedding, projected, union, words)

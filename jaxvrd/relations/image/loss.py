@@ -1,6 +1,8 @@
 """The losses of an image model's stages after TransE. `earlier` holds the finished stages' parameters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -63,8 +65,7 @@ class HeadLoss:
             boxes = jnp.where(flipped[:, None, None], mirror(boxes), boxes)
         hidden = jax.random.bernoulli(hide_key, self.config.class_dropout, pairs.classes.shape)
         inputs = pair_inputs(self.model, earlier, self.table, pairs._replace(boxes=boxes), hidden)
-        logits: Any = self.model.apply({"params": params}, inputs, True, rngs={"dropout": dropout_key})
-        return {"predicate": self._loss(logits, labels)}
+        return self._terms(partial(self.model.apply, {"params": params}, inputs, rngs={"dropout": dropout_key}), labels)
 
     def _mirror(self, wanted: Array, predicates: Array) -> tuple[Array, Array]:
         """Which of the wanted pairs can be mirrored, and the labels after that."""
@@ -72,8 +73,8 @@ class HeadLoss:
         flipped = wanted & (mirrored >= 0)
         return flipped, jnp.where(flipped, mirrored, predicates)
 
-    def _loss(self, logits: Array, predicates: Array) -> Array:
-        return optax.softmax_cross_entropy_with_integer_labels(logits, predicates).mean()
+    def _terms(self, apply: Callable[..., Any], predicates: Array) -> dict[str, Array]:
+        return apply(predicates, method="losses")
 
 
 class MultiLabelLoss(HeadLoss):
@@ -83,6 +84,6 @@ class MultiLabelLoss(HeadLoss):
         mirrored = jnp.where(self.mirrored >= 0, predicates[:, self.mirrored], NONE)
         return wanted, jnp.where(wanted[:, None], mirrored, predicates)
 
-    def _loss(self, logits: Array, predicates: Array) -> Array:
-        losses = optax.sigmoid_binary_cross_entropy(independent_logits(logits), predicates == 1)
-        return jnp.where(predicates == NONE, 0, losses).sum(1).mean()
+    def _terms(self, apply: Callable[..., Any], predicates: Array) -> dict[str, Array]:
+        losses = optax.sigmoid_binary_cross_entropy(independent_logits(apply(True)), predicates == 1)
+        return {"predicate": jnp.where(predicates == NONE, 0, losses).sum(1).mean()}

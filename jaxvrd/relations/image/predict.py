@@ -45,7 +45,7 @@ def _predict(
     classes = nearest_class(inputs.projected, inputs.embedding.entities) if names_objects else pairs.classes
     if multi_label:
         return classes, nn.sigmoid(independent_logits(logits)), jnp.ones(len(logits))
-    return classes, nn.softmax(logits[:, :-1]), nn.sigmoid(nn.logsumexp(logits[:, :-1], 1) - logits[:, -1])
+    return classes, *model.scores(logits)
 
 
 class ImagePredictor(Predictor[ImageModel]):
@@ -72,6 +72,12 @@ class ImagePredictor(Predictor[ImageModel]):
         scored = self.head_scores(classes, scenes, pairs)
         return [self.corrector(raw, classes, look) for raw, look in zip(scored, looks, strict=True)]
 
+    def score_unions(self, scene: Detections, pairs: np.ndarray, unions: np.ndarray) -> PairScores:
+        """The same for one scene and a model that `SEES_UNION`, from each pair's features [n, D]."""
+        classes = self.classes.resolve(scene.labels)
+        fields = self._score(classes.table, classes.number(scene.labels), scene.boxes, None, pairs, unions)
+        return self.corrector(PairScores(classes.vocabulary, scene, pairs, *fields), classes, None)
+
     def head_scores(
         self, classes: Classes, scenes: Sequence[Detections], pairs: Sequence[np.ndarray]
     ) -> list[PairScores]:
@@ -92,6 +98,7 @@ class ImagePredictor(Predictor[ImageModel]):
 
     def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
         """A pair's probabilities are averaged over a few of the segment's frames."""
+        require(not self.model.SEES_UNION, "This model looks at the box around a pair, and takes images only.")
         chosen, frames, width = list(segments), len(_SAMPLED_FRAMES), clip.classes.shape[1]
         pairs = [clip.pairs(segment) for segment in chosen]
         rows = np.concatenate([own + width * position for position, own in enumerate(pairs)])
@@ -149,14 +156,22 @@ class ImagePredictor(Predictor[ImageModel]):
         ]
 
     def _score(
-        self, table: ClassTable, classes: np.ndarray, boxes: np.ndarray, features: np.ndarray | None, pairs: np.ndarray
+        self,
+        table: ClassTable,
+        classes: np.ndarray,
+        boxes: np.ndarray,
+        features: np.ndarray | None,
+        pairs: np.ndarray,
+        unions: np.ndarray | None = None,
     ) -> list[np.ndarray]:
         """What `_predict` gives for pairs [n, 2] of objects."""
         parts: list[Any] = [(classes[pairs[:0]], np.zeros((0, self.model.predicates), np.float32), np.zeros(0))]
         for start in range(0, len(pairs), _PAIRS_A_ROUND):
-            self.require_width(features)
+            self.require_width(features if unions is None else unions)
             rows = pairs[start : start + _PAIRS_A_ROUND]
-            batch = Pairs(classes[rows], boxes[rows].astype(np.float32), None if features is None else features[rows])
+            appearance = None if features is None else features[rows]
+            union = None if unions is None else unions[start : start + _PAIRS_A_ROUND]
+            batch = Pairs(classes[rows], boxes[rows].astype(np.float32), appearance, union)
             size = _FEW_PAIRS if len(rows) <= 4 * _FEW_PAIRS else _PAIRS_A_DEVICE
             parts.append(map_rows(partial(_predict, self.model, self._multi_label, self.params, table), batch, size))
         return [np.concatenate(field) for field in zip(*parts, strict=True)]

@@ -49,6 +49,11 @@ class PairScores:
         )
 
 
+def all_pairs(count: int) -> np.ndarray:
+    """[n, 2]: every ordered pair of that many objects."""
+    return np.argwhere(~np.eye(count, dtype=bool))
+
+
 class FrequencyBaseline:
     """How often each predicate joins two classes in training. Overall frequency breaks ties and covers new pairs."""
 

@@ -35,7 +35,6 @@ class VideoConfig(RelationConfig):
     dataset: str = setting("vidvrd", "The data's layout.", choices=VIDEO_DATASETS)
     model: SegmentModel = part(MODELS, "motion_gcn", "The segment predictor.")
     association: AssociationConfig = field(default_factory=AssociationConfig)
-    word_vectors: str = setting("", "A word2vec or GloVe text file, in place of the graph's class vectors.")
     tracklets: int = setting(20, "The most tracks in a segment of the dataset.", 2, 160)
     pairs: int = setting(8, "Pairs drawn from each training segment.", 1, 3200)
     least_confidence: float = setting(0.05, "The least score of a track.", 0)
@@ -48,6 +47,8 @@ class VideoConfig(RelationConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        pixels = self.appearance != "none" or not self.model.embedding_width
+        require(pixels, f"The {MODELS.name_of(self.model)} model needs pixels: appearance cannot be none.")
         described = self.word_vectors or self.knowledge.graph != "none" or not self.model.NEEDS_VECTORS
         require(described, f"The {MODELS.name_of(self.model)} model needs word_vectors or a knowledge.graph.")
 

@@ -9,11 +9,16 @@ from jaxvrd.relations.layout import box_offsets, pair_layout
 from jaxvrd.relations.video.inputs import CURRENT, Window, rows_of
 
 
+def pair_rows(window: Window, segment: int) -> tuple[Array, Array]:
+    """The places [B, P, 2] of the pairs' tracks in one of the three segments, and whether both are there [B, P]."""
+    same = rows_of(window.track[:, CURRENT], window.pairs)[..., None] == window.track[:, segment, None, None]
+    return same.argmax(-1), same.any(-1).all(-1)
+
+
 def pair_tubes(window: Window, segment: int = CURRENT) -> tuple[Array, Array, Array]:
     """The pairs' boxes [B, P, 2, 30, 4] and spans in one of the three segments, and whether both tracks are there."""
-    same = rows_of(window.track[:, CURRENT], window.pairs)[..., None] == window.track[:, segment, None, None]
-    rows = same.argmax(-1)
-    return rows_of(window.boxes[:, segment], rows), rows_of(window.spans[:, segment], rows), same.any(-1).all(-1)
+    rows, there = pair_rows(window, segment)
+    return rows_of(window.boxes[:, segment], rows), rows_of(window.spans[:, segment], rows), there
 
 
 def relativity(tubes: Array) -> Array:

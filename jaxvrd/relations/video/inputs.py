@@ -43,6 +43,7 @@ class Logits(NamedTuple):
 
     predicates: Array  # [members, B, P, predicates]; the members' sigmoids are averaged
     classes: Array | None = None  # [B, K, C], if the model reconsiders the tracklets' classes
+    embeddings: Array | None = None  # [B, 3, K, E], to tell objects apart; they become the segments' features
 
 
 class SegmentModel(RelationModel):
@@ -59,6 +60,11 @@ class SegmentModel(RelationModel):
     """
 
     NEEDS_VECTORS: ClassVar[bool] = False
+
+    @property
+    def embedding_width(self) -> int:
+        """The E of its `Logits`, or 0 if it gives no embeddings."""
+        return 0
 
     def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
         raise NotImplementedError

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from jaxvrd.association.siamese import same_object_logits
 from jaxvrd.core.arrays import Array, Params
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import FRAMES
@@ -51,6 +52,8 @@ class PredictorLoss:
         if logits.classes is not None:
             losses = optax.softmax_cross_entropy_with_integer_labels(logits.classes, window.classes[:, CURRENT])
             terms["class"] = jnp.mean(losses, where=window.track[:, CURRENT] >= 0)
+        if logits.embeddings is not None:
+            terms["identity"] = _identity_loss(logits.embeddings, window.track)
         return terms
 
     def _augment(self, key: jax.Array, window: Window, labels: Array) -> tuple[Window, Array]:
@@ -65,6 +68,16 @@ class PredictorLoss:
             boxes = jnp.where(flipped[:, None, None, None, None], mirror(boxes), boxes)
             labels = jnp.where(flipped[:, None, None], labels[..., jnp.maximum(self.mirrored, 0)] & named, labels)
         return window._replace(boxes=boxes), labels
+
+
+def _identity_loss(embeddings: Array, tracks: Array) -> Array:
+    """Whether a current tracklet and one of a neighbouring segment are one object. Both answers weigh alike."""
+    earlier, later = embeddings[:, :-1], embeddings[:, 1:]
+    same = tracks[:, :-1, :, None] == tracks[:, 1:, None]
+    real = (tracks[:, :-1, :, None] >= 0) & (tracks[:, 1:, None] >= 0)
+    losses = optax.sigmoid_binary_cross_entropy(same_object_logits(earlier, later), same)
+    matched, apart = (losses.sum(where=rows) / jnp.maximum(rows.sum(), 1) for rows in (real & same, real & ~same))
+    return matched + apart
 
 
 def _unsteady(key: jax.Array, boxes: Array, noise: float) -> Array:

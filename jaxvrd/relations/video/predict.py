@@ -19,7 +19,7 @@ from jaxvrd.knowledge.spellings import predicate_forms
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.relations.predictor import Predictor
-from jaxvrd.relations.video.inputs import PREDICTOR, SegmentModel, Window, cut_window, window_inputs
+from jaxvrd.relations.video.inputs import CURRENT, PREDICTOR, SegmentModel, Window, cut_window, window_inputs
 from jaxvrd.vision.text import TextEncoder
 
 _PAIRS_A_DEVICE = 512
@@ -29,10 +29,12 @@ _CLASSES_TRIED = 3
 @partial(jax.jit, static_argnums=0)
 def _predict(
     model: SegmentModel, params: Params, table: ClassTable, word_vectors: Array | None, window: Window
-) -> tuple[Array, Array | None]:
-    """Probabilities of the predicates [B, P, predicates] and, if the model gives them, of the classes [B, K, C]."""
+) -> tuple[Array, Array | None, Array | None]:
+    """The predicates' probabilities [B, P, predicates]; and any of the classes' [B, K, C] and embeddings [B, K, E]."""
     logits: Any = model.apply({"params": params[PREDICTOR]}, window_inputs(model, params, table, word_vectors, window))
-    return nn.sigmoid(logits.predicates).mean(0), None if logits.classes is None else nn.softmax(logits.classes)
+    classes = None if logits.classes is None else nn.softmax(logits.classes)
+    embeddings = None if logits.embeddings is None else logits.embeddings[:, CURRENT]
+    return nn.sigmoid(logits.predicates).mean(0), classes, embeddings
 
 
 class SegmentPredictor(Predictor[SegmentModel]):
@@ -45,6 +47,10 @@ class SegmentPredictor(Predictor[SegmentModel]):
         require(not unknown, f"This video model was not trained on {unknown}. An image model takes any predicate.")
         self._columns = [forms[label_key(name)] for name in named] or slice(None)
 
+    @property
+    def feature_width(self) -> int:
+        return self.model.embedding_width
+
     def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
         self.require_width(clip.appearance)
         width = capacity(clip.classes.shape[1], 5)
@@ -53,7 +59,8 @@ class SegmentPredictor(Predictor[SegmentModel]):
         windows = stack([cut_window(clip, segment, width, pad_to(own, [rows])) for segment, own in pairs.items()])
         words = np.array(self.metadata.word_vectors, np.float32) if self.metadata.word_vectors else None
         predict = partial(_predict, self.model, self.params, classes.table, words)
-        predicates, probabilities = map_rows(predict, windows, max(_PAIRS_A_DEVICE // rows, 1) if segments[1:] else 1)
+        size = max(_PAIRS_A_DEVICE // rows, 1) if segments[1:] else 1
+        predicates, probabilities, embeddings = map_rows(predict, windows, size)
         own_rows = np.asarray(classes.table.own)
         return [
             SegmentScores(
@@ -61,6 +68,7 @@ class SegmentPredictor(Predictor[SegmentModel]):
                 *_likely_classes(
                     clip.classes[segment], own_rows, None if probabilities is None else probabilities[row]
                 ),
+                None if embeddings is None else np.asarray(embeddings[row, : clip.classes.shape[1]]),
             )
             for row, segment in enumerate(segments)
         ]

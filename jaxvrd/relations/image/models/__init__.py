@@ -2,10 +2,13 @@
 
 from jaxvrd.core.plugins import Registry
 from jaxvrd.relations.image.inputs import ImageModel
+from jaxvrd.relations.image.models.lu import LuV, LuVLK
 from jaxvrd.relations.image.models.pair_head import PairHead
 from jaxvrd.relations.image.models.translation import Translation
 from jaxvrd.relations.image.models.vtranse import VTransE
 
 MODELS: Registry[ImageModel] = Registry(
-    "name", {"pair_head": PairHead, "translation": Translation, "vtranse": VTransE}, ImageModel
+    "name",
+    {"pair_head": PairHead, "translation": Translation, "vtranse": VTransE, "lu_v": LuV, "lu_vlk": LuVLK},
+    ImageModel,
 )

@@ -1,0 +1,53 @@
+"""Every score here is a mean over rows that belong to examples. Kept in that form, it can be resampled."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Sample(NamedTuple):
+    """The R rows behind one score: the mean, over groups, of each group's mean."""
+
+    values: np.ndarray  # [R], from 0 to 1
+    examples: np.ndarray  # [R], the image or video of each
+    groups: np.ndarray  # [R], such as its predicate for mR@K; all 0 for a plain mean
+
+    @classmethod
+    def of(cls, values: Iterable[float], examples: Iterable[int], groups: np.ndarray | None = None) -> "Sample":
+        rows = np.asarray(examples, int)
+        return cls(np.asarray(values, float), rows, np.zeros_like(rows) if groups is None else groups)
+
+    @classmethod
+    def pooled(cls, samples: Iterable["Sample"]) -> "Sample":
+        """Several runs on the same examples, as one."""
+        return cls(*map(np.concatenate, zip(*samples, strict=True)))
+
+    def mean(self) -> float:
+        """In percent."""
+        return float(_percent(np.bincount(self.groups, self.values), np.bincount(self.groups)))
+
+    def weighted_means(self, weights: np.ndarray) -> np.ndarray:
+        """[draws]: the score if each example counted as often as `weights` [draws, N] say; NaN if no row is left."""
+        return _percent(*(weights @ table for table in self._tables(weights.shape[1])))
+
+    def by_example(self, count: int) -> np.ndarray:
+        """[count]: each example's own score; NaN for one without rows."""
+        return _percent(*self._tables(count))
+
+    def _tables(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The sums and counts [count, groups]."""
+        width = int(self.groups.max()) + 1
+        cells = self.examples * width + self.groups
+        sums, counts = (np.bincount(cells, own, count * width).reshape(count, width) for own in (self.values, None))
+        return sums, counts.astype(float)
+
+
+def _percent(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean over the groups that have rows, which lie along the last axis."""
+    with np.errstate(invalid="ignore"):
+        return 100 * (sums / counts).sum(-1, where=counts > 0) / (counts > 0).sum(-1)
+
+
+def means(samples: Mapping[str, Sample]) -> dict[str, float]:
+    return {key: sample.mean() for key, sample in samples.items()}

@@ -1,0 +1,75 @@
+"""Scores workdirs and predictions files alike, and gathers the seeds of one config."""
+
+import re
+from collections.abc import Mapping, Sequence
+from os.path import normpath
+from pathlib import PurePath
+from typing import Any
+
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
+from jaxvrd.core.settings import flatten
+from jaxvrd.formats.files import PathLike, digest
+from jaxvrd.formats.saved_model import folder_of
+from jaxvrd.inference.config import split_settings
+from jaxvrd.inference.models import READY_MODELS, load_model
+from jaxvrd.tasks.evaluate import evaluate
+from jaxvrd.tasks.evaluation import Evaluation
+from jaxvrd.tasks.scoring import PUBLISHED_DATASETS, evaluate_predictions
+
+_SAME_METHOD = ("seed", "log_every", "eval_every", "checkpoint_every", "weights")  # runs may differ in these
+
+
+def evaluate_all(
+    paths: Sequence[PathLike],
+    data: PathLike | None = None,
+    dataset: str | None = None,
+    *,
+    split: str | None = None,
+    detections: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, list[Evaluation]]:
+    """Scores runs and predictions files, ready for `compare`. Runs that differ only in their seed share a name.
+
+    Args:
+        paths: workdirs and predictions files.
+        data: the dataset's folder; by default the one that the runs were trained on.
+        dataset: its layout, for predictions files; by default the first run's.
+        split: by default the public test split, or the runs' holdout.
+        detections: a detector's boxes or tracks, for the runs to predict on.
+        settings: for the runs' prediction, as for `evaluate`.
+
+    Example:
+        >>> [len(seeds) for seeds in evaluate_all([image_workdir]).values()]
+        [1]
+    """
+    given = list(dict.fromkeys(map(str, paths)))
+    for path in given:
+        require(path in READY_MODELS or folder_of(path).exists(), f"{path}: no such workdir or file. Check the path.")
+    of_model = split_settings(settings or {})[0]
+    models = {path: load_model(path, of_model) for path in given if path in READY_MODELS or folder_of(path).is_dir()}
+    first = next(iter(models.values()), None)
+    require(first or dataset, f"Predictions files need --dataset: one of {', '.join(PUBLISHED_DATASETS)}.")
+    require(first or not (detections or settings), "--detections and --set are for workdirs. A file stands as it is.")
+
+    methods: dict[str, list[str]] = {}
+    for path in given:
+        values = flatten(models[path].config) | {"data": models[path].data} if path in models else {"file": path}
+        methods.setdefault(digest({key: values[key] for key in values if key not in _SAME_METHOD}), []).append(path)
+
+    def scored(path: str) -> Evaluation:
+        log.info(f"Scoring {path}")
+        if path in models:
+            return evaluate(models[path], data, split=split, detections=detections, settings=settings)
+        if first is None:
+            return evaluate_predictions(path, str(dataset), data, split)
+        return evaluate_predictions(path, dataset or first.config.dataset, data or first.data, split)
+
+    names = _names(list(methods.values()))
+    return {name: [scored(path) for path in seeds] for name, seeds in zip(names, methods.values(), strict=True)}
+
+
+def _names(methods: Sequence[Sequence[str]]) -> list[str]:
+    """The name of each method's first file or folder, less its suffix and seed; its path, where that is not enough."""
+    short = [re.sub(r"(?<=.)([-_]seed\d+|\.json(\.gz)?)$", "", PurePath(normpath(own[0])).name) for own in methods]
+    return [name if name and short.count(name) == 1 else own[0] for name, own in zip(short, methods, strict=True)]

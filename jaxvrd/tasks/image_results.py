@@ -1,0 +1,125 @@
+"""Puts an image model to each of the benchmarks' tasks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxvrd.core.arrays import batched
+from jaxvrd.core.geometry import iou
+from jaxvrd.core.records import Detections, ImageAnnotation, ImageRelations, Labeller, Vocabulary
+from jaxvrd.datasets.images import ImageDataset
+from jaxvrd.formats.images import ImageSource
+from jaxvrd.inference.relation_detector import RelationDetector
+from jaxvrd.metrics.causes import Errors
+from jaxvrd.metrics.images import CUTS, image_errors, image_ranks
+from jaxvrd.metrics.matching import LEAST_OVERLAP
+from jaxvrd.relations.image.ranking import FrequencyBaseline, PairScores, all_pairs
+from jaxvrd.tasks.scoring import Ranks
+
+IMAGES_A_ROUND = 64
+Example = tuple[ImageAnnotation, ImageSource, Detections | None]  # the last are the boxes of a file, if one is given
+
+
+class ImageResult(NamedTuple):
+    ranks: Ranks
+    baseline: Ranks  # the frequency baseline's; empty without a training split
+    relations: ImageRelations  # of the detected objects if there are any, else of the annotated pairs
+    named: np.ndarray  # for each end of each row, whether the model gives it its annotated class
+    errors: Errors | None  # of those relations at k=1
+
+
+@dataclass(frozen=True)
+class ImageBenchmark:
+    """With `detected`, the tasks on detections run too: on each example's own boxes, or else on the detector's."""
+
+    detector: RelationDetector
+    dataset: ImageDataset
+    detected: bool = False
+    diagnose: bool = False
+
+    @property
+    def names_objects(self) -> bool:
+        """Whether the model tells an object's class from its pixels."""
+        return bool(self.detector.predictor.model.NAMES_OBJECTS and self.detector.perception.encoder)
+
+    def results(self, examples: Sequence[Example]) -> Iterator[ImageResult]:
+        for batch in batched(examples, IMAGES_A_ROUND):
+            scored = self._scores(*zip(*batch, strict=True))
+            for row, (image, _, _) in enumerate(batch):
+                yield self._result(image, {task: scores[row] for task, scores in scored.items()})
+
+    def _scores(
+        self, images: Sequence[ImageAnnotation], sources: Sequence[ImageSource], given: Sequence[Detections | None]
+    ) -> dict[str, list[PairScores]]:
+        """By task. `relationship` serves for `phrase` too."""
+        score_pairs = self.detector.score_pairs
+        annotated = [image.detections(self.dataset.vocabulary) for image in images]
+        scored = {
+            "predicate": score_pairs(sources, annotated, [image.pairs for image in images]),
+            "predcls": score_pairs(sources, annotated, [all_pairs(len(scene)) for scene in annotated]),
+        }
+        if self.detected:
+            scored["relationship"] = score_pairs(sources, given)
+        if self.names_objects:
+            scored["sgcls"] = scored["predcls"]
+        elif self.detected:
+            named = [
+                _named(image.boxes, own.objects) for image, own in zip(images, scored["relationship"], strict=True)
+            ]
+            scored["sgcls"] = score_pairs(sources, named, [all_pairs(len(scene)) for scene in named])
+        return scored
+
+    def _result(self, image: ImageAnnotation, scored: dict[str, PairScores]) -> ImageResult:
+        tasks = {task: replace(own, vocabulary=self._in_truths_terms(own.vocabulary)) for task, own in scored.items()}
+        known, every = tasks["predicate"], tasks["predcls"]
+        classes = Labeller(known.vocabulary.objects).number(known.objects.labels)
+        named = (known.classes == classes[known.pairs]).ravel()
+        tasks["predicate"] = replace(known, classes=classes[known.pairs], related=np.ones(len(known.pairs)))
+        tasks["predcls"] = replace(every, classes=classes[every.pairs])
+
+        truth, main = image.relations(self.dataset.vocabulary), tasks.get("relationship", tasks["predicate"])
+        # The baseline takes its classes from the objects, so it cannot name them.
+        counted = {task: own for task, own in tasks.items() if not (task == "sgcls" and self.names_objects)}
+        baseline = {task: self._by_frequency(own) for task, own in counted.items()} if self._baseline else {}
+        config = self.detector.config
+        usual = config.per_pair in (None, 1) and config.top == max(CUTS)
+        relations = main.best(1, max(CUTS)) if usual else self.detector.rank(main)
+        errors = image_errors(truth, main.best(1, 0)) if self.diagnose else None
+        return ImageResult(_ranks(truth, tasks), _ranks(truth, baseline), relations, named, errors)
+
+    @cached_property
+    def _baseline(self) -> FrequencyBaseline | None:
+        dataset = self.dataset
+        return FrequencyBaseline(dataset.vocabulary, dataset.training_triplets()) if "train" in dataset.splits else None
+
+    def _by_frequency(self, scores: PairScores) -> PairScores:
+        assert self._baseline
+        return self._baseline(scores, self._in_truths_terms(Vocabulary(scores.objects.labels, ())).objects)
+
+    def _in_truths_terms(self, vocabulary: Vocabulary) -> Vocabulary:
+        return self.detector.predictor.classes.in_terms_of(vocabulary, self.dataset.vocabulary.objects)
+
+
+def _named(boxes: np.ndarray, found: Detections) -> Detections:
+    """Annotated boxes, each with the class and score of the detection on it whose score times IoU is highest."""
+    overlaps = iou(boxes[:, None].astype(float), found.boxes)
+    fits = np.where(overlaps >= LEAST_OVERLAP, overlaps * found.scores, 0)
+    rows = np.flatnonzero(fits.any(1))
+    best = fits[rows].argmax(1) if len(rows) else rows
+    return Detections(boxes[rows], [found.labels[own] for own in best], found.scores[best])
+
+
+def _ranks(truth: ImageRelations, tasks: dict[str, PairScores]) -> Ranks:
+    """In `predicate` at k=1 every annotated row puts forward a predicate, as in Lu's code; at k=all each pair does."""
+    ranks: Ranks = {}
+    for task, scores in tasks.items():
+        distinct = scores
+        if task == "predicate":
+            distinct = scores.take(np.sort(np.unique(scores.pairs, axis=0, return_index=True)[1]))
+        best = {"k=1": scores.best(1, max(CUTS)), "k=all": distinct.best(0, max(CUTS))}
+        for name in ("phrase", task) if task == "relationship" else (task,):
+            ranks |= {f"{name}/{k}": image_ranks(truth, relations, name == "phrase") for k, relations in best.items()}
+    return ranks
