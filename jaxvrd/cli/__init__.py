@@ -1,19 +1,22 @@
 """The `jaxvrd` command. Each module here parses one command's options, calls the library and prints."""
 
 import argparse
-import errno
 import importlib
 import logging
 import re
-import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from types import ModuleType
 
 from jaxvrd import __version__
 from jaxvrd.core import hosts
-from jaxvrd.core.cache import keep_compiled_code
-from jaxvrd.core.console import drop_stdout, show_messages
-from jaxvrd.core.errors import InputError, Stopped, TrainingError
+from jaxvrd.core.cache import cache_root, keep_compiled_code
+from jaxvrd.core.clusters import HostOptions
+from jaxvrd.core.console import drop_stdout, log, show_messages
+from jaxvrd.core.errors import describe
+from jaxvrd.core.job import describe_devices, joined
 from jaxvrd.core.outputs import guarding_inputs
 
 COMMANDS = {
@@ -53,32 +56,32 @@ def main(arguments: Sequence[str] | None = None) -> int:
         own.add_argument("--version", action="version", version=f"jaxvrd {__version__}")
     options = parser.parse_args(_one_assignment_each(arguments))
     try:
-        keep_compiled_code()
-        if "coordinator" in options:
-            hosts.join(options.coordinator, options.num_processes, options.process_id, options.distributed)
-        show_messages(logging.INFO if hosts.is_leader() else logging.ERROR)
-        with guarding_inputs(vars(options).get(name) for name in _OUTPUT_OPTIONS):
-            status = module.run(options) or 0
-        sys.stdout.flush()
+        return _run(module, options)
+    except (Exception, KeyboardInterrupt) as error:
+        if not (ending := describe(error)):
+            raise
+        message, status = ending
+        if isinstance(error, BrokenPipeError):
+            drop_stdout()
+        elif isinstance(error, OSError) and Path(str(error.filename)).is_relative_to(cache_root()):
+            message += " JAXVRD_CACHE can name another folder for the cache."
+        print(message, file=sys.stderr)
         return status
-    except InputError as error:
-        return _fail(f"error: {error}", 2)
-    except TrainingError as error:
-        return _fail(f"error: {error}", 1)
-    except BrokenPipeError as error:
-        drop_stdout()
-        return _fail(f"error: {error.filename or 'the output'} was closed by its reader, so the command stopped.", 1)
-    except OSError as error:
-        advice = (
-            "Free some space and run the command again."
-            if error.errno == errno.ENOSPC
-            else "Check the path and its permissions."
-        )
-        return _fail(f"error: {error.filename or 'a file'}: {error.strerror or error}. {advice}", 2)
-    except Stopped as stopped:
-        return _fail(str(stopped), 128 + stopped.signal_number)
-    except KeyboardInterrupt:
-        return _fail("Interrupted.", 128 + signal.SIGINT)
+
+
+def _run(command: ModuleType, options: argparse.Namespace) -> int:
+    keep_compiled_code()
+    on_many_hosts = "coordinator" in options
+    with (
+        joined(HostOptions(*(vars(options)[name] for name in HostOptions._fields))) if on_many_hosts else nullcontext(),
+        guarding_inputs(vars(options).get(name) for name in _OUTPUT_OPTIONS),
+    ):
+        show_messages(logging.INFO if hosts.is_leader() else logging.ERROR)
+        if on_many_hosts:
+            log.info(describe_devices())
+        status = command.run(options) or 0
+        sys.stdout.flush()
+    return status
 
 
 def _one_assignment_each(arguments: Sequence[str]) -> list[str]:
@@ -89,8 +92,3 @@ def _one_assignment_each(arguments: Sequence[str]) -> list[str]:
             spelled.append(spelled[-2])
         spelled.append(argument)
     return spelled
-
-
-def _fail(message: str, status: int) -> int:
-    print(message, file=sys.stderr)
-    return status

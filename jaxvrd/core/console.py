@@ -33,8 +33,13 @@ def show_messages(level: int = logging.INFO) -> None:
     """
     log.handlers, log.propagate = [_Handler()], False
     log.setLevel(level)
-    for library in ("absl", "asyncio"):  # Orbax logs, with tracebacks, the faults that are reported here in a line
-        logging.getLogger(library).disabled = True
+    logging.getLogger("absl").addFilter(_is_no_error)
+    logging.getLogger("asyncio").addFilter(_is_no_error)
+
+
+def _is_no_error(record: logging.LogRecord) -> bool:
+    """Orbax logs, with tracebacks, the faults that are reported here in a line. Its warnings get through."""
+    return record.levelno < logging.ERROR and not record.exc_info
 
 
 def drop_stdout() -> None:

@@ -1,7 +1,21 @@
 """The errors that commands report in one message, with no traceback."""
 
+import errno
+import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_REMEDIES = {
+    errno.ENOSPC: "Free some space. ",
+    errno.EDQUOT: "Free some space. ",
+    errno.ENOENT: "Check the path. ",
+    errno.ENOTDIR: "Check the path. ",
+    errno.EEXIST: "Check the path. ",
+    errno.EACCES: "Check the path and its permissions. ",
+    errno.EPERM: "Check the path and its permissions. ",
+    errno.EROFS: "Choose a place that can be written. ",
+}
 
 
 class InputError(ValueError):
@@ -18,6 +32,30 @@ class Stopped(Exception):
     def __init__(self, signal_number: int, where: str) -> None:
         super().__init__(f"Stopped and saved at {where}. Run the same command to resume.")
         self.signal_number = signal_number
+
+
+def remedy(cause: str) -> str:
+    """What mends a fault of the system, if anything is known to. Libraries pass such faults on as text."""
+    return next((advice for number, advice in _REMEDIES.items() if os.strerror(number) in cause), "")
+
+
+def describe(error: BaseException) -> tuple[str, int] | None:
+    """A command's last message and its exit status. None for a fault of the code, which needs its traceback."""
+    match error:
+        case InputError():
+            return f"error: {error}", 2
+        case TrainingError():
+            return f"error: {error}", 1
+        case BrokenPipeError():
+            return f"error: {error.filename or 'the output'} was closed by its reader, so the command stopped.", 1
+        case OSError():
+            cause = error.strerror or str(error)
+            return f"error: {error.filename or 'a file'}: {cause}. {remedy(cause)}Run the command again.", 2
+        case Stopped():
+            return str(error), 128 + error.signal_number
+        case KeyboardInterrupt():
+            return "Interrupted.", 128 + signal.SIGINT
+    return None
 
 
 def require(condition: object, message: str) -> None:

@@ -1,6 +1,5 @@
 """Work shared between the processes of one job. With one process, every call here is trivial."""
 
-import os
 import pickle
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -10,32 +9,10 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from jaxvrd.core.arrays import capacity, pad_to
-from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.errors import InputError, TrainingError
+from jaxvrd.core.job import wait_for_all
 
 Item = TypeVar("Item")
-
-
-def join(coordinator: str | None, processes: int | None, process_id: int | None, detect: bool) -> None:
-    """Joins the other hosts, as the options or else Slurm or Cloud TPU describe them."""
-    explicit = [option is not None for option in (coordinator, processes, process_id)]
-    require(all(explicit) or not any(explicit), "Give --coordinator, --num-processes and --process-id together.")
-    # Left on, JAX takes SIGTERM for itself, and a preempted run would not save.
-    jax.config.update("jax_enable_preemption_service", False)
-    if coordinator is not None:
-        loopback = coordinator.startswith(("127.", "localhost:"))
-        jax.distributed.initialize(
-            coordinator,
-            processes,
-            process_id,
-            cluster_detection_method="deactivate",
-            coordinator_bind_address=coordinator if loopback else None,
-        )
-    elif detect or _started_on_many_hosts():
-        jax.distributed.initialize()
-
-
-def _started_on_many_hosts() -> bool:
-    return int(os.environ.get("SLURM_STEP_NUM_TASKS", "1")) > 1 or "," in os.environ.get("TPU_WORKER_HOSTNAMES", "")
 
 
 def is_leader() -> bool:
@@ -46,6 +23,7 @@ def gather(value: Item) -> list[Item]:
     """Every host's value, on every host."""
     if jax.process_count() == 1:
         return [value]
+    wait_for_all()  # on CPUs, a collective gives up on a host that is 30 s late
     data = np.frombuffer(pickle.dumps(value), np.uint8)
     longest = int(multihost_utils.process_allgather(np.int32(len(data))).max())
     rows = multihost_utils.process_allgather(pad_to(data, [capacity(longest, 1024)]))
@@ -54,16 +32,26 @@ def gather(value: Item) -> list[Item]:
 
 def together(action: Callable[[], Item]) -> list[Item]:
     """Runs an action on every host and gathers the results. One host's fault ends them all alike."""
-    outcome: Any
     try:
-        outcome = action()
-    except (InputError, OSError) as error:
-        outcome = error
-    outcomes = gather(outcome)
+        result = action()
+    except Exception as error:
+        if jax.process_count() > 1:
+            gather(_portable(error))
+        raise
+    outcomes = gather(result)
     for outcome in outcomes:
         if isinstance(outcome, Exception):
             raise outcome
     return outcomes
+
+
+def _portable(error: Exception) -> Exception:
+    """The fault as other hosts raise it. Not every exception survives pickling."""
+    if isinstance(error, OSError):
+        return OSError(error.errno, error.strerror or str(error), error.filename)
+    if isinstance(error, InputError | TrainingError):
+        return (InputError if isinstance(error, InputError) else TrainingError)(str(error))
+    return TrainingError(f"{type(error).__name__}: {error} (in process {jax.process_index()})")
 
 
 def by_leader(action: Callable[[], Item]) -> Item:
@@ -76,7 +64,8 @@ def leader_first(action: Callable[[], Item]) -> Item:
     """Runs an action on the first host, then on the others, which find its work in a shared cache."""
     results: list[Item] = []
     by_leader(lambda: results.append(action()))
-    return results[0] if results else action()
+    together(lambda: None if results else results.append(action()))
+    return results[0]
 
 
 def map_shares(function: Callable[[Any], list[Item]], items: Sequence[Any]) -> list[Item]:

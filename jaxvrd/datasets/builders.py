@@ -18,10 +18,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import tensorflow_datasets as tfds
-from filelock import FileLock
 
 from jaxvrd.core.arrays import NONE
-from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.cache import cache_folder, cache_lock
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import ImageAnnotation, Labeller, Vocabulary, label_key
@@ -31,6 +30,7 @@ from jaxvrd.datasets.sources import locate
 from jaxvrd.formats import vidvrd, vrd
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, digest, file_digest, read_json, visible_files
 from jaxvrd.formats.interactions import read_hico, read_vcoco
+from jaxvrd.formats.seals import build_once, clear_unless_whole
 from jaxvrd.formats.visual_genome import read_relationships
 from jaxvrd.knowledge.labels import clean_label, merge_spellings
 
@@ -54,18 +54,25 @@ class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type
         self.source, self.settings = locate(self.KEY, source), settings
         files = [(file.relative_to(self.source).as_posix(), file_digest(file)) for file in self._files()]
         self._root = Path(data_dir or cache_folder("datasets")) / f"{self.KEY}-{digest(files, settings)}"
-        super().__init__(data_dir=self._root, file_format="array_record")
+        with cache_lock(self._root):  # TFDS reads what is prepared already
+            clear_unless_whole(self._root)
+            super().__init__(data_dir=self._root, file_format="array_record")
 
     def download_and_prepare(self, **options: Any) -> None:
         options.setdefault("download_config", tfds.download.DownloadConfig(try_download_gcs=False))
-        self._root.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._root / "lock"):
-            try:
-                super().download_and_prepare(**options)
-            except RuntimeError as error:  # ArrayRecord's type for every fault of the disk
-                if os.strerror(errno.ENOSPC) not in str(error):
-                    raise
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._root)) from None
+        if not self.info.splits:
+            build_once(self._root, lambda: self._prepare(options))
+        if not self.info.splits:  # another process has prepared it meanwhile
+            self.info.read_from_directory(self.data_dir)
+
+    def _prepare(self, options: dict[str, Any]) -> None:
+        try:
+            super().download_and_prepare(**options)
+        except RuntimeError as error:  # ArrayRecord's type for every fault of the disk
+            for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
+                if os.strerror(number) in str(error):
+                    raise OSError(number, os.strerror(number), str(self._root)) from None
+            raise
 
     def prepare_quietly(self) -> Self:
         tfds.disable_progress_bar()

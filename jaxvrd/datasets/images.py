@@ -11,6 +11,7 @@ from jaxvrd.core import hosts
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import log, tracked
 from jaxvrd.core.errors import require
+from jaxvrd.core.outputs import require_not_output
 from jaxvrd.core.records import ImageAnnotation, Scope, Vocabulary
 from jaxvrd.datasets.builders import HicoDet, Vcoco, VisualGenome, Vrd
 from jaxvrd.datasets.examples import decode_image
@@ -62,6 +63,8 @@ class ImageDataset:
         if self.generate:
             self.generate(True)
         paths = find_images(self.folder, images, advice)
+        for path in paths:
+            require_not_output(path)
         faults = hosts.map_shares(lambda own: unreadable(tracked(own, "checking images", len(own))), paths)
         report_media(self.folder, faults, advice)
         sources = (ImageSource(path, name) for path, (_, name) in zip(paths, images, strict=True))

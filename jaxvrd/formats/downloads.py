@@ -1,17 +1,20 @@
 """Files fetched once into the cache."""
 
+import errno
 import logging
+import shutil
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pooch
-from filelock import FileLock
 
-from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.cache import READ_ONLY, cache_folder, cache_lock
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError
+from jaxvrd.formats.seals import damaged_files, seal
 
 _TIMEOUT_SECONDS = 8
 
@@ -26,25 +29,37 @@ def download(name: str, remote: Remote, demo: str) -> Path:
     """The folder that holds the remote's files, with archives unpacked."""
     folder = cache_folder(f"downloads/{name}")
     pooch.get_logger().setLevel(logging.ERROR)
-    with FileLock(folder.with_suffix(".lock")):
-        for file, checksum in remote.files.items():
-            target = folder / file.removesuffix(".zip")
-            if not target.exists():
-                log.info(f"Downloading {remote.url}{file}")
-            elif target.is_dir():
-                continue
-            try:
-                downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
-                pooch.retrieve(remote.url + file, checksum, file, folder, downloader=downloader)
-                if file.endswith(".zip"):
-                    _unpack(folder / file, target)
-            except (OSError, ValueError, zipfile.BadZipFile) as error:
-                cause = "the checksum differs" if type(error) is ValueError else getattr(error, "strerror", None)
-                raise InputError(
-                    f"Could not download {remote.url}{file} ({cause or type(error).__name__}). Try again, give a copy "
-                    f"of the dataset with --data DIR, or run the demo, which needs no data: --config configs/{demo}.py"
-                ) from None
+    with cache_lock(folder):
+        damaged = damaged_files(folder)
+        targets = {file: folder / file.removesuffix(".zip") for file in remote.files}
+        for file, target in targets.items():
+            if any(Path(path).parts[0] == target.name for path in damaged or ()):
+                log.warning(f"{target} is damaged.")
+                shutil.rmtree(target) if target.is_dir() else target.unlink(missing_ok=True)
+            if not target.is_dir():
+                _fetch(remote, file, target, demo)
+        if damaged != []:
+            with suppress(OSError):  # in a read-only cache they serve without it
+                seal(folder, (target.name for target in targets.values()))
     return folder
+
+
+def _fetch(remote: Remote, file: str, target: Path, demo: str) -> None:
+    if not target.exists():
+        log.info(f"Downloading {remote.url}{file}")
+    try:
+        downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
+        pooch.retrieve(remote.url + file, remote.files[file], file, target.parent, downloader=downloader)
+        if file.endswith(".zip"):
+            _unpack(target.parent / file, target)
+    except (OSError, ValueError, zipfile.BadZipFile) as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, *READ_ONLY):
+            raise OSError(error.errno, error.strerror, str(target)) from None
+        cause = "the checksum differs" if type(error) is ValueError else getattr(error, "strerror", None)
+        raise InputError(
+            f"Could not download {remote.url}{file} ({cause or type(error).__name__}). Try again, give a copy "
+            f"of the dataset with --data DIR, or run the demo, which needs no data: --config configs/{demo}.py"
+        ) from None
 
 
 def _unpack(archive: Path, target: Path) -> None:

@@ -1,5 +1,6 @@
 """Text, JSON and array files: clear errors on reading, and no half-written file on writing."""
 
+import errno
 import gzip
 import hashlib
 import json
@@ -77,16 +78,30 @@ def read_json(path: PathLike, compact: Callable[[dict[str, Any]], Any] | None = 
             f"{path}: broken JSON at line {error.lineno}, column {error.colno} ({error.msg}). "
             "Correct it or write it again."
         ) from None
+    except RecursionError:
+        raise InputError(f"{path}: nested too deeply. See docs/formats.md for the expected form.") from None
 
 
 def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
     with reading(path) as file:
         require(zipfile.is_zipfile(file), f"{path}: not an .npz file, or cut off. Write it with numpy.savez.")
-        file.seek(0)
         try:
-            return dict(np.load(file))
-        except ValueError:
-            raise InputError(f"{path}: holds Python objects. Save plain arrays of numbers or strings.") from None
+            with zipfile.ZipFile(file) as archive:
+                names = [name for name in archive.namelist() if name.endswith(".npy")]
+                return {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
+        except Exception as error:  # zipfile and NumPy meet damage with many types
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                raise
+            require("allow_pickle" not in str(error), f"{path}: holds Python objects. Save plain numbers or strings.")
+            cause = "damaged, or too large for the memory" if isinstance(error, MemoryError) else "damaged or cut off"
+            raise InputError(f"{path}: {cause} ({error}). Write or fetch it again.") from None
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(name) as member:
+        array = np.lib.format.read_array(member)
+        require(not member.read(1), f"{name} is longer than its header says")  # only at its end is the CRC checked
+        return array
 
 
 @contextmanager
@@ -102,6 +117,17 @@ def replacing(path: PathLike) -> Iterator[epath.Path]:
 def is_remote(path: PathLike) -> bool:
     """Whether it is a URL such as gs://bucket/run."""
     return "://" in str(path)
+
+
+def is_present(path: PathLike) -> bool:
+    """Unlike `exists`, it raises if the disk cannot tell."""
+    if is_remote(path):
+        return epath.Path(path).exists()
+    try:
+        Path(path).stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
 
 
 def _is_stream(path: PathLike) -> bool:

@@ -1,6 +1,7 @@
 """Trains any task in a workdir."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from jaxvrd.core import hosts
 from jaxvrd.core.arrays import Params
@@ -8,7 +9,7 @@ from jaxvrd.core.config import Config
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.settings import flatten, override
-from jaxvrd.formats.files import PathLike
+from jaxvrd.formats.files import PathLike, is_present
 from jaxvrd.formats.saved_model import (
     RunRecord,
     TrainedModel,
@@ -23,6 +24,7 @@ from jaxvrd.report.training_plots import plot_losses, plot_recalls, plot_validat
 from jaxvrd.tasks.named import TASKS
 from jaxvrd.tasks.retraining import with_architecture
 from jaxvrd.tasks.task import EvalOptions, Evaluation, SplitAbsent
+from jaxvrd.training.checkpoints import Checkpoints
 from jaxvrd.training.history import read_rows
 from jaxvrd.training.loop import fit
 from jaxvrd.training.step import check_shapes
@@ -76,15 +78,14 @@ def train(config: Config, data: PathLike | None = None, workdir: PathLike | None
     def trained(params: Params) -> TrainedModel[Config]:
         return TrainedModel(config, plan.metadata, params, data)
 
+    record, last_stage = RunRecord(config.TASK, flatten(config), data, plan.fingerprints), plan.stages[-1].name
     with folder.locked():
-        hosts.by_leader(
-            lambda: _claim(folder, config, RunRecord(config.TASK, flatten(config), data, plan.fingerprints))
-        )
+        hosts.by_leader(lambda: _claim(folder, config, record, last_stage))
         params = fit(
             plan.stages, config, folder, lambda own: task.evaluate(trained(own), EvalOptions()).metrics, plan.fixed
         )
         model = task.finish(trained(params))
-        hosts.by_leader(lambda: _write_training(folder, model))
+        hosts.by_leader(lambda: _write_training(folder, model, record, last_stage))
         try:
             evaluation = task.evaluate(model, EvalOptions())
         except SplitAbsent as absent:
@@ -96,7 +97,7 @@ def train(config: Config, data: PathLike | None = None, workdir: PathLike | None
 
 def _earlier_run(workdir: Workdir, config: Config) -> RunRecord | None:
     """The run already in the workdir, if this config may go on with it."""
-    if not workdir.config.exists():
+    if not is_present(workdir.config):
         ours = (workdir.checkpoints, workdir.metadata, workdir.weights, workdir.metrics, *workdir.histories.values())
         taken = [path.name for path in ours if path.exists()]
         require(not taken, f"{workdir} holds {', '.join(taken)} but no config.json. Give another --workdir.")
@@ -106,8 +107,8 @@ def _earlier_run(workdir: Workdir, config: Config) -> RunRecord | None:
     usual = {key: own for key, own in flatten(type(config)()).items() if not key.startswith(("model.", "association."))}
     before = {"task": record.task, **usual, **record.settings}
     now = {"task": config.TASK, **flatten(config)}
-    extended = config.steps > before["steps"] and config.schedule == "constant"
-    free = (*_FOR_LOGGING, *config.FOR_PREDICTION, *["steps"] * extended)
+    any_length = config.schedule == "constant" and config.steps >= workdir.finished_steps()
+    free = (*_FOR_LOGGING, *config.FOR_PREDICTION, *["steps"] * any_length)
     changed = [
         f"{key} ({before[key]} there, {now[key]} now)" for key in changed_keys(before, now) if not key.startswith(free)
     ]
@@ -119,27 +120,39 @@ def _earlier_run(workdir: Workdir, config: Config) -> RunRecord | None:
     return record
 
 
-def _claim(workdir: Workdir, config: Config, record: RunRecord) -> None:
+def _claim(workdir: Workdir, config: Config, record: RunRecord, last_stage: str) -> None:
     if before := _earlier_run(workdir, config):
         changed = [name for name, value in record.fingerprints.items() if before.fingerprints.get(name) != value]
         require(
             not changed, f"{workdir} holds a run on other data (changed: {', '.join(changed)}). Give another --workdir."
         )
-        finished = workdir.weights.exists() and not workdir.checkpoints.exists()
+        finished = is_present(workdir.weights) and not is_present(workdir.checkpoints)
         require(
             not finished,
             f"{workdir} holds a model but no checkpoints to go on from. Use evaluate, or another --workdir.",
         )
-        if config.steps > before.settings["steps"]:  # they describe the shorter run; its checkpoint stays
-            workdir.weights.unlink(missing_ok=True)
-            workdir.metrics.unlink(missing_ok=True)
-    write_record(workdir.path, record)
+        saved = Checkpoints(workdir.checkpoints / last_stage).steps()
+        require(
+            config.steps in (*saved, workdir.finished_steps()) or config.steps > max(saved, default=0),
+            f"{workdir} has trained past step {config.steps}. Set steps to that of a checkpoint "
+            f"({', '.join(map(str, saved))}) or to more, or give another --workdir.",
+        )
+    if not is_present(workdir.weights):  # otherwise config.json describes that model until this run has its own
+        write_record(workdir.path, record)
 
 
-def _write_training(workdir: Workdir, model: TrainedModel[Config]) -> None:
+def _write_training(workdir: Workdir, model: TrainedModel[Config], record: RunRecord, last_stage: str) -> None:
+    def rows_of(kind: str) -> list[dict[str, Any]]:
+        """Without those of a longer run that was given up."""
+        rows = read_rows(workdir.histories[kind])
+        return [row for row in rows if row["stage"] != last_stage or row["step"] <= model.config.steps]
+
+    if workdir.finished_steps() != model.config.steps:
+        workdir.metrics.unlink(missing_ok=True)
     write_model(workdir.path, model)
-    plot_losses(read_rows(workdir.histories["train"]), workdir.path / "losses.png")
-    if rows := read_rows(workdir.histories["validation"]):
+    write_record(workdir.path, record)
+    plot_losses(rows_of("train"), workdir.path / "losses.png")
+    if rows := rows_of("validation"):
         plot_validation(rows, workdir.path / "validation.png")
 
 

@@ -1,7 +1,10 @@
-"""A stage's Orbax checkpoints: one folder a step, each with a checksum."""
+"""A stage's Orbax checkpoints: one folder a step, each with a checksum and a seal."""
 
+import glob
 import uuid
 import zlib
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,54 +16,82 @@ from orbax.checkpoint import v1 as ocp
 from jaxvrd.core import hosts
 from jaxvrd.core.console import log
 from jaxvrd.core.devices import copied_over
-from jaxvrd.core.errors import TrainingError
+from jaxvrd.core.errors import TrainingError, remedy
+from jaxvrd.formats.files import is_present
+from jaxvrd.formats.seals import damaged_files, seal
 from jaxvrd.training.step import State
 
+Arrays = dict[str, Any]
 _KEPT = 2  # the newest, and one to fall back on
+_COMMITTED = "commit_success.txt"  # Orbax writes it last
+
+
+class _LiteralPath(type(epath.Path())):  # type: ignore[misc]
+    """Orbax joins a checkpoint's parts by a glob, and epath would take the brackets of runs/lr[1] for a pattern."""
+
+    def glob(self, pattern: str) -> Iterator[Any]:
+        return map(type(self), epath.Path(glob.escape(str(self))).glob(pattern))
 
 
 class Checkpoints:
-    def __init__(self, folder: epath.Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: epath.Path, finished: int = 0) -> None:
+        """`finished` is the step of the workdir's model, whose checkpoint stays while a longer run is under way."""
+        self.folder, self._finished = _LiteralPath(folder), finished
 
     def steps(self) -> list[int]:
-        names = [path.name for path in self.folder.iterdir()] if self.folder.exists() else []
-        return sorted(int(name) for name in names if name.isdigit())
+        return sorted(int(path.name) for path in self._entries() if path.name.isdigit())
 
     def save(self, step: int, state: State) -> None:
-        arrays = _named(state)
+        arrays, path = _named(state), self.folder / str(step)
         try:
-            ocp.save(self.folder / str(step), arrays, custom_metadata={"checksum": _checksum(arrays)})
-        except Exception as error:  # TensorStore reports a full disk as a ValueError, Orbax's threads as others
-            cause = str(error).splitlines()[0].partition(" [")[0]
+            ocp.save(path, arrays, custom_metadata={"checksum": _checksum(arrays)})
+        except Exception as error:  # TensorStore reports the system's faults as ValueError, Orbax's threads as others
+            cause = _cause(error)
             raise TrainingError(
                 f"Could not save a checkpoint in {self.folder} ({cause}). Earlier ones are kept. "
-                "Free some disk space, then run the same command to resume."
+                f"{remedy(cause)}Run the same command to resume."
             ) from None
-        hosts.by_leader(self._prune)
+        hosts.by_leader(lambda: seal(path))
+        hosts.by_leader(lambda: self._prune(step))
 
-    def restore(self, shapes: State, mesh: Mesh) -> tuple[int, State] | None:
-        """The newest whole checkpoint, on this mesh whichever wrote it. Damaged ones are set aside."""
+    def restore(self, shapes: State, mesh: Mesh, last: int) -> tuple[int, State] | None:
+        """The newest whole checkpoint up to step `last`, whichever mesh wrote it. Damaged ones are set aside."""
         wanted = {
             name: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=copied_over(mesh))
             for name, leaf in _named(shapes).items()
         }
-        hosts.by_leader(self._prune)
-        for step in reversed(hosts.by_leader(self.steps)):
-            arrays = self._load(step, wanted)
-            if all(hosts.gather(arrays is not None)):
+        hosts.by_leader(self._remove_unfinished)
+        for step in reversed([step for step in hosts.by_leader(self.steps) if step <= last]):
+            arrays = self._load(self.folder / str(step), wanted)
+            whole = hosts.gather(arrays is not None)
+            if arrays is not None and all(whole):
                 return step, jax.tree.unflatten(jax.tree.structure(shapes), [arrays[name] for name in wanted])
-            hosts.by_leader(lambda step=step: self._set_aside(step))  # type: ignore[misc]
+            if any(whole):
+                raise TrainingError(f"The hosts see different files in {self.folder}. Give a --workdir they share.")
+            hosts.by_leader(partial(self._set_aside, step))
         return None
 
-    def _load(self, step: int, wanted: dict[str, Any]) -> Any:
-        path = self.folder / str(step)
+    def _entries(self) -> list[epath.Path]:
+        return list(self.folder.iterdir()) if is_present(self.folder) else []
+
+    def _load(self, path: epath.Path, wanted: Arrays) -> Arrays | None:
+        """None if it is proven to be damaged. Any other fault stops the run."""
         try:
             metadata: Any = ocp.checkpointables_metadata(path).custom_metadata
             arrays = ocp.load(path, wanted)
-            return arrays if _checksum(arrays) == metadata["checksum"] else None
-        except Exception:  # damage surfaces as almost any type, depending on the file that it hit
+            if _checksum(arrays) == metadata["checksum"]:
+                return arrays
+            cause, corrupt = "its checksum differs", True
+        except Exception as error:  # damage and passing faults surface as the same types
+            cause = _cause(error)
+            corrupt = cause.startswith("DATA_LOSS")  # TensorStore's own checksums
+        damaged = damaged_files(path)
+        if damaged or (damaged is None and (corrupt or not is_present(path / _COMMITTED))):
             return None
+        raise TrainingError(
+            f"Could not load the checkpoint {path} ({cause}). Nothing was changed. {remedy(cause)}"
+            "Run the same command again or, to go back to an earlier step, move that folder away."
+        )
 
     def _set_aside(self, step: int) -> None:
         aside = self.folder / f"damaged-{step}-{uuid.uuid4().hex[:6]}"
@@ -70,11 +101,24 @@ class Checkpoints:
             "going back to an earlier step."
         )
 
-    def _prune(self) -> None:
-        for step in self.steps()[:-_KEPT]:
-            (self.folder / str(step)).rmtree()
-        for unfinished in self.folder.glob("*.orbax-checkpoint-tmp*") if self.folder.exists() else ():
-            unfinished.rmtree()
+    def _prune(self, newest: int) -> None:
+        for step in [step for step in self.steps() if step <= newest][:-_KEPT]:
+            if step != self._finished:
+                # Renamed first, so that a kill leaves no half of it under a step's name.
+                (self.folder / str(step)).rename(self.folder / f"{step}.removed")
+        self._remove_unfinished()
+
+    def _remove_unfinished(self) -> None:
+        for path in self._entries():
+            if ".orbax-checkpoint-tmp" in path.name or path.suffix == ".removed":
+                path.rmtree()
+
+
+def _cause(error: BaseException) -> str:
+    """The first line of the fault that lies behind Orbax's own."""
+    if error.__cause__:
+        return _cause(error.__cause__)
+    return str(error).partition("\n")[0].partition(" [source locations")[0] or type(error).__name__
 
 
 def _named(state: State) -> dict[str, Any]:
@@ -83,7 +127,7 @@ def _named(state: State) -> dict[str, Any]:
     }
 
 
-def _checksum(arrays: Any) -> int:
+def _checksum(arrays: Arrays) -> int:
     checksum = 0
     for name in sorted(arrays):
         checksum = zlib.crc32(np.asarray(arrays[name]).tobytes(), checksum)

@@ -11,12 +11,12 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary
 
 from jaxvrd.core import hosts
-from jaxvrd.formats.files import read_text, to_json, writing
+from jaxvrd.formats.files import is_present, read_text, to_json, writing
 
 
 def read_rows(path: epath.Path) -> list[dict[str, Any]]:
     """The rows of a JSON lines file; none if it is absent."""
-    return [json.loads(line) for line in read_text(path).splitlines()] if path.exists() else []
+    return [json.loads(line) for line in read_text(path).splitlines()] if is_present(path) else []
 
 
 class History:

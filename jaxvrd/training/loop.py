@@ -57,10 +57,10 @@ class _StageRun:
         stage, workdir = self.stage, self.workdir
         mesh, seed = make_mesh(jax.devices()), np.uint32(self.config.seed)
         init, step = make_init(stage, mesh), make_step(stage, mesh)
-        checkpoints = Checkpoints(workdir.checkpoints / stage.name) if workdir else None
-        restored = checkpoints.restore(init.eval_shape(earlier, seed), mesh) if checkpoints else None
+        checkpoints = Checkpoints(workdir.checkpoints / stage.name, workdir.finished_steps()) if workdir else None
+        restored = checkpoints.restore(init.eval_shape(earlier, seed), mesh, stage.steps) if checkpoints else None
         done, state = restored or (0, init(earlier, seed))
-        if done >= stage.steps:
+        if done == stage.steps:
             return state.result
         if done:
             log.info(f"Resuming {stage.name} from step {done}.")

@@ -1,19 +1,18 @@
 """The folder of one run. It may be local or on gs://."""
 
-import fcntl
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from filelock import FileLock, Timeout
+
 from jaxvrd.core import hosts
 from jaxvrd.core.errors import InputError
-from jaxvrd.formats.files import PathLike
-from jaxvrd.formats.saved_model import CONFIG_FILE, METADATA_FILE, WEIGHTS_FILE, folder_of
+from jaxvrd.formats.files import PathLike, is_present, is_remote
+from jaxvrd.formats.saved_model import CONFIG_FILE, METADATA_FILE, WEIGHTS_FILE, folder_of, read_record
 
 
 class Workdir:
     def __init__(self, path: PathLike) -> None:
-        self.is_local = "://" not in str(path)
         self.path = folder_of(path)
         self.config = self.path / CONFIG_FILE
         self.metadata = self.path / METADATA_FILE
@@ -26,20 +25,22 @@ class Workdir:
     def __str__(self) -> str:
         return str(self.path)
 
+    def finished_steps(self) -> int:
+        """The steps of the model that is here, which a longer run replaces only at its end; 0 if there is none."""
+        return read_record(self.path).settings["steps"] if is_present(self.weights) else 0
+
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps a second run out. The lock is on the folder itself and dies with the process."""
+        """Keeps a second run out, until this process ends. The lock is on a file, as NFS shares no folder's."""
         with ExitStack() as stack:
 
             def lock() -> None:
                 self.path.mkdir(parents=True, exist_ok=True)
-                if not self.is_local:
+                if is_remote(self.path):
                     return
-                descriptor = os.open(self.path, os.O_RDONLY)
-                stack.callback(os.close, descriptor)
                 try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
+                    stack.enter_context(FileLock(self.path / ".lock", timeout=0))
+                except Timeout:
                     raise InputError(f"Another run is using {self}. Wait for it, or give another --workdir.") from None
 
             hosts.by_leader(lock)

@@ -1,15 +1,18 @@
 """Features kept on disk, by their encoder, their media and their boxes."""
 
 import contextlib
+import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.cache import cache_folder, cache_root
+from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError
 from jaxvrd.core.records import Track
 from jaxvrd.formats.files import digest, read_arrays, writing
@@ -41,7 +44,7 @@ class CachedEncoder(RegionEncoder):
     def tracks(self, video: VideoSource, tracks: Sequence[Track]) -> list[Track]:
         entry = self._entry(video.fingerprint, *(field for track in tracks for field in (track.frames, track.boxes)))
         names = ("features", "feature_frames")
-        if arrays := read_entry(entry):
+        if len(arrays := read_entry(entry)) == len(names) * len(tracks):
             return [replace(track, **{name: arrays[f"{name}{i}"] for name in names}) for i, track in enumerate(tracks)]
         tracks = self.encoder.tracks(video, tracks)
         write_entry(entry, {f"{name}{i}": getattr(track, name) for i, track in enumerate(tracks) for name in names})
@@ -61,20 +64,30 @@ def cache_entry(fingerprint: str, key: str) -> Path:
 
 
 def read_entry(path: Path) -> dict[str, Any]:
-    """Empty if it is absent or damaged; either way it is computed again."""
-    with contextlib.suppress(InputError):
+    """Empty if it is absent, damaged or unreadable, and so must be computed again."""
+    with contextlib.suppress(InputError, OSError):
         return read_arrays(path)
     return {}
 
 
 def write_entry(path: Path, arrays: dict[str, Any]) -> None:
-    with writing(path) as file:
-        np.savez(file, **arrays)
+    """A cache that is read-only or full costs only time."""
+    try:
+        with writing(path) as file:
+            np.savez(file, **arrays)
+    except OSError as error:
+        _say_not_kept(cache_root(), error.strerror)
+
+
+@cache
+def _say_not_kept(root: Path, cause: str) -> None:
+    log.warning(f"{root}: {cause}, so new features are not kept. JAXVRD_CACHE can name another folder for the cache.")
 
 
 def on_disk(parts: Iterable[np.ndarray]) -> np.ndarray:
     """Joins arrays [n, D] in a nameless file of the cache, mapped into memory: a large dataset's outgrow it."""
-    with tempfile.TemporaryFile(dir=cache_folder("features")) as file:
+    folder = cache_folder("features")
+    with tempfile.TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None) as file:
         width = 0
         for part in parts:
             width = part.shape[1] if len(part) else width

@@ -1,11 +1,15 @@
+import os
 import shutil
 import socket
+import subprocess
+import sys
+import textwrap
 
 import numpy as np
 import pytest
 
 from jaxvrd.training.history import read_rows
-from tests.helpers import TINY, finish, load, parameters, start
+from tests.helpers import ROOT, TINY, finish, load, parameters, start
 
 
 def assert_close(workdir, reference):
@@ -16,13 +20,69 @@ def assert_close(workdir, reference):
     assert ours["protocol"] == theirs["protocol"] and ours["metrics"] == pytest.approx(theirs["metrics"])
 
 
-def two_hosts(*arguments):
+def free_address():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def two_hosts(*arguments):
+    address = free_address()
     return finish(
         *(start(*arguments, "--coordinator", address, "--num-processes", 2, "--process-id", host) for host in (0, 1))
     )
+
+
+def two_commands(body, status=0, **variables):
+    """Runs some lines as a command's body, in two processes of one job."""
+    program = f"""
+import sys, time, types, jax
+from pathlib import Path
+from jax.experimental import multihost_utils
+from jaxvrd import InputError, cli
+from jaxvrd.cli.options import add_hosts
+from jaxvrd.core import hosts
+def run(options):
+{textwrap.indent(textwrap.dedent(body), "    ")}
+sys.modules["jaxvrd.cli.train"] = types.SimpleNamespace(add_options=add_hosts, run=run)
+sys.exit(cli.main(["train", "--coordinator", "{free_address()}", "--num-processes=2", "--process-id", sys.argv[1]]))
+"""
+    options = {"cwd": ROOT, "env": os.environ | {"JAX_PLATFORMS": "cpu"} | variables, "text": True}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return finish(
+        *(subprocess.Popen([sys.executable, "-c", program, own], **options, **pipes) for own in "01"), status=status
+    )
+
+
+def test_no_collective_waits_for_the_leader_and_a_shared_host_splits_its_gpus(tmp_path):
+    body = f"""
+        prepared, collective = Path("{tmp_path}/prepared"), multihost_utils.process_allgather
+        multihost_utils.process_allgather = lambda value: prepared.stat() and collective(value)
+        hosts.by_leader(lambda: time.sleep(1) or prepared.touch())
+        print("GPUs", jax.config.values["jax_cuda_visible_devices"])
+    """
+    (first, said), (second, _) = two_commands(body, CUDA_VISIBLE_DEVICES="4,5,6,7")
+    assert "GPUs 0,1" in first and "GPUs 2,3" in second and "Running on 2 x cpu in 2 processes" in said
+
+
+@pytest.mark.parametrize(
+    ("failing", "error", "others", "status"),
+    [
+        (1, "InputError", "time.sleep(1000)", 2),
+        (0, "ZeroDivisionError", "multihost_utils.process_allgather(1)", 1),
+        (0, "InputError", "return", 2),
+    ],
+)
+def test_a_host_that_fails_ends_the_other_with_its_message(failing, error, others, status):
+    body = f"""
+        hosts.gather(0)
+        if jax.process_index() == {failing}:
+            raise {error}("the very cause")
+        {others}
+    """
+    errors = [error for _, error in two_commands(body, status)]
+    assert all("the very cause" in own for own in errors)
+    assert f"in process {failing}" in errors[1 - failing] and "Traceback" not in errors[1 - failing]
 
 
 def test_eight_devices_equal_one_and_checkpoints_move_both_ways(cli, image_run, tmp_path):
@@ -32,10 +92,12 @@ def test_eight_devices_equal_one_and_checkpoints_move_both_ways(cli, image_run, 
     assert_close(tmp_path, image_run)
 
 
-def test_two_hosts_equal_one_and_only_the_first_prints(image_run, tmp_path):
-    (first, _), (second, _) = two_hosts("train", *TINY, "eval_every=40", "--workdir", tmp_path)
-    assert "predicate/k=1" in first and "predicate/k=1" not in second
+def test_two_hosts_resume_and_equal_one_and_only_the_first_prints(cli, image_run, tmp_path):
+    cli("train", *TINY, "steps=20", "--workdir", tmp_path)
+    (first, said), (second, _) = two_hosts("train", *TINY, "eval_every=40", "--workdir", tmp_path)
+    assert "from step 20" in said and "predicate/k=1" in first and "predicate/k=1" not in second
     assert_close(tmp_path, image_run)
+    assert "damaged" not in cli("train", *TINY, "--workdir", tmp_path).err
 
 
 def test_a_sweep_is_the_same_on_eight_devices_and_on_two_hosts(cli, tmp_path):

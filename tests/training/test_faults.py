@@ -1,3 +1,5 @@
+import errno
+import itertools
 import shutil
 import signal
 import time
@@ -9,6 +11,7 @@ import pytest
 
 from jaxvrd import Config
 from jaxvrd.core.errors import TrainingError
+from jaxvrd.formats.seals import SEAL
 from jaxvrd.training import checkpoints
 from jaxvrd.training.loop import fit
 from jaxvrd.training.stage import Stage
@@ -25,6 +28,21 @@ def wait_for(path, process):
     while not path.exists():
         assert process.poll() is None, process.communicate()
         time.sleep(0.002)
+
+
+def fall(workdir, steps, start=6.5):
+    """Trains one number, which falls by 1 a step. Below 0 its loss is NaN."""
+
+    def loss(params, earlier, batch, key):
+        return {"falling": params["x"] + 0 * jnp.sqrt(params["x"]) + 0 * batch.sum()}
+
+    examples = 2, lambda rng, count: np.ones(count), lambda rows: rows
+    stage = Stage("fall", steps, *examples, lambda *_: {"x": jnp.float32(start)}, loss, optax.sgd(1))
+    return fit([stage], Config(checkpoint_every=3), Workdir(workdir))["fall"]["x"]
+
+
+def saved(workdir):
+    return sorted(path.name for path in (workdir / "checkpoints/fall").iterdir())
 
 
 def test_more_steps_equal_an_unbroken_run(cli, image_run, tmp_path):
@@ -68,19 +86,83 @@ def test_a_damaged_newest_checkpoint_is_set_aside(damage, cli, image_run, tmp_pa
     assert list((workdir / "checkpoints/head").glob("damaged-60*"))
 
 
-def test_a_full_disk_is_one_message_and_loses_nothing(cli, image_run, tmp_path, monkeypatch):
-    def no_space(*_, **__):
-        raise ValueError("RESOURCE_EXHAUSTED: No space left on device [os_error_code='28']")
+@pytest.mark.parametrize("cause", ["No space left on device", "Input/output error"])
+def test_a_failed_save_names_its_cause_and_loses_nothing(cause, tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise ValueError(f"Error writing local file: {cause} [source locations='a.cc:1']")
 
-    cli("train", *TINY, "steps=30", "--workdir", tmp_path)
+    fall(tmp_path, 3)
+    with monkeypatch.context() as patch, pytest.raises(TrainingError, match=rf"{cause}\)\. Earlier ones are") as raised:
+        patch.setattr(checkpoints.ocp, "save", fail)
+        fall(tmp_path, 6)
+    assert ("Free some space" in str(raised.value)) == ("space" in cause)
+    assert saved(tmp_path) == ["3"] and fall(tmp_path, 6) == 0.5
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+@pytest.mark.parametrize("fault", [MemoryError(), OSError(errno.EIO, "Input/output error"), ValueError("UNAVAILABLE")])
+def test_a_passing_fault_sets_no_checkpoint_aside(fault, sealed, tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise fault
+
+    fall(tmp_path, 6)
+    for path in () if sealed else list(tmp_path.rglob(SEAL)):
+        path.unlink()
+    with monkeypatch.context() as patch, pytest.raises(TrainingError, match="Nothing was changed"):
+        patch.setattr(checkpoints.ocp, "load", fail)
+        fall(tmp_path, 6)
+    assert saved(tmp_path) == ["3", "6"]
+
+
+def test_damage_to_any_file_of_a_checkpoint_is_survived(tmp_path):
+    fall(tmp_path / "whole", 6)
+    files = [path for path in (tmp_path / "whole/checkpoints/fall/6").rglob("*") if path.is_file()]
+    set_aside = 0
+    for number, (file, removed) in enumerate(itertools.product(files, (False, True))):
+        workdir = shutil.copytree(tmp_path / "whole", tmp_path / str(number))
+        own = workdir / file.relative_to(tmp_path / "whole")
+        own.unlink() if removed else own.write_bytes(own.read_bytes()[:9])
+        assert fall(workdir, 6) == 0.5
+        set_aside += len(saved(workdir)) - 2
+    assert set_aside >= 4  # some of the files are never read
+
+
+def test_damage_to_a_checkpoint_without_a_seal_is_proven_by_its_checksums(tmp_path):
+    fall(tmp_path, 6)
+    (tmp_path / "checkpoints/fall/6" / SEAL).unlink()
+    for file in (tmp_path / "checkpoints/fall/6").rglob("d/*"):
+        file.write_bytes(bytes(file.stat().st_size))
+    assert fall(tmp_path, 6) == 0.5 and saved(tmp_path)[-1].startswith("damaged-6")
+
+
+def test_brackets_in_a_workdirs_path_are_no_pattern(tmp_path):
+    workdir = tmp_path / "lr[1] *?"
+    fall(workdir, 3)
+    (workdir / "checkpoints/fall/6.orbax-checkpoint-tmp").mkdir()
+    assert fall(workdir, 6, start=100) == 0.5 and saved(workdir) == ["3", "6"]
+
+
+def test_a_longer_run_that_stops_leaves_the_model_and_the_ways_back_and_on(cli, image_run, tmp_path, monkeypatch):
+    workdir, save = shutil.copytree(image_run, tmp_path / "run"), checkpoints.Checkpoints.save
+
+    def finished():
+        return [(workdir / name).read_bytes() for name in ("config.json", "model.safetensors", "metrics.json")]
+
+    def save_and_stop(self, step, state):
+        save(self, step, state)
+        if step == 120:
+            raise KeyboardInterrupt
+
+    before = finished()
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints.ocp, "save", no_space)
-        assert (
-            "No space left on device). Earlier ones are kept"
-            in cli("train", *TINY, "--workdir", tmp_path, status=1).err
-        )
-    cli("train", *TINY, "--workdir", tmp_path)
-    assert_same_run(tmp_path, image_run)
+        patch.setattr(checkpoints.Checkpoints, "save", save_and_stop)
+        cli("train", *TINY, "steps=200", "--workdir", workdir, status=130)
+    assert finished() == before
+    assert "(60, 100, 120)" in cli("train", *TINY, "steps=70", "--workdir", workdir, status=2).err
+    cli("train", *TINY, "--workdir", workdir)
+    assert finished() == before
+    assert "from step 120" in cli("train", *TINY, "steps=121", "--workdir", workdir).err
+    assert load(workdir / "config.json")["settings"]["steps"] == 121 and finished()[1] != before[1]
 
 
 def test_a_second_run_is_kept_out(cli, image_run):
@@ -89,22 +171,9 @@ def test_a_second_run_is_kept_out(cli, image_run):
 
 
 def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
-    def loss(params, earlier, batch, key):
-        return {"falling": params["x"] + 0 * jnp.sqrt(params["x"]) + 0 * batch.sum()}
-
-    stage = Stage(
-        "fall",
-        20,
-        2,
-        lambda rng, count: np.ones(count),
-        lambda rows: rows,
-        lambda *_: {"x": jnp.float32(6.5)},
-        loss,
-        optax.sgd(1),
-    )
     with pytest.raises(TrainingError, match="NaN or infinite at step 8"):
-        fit([stage], Config(checkpoint_every=3), Workdir(tmp_path))
-    assert checkpoints.Checkpoints(Workdir(tmp_path).checkpoints / "fall").steps() == [3, 6]
+        fall(tmp_path, 20)
+    assert saved(tmp_path) == ["3", "6"] and fall(tmp_path, 3) == 3.5
 
 
 @pytest.mark.parametrize("change", ["learning_rate=0.5", "steps=50", "holdout=true"])

@@ -1,0 +1,80 @@
+"""What a process's options and environment say of its job, and of its share of the GPUs. All here is pure."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from jaxvrd.core.errors import require
+
+_GPU_LISTS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+
+
+class HostOptions(NamedTuple):
+    coordinator: str | None = None
+    num_processes: int | None = None
+    process_id: int | None = None
+    distributed: bool = False
+
+
+def job_arguments(options: HostOptions, variables: Mapping[str, str]) -> dict[str, Any] | None:
+    """The arguments of `jax.distributed.initialize`; None for a process that runs alone."""
+    given = [option is not None for option in options[:3]]
+    require(all(given) or not any(given), "Give --coordinator, --num-processes and --process-id together.")
+    # Under Slurm, JAX would pick the GPU numbered SLURM_LOCALID. An empty list leaves the choice to `own_gpus`.
+    arguments: dict[str, Any] = {"local_device_ids": None if variables.get("JAX_LOCAL_DEVICE_IDS") else []}
+    if address := options.coordinator:
+        require(re.fullmatch(r".+:\d+", address), f"--coordinator must be HOST:PORT, not {address!r}.")
+        numbered = options.process_id in range(options.num_processes or 0)
+        require(numbered, "--process-id counts from 0, and must be less than --num-processes.")
+        return arguments | {
+            "coordinator_address": address,
+            "num_processes": options.num_processes,
+            "process_id": options.process_id,
+            "cluster_detection_method": "deactivate",
+            "coordinator_bind_address": address if address.startswith(("127.", "localhost:", "[::1]")) else None,
+        }
+    # SLURM_NTASKS counts the whole allocation's tasks, also in a batch script that runs alone.
+    if (tasks := int(variables.get("SLURM_STEP_NUM_TASKS") or 1)) > 1:
+        return arguments | {"num_processes": tasks, "cluster_detection_method": "slurm"}
+    return arguments if options.distributed or _may_be_tpu_pod(variables) else None
+
+
+def _may_be_tpu_pod(variables: Mapping[str, str]) -> bool:
+    on_tpu = "TPU_ML_PLATFORM" in variables  # JAX sets it on import, where it finds TPU chips
+    if not on_tpu or "tpu" not in (variables.get("JAX_PLATFORMS") or "tpu"):
+        return False
+    if int(variables.get("MEGASCALE_NUM_SLICES") or 1) > 1:
+        return True
+    if (variables.get("TPU_PROCESS_BOUNDS") or variables.get("TPU_HOST_BOUNDS")) == "1,1,1":
+        return False
+    if workers := variables.get("TPU_PROCESS_ADDRESSES") or variables.get("TPU_WORKER_HOSTNAMES"):
+        return "," in workers
+    return "TPU_SKIP_MDS_QUERY" not in variables  # only the machine's metadata can tell, and JAX will ask
+
+
+class GpuView(NamedTuple):
+    """The GPUs that one process sees. Processes with equal views see the same ones, unless they are `reserved`."""
+
+    host: str
+    listed: str  # by the variables that hide the others
+    visible: int
+    reserved: bool  # Slurm gave them to this task alone, and may number each task's from 0
+
+
+def gpu_view(variables: Mapping[str, str], host: str, installed: int) -> GpuView:
+    """`installed` counts the host's GPUs, which a process sees unless a variable lists some."""
+    listed = next((variables[name] for name in _GPU_LISTS if name in variables), None)
+    visible = installed if listed is None else len([name for name in listed.split(",") if name not in ("", "-1")])
+    # Such as SLURM_GPUS_PER_TASK=a100:2, or SLURM_TRES_PER_TASK=cpu=8,gres/gpu=2.
+    asked = f"gpu:{variables.get('SLURM_GPUS_PER_TASK', '')},{variables.get('SLURM_TRES_PER_TASK', '')}"
+    reserved = str(visible) in re.findall(r"gpu[^,]*[:=](\d+)(?:,|$)", asked)
+    return GpuView(host, f"{listed} of {variables.get('NVIDIA_VISIBLE_DEVICES')}", visible, reserved)
+
+
+def own_gpus(views: Sequence[GpuView], process: int) -> list[int]:
+    """Which of the GPUs that it sees a process opens, from all processes' views. Those that share some split them."""
+    view = views[process]
+    if view.reserved or not view.visible:
+        return list(range(view.visible))
+    rank, each = views[:process].count(view), max(view.visible // views.count(view), 1)
+    return [(rank * each + offset) % view.visible for offset in range(each)]
