@@ -13,9 +13,11 @@ from safetensors import SafetensorError, safe_open
 from jaxvrd.core.cache import cache_folder
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.outputs import require_not_output
 from jaxvrd.formats.files import PathLike, reading, writing
 
 _WEIGHTS = "model.safetensors"
+_DAMAGE = SafetensorError, KeyError, TypeError, IndexError  # the last three from an unknown type, or clashing names
 
 
 def write_weights(path: PathLike, params: dict[str, Any]) -> None:
@@ -30,7 +32,7 @@ def read_weights(path: PathLike) -> dict[str, Any]:
     with reading(path) as file:
         try:
             return unflatten_dict(safetensors.numpy.load(file.read()), sep="/")
-        except SafetensorError as error:
+        except _DAMAGE as error:
             raise InputError(f"{path}: damaged ({error}). Run train again to rewrite it from the checkpoint.") from None
 
 
@@ -49,6 +51,7 @@ class Published:
         fetch([self], folder)
         path = self.find(name, folder)
         assert path is not None
+        require_not_output(path)
         return path
 
     def tensors(self, prefixes: Mapping[str, str], folder: str = "") -> dict[str, np.ndarray]:
@@ -59,7 +62,7 @@ class Published:
                 found = {name: next((key for key in prefixes if name.startswith(key)), None) for name in file.keys()}  # noqa: SIM118
                 require(set(found.values()) >= set(prefixes), f"{path}: not the weights of {self.repository}.")
                 return {
-                    prefixes[key] + name.removeprefix(key): file.get_tensor(name)
+                    prefixes[key] + name.removeprefix(key): _single(file.get_tensor(name))
                     for name, key in found.items()
                     if key is not None
                 }
@@ -78,6 +81,11 @@ class Published:
 
     def missing(self, folder: str) -> list[str]:
         return [name for name in (*self.files, _WEIGHTS) if not self.find(name, folder)]
+
+
+def _single(tensor: np.ndarray) -> np.ndarray:
+    """Weights are often shared in half precision, and the networks compute in single."""
+    return tensor.astype(np.float32) if tensor.dtype.name in ("float16", "bfloat16") else tensor
 
 
 def fetch(models: Iterable[Published], folder: str = "") -> None:

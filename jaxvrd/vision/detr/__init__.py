@@ -1,1 +1,1 @@
-"""DETR with ResNet-50: the model and its weights."""
+"""DETR with a ResNet: the model and its weights."""

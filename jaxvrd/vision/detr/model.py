@@ -1,4 +1,4 @@
-"""DETR with ResNet-50 (Carion et al., ECCV 2020), for inference. Batch norms are folded into the convolutions."""
+"""DETR with a ResNet (Carion et al., ECCV 2020), for inference. Batch norms are folded into the convolutions."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

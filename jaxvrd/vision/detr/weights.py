@@ -1,4 +1,4 @@
-"""The weights of `facebook/detr-resnet-50`, converted to `Detr`'s parameters."""
+"""The weights of `facebook/detr-resnet-50`, or of one with a deeper ResNet or other classes, as `Detr`'s."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ import numpy as np
 from flax.traverse_util import unflatten_dict
 
 from jaxvrd.core.arrays import Array, Params
-from jaxvrd.core.errors import located
+from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.formats.files import read_json
 from jaxvrd.formats.weights import Published
 from jaxvrd.vision.backbones import FeatureMap
@@ -20,6 +20,16 @@ from jaxvrd.vision.network import NetworkDetector, Scaling
 DETR = Published("DETR", "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", 167, ("config.json",))
 _DUPLICATE_IOU = 0.65  # DETR has no suppression of its own, and now and then finds an object twice
 _NEVER_BOXED = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)  # COCO names these, such as `hat`, but has no box of any
+_COCO_IDS = 91
+_SUPPORTED = "Give weights in the form of facebook/detr-resnet-50 or facebook/detr-resnet-101."
+# What the weights' shapes do not show, by its key in config.json.
+_FIXED = {
+    "dilation": False,
+    "position_embedding_type": "sine",
+    "activation_function": "relu",
+    "encoder_attention_heads": DetrConfig.heads,
+    "decoder_attention_heads": DetrConfig.heads,
+}
 _BACKBONE = "model.backbone.conv_encoder.model."
 _RENAMED = (
     (r"^model\.(en|de)coder\.layers\.", r"\1coder_"),
@@ -32,18 +42,55 @@ _RENAMED = (
 
 def load_detr(weights: str = "") -> NetworkDetector:
     """DETR, read from a folder or downloaded. It sees images at a shorter side of 800, and was trained from 480."""
-    params = detr_params(DETR.tensors({"model.": "model.", "class_": "class_", "bbox_": "bbox_"}, weights))
     path = DETR.file("config.json", weights)
+    config = read_json(path)
     with located(path):
-        names = read_json(path)["id2label"]
-        count = len(params["classifier"]["bias"]) - 1
-        classes = tuple("N/A" if index in _NEVER_BOXED else names[str(index)] for index in range(count))
+        for key, value in _FIXED.items():
+            require(
+                config.get(key, value) == value, f"DETR with {key} = {config.get(key)} is not supported. {_SUPPORTED}"
+            )
+    params = _read_params(weights)
+    with located(path):
+        names = [config["id2label"][str(index)] for index in range(_config(params).classes)]
+    of_coco = len(names) == _COCO_IDS and names[1] == "person"
+    classes = tuple("N/A" if of_coco and index in _NEVER_BOXED else name for index, name in enumerate(names))
     return NetworkDetector(_forward, params, STRIDE, Scaling(800, 1333), classes, nms=_DUPLICATE_IOU, resizable=True)
+
+
+def _read_params(weights: str) -> Params:
+    """Flax would pass over the layers that the model lacks, so the two are compared."""
+    tensors = DETR.tensors({"model.": "model.", "class_": "class_", "bbox_": "bbox_"}, weights)
+    fault = f"{DETR.file('model.safetensors', weights)}: not the layers of a DETR that is supported. {_SUPPORTED}"
+    try:
+        params = detr_params(tensors)
+        model = Detr(_config(params))
+    except (KeyError, ValueError):
+        raise InputError(fault) from None
+    if weights:  # the download is known to fit, and tracing takes a second
+        inputs = np.zeros((1, STRIDE, STRIDE, 3), np.uint8), np.full((1, 2), STRIDE)
+        wanted = jax.eval_shape(model.init, jax.random.key(0), *inputs)["params"]
+        require(jax.tree.map(np.shape, wanted) == jax.tree.map(np.shape, params), fault)
+    return params
+
+
+def _config(params: Params) -> DetrConfig:
+    """As the parameters' names and shapes give it."""
+    backbone = params["backbone"]
+    queries, width = params["queries"].shape
+    return DetrConfig(
+        classes=len(params["classifier"]["bias"]) - 1,
+        blocks=tuple(sum(bool(re.fullmatch(rf"layer{n}_\d+_conv1", name)) for name in backbone) for n in (1, 2, 3, 4)),
+        stem=len(backbone["conv1"]["bias"]),
+        width=width,
+        hidden=len(params["encoder_0"]["fc1"]["bias"]),
+        layers=sum(name.startswith("encoder_") for name in params),
+        queries=queries,
+    )
 
 
 @jax.jit
 def _forward(params: Params, images: Array, sizes: Array) -> tuple[PaddedDetections, FeatureMap]:
-    model = Detr(DetrConfig(classes=len(params["classifier"]["bias"]) - 1), isolated=True)
+    model = Detr(_config(params), isolated=True)
     output: Any = model.apply({"params": params}, images, sizes)
     return to_detections(output, sizes), output.features
 
