@@ -50,6 +50,7 @@ def add_options(parser: ArgumentParser) -> None:
         "--tracks", metavar="FILE", help="your own tracks: MOT text with ids, or the JSON of `jaxvrd track`"
     )
     add_detector(boxes)
+    parser.add_argument("--coco-index", metavar="FILE", help="the images and categories of a bare list of COCO results")
     parser.add_argument(
         "--weights", default="", metavar="DIR", help="the pretrained networks' files, in place of a download"
     )
@@ -69,8 +70,9 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     require(not (options.detections and options.classes), "--detections names its own classes. Drop --classes.")
+    require(options.detections or not options.coco_index, "--coco-index is for --detections.")
     classes, predicates = read_names(options.classes), read_names(options.predicates)
-    given = GivenObjects(options.detections, options.tracks, classes)
+    given = GivenObjects(options.detections, options.tracks, classes, options.coco_index)
     detector = RelationDetector(
         options.model,
         options.detector,
@@ -79,14 +81,16 @@ def run(options: Namespace) -> int:
         classes=() if options.tracks else classes,
         predicates=predicates,
     )
-    folder, inputs = ResultsFolder(options.output), gather_inputs(options.media, options.folders)
+    folder = ResultsFolder(options.output)
+    inputs = gather_inputs(options.media, "frames" if options.tracks and options.folders == "auto" else options.folders)
     objects = given.read(inputs)
     if options.label_studio:
         check_destination(folder, options.label_studio)
         require(not all(map(is_video, inputs)), "--label-studio is for pictures, and these are all videos.")
     if any(path.exists() for path in inputs):
         # If the networks cannot be loaded, that is one error and not one for each input.
-        detector.perception.prepare(given.labels(objects))
+        labels = {label for own in objects if own for label in own.labels}
+        detector.perception.prepare(labels if given.path else None)
     results: list[Result] = []
     with folder.adding():
         try:

@@ -7,18 +7,37 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+import av
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+import pi_heif
+from PIL import ExifTags, Image, ImageOps, ImageSequence
 
 from jaxvrd.core import limits
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.formats.files import PathLike, composed, digest, file_digest, visible_files, writing
+from jaxvrd.formats.tones import to_8_bits, to_sdr
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif", ".jfif")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".jp2"),
+    *(".avif", ".heic", ".heif", ".hif"),
+)
+_ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")  # in other formats, further frames are pages, layers or previews
+_BRIEFEST, _USUAL_DELAY = 10, 100  # milliseconds; browsers show a frame with no longer a delay for the usual one
+_UNSIGNED = (1,)  # a TIFF's SampleFormat
 _LISTED = 20
+pi_heif.register_heif_opener()
 # `limits.PIXELS` is checked instead. Catching the warning at each read would not be safe in threads.
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+class ImageHeader(NamedTuple):
+    format: str  # as Pillow names it
+    size: tuple[int, int]  # the stored width and height
+    from_camera: bool
+    animated: bool
+    pages: int
 
 
 class ImageSource:
@@ -48,41 +67,80 @@ class ImageSource:
             raise InputError("This needs the image itself, and got None.")
         if isinstance(content, PathLike | bytes):
             return read_image(content)
-        return _rgb(ImageOps.exif_transpose(content)) if isinstance(content, Image.Image) else as_image(content)
+        return _upright_rgb(content) if isinstance(content, Image.Image) else as_image(content)
 
 
 @contextmanager
 def _opened(file: PathLike | bytes) -> Iterator[Image.Image]:
     with located("the bytes" if isinstance(file, bytes) else file):
         try:
-            with Image.open(io.BytesIO(file) if isinstance(file, bytes) else file) as image:
+            require(isinstance(file, bytes) or Path(file).is_file(), "no such file. Check the path.")
+            with Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, formats=_formats(file)) as image:
                 limits.PIXELS.check(image.width * image.height)
                 yield image
+        except (InputError, MemoryError):
+            raise
         except Image.DecompressionBombError:
             raise InputError(f"past the limit of {limits.PIXELS.most:,} pixels. {limits.PIXELS.advice}") from None
-        except FileNotFoundError:
-            raise InputError("no such file. Check the path.") from None
-        except (OSError, SyntaxError) as error:
+        except PermissionError as error:
+            raise InputError(f"unreadable ({error.strerror}). Check its permissions.") from None
+        except Exception as error:  # the decoders' errors share no base class
             cause = "not an image in a known format" if isinstance(error, Image.UnidentifiedImageError) else error
             raise InputError(f"unreadable ({cause}). Save it again as JPEG or PNG.") from None
+
+
+def _formats(file: PathLike | bytes) -> list[str]:
+    """Pillow knows MPEG but cannot decode it, and runs EPS as a program. Videos pass for TGA, which is unsigned."""
+    Image.init()
+    named_tga = not isinstance(file, bytes) and Path(file).suffix.lower() == ".tga"
+    return [name for name in Image.ID if name not in ("MPEG", "EPS") and (name != "TGA" or named_tga)]
 
 
 def read_image(file: PathLike | bytes) -> np.ndarray:
     """[H, W, 3] from a path or a file's bytes."""
     with _opened(file) as image:
-        return _rgb(ImageOps.exif_transpose(image))
+        # A camera's raw file starts as a TIFF, whose first page is a small preview.
+        preview = image.format == "TIFF" and image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1
+        require(not preview, "only its preview can be read, as in a camera's raw file. Export it as JPEG or PNG.")
+        if image.mode == "RGB" and any("RGB;16" in str(tile.args) for tile in getattr(image, "tile", ())):
+            return _deep_colour(image, file)
+        return _upright_rgb(image)
 
 
-def require_image(path: PathLike) -> None:
+def _deep_colour(image: Image.Image, file: PathLike | bytes) -> np.ndarray:
+    """Pillow keeps the high byte of 16-bit colour. Where that leaves little, FFmpeg reads the whole samples."""
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)  # loading a TIFF drops it
+    if np.ptp(np.asarray(image)) < 128:
+        content = io.BytesIO(file if isinstance(file, bytes) else Path(file).read_bytes())
+        with av.open(content, "r", f"{image.format}_pipe".lower(), metadata_errors="replace") as container:
+            image = Image.fromarray(to_8_bits(next(container.decode(video=0)).to_ndarray(format="rgb48le")))
+        image.getexif()[ExifTags.Base.Orientation] = orientation
+    return _upright_rgb(image)
+
+
+def read_animation(file: PathLike | bytes) -> Iterator[tuple[np.ndarray, float]]:
+    """Each frame [H, W, 3] of a GIF or an animated PNG, WebP or AVIF, with the seconds for which it is shown."""
+    with _opened(file) as image:
+        for frame in ImageSequence.Iterator(image):
+            limits.PIXELS.check(frame.width * frame.height)
+            pixels, delay = _upright_rgb(frame), frame.info.get("duration", 0)
+            yield pixels, (delay if delay > _BRIEFEST else _USUAL_DELAY) / 1000
+
+
+def read_header(file: PathLike | bytes) -> ImageHeader:
     """Refuses a file that does not start as an image."""
-    with _opened(path):
-        pass
+    with _opened(file) as image:
+        animated = image.format in _ANIMATED and getattr(image, "is_animated", False)
+        pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        # For a PNG, `getexif` would decode the pixels to look behind them.
+        from_camera = (image.format != "PNG" or "exif" in image.info) and ExifTags.Base.Make in image.getexif()
+        return ImageHeader(str(image.format), image.size, from_camera, animated, pages)
 
 
-def peek(file: PathLike | bytes) -> tuple[tuple[int, int], bool] | None:
-    """An image's size and whether a camera signed it; None if it is unreadable."""
-    with suppress(InputError), _opened(file) as image:
-        return image.size, ExifTags.Base.Make in image.getexif()
+def peek(file: PathLike | bytes) -> ImageHeader | None:
+    """None if it is unreadable, or no image."""
+    with suppress(InputError):
+        return read_header(file)
     return None
 
 
@@ -97,9 +155,18 @@ def as_image(array: np.ndarray) -> np.ndarray:
     return array if array.shape[2:] == (3,) else _rgb(Image.fromarray(array))
 
 
+def _upright_rgb(image: Image.Image) -> np.ndarray:
+    upright = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # grey of 16 or 32 bits, which `convert` would clip
+        samples = np.asarray(upright)
+        tags = getattr(image, "tag_v2", None)
+        if samples.dtype == np.int32 and tags and tags.get(ExifTags.Base.SampleFormat, _UNSIGNED) == _UNSIGNED:
+            samples = samples.view(np.uint32)  # Pillow has no such mode
+        upright = Image.fromarray(to_8_bits(samples))
+    return to_sdr(_rgb(upright), image.info.get("nclx_profile", {}).get("transfer_characteristics", 0))
+
+
 def _rgb(image: Image.Image) -> np.ndarray:
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return np.asarray(image.convert("RGB"))
@@ -146,7 +213,7 @@ def unreadable(paths: Iterable[Path]) -> list[str]:
     return faults
 
 
-def report_media(folder: Path, faults: list[str], advice: str) -> None:
+def report_media(folder: Path, faults: list[str], advice: str, wrong: str = "are missing or unreadable") -> None:
     faults = sorted(faults, key=lambda fault: fault.endswith("missing"))
     listed = "\n  ".join(faults[:_LISTED] + ([f"and {len(faults) - _LISTED:,} more"] if len(faults) > _LISTED else []))
-    require(not faults, f"{len(faults):,} files under {folder} are missing or unreadable:\n  {listed}\n{advice}")
+    require(not faults, f"{len(faults):,} files under {folder} {wrong}:\n  {listed}\n{advice}")

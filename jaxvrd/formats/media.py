@@ -1,6 +1,7 @@
 """Every form in which a caller may hand over an image or a video."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -8,18 +9,47 @@ import jax
 import numpy as np
 from PIL import Image
 
+from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError
-from jaxvrd.formats import videos
+from jaxvrd.formats import containers, images, videos
 from jaxvrd.formats.files import PathLike
-from jaxvrd.formats.images import ImageSource, as_image, peek, require_image
+from jaxvrd.formats.images import ImageSource, as_image, peek, read_header
 from jaxvrd.formats.videos import VideoSource
 
 Media: TypeAlias = PathLike | bytes | Image.Image | np.ndarray | jax.Array | ImageSource | VideoSource | None
+_SIGNED_IMAGES = ("JPEG", "MPO", "PNG", "GIF", "WEBP", "AVIF", "HEIF")  # not TIFF, as which raw files start
+_COMPANIONS = (".thm", ".lrv", ".lrf", ".cr3")  # cameras' thumbnails, proxies and raw files, which pass for media
 
 
-def is_video(path: PathLike) -> bool:
-    """Whether a path names a video file or a folder of frames."""
-    return Path(path).is_dir() or Path(path).suffix.lower() in videos.SUFFIXES
+def is_video(file: PathLike | bytes) -> bool:
+    """Whether it is a video, an animated image or a folder of frames. The content decides, where it can be read."""
+    if not isinstance(file, bytes):
+        file = Path(file)
+        # Motion JPEG has no container, and starts as one picture does.
+        if file.is_dir() or file.suffix.lower() in (".mjpeg", ".mjpg"):
+            return True
+    if header := peek(file):
+        return header.animated
+    if isinstance(file, bytes) or file.suffix.lower() in videos.SUFFIXES:
+        return True
+    return _plays(file, signed_only=file.suffix.lower() in images.SUFFIXES)
+
+
+def is_media(path: Path) -> bool:
+    """Whether a file that is met in a folder is meant as a picture or a video, by its suffix or by its signature."""
+    if path.suffix.lower() in images.SUFFIXES + videos.SUFFIXES:
+        return True
+    if path.suffix.lower() in _COMPANIONS:
+        return False
+    header = peek(path)
+    return header.format in _SIGNED_IMAGES if header else _plays(path, signed_only=True)
+
+
+def _plays(path: Path, signed_only: bool) -> bool:
+    """HEIF and AVIF have the signature of an MP4, and one frame."""
+    with suppress(InputError), containers.opened(path, signed_only) as stream:
+        return stream.frames != 1
+    return False
 
 
 def open_media(media: Media, fps: float = videos.FOLDER_FPS) -> ImageSource | VideoSource:
@@ -29,10 +59,11 @@ def open_media(media: Media, fps: float = videos.FOLDER_FPS) -> ImageSource | Vi
     if isinstance(media, PathLike):
         if is_video(media):
             return VideoSource(media, fps)
-        require_image(media)
+        if (pages := read_header(media).pages) > 1:
+            log.warning(f"{media}: only the first of its {pages:,} pages is read. Save each as a file of its own.")
         return ImageSource(media)
     if isinstance(media, bytes | bytearray | memoryview):
-        return ImageSource(bytes(media)) if peek(bytes(media)) else VideoSource(bytes(media), fps)
+        return VideoSource(bytes(media), fps) if is_video(bytes(media)) else ImageSource(bytes(media))
     if media is None or isinstance(media, Image.Image):
         return ImageSource(media)
     if not hasattr(media, "__array__"):

@@ -1,6 +1,6 @@
 """One input's file in a results folder: its predictions in the benchmarks' form, and where they came from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +32,12 @@ class Origin:
     frames: int = 1
     senses: Mapping[str, str] = field(default_factory=dict)  # label: WordNet synset
 
+    def __post_init__(self) -> None:
+        texts = self.key, self.source, self.content, self.settings, *self.senses.values()
+        require(all(isinstance(text, str) for text in texts), "its origin has another value where text belongs.")
+        _require_numbers(self.size, 2)
+        _require_numbers([0 if self.seconds is None else self.seconds, self.frames], 2)
+
 
 class Object(NamedTuple):
     id: int
@@ -58,7 +64,7 @@ class Relation(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """A result as it is searched and shown. Thousands are read at a time, so nothing is checked twice."""
+    """A result as it is searched and shown. Thousands are read at a time, so only what is used is checked."""
 
     origin: Origin
     objects: list[Object]
@@ -80,7 +86,7 @@ def read_origin(path: Path) -> Origin:
                 head[key] = value
                 if key in ("origin", "results"):
                     break
-        except ijson.JSONError:
+        except (ijson.JSONError, UnicodeDecodeError):
             raise InputError("broken JSON.") from None
         return _origin(head)
 
@@ -120,16 +126,30 @@ def read_summary(path: Path) -> Summary:
         for record in content["results"][origin.key]:
             subject, predicate, object_ = parse_triplet(record)
             ends = end(record, subject, "subject"), end(record, object_, "object")
-            timing = record.get("seconds"), record.get("duration", (0, 1))
-            relations.append(Relation(ends[0], predicate, ends[1], float(record["score"]), *timing))
+            seconds, frames = record.get("seconds"), record.get("duration", (0, 1))
+            _require_numbers([record["score"], *frames], 3)
+            if seconds is not None:
+                _require_numbers(seconds, 2)
+            relations.append(Relation(ends[0], predicate, ends[1], float(record["score"]), seconds, frames))
     return Summary(origin, [*objects.values(), *unlisted.values()], relations)
 
 
 def _object(record: Mapping[str, Any]) -> Object:
-    frames, boxes = ([0], [record["box"]]) if "box" in record else (record["frames"], record["boxes"])
-    if len(frames) > 1:
-        rows = [*range(0, len(frames) - 1, _FRAMES_A_SAMPLE), len(frames) - 1]
-        frames, boxes = np.array(frames)[rows], np.array(boxes)[rows]
-    else:
-        frames, boxes = (np.array(frames), np.array(boxes)) if "frames" in record else (frames, boxes)
-    return Object(record["id"], record["label"], record["score"], frames, boxes)
+    require(isinstance(record["label"], str), "an object's label must be a name, in quotes.")
+    _require_numbers([record["id"], record["score"]], 2)
+    if "box" in record:
+        _require_numbers(record["box"], 4)
+        return Object(record["id"], record["label"], record["score"], [0], [record["box"]])
+    frames, boxes = record["frames"], record["boxes"]
+    require(len(frames) == len(boxes) > 0, "an object needs one box for each of its frames.")
+    rows = [*range(0, len(frames) - 1, _FRAMES_A_SAMPLE), len(frames) - 1]
+    frames, boxes = [frames[row] for row in rows], [boxes[row] for row in rows]
+    _require_numbers(frames, len(rows))
+    _require_numbers([side for box in boxes for side in box], 4 * len(rows))
+    return Object(record["id"], record["label"], record["score"], np.array(frames), np.reshape(boxes, (-1, 4)))
+
+
+def _require_numbers(values: Sequence[Any], count: int) -> None:
+    """`abs` refuses what is no number."""
+    if len(values) != count or max(map(abs, values)) >= 2**31:
+        raise InputError("it has a list of the wrong length, or a number out of range.")

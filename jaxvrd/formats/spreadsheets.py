@@ -6,15 +6,19 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 _FORMULA = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # and their full-width forms
+_CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n"}
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """Text that would be taken for a formula gets an apostrophe in front. None is an empty cell."""
+    """None is an empty cell."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
-    writer.writerows(
-        [f"'{cell}" if type(cell) is str and cell.lstrip().startswith(_FORMULA) else cell for cell in row]
-        for row in rows
-    )
+    writer.writerows([_as_text(cell) if type(cell) is str else cell for cell in row] for row in rows)
     return text.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """What would be taken for a formula gets an apostrophe in front. A terminal's control codes are spelled out."""
+    cell = cell if cell.isprintable() else cell.translate(_CONTROL_CODES)
+    return f"'{cell}" if cell.lstrip().startswith(_FORMULA) else cell

@@ -1,44 +1,36 @@
-"""Videos and folders of frames, streamed upright; and H.264 output."""
+"""Videos, animations and folders of frames, streamed as they are shown; and H.264 output."""
 
-import io
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import cache, cached_property, partial
+from itertools import accumulate
 from operator import length_hint
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
 import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from natsort import natsorted
 
 from jaxvrd.core import limits
+from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.formats import images
+from jaxvrd.formats.containers import Decoder, Header, read_header
+from jaxvrd.formats.display import THUMBNAIL, Display
 from jaxvrd.formats.files import PathLike, digest, file_digest, replacing, visible_files
 
 SUFFIXES = (
-    ".mp4",
-    ".mov",
-    ".m4v",
-    ".avi",
-    ".mkv",
-    ".webm",
-    ".mpg",
-    ".mpeg",
-    ".wmv",
-    ".flv",
-    ".ts",
-    ".mts",
-    ".3gp",
-    ".ogv",
+    *(".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".asf", ".flv", ".3gp", ".ogv"),
+    *(".ts", ".mts", ".m2ts", ".mxf", ".vob", ".dv", ".h264", ".h265", ".264", ".265", ".hevc", ".mjpeg", ".mjpg"),
 )
 FOLDER_FPS = 25.0
-_THUMBNAIL = 32
-_GREY = 640  # the longer side
+_LEAST_FPS, _MOST_FPS = 0.01, 1000  # the work grows with a video's seconds, and H.264 takes no higher rate
 _TICKS = 90_000  # a second, in the written video
+_BT709 = 1  # among colour matrices, primaries and transfers, as ITU-T H.273 numbers them
 
 
 class Frame(NamedTuple):
@@ -47,11 +39,6 @@ class Frame(NamedTuple):
     image: Callable[[], np.ndarray]  # most frames are skipped, so each is converted only when asked for
     thumbnail: Callable[[], np.ndarray]  # [32, 32, 3], in any fixed orientation
     grey: Callable[[], tuple[np.ndarray, float]]  # a small upright copy [h, w], and its scale
-
-
-class Header(NamedTuple):
-    fps: float
-    frames: int  # 0 if the file does not say
 
 
 class VideoSource:
@@ -64,6 +51,9 @@ class VideoSource:
     def __init__(self, content: PathLike | bytes | Iterable[Any], fps: float = FOLDER_FPS) -> None:
         self._content, self._given_fps = content, fps
         self.path = Path(content if isinstance(content, PathLike) else "the video")
+        self.square_pixels = True  # whether an anamorphic video is stretched, as a player stretches it
+        self.padded_to = 0  # `images_at` repeats the last frame up to this many
+        self.lost_until = 0  # once a damaged file has been read, the frames that it should have had
 
     @property
     def name(self) -> str:
@@ -74,18 +64,44 @@ class VideoSource:
     def header(self) -> Header:
         if self._stills is not None:
             header = Header(self._given_fps, length_hint(self._stills))
+        elif self._delays:
+            header = Header(round(len(self._delays) / sum(self._delays), 6), len(self._delays))
         else:
-            with self._opened() as (_, stream):
-                limits.PIXELS.check(stream.width * stream.height)
-                header = Header(float(stream.average_rate or stream.guessed_rate or self._given_fps), stream.frames)
+            with located(self.path):
+                header = read_header(self._file, self._given_fps)
         with located(self.path):
             limits.FRAMES.check(header.frames)
+            require(
+                header.fps >= _LEAST_FPS or self._stills is not None,
+                f"its frames are {1 / header.fps:,.0f} s apart, so its clock is damaged or it is a time lapse. "
+                "Save it again at a usual frame rate.",
+            )
         return header
+
+    @cached_property
+    def sizes(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The upright width and height as they are shown, and in stored pixels. They differ if it is anamorphic."""
+        if self._stills is not None or self._delays:
+            height, width, _ = next(self.frames()).image().shape
+            return (width, height), (width, height)
+        header = self.header
+        with located(self.path):
+            _, first = next(iter(Decoder(self._file, header)))
+            return Display(first, header.aspect, self.path).sizes
 
     @cached_property
     def fingerprint(self) -> str:
         """Of a file's or a folder's content."""
-        return digest([file_digest(file) for file in self._stills or [self.path]])
+        return digest([file_digest(file) for file in ([self.path] if self._stills is None else self._stills)])
+
+    @property
+    def frame_files(self) -> list[Path]:
+        """Those of a folder, in order; none for any other video."""
+        return self._stills if isinstance(self._content, PathLike) and self._stills else []
+
+    @property
+    def _file(self) -> Path | bytes:
+        return self._content if isinstance(self._content, bytes) else self.path
 
     @cached_property
     def _stills(self) -> Any:
@@ -93,67 +109,71 @@ class VideoSource:
             return self._content
         return _frame_files(self.path) if isinstance(self._content, PathLike) and self.path.is_dir() else None
 
-    @contextmanager
-    def _opened(self) -> Iterator[tuple[Any, Any]]:
-        with located(self.path):
-            if isinstance(self._content, bytes):
-                file: Any = io.BytesIO(self._content)
-            else:
-                require(self.path.is_file(), "no such file. Check the path.")
-                file = str(self.path.resolve())  # an absolute path is never taken for a protocol
-            try:
-                with av.open(file, "r", options={"protocol_whitelist": "file"}) as container:  # playlists stay local
-                    require(container.streams.video, "has no video stream.")
-                    yield container, container.streams.best("video")
-            except av.FFmpegError as error:
-                raise InputError(
-                    f"not a readable image or video ({error.strerror}). Save it again as MP4, JPEG or PNG."
-                ) from None
+    @cached_property
+    def _delays(self) -> list[float]:
+        """The seconds of each frame of an animated image; none for any other file."""
+        return [delay for _, delay in images.read_animation(self._file)] if _is_animation(self._file) else []
 
     def frames(self) -> Iterator[Frame]:
         fps = self.header.fps
         if self._stills is not None:
-            shape = None
-            for index, still in enumerate(self._stills):
-                shape = shape or _read_still(still).shape
-                image = cache(partial(_read_still, still, shape))
-                yield Frame(index, index / fps, image, partial(_shrunk, image), partial(_grey_still, image))
-            require(shape, f"{self.path}: holds no images or videos.")
-            return
-        with self._opened() as (container, stream):
-            stream.thread_type = "AUTO"
-            origin, second, index = None, -1 / fps, -1
-            for index, frame in enumerate(container.decode(stream)):
+            return self._still_frames((index / fps, still) for index, still in enumerate(self._stills))
+        if self._delays:
+            stills = (image for image, _ in images.read_animation(self._file))
+            return self._still_frames(zip(accumulate(self._delays, initial=0.0), stills, strict=False))
+        return self._decoded_frames()
+
+    def _still_frames(self, stills: Iterable[tuple[float, Any]]) -> Iterator[Frame]:
+        shape = None
+        for index, (second, still) in enumerate(stills):
+            if shape is None:
+                first = _read_still(still)
+                shape, display = first.shape, Display(av.VideoFrame.from_ndarray(first, "rgb24"), 1, self.path)
+            image = cache(partial(_read_still, still, shape))
+            yield Frame(index, second, image, partial(_shrunk, image), partial(_grey, display, image))
+        require(shape, f"{self.path}: holds no images or videos.")
+
+    def _decoded_frames(self) -> Iterator[Frame]:
+        with located(self.path):
+            decoder = Decoder(self._file, self.header)
+            for index, (second, frame) in enumerate(decoder):
                 limits.FRAMES.check(index)
                 if not index:
-                    size = stream.width, stream.height
-                origin = frame.time if origin is None else origin
-                stamped = None if frame.time is None else frame.time - origin
-                second = stamped if stamped is not None and stamped > second else second + 1 / fps
-                small = partial(
-                    frame.to_ndarray, width=_THUMBNAIL, height=_THUMBNAIL, format="rgb24", interpolation="AREA"
-                )
-                yield Frame(index, second, partial(_upright, frame, size), small, partial(_grey, frame, size))
-            require(index >= 0, "has no frames.")
+                    display = Display(frame, self.header.aspect if self.square_pixels else 1, self.path)
+                views = display.image, display.thumbnail, display.grey
+                yield Frame(index, second, *(partial(view, frame) for view in views))  # type: ignore[arg-type]
+            if decoder.damage and not self.lost_until:  # it is read again for drawing
+                self.lost_until = max(self.header.stated_frames, index + 1)
+                log.warning(f"{self.path}: {decoder.damage}")
 
     def images_at(self, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
         """The frames with these rising numbers."""
         remaining = set(indices)
-        for frame in self.frames() if remaining else ():
+        if not remaining:
+            return
+        for frame in self.frames():
             if frame.index in remaining:
                 remaining.remove(frame.index)
                 yield frame.index, frame.image()
                 if not remaining:
                     return
         require(
-            not remaining,
-            f"{self.path}: ends before frame {min(remaining, default=0)}, which its tracks reach. "
+            max(remaining) < self.padded_to,
+            f"{self.path}: ends before frame {min(remaining)}, which its tracks reach. "
             "Check that it is the right video.",
         )
+        yield from ((index, frame.image()) for index in sorted(remaining))
+
+
+def _is_animation(file: Path | bytes) -> bool:
+    header = images.peek(file)
+    return bool(header and header.animated)
 
 
 def _frame_files(folder: Path) -> list[Path]:
     files = natsorted(visible_files(folder, images.SUFFIXES), key=str)
+    if len({file.suffix for file in files}) > 1:  # such as a GIF that was made of the frames
+        files = [file for file in files if not _is_animation(file)]
     own = [file for file in files if file.parent == folder] or files
     folders = sorted({str(file.parent) for file in own})
     require(
@@ -172,24 +192,18 @@ def _read_still(still: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
     return image
 
 
+def thumbnail_of(image: np.ndarray) -> np.ndarray:
+    """[32, 32, 3]"""
+    step = max(min(image.shape[:2]) // (4 * THUMBNAIL), 1)
+    return images.resize(np.ascontiguousarray(image[::step, ::step]), THUMBNAIL, THUMBNAIL)
+
+
 def _shrunk(image: Callable[[], np.ndarray]) -> np.ndarray:
-    step = max(min(image().shape[:2]) // (4 * _THUMBNAIL), 1)
-    return images.resize(np.ascontiguousarray(image()[::step, ::step]), _THUMBNAIL, _THUMBNAIL)
+    return thumbnail_of(image())
 
 
-def _grey_still(image: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
-    return _grey(av.VideoFrame.from_ndarray(image(), "rgb24"), (image().shape[1], image().shape[0]))
-
-
-def _grey(frame: Any, size: tuple[int, int]) -> tuple[np.ndarray, float]:
-    scale = min(_GREY / max(size), 1)
-    return _upright(frame, (max(round(scale * size[0]), 1), max(round(scale * size[1]), 1)), "gray"), scale
-
-
-def _upright(frame: Any, size: tuple[int, int], pixels: str = "rgb24") -> np.ndarray:
-    """Phones store a video as the sensor saw it, with the rotation to show it at."""
-    image = frame.to_ndarray(format=pixels, width=size[0], height=size[1])
-    return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
+def _grey(display: Display, image: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
+    return display.grey(av.VideoFrame.from_ndarray(image(), "rgb24"))
 
 
 @contextmanager
@@ -197,13 +211,19 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
     """Yields write(image, second). Frames keep their times, so a variable rate survives."""
     with (
         replacing(path) as temporary,
-        av.open(str(temporary), "w", "mp4", options={"movflags": "faststart"}) as container,
+        # An absolute path is never taken for a protocol, as `out-19:44` would be.
+        av.open(str(Path(temporary).absolute()), "w", "mp4", options={"movflags": "faststart"}) as container,
     ):
         stream: Any = container.add_stream(
-            "libx264", Fraction(fps).limit_denominator(1001), {"preset": "veryfast", "crf": "24", "bf": "0"}
+            "libx264",
+            Fraction(min(fps, _MOST_FPS)).limit_denominator(1001),
+            {"preset": "veryfast", "crf": "24", "bf": "0"},
         )
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", Fraction(1, _TICKS)
-        last = -1
+        codec = stream.codec_context
+        codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+        codec.color_range = ColorRange.MPEG
+        last, reformatter = -1, VideoReformatter()
 
         def write(image: np.ndarray, second: float) -> None:
             nonlocal last
@@ -211,19 +231,35 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
                 image = np.pad(image, ((0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)), "edge")
             if last < 0:
                 stream.height, stream.width = image.shape[:2]
-            frame = av.VideoFrame.from_ndarray(image, "rgb24")
+            frame = reformatter.reformat(
+                av.VideoFrame.from_ndarray(image, "rgb24"),
+                format="yuv420p",
+                dst_colorspace=Colorspace.ITU709,
+                dst_color_range=ColorRange.MPEG,
+            )
             frame.pts = last = max(round(second * _TICKS), last + 1)
             frame.time_base = Fraction(1, _TICKS)
-            container.mux(stream.encode(frame))
+            try:
+                packets = stream.encode(frame)
+            except av.FFmpegError as error:
+                size = f"{frame.width} x {frame.height}"
+                raise InputError(
+                    f"{path}: H.264 cannot hold {size} pixels ({error.strerror}). Scale it down."
+                ) from None
+            container.mux(packets)
 
         yield write
         container.mux(stream.encode())
 
 
 def find_videos(folder: Path, names: Sequence[str], advice: str) -> dict[str, VideoSource]:
-    """Each id's video or folder of frames under `videos/`. All that are missing or unreadable are reported together."""
+    """Each id's video or folder of frames. All that are missing or unreadable are reported together.
+
+    They lie under `videos/`, or under `video/` as in VidOR's archives.
+    """
     found = defaultdict(set)
-    for file in visible_files(folder / "videos", SUFFIXES + images.SUFFIXES):
+    roots = [root for root in (folder / "videos", folder / "video") if root.is_dir()] or [folder / "videos"]
+    for file in (file for root in roots for file in visible_files(root, SUFFIXES + images.SUFFIXES)):
         source = file if file.suffix.lower() in SUFFIXES else file.parent
         found[source.stem if source is file else source.name].add(source)
     faults = [f"{name}: missing" for name in names if name not in found]
@@ -233,5 +269,5 @@ def find_videos(folder: Path, names: Sequence[str], advice: str) -> dict[str, Vi
             _ = video.header
         except InputError as error:
             faults.append(str(error))
-    images.report_media(folder / "videos", faults, advice)
+    images.report_media(roots[0], faults, advice)
     return sources

@@ -12,11 +12,11 @@ from jaxvrd.core.arrays import NONE, batched
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections, FrameDetections, Track
-from jaxvrd.core.records.checks import whole
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.videos import Frame, VideoSource
 from jaxvrd.inference.carry import BoxCarrier
 from jaxvrd.inference.config import DetectConfig
+from jaxvrd.inference.given import as_shown, check_keys, frame_numbers
 from jaxvrd.inference.perception import Perception
 from jaxvrd.inference.video_crops import VideoCrops
 from jaxvrd.tracking.clock import Clock
@@ -51,13 +51,14 @@ class VideoReader:
         self.unidentified = 0  # boxes that were given among others with ids, and had none
         self._given: dict[int, Detections] | None = None
         self._tracks: list[Track] | None = None
+        self._keys = list(objects) if isinstance(objects, Mapping) else []
         if isinstance(objects, Mapping):
             self._given = self._accept(objects)
         elif objects is not None:
             listed = isinstance(objects, Sequence) and all(isinstance(track, Track) for track in objects)
             require(listed, "A video's objects are {frame number: Detections}, or a list of Tracks.")
             require(len({track.id for track in objects}) == len(objects), "Two tracks have one id. Give each its own.")
-            self._tracks = perception.describe_tracks(source, objects)
+            self._tracks = perception.describe_tracks(source, as_shown(objects, source))
 
     def shots(self) -> Iterator[Iterator[int]]:
         """For each shot, the numbers of the frames that enter the log, as they do."""
@@ -67,9 +68,10 @@ class VideoReader:
         last = max([*(self._given or ()), *(track.end - 1 for track in self._tracks or ())], default=0)
         count = len(self.clock)
         require(
-            last < count,
+            last < max(count, self._source.lost_until),
             f"{self._source.path}: has {count} frames, but its objects need {last + 1}. Is it the right video?",
         )
+        check_keys(self._keys, self._source, count, self.clock.at(count))
 
     def _numbered(self) -> Iterator[tuple[int, Frame]]:
         """Every frame, with the number of its shot."""
@@ -137,8 +139,9 @@ class VideoReader:
 
     def _accept(self, objects: Mapping[int, Detections]) -> dict[int, Detections]:
         """The caller's frames, with an empty one in each long pause so that nothing is filled in across it."""
-        numbers = whole(list(objects), "frame numbers").tolist()
-        given = dict(zip(numbers, map(self._perception.accept, objects.values()), strict=True))
+        numbers = frame_numbers(objects)
+        scenes = as_shown([self._perception.accept(scene) for scene in objects.values()], self._source)
+        given = dict(zip(numbers, scenes, strict=True))
         pauses = np.diff(sorted(numbers))
         longest = max(_LONGEST_FILL * self._source.header.fps, 2 * np.median(pauses) if len(pauses) > 1 else 0, 1)
         return given | {before + 1: _NOTHING for before, after in pairwise(sorted(numbers)) if after - before > longest}

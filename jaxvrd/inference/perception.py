@@ -13,6 +13,7 @@ import numpy as np
 from jaxvrd.core.errors import require
 from jaxvrd.core.plugins import import_path, is_import_path
 from jaxvrd.core.records import Detections, Track, label_key
+from jaxvrd.core.records.checks import require_probabilities
 from jaxvrd.core.settings import override
 from jaxvrd.formats.files import PathLike, digest, file_digest, read_json
 from jaxvrd.formats.images import ImageSource
@@ -152,6 +153,7 @@ class Perception:
         known = isinstance(given, Detections) or hasattr(given, "xyxy")
         require(known, f"Give Detections(boxes, labels, scores) or supervision.Detections, not {type(given).__name__}.")
         objects = given if isinstance(given, Detections) else Detections.from_supervision(given)
+        require_probabilities(objects.scores)
         if objects.features is None or (self.encoder and self.encoder.fingerprint == objects.encoder):
             return objects
         return replace(objects, features=None, encoder="")
@@ -168,6 +170,7 @@ class Perception:
 
     def describe_tracks(self, video: VideoSource, tracks: Sequence[Track]) -> list[Track]:
         """The tracks as the model needs them: filled in, and with its features and no others."""
+        require_probabilities([track.score for track in tracks])
         if self.encoder is None:
             return [(track if track.features is None else replace(track, features=None)).filled() for track in tracks]
         lacking = [track for track in tracks if track.features is None]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,9 @@ from jaxvrd.core.geometry import centre, shared_area
 from jaxvrd.core.records import ImageRelations, VideoRelations
 from jaxvrd.formats.media import Media, open_media
 from jaxvrd.formats.videos import VideoSource
+from jaxvrd.report.fonts import font_for
 from jaxvrd.report.highlights import Edge, edges_of, highlights
+from jaxvrd.report.tables import printable
 
 _LONGEST_LABEL = 32
 _DARK = "#1c1c1c"
@@ -21,9 +22,9 @@ _DARK = "#1c1c1c"
 
 @lru_cache(maxsize=512)
 def _tag(text: str, colour: str, size: int) -> Image.Image:
-    font = ImageFont.truetype(str(files("matplotlib") / "mpl-data/fonts/ttf/DejaVuSans-Bold.ttf"), size)
-    text = " ".join(text.split())
+    text = printable(" ".join(text.split()))
     text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    font = ImageFont.truetype(font_for(text), size)
     tag = Image.new("RGB", (math.ceil(font.getlength(text) + 0.6 * size), round(1.4 * size)), colour)
     ImageDraw.Draw(tag).text((tag.width / 2, tag.height / 2), text, "white", font, "mm")
     return tag

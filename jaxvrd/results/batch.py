@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from jaxvrd.report.highlights import Edge, edges_of, highlights
 from jaxvrd.report.overlays import Painter
 from jaxvrd.report.page import SIGNATURE, Entry, render_page
 from jaxvrd.results.folder import ResultsFolder, Slot, as_text
-from jaxvrd.results.inputs import GivenObjects
+from jaxvrd.results.inputs import Given, GivenObjects
 from jaxvrd.results.table import MIN_SCORE, Row, rows_of
 
 REPORT, TABLE = "report.html", "relations.csv"
@@ -42,7 +42,7 @@ class Result(NamedTuple):
 def detect_files(
     detector: RelationDetector,
     paths: Sequence[Path],
-    objects: Sequence[Any],
+    objects: Sequence[Given | None],
     given: GivenObjects,
     folder: ResultsFolder,
 ) -> Iterator[Result]:
@@ -51,7 +51,7 @@ def detect_files(
     for path, own in zip(paths, objects, strict=True):
         try:
             require(own is not None or not given.path, f"{path}: {given.path} has no entry of this name.")
-            yield _process(detector, path, own, folder, digest(settings, given.fingerprint(own)))
+            yield _process(detector, path, own, folder, digest(settings, own and own.fingerprint))
         except InputError as error:
             yield Result(path, error=str(error) if str(path) in str(error) else f"{path}: {error}")
 
@@ -70,19 +70,27 @@ def write_overview(folder: ResultsFolder, failed: Sequence[Result]) -> tuple[Pat
     )
 
 
-def _process(detector: RelationDetector, path: Path, objects: Any, folder: ResultsFolder, settings: str) -> Result:
+def _process(
+    detector: RelationDetector, path: Path, given: Given | None, folder: ResultsFolder, settings: str
+) -> Result:
     source = open_media(path, detector.config.fps)
     video = isinstance(source, VideoSource)
-    slot, before = folder.claim(path, source.name, source.fingerprint, video)
+    try:
+        content = source.fingerprint
+    except OSError as error:  # a failed write ends the batch, and a failed read only this input
+        raise InputError(f"{error.filename}: unreadable ({error.strerror}). Check its permissions.") from None
+    slot, before = folder.claim(path, source.name, content, video)
     place = as_text(path.resolve())
-    origin = Origin(before.key, place, source.fingerprint, settings)
+    origin = Origin(before.key, place, content, settings)
     files = slot.predictions, slot.drawn(video)
-    if (before.source, before.content, before.settings) == (place, origin.content, settings) and all(
+    if (before.source, before.content, before.settings) == (place, content, settings) and all(
         map(Path.exists, (files[1], slot.preview))
     ):
         return Result(path, files)
 
     image = next(source.images_at([0]))[1] if isinstance(source, VideoSource) else np.asarray(source)
+    sizes = source.sizes if isinstance(source, VideoSource) else (image.shape[1::-1],) * 2
+    objects = given.for_picture(path, *sizes) if given else None
     relations = detector(source if video else ImageSource(image, source.name), objects)
     # The drawn file goes first and comes last, so a result that has one is whole.
     files[1].unlink(missing_ok=True)

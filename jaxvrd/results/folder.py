@@ -13,7 +13,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from jaxvrd.core.console import log
-from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.formats.files import PathLike, file_digest, read_json, write_json, writing
 from jaxvrd.formats.results import Origin, Summary, read_origin, read_summary
 
@@ -123,8 +123,10 @@ class ResultsFolder:
         return path
 
     def _written(self) -> dict[str, list[str]]:
-        """The digests of the files that `replace_own` wrote, by name."""
-        return read_json(self._state / _RECORD) if (self._state / _RECORD).exists() else {}
+        """The digests of the files that `replace_own` wrote, by name. If they are lost, no file is its own."""
+        with suppress(InputError), located(_RECORD):
+            return {name: list(map(str, digests)) for name, digests in read_json(self._state / _RECORD).items()}
+        return {}
 
     def _is_free(self, slot: Slot) -> bool:
         """Letter case does not count, as on most desktops."""

@@ -1,7 +1,7 @@
 """What the paths given to `jaxvrd detect` stand for."""
 
-import re
-from collections import defaultdict
+import os
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,14 +10,53 @@ from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections
 from jaxvrd.core.records.videos import TRACK_KEYS
-from jaxvrd.formats import images, videos
-from jaxvrd.formats.coco import read_frame_detections, read_image_detections
+from jaxvrd.formats import images
+from jaxvrd.formats.coco import CocoFile, CocoImage, read_coco
 from jaxvrd.formats.files import PathLike, digest, is_json, visible_files
-from jaxvrd.formats.matching import find_by_name
-from jaxvrd.formats.media import is_video, open_media
+from jaxvrd.formats.media import is_media, is_video
 from jaxvrd.formats.mot import read_mot
+from jaxvrd.formats.videos import VideoSource
 from jaxvrd.formats.vidvrd import read_tracks
+from jaxvrd.inference.given import stretched
 from jaxvrd.results.folder import MARK
+from jaxvrd.results.stills import look_like_frames
+
+
+class Given(NamedTuple):
+    """The user's own objects for one input."""
+
+    objects: Any  # Detections, {frame: Detections} or Tracks
+    coco: CocoFile | None = None
+    entries: Sequence[CocoImage] = ()  # the input's, in that file
+
+    @property
+    def fingerprint(self) -> str:
+        """So that a change to another input's entry redoes only that other."""
+        return digest(_fingerprint(self.objects), [entry.size for entry in self.entries])
+
+    @property
+    def labels(self) -> set[str]:
+        parts = self.objects.values() if isinstance(self.objects, Mapping) else [self.objects]
+        labels = (own.labels if isinstance(own, Detections) else [track.label for track in own] for own in parts)
+        return {label for own in labels for label in own}
+
+    def for_picture(self, path: Path, shown: tuple[int, int], stored: tuple[int, int]) -> Any:
+        """The objects as `RelationDetector` takes them. Refuses those that were made for another width and height."""
+        if self.coco is None:
+            return self.objects
+        as_shown = shown != stored and any(entry.size == shown for entry in self.entries)
+        self.coco.require_size(self.entries, shown if as_shown else stored, path)
+        return (
+            {frame: stretched(own, shown, stored) for frame, own in self.objects.items()} if as_shown else self.objects
+        )
+
+
+def _fingerprint(objects: Any) -> str:
+    if isinstance(objects, Detections):
+        return digest(objects.boxes, objects.labels, objects.scores, objects.ids)
+    if isinstance(objects, Mapping):
+        return digest(*(part for frame, own in objects.items() for part in (frame, _fingerprint(own))))
+    return digest(*(getattr(track, key) for track in objects for key in TRACK_KEYS))
 
 
 class GivenObjects(NamedTuple):
@@ -26,61 +65,63 @@ class GivenObjects(NamedTuple):
     detections: PathLike | None = None
     tracks: PathLike | None = None
     classes: Sequence[str] = ()
+    coco_index: PathLike | None = None
 
     @property
     def path(self) -> PathLike | None:
         return self.detections or self.tracks
 
-    def fingerprint(self, objects: Any) -> str:
-        """Of one input's objects, so that a change to another's entry redoes only that other."""
-        if isinstance(objects, Detections):
-            return digest(objects.boxes, objects.labels, objects.scores, objects.ids)
-        if isinstance(objects, Mapping):
-            return digest(*(part for frame, own in objects.items() for part in (frame, self.fingerprint(own))))
-        return digest(*(getattr(track, key) for track in objects or () for key in TRACK_KEYS))
-
-    def labels(self, objects: Sequence[Any]) -> set[str] | None:
-        """Those among what `read` gave; None if there is no file."""
-        parts = [part for own in objects if own for part in (own.values() if isinstance(own, Mapping) else [own])]
-        labels = (own.labels if isinstance(own, Detections) else [track.label for track in own] for own in parts)
-        return {label for own in labels for label in own} if self.path else None
-
-    def read(self, inputs: Sequence[Path]) -> list[Any]:
+    def read(self, inputs: Sequence[Path]) -> list[Given | None]:
         """Each input's objects; None where there are none."""
         if not self.path:
             return [None] * len(inputs)
-        videos = [is_video(item) for item in inputs]
-        if self.detections and not any(videos):
-            return find_by_name(read_image_detections(self.path), [item.as_posix() for item in inputs])
-        require(all(videos) or self.detections, "--tracks is for videos. Give the boxes of images with --detections.")
+        pictures = [item for item in inputs if not is_video(item)]
+        if self.detections and pictures:
+            file = read_coco(self.path, self.coco_index)
+            entries = zip(pictures, file.for_pictures([item.as_posix() for item in pictures]), strict=True)
+            found = {item: Given(entry.detections, file, [entry]) for item, entry in entries if entry}
+            return [found.get(item) for item in inputs]
+        require(not pictures, "--tracks is for videos. Give the boxes of images with --detections.")
         if self.tracks and is_json(self.path):
             require(not self.classes, "--classes is for MOT text. The tracks JSON names its own.")
-            by_name = read_tracks(self.path)
-            return (
-                [*by_name.values()]
-                if len(by_name) == len(inputs) == 1
-                else [by_name.get(open_media(own).name) for own in inputs]
-            )
+            by_name = {name: Given(tracks) for name, tracks in read_tracks(self.path).items()}
+            if len(by_name) == len(inputs) == 1:
+                return [*by_name.values()]
+            return [by_name.get(VideoSource(item).name) for item in inputs]
         require(len(inputs) == 1, f"{self.path} holds the frames of one video. Give that video alone.")
-        return [read_mot(self.path, self.classes, True).detections if self.tracks else read_frame_detections(self.path)]
+        if self.tracks:
+            return [Given(read_mot(self.path, self.classes, True).detections)]
+        file = read_coco(self.path, self.coco_index)
+        frames = file.for_video([own.as_posix() for own in VideoSource(inputs[0]).frame_files])
+        return [Given({number: entry.detections for number, entry in frames.items()}, file, list(frames.values()))]
 
 
 def gather_inputs(paths: Sequence[Path], folders: str) -> list[Path]:
     """The pictures, videos and folders of frames. One that is reached by two paths counts once."""
     found = [item for path in paths for item in (_expand(path, folders) if path.is_dir() else [path])]
-    distinct: dict[Path, Path] = {}
+    distinct: dict[str, Path] = {}
     for path in found:
-        distinct.setdefault(path.resolve(), path)
+        distinct.setdefault(os.path.realpath(path), path)
     return list(distinct.values())
 
 
 def _expand(folder: Path, kind: str) -> list[Path]:
     items, stills = list[Path](), defaultdict[Path, list[Path]](list)
-    for file in visible_files(folder, images.SUFFIXES + videos.SUFFIXES):
-        if not file.stem.endswith(MARK):
-            (items if is_video(file) else stills[file.parent]).append(file)
+    others = Counter[str]()
+    for file in visible_files(folder, [""]):
+        if file.stem.endswith(MARK):
+            continue
+        if not is_media(file):
+            others[file.suffix.lower() or "without a suffix"] += 1
+        elif file.suffix.lower() in images.SUFFIXES and not is_video(file):
+            stills[file.parent].append(file)
+        else:
+            items.append(file)
+    if others:
+        kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in others.most_common())
+        log.info(f"{folder}: leaving out files that are not pictures or videos of a known kind: {kinds}.")
     for parent, files in stills.items():
-        frames = _look_like_frames(files) if kind == "auto" else kind == "frames"
+        frames = look_like_frames(files) if kind == "auto" else kind == "frames"
         if kind == "auto" and len(files) > 1:
             log.info(
                 f"{parent}: taking {len(files)} images as {'the frames of a video' if frames else 'photographs'}; "
@@ -88,11 +129,3 @@ def _expand(folder: Path, kind: str) -> list[Path]:
             )
         items += [parent] if frames else files
     return items or [folder]
-
-
-def _look_like_frames(files: list[Path]) -> bool:
-    """Frames are numbered alike and of one size. A camera's numbered photographs give themselves away by their EXIF."""
-    if len(files) < 2 or len({re.sub(r"\d+", "0", file.stem) for file in files}) > 1:
-        return False
-    headers = [header for header in map(images.peek, files) if header]
-    return len({size for size, _ in headers}) == 1 and not any(from_camera for _, from_camera in headers)

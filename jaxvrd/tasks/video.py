@@ -11,13 +11,15 @@ import numpy as np
 
 from jaxvrd.core import hosts
 from jaxvrd.core.console import log, tracked
-from jaxvrd.core.errors import require
+from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.records import Observations, Track, VideoAnnotation, VideoRelations, Vocabulary
 from jaxvrd.core.settings import flatten
 from jaxvrd.datasets.videos import VideoSplit, open_videos
 from jaxvrd.datasets.windows import WindowTable
+from jaxvrd.formats.annotated_videos import fit_to_annotation
 from jaxvrd.formats.features import read_word_vectors
 from jaxvrd.formats.files import digest, file_digest
+from jaxvrd.formats.images import report_media
 from jaxvrd.formats.matching import check_ids, check_labels
 from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
@@ -71,8 +73,23 @@ class VideoTask(Task[VideoConfig]):
         if not pixels:
             return {name: VideoSource(self.dataset.folder / "videos" / f"{name}.mp4") for name in names}
         if missing := [name for name in names if name not in self._sources]:
-            self._sources |= find_videos(self.dataset.folder, missing, advice)
+            found = find_videos(self.dataset.folder, missing, advice)
+            self._check(found)
+            self._sources |= found
         return self._sources
+
+    def _check(self, sources: Mapping[str, VideoSource]) -> None:
+        """Refuses, all together, the videos that are not those that were annotated."""
+        splits, faults = self.dataset.splits.values(), []
+        for name, source in tracked(sources.items(), "checking videos", len(sources)):
+            video = next(split[name] for split in splits if name in split.rows)
+            try:
+                if video.tracks:
+                    fit_to_annotation(source, video)
+            except InputError as error:
+                faults.append(str(error))
+        advice = "Use the videos that were annotated, or correct the annotations' frame_count, width and height."
+        report_media(self.dataset.folder, faults, advice, "are not those that were annotated")
 
     def plan(self) -> Plan:
         config, dataset, vocabulary = self.config, self.dataset, self.dataset.vocabulary

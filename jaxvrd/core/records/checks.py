@@ -59,6 +59,14 @@ def as_boxes(values: Any) -> np.ndarray:
     return boxes
 
 
+def require_probabilities(scores: Any) -> None:
+    """A relation's score is a product with its objects' scores. Low-precision arithmetic may pass 1 a little."""
+    if (largest := np.max(scores, initial=0)) > 1.01:
+        raise InputError(
+            f"a score of {largest:g} is no probability. Give scores from 0 to 1: divide percentages by 100."
+        )
+
+
 def require_pixels(*groups: np.ndarray) -> None:
     """Refuses coordinates that all lie near 0..1. Detectors overshoot the frame a little, hence the margin."""
     largest = max((float(np.abs(group).max()) for group in groups if group.size), default=0)

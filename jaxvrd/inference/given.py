@@ -1,0 +1,59 @@
+"""Holds the caller's own boxes against the video that they are given for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.records import Detections, Track
+from jaxvrd.core.records.checks import finite, whole
+from jaxvrd.formats.videos import VideoSource
+from jaxvrd.vision.boxes import to_continuous, to_inclusive
+
+Boxed = TypeVar("Boxed", Detections, Track)
+_BY_FRAME = "Key a video's detections by frame number, an integer from 0: round(second * fps)."
+_OVERSHOOT = 1.05  # detectors' boxes pass the picture's edge a little
+_LEAST_FPS = 4  # below it, seconds cannot be told from the first frames' numbers
+
+
+def frame_numbers(objects: Mapping[int, object]) -> list[int]:
+    keys = finite(list(objects), "frame numbers")
+    if (keys % 1).any():
+        raise InputError(f"{keys[keys % 1 > 0][0]:g} is no frame number, and looks like seconds. {_BY_FRAME}")
+    return whole(keys, "frame numbers").tolist()
+
+
+def check_keys(keys: Sequence[float], source: VideoSource, frames: int, seconds: float) -> None:
+    """Whole seconds pass for the numbers of the first few frames. They give themselves away by where they end."""
+    last = max(keys, default=0)
+    if len(keys) > 1 and frames >= _LEAST_FPS * seconds and seconds / 2 - 1 <= last <= seconds + 1:
+        message = (
+            f"{source.path}: it has {frames:,} frames in {seconds:.1f} s, and its detections end at {last:g}, as if "
+            f"they were keyed by seconds. {_BY_FRAME}"
+        )
+        require(not isinstance(last, float | np.floating), message)
+        log.warning(f"{message} They are taken as frame numbers.")
+
+
+def as_shown(parts: Sequence[Boxed], source: VideoSource) -> list[Boxed]:
+    """Other tools give an anamorphic video's boxes in its stored pixels. Results refer to the picture as shown."""
+    if source.header.aspect == 1 or not source.square_pixels:
+        return list(parts)
+    shown, stored = source.sizes
+    if shown == stored:
+        return list(parts)
+    fit = all((own.boxes[:, 2:] < _OVERSHOOT * np.array(stored)).all() for own in parts)
+    log.warning(
+        f"{source.path}: it is stored at {stored[0]} x {stored[1]} pixels and shown at {shown[0]} x {shown[1]}. Its "
+        + ("boxes are taken to be in stored pixels, and are stretched with it." if fit else "boxes fit only as shown.")
+    )
+    return [stretched(own, stored, shown) for own in parts] if fit else list(parts)
+
+
+def stretched(objects: Boxed, size: tuple[int, int], new_size: tuple[int, int]) -> Boxed:
+    """With its boxes on a picture of another width and height."""
+    boxes = to_inclusive(to_continuous(objects.boxes) * np.tile(np.divide(new_size, size), 2))
+    return replace(objects, boxes=np.asarray(boxes))
