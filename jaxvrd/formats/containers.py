@@ -56,7 +56,7 @@ def opened(file: Path | bytes, signed_only: bool = False) -> Iterator[Any]:
             yield stream
     except av.FFmpegError as error:
         raise InputError(
-            f"unreadable: not a picture or a video, or damaged ({error.strerror}). Save it again as MP4, JPEG or PNG."
+            f"not a readable image or video ({error.strerror}). Save it again as MP4, JPEG or PNG."
         ) from None
 
 

@@ -1,6 +1,7 @@
 """One input's file in a results folder: its predictions in the benchmarks' form, and where they came from."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -150,6 +151,7 @@ def _object(record: Mapping[str, Any]) -> Object:
 
 
 def _require_numbers(values: Sequence[Any], count: int) -> None:
-    """`abs` refuses what is no number."""
-    if len(values) != count or max(map(abs, values)) >= 2**31:
-        raise InputError("it has a list of the wrong length, or a number out of range.")
+    with suppress(TypeError):  # `abs` refuses what is no number
+        if len(values) == count and max(map(abs, values)) < 2**31:
+            return
+    raise InputError(f"{values!r:.60} stands where {count} numbers of a usual size belong. Run detect again.")
