@@ -1,14 +1,14 @@
 """Rebuilds the parts of WordNet that ship in the package: python scripts/build_wordnet.py [DICT_FOLDER]
 
-One holds every link within one hop of the synsets of jaxvrd/data/senses.json, and all their hypernyms. The other holds
-the words and the hypernyms of all physical things.
+One holds every link within one hop of the synsets of jaxvrd/data/senses.json, and all their hypernyms. Another holds
+the words and the hypernyms of all physical things. A third holds the irregular plurals.
 """
 
 import sys
 from pathlib import Path
 
 from jaxvrd.formats.files import write_json
-from jaxvrd.formats.wordnet import SHIPPED, THINGS, builtin_senses, installed_folder, read_wordnet
+from jaxvrd.formats.wordnet import PLURALS, SHIPPED, THINGS, builtin_senses, installed_folder, read_wordnet
 from jaxvrd.knowledge.wordnet import WordNet
 
 
@@ -26,6 +26,16 @@ def things(wordnet, words, also):
     }
 
 
+def irregular_plurals(folder):
+    """Of single words, from WordNet's list of exceptions."""
+    plurals = {"person": ["people"]}  # WordNet has `people` only as a word of its own
+    for plural, *singulars in map(str.split, (folder / "noun.exc").read_text().splitlines()):
+        for singular in singulars:
+            if singular != plural and "_" not in singular + plural:
+                plurals.setdefault(singular, []).append(plural)
+    return plurals
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if sys.argv[1:] else installed_folder()
     if folder is None:
@@ -34,3 +44,4 @@ if __name__ == "__main__":
     wordnet, senses = WordNet(links), set(builtin_senses().values())
     write_json(SHIPPED, wordnet.among(wordnet.one_hop(senses) | wordnet.closure(senses)).links)
     write_json(THINGS, things(wordnet, words, senses))
+    write_json(PLURALS, irregular_plurals(folder))

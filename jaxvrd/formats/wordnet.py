@@ -1,17 +1,21 @@
 """WordNet's nouns: from a Princeton `dict` folder, or the part that ships in the package."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
-from jaxvrd.core.errors import located
+from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.records import label_key
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json, read_text
 
 Links: TypeAlias = dict[str, tuple[tuple[str, str], ...]]  # synset: (kind of link, other synset) ...
 Senses: TypeAlias = dict[str, list[str]]  # word: its synsets, the most usual first
 SHIPPED, THINGS = PACKAGE_DATA / "wordnet.json.gz", PACKAGE_DATA / "things.json.gz"
+PLURALS = PACKAGE_DATA / "plurals.json.gz"
+Entry = TypeVar("Entry")
+_REINSTALL = "Install WordNet again, or point WNSEARCHDIR at a whole dict folder."
 _POINTERS = {
     "@": "hypernym",
     "@i": "instance_hypernym",
@@ -49,6 +53,8 @@ def everyday_classes() -> dict[str, str]:
 def read_senses(path: PathLike) -> dict[str, str]:
     content = read_json(path)
     with located(path):
+        named = isinstance(content, dict) and all(isinstance(synset, str) for synset in content.values())
+        require(named, 'must give each name its synset, such as {"crane": "crane.n.04"}.')
         return {label_key(name): synset.strip().lower() for name, synset in content.items()}
 
 
@@ -61,22 +67,46 @@ def installed_folder() -> Path | None:
 @cache
 def read_wordnet(folder: Path) -> tuple[Links, Senses]:
     """The links between nouns, and each word's senses. Offsets differ between builds, so names are the keys."""
-
-    def lines(name: str) -> list[list[str]]:
-        return [line.partition("|")[0].split() for line in read_text(folder / name).splitlines() if line[:1].strip()]
-
-    offsets = {words[0]: words[-int(words[2]) :] for words in lines("index.noun")}
-    synsets = lines("data.noun")
-    names = {words[0]: f"{words[4].lower()}.n.{offsets[words[4].lower()].index(words[0]) + 1:02}" for words in synsets}
-    links = {}
-    for words in synsets:
-        pointers = words[5 + 2 * int(words[3], 16) :]
-        triples = zip(pointers[::4], pointers[1::4], pointers[2::4], strict=True)
-        found = {
-            (_POINTERS[kind], names[offset]) for kind, offset, part in triples if part == "n" and kind in _POINTERS
+    offsets = dict(_parse_lines(folder / "index.noun", _index_entry))
+    synsets = _parse_lines(folder / "data.noun", _synset)
+    try:
+        names = {offset: f"{word}.n.{offsets[word].index(offset) + 1:02}" for offset, word, _ in synsets}
+        links = {
+            names[offset]: tuple(sorted({(kind, names[other]) for kind, other in pointers}))
+            for offset, _, pointers in synsets
         }
-        links[names[words[0]]] = tuple(sorted(found))
-    return links, {label_key(word): [names[own] for own in senses] for word, senses in offsets.items()}
+        return links, {label_key(word): [names[own] for own in senses] for word, senses in offsets.items()}
+    except (KeyError, ValueError):
+        raise InputError(f"{folder}: index.noun and data.noun do not list the same nouns. {_REINSTALL}") from None
+
+
+def _parse_lines(path: Path, parse: Callable[[list[str]], Entry]) -> list[Entry]:
+    """The lines of the licence are indented, and a gloss follows a bar."""
+    entries = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            if line[:1].strip():
+                entries.append(parse(line.partition("|")[0].split()))
+        except (IndexError, ValueError):
+            raise InputError(f"{path}: line {number} is damaged, or is not WordNet's. {_REINSTALL}") from None
+    require(entries, f"{path}: holds no nouns. {_REINSTALL}")
+    return entries
+
+
+def _index_entry(fields: list[str]) -> tuple[str, list[str]]:
+    """A word, and the offsets of its synsets."""
+    offsets = fields[6 + int(fields[3]) :]
+    require(len(offsets) == int(fields[2]) > 0, "the count of synsets is wrong.")
+    return fields[0], offsets
+
+
+def _synset(fields: list[str]) -> tuple[str, str, list[tuple[str, str]]]:
+    """Its offset, its first word, and the kind and the offset of each link to a noun."""
+    count, *pointers = fields[4 + 2 * int(fields[3], 16) :]
+    require(len(pointers) == 4 * int(count), "the count of pointers is wrong.")
+    triples = zip(pointers[::4], pointers[1::4], pointers[2::4], strict=True)
+    links = [(_POINTERS[kind], offset) for kind, offset, part in triples if part == "n" and kind in _POINTERS]
+    return fields[0], fields[4].lower(), links
 
 
 @cache
@@ -86,9 +116,16 @@ def read_shipped() -> Links:
 
 
 @cache
-def read_things() -> tuple[dict[str, list[str]], Senses]:
-    """WordNet's physical things: each synset's hypernyms, and each word's senses."""
+def read_things() -> tuple[Links, Senses]:
+    """WordNet's physical things: each synset's links to its hypernyms, and each word's senses."""
     content = read_json(THINGS)
     synsets = content["synsets"]
-    hypernyms = {name: [synsets[row] for row in rows] for name, rows in zip(synsets, content["hypernyms"], strict=True)}
-    return hypernyms, {word: [synsets[row] for row in rows] for word, rows in content["senses"].items()}
+    upward = [("hypernym", name) for name in synsets]
+    links = {name: tuple(upward[row] for row in rows) for name, rows in zip(synsets, content["hypernyms"], strict=True)}
+    return links, {word: [synsets[row] for row in rows] for word, rows in content["senses"].items()}
+
+
+@cache
+def read_irregular_plurals() -> dict[str, list[str]]:
+    """By singular: `foot` has `feet`."""
+    return read_json(PLURALS)

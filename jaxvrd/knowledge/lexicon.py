@@ -31,14 +31,14 @@ def choose_senses(names: Sequence[str], text: Callable[[Sequence[str]], np.ndarr
 
 def is_whole_word(name: str) -> bool:
     """Whether the name has a sense of its own. `red car` has only that of `car`."""
-    return label_key(name) in listed_senses() or bool(senses_of(label_key(name), read_things()[1]))
+    return bool(senses_of(label_key(name), listed_senses(), read_things()[1]))
 
 
 def senses_by_text(
     names: Sequence[str], given: Mapping[str, str], text: Callable[[Sequence[str]], np.ndarray]
 ) -> tuple[WordNet, list[str]]:
     """Each name's synset, the user's `given` one first, and a WordNet that holds them. No machine's own is read."""
-    links = {name: tuple(("hypernym", other) for other in own) for name, own in read_things()[0].items()}
+    links = read_things()[0]
     for name, sense in given.items():
         require(sense in links, f"{name}: WordNet has no physical thing {sense}. Write it as dog.n.01.")
     chosen = choose_senses(names, text)
@@ -47,11 +47,8 @@ def senses_by_text(
 
 @cache
 def lineage(synset: str) -> tuple[str, ...]:
-    """A synset and all its hypernyms, nearest first. Empty for ""."""
-    hypernyms, found = read_things()[0], [synset] if synset else []
-    for current in found:
-        found += [other for other in hypernyms[current] if other not in found]
-    return tuple(found)
+    """`WordNet.lineage` of a physical thing."""
+    return WordNet(read_things()[0]).lineage(synset)
 
 
 @cache
@@ -63,9 +60,7 @@ def listed_senses() -> dict[str, str]:
 def _candidates(name: str) -> list[str]:
     words = name.split()
     for phrase in (" ".join(words[start:]) for start in range(len(words))):
-        if phrase in listed_senses():
-            return [listed_senses()[phrase]]
-        if senses := senses_of(phrase, read_things()[1]):
+        if senses := senses_of(phrase, listed_senses(), read_things()[1]):
             return senses
     return []
 

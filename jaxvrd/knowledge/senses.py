@@ -6,9 +6,8 @@ from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import label_key
 from jaxvrd.formats.wordnet import Senses, builtin_senses, installed_folder, read_shipped, read_wordnet
+from jaxvrd.knowledge.plurals import noun_forms
 from jaxvrd.knowledge.wordnet import WordNet
-
-_PLURALS = (("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("men", "man"), ("ves", "f"))
 
 
 def find_senses(
@@ -22,7 +21,7 @@ def find_senses(
 
     def chosen(usable: Container[str]) -> list[str]:
         table = builtin_senses() | {name: sense for name, sense in suggested.items() if sense in usable} | dict(given)
-        return [table.get(label_key(name), "") for name in names]
+        return [_first_sense(name, table, {}) for name in names]
 
     shipped = set(builtin_senses().values())
     folder = None if shipped.issuperset(chosen(set(suggested.values()))) else installed_folder()
@@ -32,9 +31,7 @@ def find_senses(
         senses = chosen(wordnet.links)
         for name, sense in zip(names, senses, strict=True):
             require(not sense or sense in wordnet.links, f"{name}: WordNet has no noun {sense}. Write it as dog.n.01.")
-        senses = [
-            sense or [*senses_of(label_key(name), words), ""][0] for name, sense in zip(names, senses, strict=True)
-        ]
+        senses = [sense or _first_sense(name, {}, words) for name, sense in zip(names, senses, strict=True)]
         advice = 'Name their senses in a JSON table such as {"pup": "dog.n.01"}: --set knowledge.senses=FILE.'
     else:
         wordnet, senses = WordNet(read_shipped()), [sense if sense in shipped else "" for sense in chosen(shipped)]
@@ -44,7 +41,15 @@ def find_senses(
     return wordnet, senses
 
 
-def senses_of(name: str, words: Senses) -> list[str]:
-    """The senses of a word or, if it has none, of its singular."""
-    forms = (name.removesuffix(plural) + single for plural, single in _PLURALS if name.endswith(plural))
-    return next((words[form] for form in forms if form in words), [])
+def senses_of(name: str, listed: Mapping[str, str], words: Senses) -> list[str]:
+    """A name's `listed` sense, or else its senses among the `words`. A plural that is not listed has its singular's."""
+    for form in [name] if name in listed else noun_forms(name):
+        if form in listed:
+            return [listed[form]]
+        if form in words:
+            return words[form]
+    return []
+
+
+def _first_sense(name: str, listed: Mapping[str, str], words: Senses) -> str:
+    return [*senses_of(label_key(name), listed, words), ""][0]

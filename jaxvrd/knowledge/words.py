@@ -6,6 +6,7 @@ from functools import cache
 from jaxvrd.core.records import label_key
 from jaxvrd.formats.wordnet import read_things
 from jaxvrd.knowledge.lexicon import choose_senses, lineage, listed_senses
+from jaxvrd.knowledge.plurals import plurals
 from jaxvrd.knowledge.spellings import base_forms, class_spellings, predicate_forms
 
 
@@ -14,7 +15,7 @@ def class_words(label: str, sense: str | None = None) -> frozenset[str]:
     """For `horse`: `horse`, `horses`, `equine`, `animal` and so on. `sense` is its synset, if that is known."""
     sense = sense if sense == "" or sense in read_things()[0] else choose_senses([label])[0]
     words = {*class_spellings(label), *(word for synset in lineage(sense) for word in _words_by_synset()[synset])}
-    return frozenset({*words, *map(_plural, words), *(own for word in words for own in class_spellings(word))})
+    return frozenset(words.union(*map(plurals, words), *map(class_spellings, words)))
 
 
 @cache
@@ -31,12 +32,3 @@ def _words_by_synset() -> dict[str, list[str]]:
         for sense in senses:
             words[sense].append(label_key(word))
     return words
-
-
-def _plural(word: str) -> str:
-    for single, plural in (("man", "men"), ("child", "children"), ("fe", "ves"), ("lf", "lves"), ("mouse", "mice")):
-        if word.endswith(single):
-            return word.removesuffix(single) + plural
-    if word.endswith("y") and word[-2:-1] not in "aeiou":
-        return word[:-1] + "ies"
-    return word + ("es" if word.endswith(("s", "sh", "ch", "x")) else "s")
