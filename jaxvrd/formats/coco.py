@@ -13,7 +13,7 @@ from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.geometry import centre, from_xywh, to_xywh
 from jaxvrd.core.records import Detections, ImageAnnotation, Labeller
-from jaxvrd.core.records.checks import finite, require_pixels, whole
+from jaxvrd.core.records.checks import finite, whole
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json, write_json
 from jaxvrd.formats.imperfections import (
     Notes,
@@ -24,6 +24,7 @@ from jaxvrd.formats.imperfections import (
     frames_looked_at,
     given_score,
     noting,
+    require_coordinates,
 )
 from jaxvrd.formats.matching import file_stem, find_by_name
 
@@ -214,13 +215,13 @@ def _parse(content: Any, notes: Notes) -> list[CocoImage]:
     require(not annotations or any(record.get("bbox") for record in annotations), f"no annotation has a bbox. {_BOX}")
 
     table = np.reshape(numbers, (-1, 6))
-    require_pixels(table[:, :4])
+    require_coordinates(table[:, :4])
     empty = empty_boxes(from_xywh(table[:, :4]), _BOX)
     notes.leave_out("annotation", "with an empty box", empty.sum())
     boxes, scores = from_xywh(_turned(table[:, :4], table[:, 4])), as_probabilities(table[:, 5], notes)
     parsed = []
     for image, record in images.items():
-        name = record.get("file_name") or image
+        name = record.get("file_name") or record.get("coco_url") or image
         with located(f"image {name}"):
             require(isinstance(name, str), "file_name must be text.")
             kept = [row for row in rows[image] if not empty[row]]

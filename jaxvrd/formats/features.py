@@ -1,11 +1,17 @@
 """Vectors that users bring: appearance features of boxes or tracks, and word vectors."""
 
+import errno
 import io
-from collections.abc import Sequence
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
-from jaxvrd.core.errors import located, require
+from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.geometry import iou
 from jaxvrd.core.records import Track, label_key
 from jaxvrd.core.records.checks import as_boxes, finite
@@ -19,8 +25,8 @@ class FeatureArrays:
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
-        with reading(path) as file:
-            require(file.read(2) == b"PK", f"{path}: not an .npz file. Write it with numpy.savez.")
+        with reading(path) as file, located(path), _unpacking():
+            require(file.read(4) == b"PK\3\4", "not an .npz file with entries. Write it with numpy.savez.")
             self._arrays = np.load(path)
         self._width: int | None = None
 
@@ -51,10 +57,11 @@ class FeatureArrays:
 
     def _entry(self, key: str) -> np.ndarray:
         require(key in self._arrays, f"has no entry {key!r}. See docs/formats.md.")
-        return self._arrays[key]
+        with _unpacking():
+            return self._arrays[key]
 
     def _features(self, key: str) -> np.ndarray:
-        features = np.atleast_2d(finite(self._entry(key), key)).astype(np.float32)
+        features = np.atleast_2d(_float32(self._entry(key), key))
         self._width = self._width or features.shape[-1]
         require(
             features.shape[1:] == (self._width,),
@@ -63,21 +70,34 @@ class FeatureArrays:
         return features
 
 
+@contextmanager
+def _unpacking() -> Iterator[None]:
+    """zipfile meets damage with many types. A wrong offset is a seek that the system refuses."""
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        raise InputError(f"damaged or cut off ({error}). Write it again.") from None
+
+
 def read_word_vectors(path: PathLike, names: Sequence[str]) -> dict[str, np.ndarray]:
     """The names' vectors from word2vec or GloVe text: a name's own, else the mean of its words'. Some may have none."""
     parts = {name: label_key(name).replace("/", " ").split() for name in names}
     wanted = {label_key(name) for name in names}.union(*parts.values())
     vectors: dict[str, np.ndarray] = {}
+    width = 0
     with reading(path) as file:
         for number, line in enumerate(io.TextIOWrapper(file, "utf-8-sig"), 1):
-            word, *rest = line.split(maxsplit=1) or [""]
-            if label_key(word) in wanted and (word.islower() or label_key(word) not in vectors):
+            first = (line.split(maxsplit=1) or [""])[0]
+            if first and not width and (header := re.fullmatch(r"\s*\d+\s+(\d{1,6})\s*", line)):
+                width = int(header[1])
+                continue
+            width = width or max(len(line.split()) - 1, 0)
+            if first and label_key(first) in wanted:
                 with located(f"{path}, line {number}"):
-                    vector = finite(rest[0].split(), "the vector").astype(np.float32)
-                    require(
-                        all(len(other) == len(vector) for other in vectors.values()),
-                        "its length differs from earlier lines'.",
-                    )
+                    word, vector = _word_vector(line.split(), width)
+                if word.islower() or label_key(word) not in vectors:
                     vectors[label_key(word)] = vector
     found = {}
     for name, words in parts.items():
@@ -86,3 +106,17 @@ def read_word_vectors(path: PathLike, names: Sequence[str]) -> dict[str, np.ndar
             found[name] = np.mean(own, 0)
     require(found, f"{path}: has a vector for none of the classes. Each line must be a word and its numbers.")
     return found
+
+
+def _word_vector(fields: list[str], width: int) -> tuple[str, np.ndarray]:
+    """GloVe has a few words with spaces in them, such as `at name@domain.com`."""
+    words = fields[:-width]
+    fits = words and not any(re.fullmatch(r"-?\d[\d.e+-]*", word) for word in words[1:])
+    require(fits, f"it must be a word and {width} numbers, as the first line says.")
+    return " ".join(words), _float32(fields[-width:], "the vector")
+
+
+def _float32(values: Any, what: str) -> np.ndarray:
+    array = finite(values, what)
+    require(np.abs(array).max(initial=0) <= np.finfo(np.float32).max, f"{what} has a value too large for 32 bits.")
+    return array.astype(np.float32)

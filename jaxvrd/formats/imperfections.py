@@ -9,10 +9,11 @@ import numpy as np
 
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, located, require
-from jaxvrd.core.records.checks import finite
+from jaxvrd.core.records.checks import finite, require_pixels
 from jaxvrd.formats.files import PathLike
 
 _SCORE_KEYS = ("score", "confidence", "conf")
+_FARTHEST = 1e9  # pixels; the area of such a box still fits in 32 bits
 _ROUNDING = 1e-3  # how far past 1 a probability can be rounded
 _LEAST_PERCENT = 10  # a detector's best box scores above 10%
 
@@ -91,11 +92,27 @@ def _scaled(scores: np.ndarray, notes: Notes) -> np.ndarray:
     return scores / largest
 
 
-def empty_boxes(boxes: np.ndarray, advice: str) -> np.ndarray:
-    """[N]: which boxes [N, 4] have no area. A few such are a detector's slips, but most are another layout."""
+def require_coordinates(*groups: np.ndarray) -> None:
+    """Refuses a file whose boxes cannot be in pixels."""
+    require_pixels(*groups)
+    require_bounded(*groups)
+
+
+def require_bounded(*groups: np.ndarray) -> None:
+    """Refuses coordinates that would overflow."""
+    farthest = max((np.abs(group).max(initial=0) for group in groups), default=0)
+    require(farthest < _FARTHEST, f"a box has the coordinate {farthest:g}, which is in no picture. Correct it.")
+
+
+def empty_boxes(boxes: np.ndarray, advice: str, tolerated: float = 0.5) -> np.ndarray:
+    """[N]: which boxes [N, 4] have no area. A few such are a detector's slips.
+
+    If the `tolerated` share of them end before they start, the file has another layout.
+    """
     ends = boxes[:, 2:] + 1
-    flipped = (ends < boxes[:, :2]).any(1)
-    require(2 * flipped.sum() < max(len(boxes), 1), f"most boxes end before they start. {advice}")
+    flipped = int((ends < boxes[:, :2]).any(1).sum())
+    message = f"{flipped:,} of its {len(boxes):,} boxes end before they start. {advice}"
+    require(flipped < tolerated * max(len(boxes), 1), message)
     return (ends <= boxes[:, :2]).any(1)
 
 

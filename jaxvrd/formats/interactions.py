@@ -9,8 +9,9 @@ import numpy as np
 from jaxvrd.core import limits
 from jaxvrd.core.errors import located, require
 from jaxvrd.core.records import ImageAnnotation, Vocabulary, label_key
-from jaxvrd.core.records.checks import as_boxes, require_pixels
+from jaxvrd.core.records.checks import as_boxes
 from jaxvrd.formats.files import read_json
+from jaxvrd.formats.imperfections import require_coordinates
 from jaxvrd.formats.vrd import checked_index
 
 PERSON = "person"
@@ -41,7 +42,7 @@ def read_vcoco(path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
                 # COCO's boxes leave out their ends.
                 image = _annotation(record["file_name"], record, "actions", "objects", vocabulary, (0, 0, 1, 1))
                 images.append(image)
-        require_pixels(*(image.boxes for image in images))
+        require_coordinates(*(image.boxes for image in images))
     return vocabulary, images
 
 
@@ -54,7 +55,7 @@ def read_hico(path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
         for name, record in zip(content["filenames"], content["annotation"], strict=True):
             with located(f"image {name}"):
                 images.append(_annotation(name, record, "verb", "object", vocabulary, (1, 1, 1, 1)))  # pixels from 1
-        require_pixels(*(image.boxes for image in images))
+        require_coordinates(*(image.boxes for image in images))
     return vocabulary, images
 
 

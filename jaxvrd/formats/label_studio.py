@@ -2,9 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import PurePosixPath
 from typing import Any, NamedTuple
-from urllib.parse import parse_qs, quote, unquote, urlparse
+from urllib.parse import quote
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,6 +13,8 @@ from jaxvrd.core.errors import located, require
 from jaxvrd.core.records import ImageAnnotation, Labeller, Vocabulary
 from jaxvrd.core.records.checks import finite
 from jaxvrd.formats.files import PathLike, read_json
+from jaxvrd.formats.imperfections import require_bounded
+from jaxvrd.formats.matching import file_name
 from jaxvrd.formats.results import Object, Relation
 
 _MODEL = "jaxvrd"
@@ -91,8 +92,7 @@ def read_export(path: PathLike) -> Export:
 
 def _file_name(task: Mapping[str, Any]) -> str:
     texts = [own for own in (task["data"].get("image"), *task["data"].values()) if isinstance(own, str)]
-    address = urlparse([*texts, ""][0])
-    return PurePosixPath(parse_qs(address.query).get("d", [unquote(address.path)])[0]).name
+    return file_name([*texts, ""][0])
 
 
 def _annotation(
@@ -146,6 +146,7 @@ def _box(value: Mapping[str, Any], width: Any, height: Any) -> np.ndarray:
     )
     size, angle = numbers[4:6], np.radians(numbers[6])
     require((size >= 1).all(), "original_width and original_height must be the image's size in pixels.")
+    require_bounded(numbers)
     corner, (across, down) = numbers[:2] * size / 100, numbers[2:4] * size / 100
     sides = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) * [[across], [down]]
     corners = np.clip(corner + np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) @ sides, 0, size).round(6)

@@ -62,7 +62,7 @@ def _match(name: str, by_ending: Mapping[tuple[str, ...], list[str]]) -> _Match 
 @lru_cache(maxsize=65536)
 def _parts(name: str) -> tuple[str, ...]:
     """The file's name, then its folders, whether it is a path of any system or an address."""
-    if "://" in name or "?d=" in name:  # Label Studio serves local files as ?d=PATH
+    if "://" in name or name.startswith("/data/upload/") or "?d=" in name:  # the last two are Label Studio's
         path, _, query = name.partition("?")
         name = parse_qs(query).get("d", [unquote(path)])[0]
     return PureWindowsPath(composed(name)).parts[::-1] or ("",)

@@ -1,5 +1,6 @@
 """Predicted relations in the benchmarks' JSON form."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -11,9 +12,10 @@ from jaxvrd.core import limits
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import located, require
 from jaxvrd.core.records import ImageRelations, Labeller, Track, VideoRelation, VideoRelations, Vocabulary
-from jaxvrd.core.records.checks import as_boxes, finite, known_ids, require_pixels, whole
+from jaxvrd.core.records.checks import as_boxes, finite, known_ids, whole
 from jaxvrd.core.records.videos import TRACK_KEYS
 from jaxvrd.formats.files import PathLike, read_json, to_json, writing
+from jaxvrd.formats.imperfections import require_coordinates
 
 VERSION = "VERSION 1.0"
 TRAJECTORIES = ("sub_traj", "obj_traj")
@@ -38,7 +40,7 @@ class TripletNumbering:
 def with_arrays(record: dict[str, Any]) -> dict[str, Any]:
     """As lists of Python floats, a split's trajectories take gigabytes."""
     for key in record.keys() & set(TRAJECTORIES):
-        with suppress(ValueError, TypeError):  # it is reported later, with its place in the file
+        with suppress(ValueError, TypeError, OverflowError):  # it is reported later, with its place in the file
             record[key] = np.array(record[key], np.float64)
     return record
 
@@ -66,7 +68,7 @@ def parse_triplet(record: Any) -> tuple[str, str, str]:
     names = record["triplet"]
     require(isinstance(names, list) and len(names) == 3, "triplet must be [subject, predicate, object].")
     for name in names:
-        require(isinstance(name, str), f"the label {name!r} must be a name, in quotes.")
+        require(isinstance(name, str) and name.strip(), f"the label {name!r} must be a name, in quotes.")
     return tuple(names)
 
 
@@ -79,7 +81,7 @@ def parse_duration(record: Any) -> tuple[int, int]:
 
 def parse_trajectory(record: Any, key: str) -> np.ndarray:
     """The boxes [frames, 4] under one of the `TRAJECTORIES`."""
-    (begin, end), count = record["duration"], len(record[key])
+    (begin, end), count = parse_duration(record), len(record[key])
     require(
         count == end - begin,
         f"{key} has {count} boxes, but duration [{begin}, {end}) has {end - begin} frames. The end is exclusive.",
@@ -98,7 +100,10 @@ def parse_ids(record: Any) -> tuple[int, int]:
 
 
 def _known(value: Any) -> int:
-    return value if type(value) is int and 0 <= value < 2**31 else NONE
+    if type(value) is not int:
+        digits = re.fullmatch(r"([0-9]{1,10})(\.0)?", str(value))
+        value = int(digits[1]) if digits else NONE
+    return value if 0 <= value < 2**31 else NONE
 
 
 def read_image_predictions(path: PathLike) -> dict[str, ImageRelations]:
@@ -126,7 +131,7 @@ def read_image_predictions(path: PathLike) -> dict[str, ImageRelations]:
         parsed = {name: parse_records(f"image {name}", records, parse) for name, records in unwrap(content).items()}
         vocabulary = number.vocabulary
         images = {name: relations(rows) for name, rows in parsed.items()}
-        require_pixels(*(image.boxes for image in images.values()))
+        require_coordinates(*(image.boxes for image in images.values()))
     return images
 
 
@@ -151,7 +156,7 @@ def read_video_predictions(path: PathLike) -> dict[str, VideoRelations]:
             rows = parse_records(f"video {name}", records, partial(_video_relation, tracks=tracks))
             videos[name] = VideoRelations.from_rows(rows, tracks)
             records.clear()  # a split's trajectories are too large to hold twice
-        require_pixels(*(video.boxes for video in videos.values()))
+        require_coordinates(*(video.boxes for video in videos.values()))
     return videos
 
 

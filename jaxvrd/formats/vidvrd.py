@@ -9,13 +9,23 @@ import numpy as np
 from jaxvrd.core import limits
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.records import Track, VideoAnnotation
-from jaxvrd.core.records.checks import as_rows, require_pixels, whole
+from jaxvrd.core.records.checks import as_rows, whole
 from jaxvrd.formats.files import PathLike, read_json, write_json
-from jaxvrd.formats.imperfections import Notes, as_id, as_probabilities, declared_size, empty_boxes, given_score, noting
+from jaxvrd.formats.imperfections import (
+    Notes,
+    as_id,
+    as_probabilities,
+    declared_size,
+    empty_boxes,
+    given_score,
+    noting,
+    require_coordinates,
+)
 from jaxvrd.formats.predictions import unwrap
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 _BOX = "A box is xmin, ymin, xmax, ymax."
+_FLIPPED = 0.05  # of x, y, w, h read as corners, only the boxes far from the origin are flipped
 
 
 def read_annotation(path: Path) -> VideoAnnotation:
@@ -68,9 +78,9 @@ def _annotated_tracks(trajectories: Any, labels: Mapping[int, str], notes: Notes
             for frame, items in enumerate(trajectories)
             for item in items or ()
         ]
-        table = as_rows(rows, 6, "the tids and boxes")
-        require_pixels(table[:, 2:])
-        empty = empty_boxes(table[:, 2:], _BOX)
+        table = _sightings(rows)
+        require_coordinates(table[:, 2:])
+        empty = empty_boxes(table[:, 2:], _BOX, _FLIPPED)
         notes.leave_out("sighting", "with an empty box", empty.sum())
         tids, table = whole(table[~empty, 0], "tids"), table[~empty, 1:]
     tracks = []
@@ -80,6 +90,17 @@ def _annotated_tracks(trajectories: Any, labels: Mapping[int, str], notes: Notes
             own = table[tids == tid]
             tracks.append(Track(tid, labels[tid], 1, own[:, 0], own[:, 1:]))
     return tuple(tracks)
+
+
+def _sightings(rows: list[tuple[Any, ...]]) -> np.ndarray:
+    """[N, 6]: tid, frame and box. Only a fault is looked for row by row."""
+    try:
+        return as_rows(rows, 6, "the tids and boxes")
+    except InputError:
+        for row in rows:
+            with located(f"frame {row[1]}, tid {row[0]}"):
+                as_rows([row], 6, "the tid and the box")
+        raise
 
 
 def write_annotation(path: Path, video: VideoAnnotation) -> None:
@@ -121,8 +142,8 @@ def read_tracks(path: PathLike) -> dict[str, tuple[Track, ...]]:
             notes.assume(f"in {renumbered} videos the tids repeat or are not numbers from 0, so their order is used")
 
         boxes = np.concatenate([np.zeros((0, 4)), *(own.boxes for own in parsed)])
-        require_pixels(boxes)
-        empty = empty_boxes(boxes, _BOX)
+        require_coordinates(boxes)
+        empty = empty_boxes(boxes, _BOX, _FLIPPED)
         notes.leave_out("sighting", "with an empty box", empty.sum())
         usable = np.split(~empty, np.cumsum([len(own.boxes) for own in parsed], dtype=int))[:-1]
         scores = as_probabilities(np.array([own.score for own in parsed]), notes)

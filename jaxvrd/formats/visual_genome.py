@@ -15,6 +15,7 @@ from jaxvrd.core.geometry import from_xywh
 from jaxvrd.core.records import ImageAnnotation, Labeller
 from jaxvrd.core.records.checks import as_rows
 from jaxvrd.formats.files import reading
+from jaxvrd.formats.imperfections import require_bounded
 
 
 @dataclass
@@ -60,6 +61,7 @@ def _annotation(record: Any, genome: RawGenome) -> ImageAnnotation:
     limits.BOXES.check(len(objects))
     table = as_rows(list(objects), 5, "the boxes")
     table[:, 3:] = np.maximum(table[:, 3:], 1)  # a box drawn with no width still marks a pixel
+    require_bounded(table[:, 1:])
     name = f"{int(record['image_id'])}.jpg"
     return ImageAnnotation(
         name, from_xywh(table[:, 1:]), table[:, 0].astype(np.int32), np.array(rows, np.int32).reshape(-1, 3)

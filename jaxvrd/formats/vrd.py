@@ -9,8 +9,9 @@ import numpy as np
 from jaxvrd.core import limits
 from jaxvrd.core.errors import located, require
 from jaxvrd.core.records import ImageAnnotation, Vocabulary
-from jaxvrd.core.records.checks import as_boxes, require_pixels
+from jaxvrd.core.records.checks import as_boxes
 from jaxvrd.formats.files import read_json, write_json
+from jaxvrd.formats.imperfections import require_coordinates
 
 _TO_XYXY, _FROM_XYXY = [2, 0, 3, 1], [1, 3, 0, 2]  # VRD writes ymin, ymax, xmin, xmax
 
@@ -45,7 +46,7 @@ def read_annotations(path: Path, vocabulary: Vocabulary) -> list[ImageAnnotation
         for name, rows in content.items():
             with located(f"image {name}"):
                 images.append(_annotation(name, rows, vocabulary))
-        require_pixels(*(image.boxes for image in images))
+        require_coordinates(*(image.boxes for image in images))
     return images
 
 
@@ -69,8 +70,9 @@ def _annotation(name: str, records: list[Any], vocabulary: Vocabulary) -> ImageA
 
 
 def checked_index(value: Any, names: Sequence[str], file: str) -> int:
-    require(value in range(len(names)), f"{value!r} is no index into the {len(names)} names of {file}. Count from 0.")
-    return int(value)
+    index = int(value) if isinstance(value, str) and value.isdecimal() else value
+    require(index in range(len(names)), f"{value!r} is no index into the {len(names)} names of {file}. Count from 0.")
+    return int(index)
 
 
 def write_dataset(folder: Path, vocabulary: Vocabulary, splits: Mapping[str, Sequence[ImageAnnotation]]) -> None:

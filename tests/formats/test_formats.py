@@ -92,6 +92,12 @@ def test_coco_boxes_include_their_ends_both_ways(tmp_path):
     assert read_json(tmp_path / "b.json")["annotations"][0]["bbox"] == [10, 20, 30, 40]
 
 
+def test_ids_and_durations_may_be_floats_or_text(tmp_path):
+    rows = [record(subject_id=4.0, object_id="9", duration=["15", 45.0]), record(subject_id="dog-1", object_id=1.5)]
+    found = read_video_predictions(save(tmp_path / "a.json", {"v": rows}))["v"]
+    assert found.ids.tolist() == [[4, 9], [-1, -1]] and found.durations.tolist() == [[15, 45]] * 2
+
+
 def test_segment_predictions(tmp_path):
     partial = record(
         score=1, duration=[20, 40], sub_traj=tube(0, speed=1)[:20].tolist(), obj_traj=tube(200)[:20].tolist()
@@ -145,6 +151,8 @@ def test_every_kind_of_picture_is_upright_rgb(mode, name, tmp_path):
 
 @pytest.mark.parametrize("header", ["", "3 2\r\n"])
 def test_word_vectors(header, tmp_path):
-    (tmp_path / "words.txt").write_bytes(f"\ufeff{header}red 1 0\r\n\r\npanda 0 1 \r\nGiant_Panda 2 2\r\n".encode())
+    (tmp_path / "words.txt").write_bytes(
+        f"\ufeff{header}red 1 0\r\n\r\npanda 0 1 \r\nGiant_Panda 2 2\r\nred .com 7 7".encode()
+    )
     found = read_word_vectors(tmp_path / "words.txt", ["red_panda", "giant panda", "yeti"])
     assert {name: vector.tolist() for name, vector in found.items()} == {"red_panda": [0.5, 0.5], "giant panda": [2, 2]}

@@ -1,6 +1,7 @@
 import pytest
 from PIL import Image
 
+from jaxvrd import InputError
 from jaxvrd.formats.mot import read_mot
 from jaxvrd.formats.vidvrd import read_tracks
 from tests.helpers import load
@@ -19,6 +20,10 @@ def mot_lines():
         lambda lines: "\n".join(lines).replace(",", ", "),
         lambda lines: "\n".join(";".join(line.split(",")[6::-1]) for line in ["frame,id,x,y,w,h,conf", *lines]),
         lambda lines: "\n".join(lines).replace(",", "  "),
+        lambda lines: "\n".join(lines).replace(",", ";").replace(".", ","),
+        lambda lines: "\n".join(["Yard, camera 2", "", "frame,id,x,y,w,h,conf", *lines]),
+        lambda lines: "\n".join([*lines, "9,-1,19,20.5,40,8"]),
+        lambda lines: "\n".join([*lines, "9,,,,,,,,,", "10,nan,nan,nan,nan,nan,nan,-1,-1,-1"]),
     ],
 )
 def test_mot_text_as_people_save_it(saved, cli, tmp_path):
@@ -34,10 +39,13 @@ def test_mot_text_as_people_save_it(saved, cli, tmp_path):
     ("line", "cause"),
     [
         ("-1,-1,1,2,3,4,1", "from 0 or 1"),
-        ("1,-1,nan,2,3,4,1", "NaN"),
+        ("1,-1,nan,2,3,4,1", "its x is 'nan'"),
         ("1,-1,5", "3 columns"),
         ('1,-1,"1,011.5",20,40,80,0.9', "thousands"),
-        ("1;-1;10,5;20;40;80;0,9", "decimal commas"),
+        ('1,-1,"10,5",20,40,80,0.9', "decimal points"),
+        ("1,-1,10,20,,80,0.9", "its w is ''"),
+        pytest.param("1,-1," + "9" * 200_000, "not a row of a table", id="endless"),
+        ("My detections", "remove a title"),
         ("frame,id,cx,cy,w,h,score", "bb_left, left"),
         ("9999999999,-1,1,2,3,4,1", "limit"),
     ],
@@ -67,6 +75,7 @@ def tracked(cli, tmp_path):
         ("frame_idx,track_id,class_id,x,y,w,h,conf", "{frame},1,2,300,200,50,120,0.9"),
         ("frame,id,x_min,y_min,x_max,y_max,confidence", "{frame},1,300,200,350,320,0.9"),
         (",frame,id,x,y,w,h,score", "7,{frame},1,300,200,50,120,0.9"),
+        ("frame,width,height,xmin,ymin,xmax,ymax", "{frame},1920,1080,300,200,350,320"),
         ("Height,Width,Top,Left,Frame Number,Note", "120,50,200,300,{frame},fine"),
     ],
 )
@@ -81,6 +90,7 @@ def test_a_header_is_read_by_its_names(header, line, tracked):
         (["{frame},1,300,200,50,120,1,1,1.0", "{frame},2,600,200,200,100,0,3,1.0"], "10 rows flagged 0"),
         (["{frame},-1,300,200,50,120,0.9", "{frame},-1,600,200,50,0,0.9"], "10 rows with an empty box"),
         (["{frame},-1,300,200,50,120,1.4", "{frame},-1,600,200,50,120,-0.3"], "logits"),
+        (["{frame},-1,300,200,50,120,90", "{frame},-1,600,200,50,120,2"], "percentages"),
     ],
 )
 def test_rows_that_stand_for_no_object_are_counted(lines, message, tracked):
@@ -93,6 +103,25 @@ def test_frames_may_count_from_zero(tracked, cli, tmp_path):
     assert (track.begin, track.end) == (0, 10) and "from 0" in said
     cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.txt")
     assert (tmp_path / "out.txt").read_text().startswith("0,1,300")
+
+
+def test_a_table_of_ones_own_says_where_its_frames_are_taken_to_start(tracked):
+    (track,), said = tracked("{frame},300,200,50,120", header="frame,x,y,w,h", frames=range(5, 15))
+    assert track.begin == 4 and "taken to count from 1" in said
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("video,frame,x,y,w,h\na,1,9,9,40,80\nb,1,9,9,40,80", "several videos, such as a and b"),
+        ("1\t-1\t1,011\t20\t40\t80", "its x is '1,011'"),
+        ("1;-1;1.011;20;40;80;0,9", "its score is '0,9'"),
+    ],
+)
+def test_an_ambiguous_table_is_refused(text, cause, tmp_path):
+    (tmp_path / "det.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_mot(tmp_path / "det.csv")
 
 
 def test_the_eighth_column_holds_classes_or_a_world_coordinate(tracked, tmp_path):

@@ -73,6 +73,12 @@ def test_vidors_tracks_file_is_read(tmp_path, said):
     assert all(words in said.text for words in ("percentages", "1 sighting with an empty", "1 track without a box"))
 
 
+def test_sizes_in_place_of_corners_are_refused(tmp_path):
+    trajectory = {frame: [5 * frame, 0, 80, 80] for frame in range(20)}
+    with pytest.raises(InputError, match="3 of its 20 boxes end before they start"):
+        read_tracks(save(tmp_path / "tracks.json", {"a": [{"category": "dog", "trajectory": trajectory}]}))
+
+
 @pytest.mark.parametrize(("tids", "wanted"), [((7.0, "3"), [7, 3]), ((7, 7), [0, 1]), (("a", 1), [0, 1])])
 def test_tids_are_kept_if_they_are_distinct_numbers(tids, wanted, tmp_path):
     tracks = [{"tid": tid, "category": "dog", "trajectory": {"0": DOG}} for tid in tids]
