@@ -36,4 +36,7 @@ def track(
     rate = FrameRate(fps).fps
     frames = (FrameDetections(index, index / rate, detections[index]) for index in sorted(detections))
     tracker = TRACKERS.build(tracker or DEFAULT_TRACKER)
+    if hasattr(tracker, "with_highest_score"):
+        highest = max((float(own.scores.max(initial=0)) for own in detections.values()), default=0)
+        tracker = tracker.with_highest_score(highest)
     return collect_tracks(tracker(frames), votes_on_labels(tracker))

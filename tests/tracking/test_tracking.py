@@ -52,3 +52,10 @@ def test_segments_cover_every_frame_and_take_tracks_that_cover_half():
     assert tracklets.track[:, 0].tolist() == [-1, 0, 0]
     assert tracklets.spans[1:, 0].tolist() == [[1, 30], [0, 16]]
     assert tracklets.boxes[2, 0, 15:, 0].tolist() == [29] * 15
+
+
+def test_clutter_before_the_first_object_starts_no_track():
+    boxes, scores = [[600, 0, 639, 79], [100, 0, 139, 79]], [0.1, 0.9]
+    both = Detections(boxes, ["person"] * 2, scores)
+    (own,) = track({frame: both if frame >= 50 else both.take([0]) for frame in range(80)})
+    assert (own.begin, own.boxes[0].tolist()) == (50, boxes[1])

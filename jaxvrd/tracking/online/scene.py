@@ -96,6 +96,10 @@ class _Frame:
     features: dict[_Track, np.ndarray]  # only handed on, for the models that need them
 
 
+def usual_start_score(highest_score: float) -> float:
+    return _STRONG * min(highest_score, 1)
+
+
 class Scene:
     """The state of one call. `tracks` and `motion` hold the same T tracks in the same order."""
 
@@ -178,8 +182,8 @@ class Scene:
 
     def _confidences(self, scores: np.ndarray) -> np.ndarray:
         """Scores on one scale for all detectors, some of which never pass 0.5."""
-        self.highest_score = min(max([self.highest_score, *scores.tolist()]), 1)
-        threshold = _STRONG * self.highest_score if self.start_score is None else self.start_score
+        self.highest_score = max([self.highest_score, *scores.tolist()])
+        threshold = usual_start_score(self.highest_score) if self.start_score is None else self.start_score
         if threshold == 0:
             return np.ones(len(scores))
         return np.minimum(scores / threshold * _STRONG, 1)

@@ -1,12 +1,12 @@
 """The default tracker's settings and its loop over frames."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 from jaxvrd.core.records import FrameDetections
 from jaxvrd.core.settings import Settings, setting
-from jaxvrd.tracking.online.scene import Scene
+from jaxvrd.tracking.online.scene import Scene, usual_start_score
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class OnlineTracker(Settings):
     All state lives in the call, so threads can share a tracker, and memory does not grow with the video's length.
 
     Args:
-        start_score: the score that makes a detection strong. None is 0.7 of the highest seen so far, which suits any
-            detector, but makes the best clutter strong until a real object has been seen.
+        start_score: the score that makes a detection strong. None is 0.7 of the highest, which suits any detector.
+            `track` takes the whole video's. Frames that are fed one by one have only the highest so far.
         drop_duplicates: whether a detection that nearly coincides with a tracked one is the same object. None is yes.
         delay: the longest time, in seconds of video, between taking a frame and yielding it at a steady frame rate.
         memory: the seconds for which a lost track can be continued. Of a gap longer than `delay`, only the end is
@@ -52,12 +52,21 @@ class OnlineTracker(Settings):
 
     VOTES_ON_LABELS: ClassVar[bool] = True
 
-    start_score: float | None = setting(None, "The score that starts a track; 0.7 of the highest so far.", 0)
+    start_score: float | None = setting(None, "The score that starts a track; 0.7 of the highest.", 0)
     drop_duplicates: bool | None = setting(
         None, "Start no track on top of another; on, but not for your own in detect."
     )
     delay: float = setting(1.0, "The seconds for which a frame is held back to confirm tracks and fill gaps.", 0, 10)
     memory: float = setting(3.0, "The seconds for which a track that is not detected can still be continued.", 0, 60)
+
+    def with_highest_score(self, score: float) -> Self:
+        """The same for a video whose highest score is known, so that clutter before the first object starts nothing.
+
+        Example:
+            >>> OnlineTracker().with_highest_score(0.5).start_score
+            0.35
+        """
+        return replace(self, start_score=usual_start_score(score)) if self.start_score is None else self
 
     def __call__(self, frames: Iterable[FrameDetections], /) -> Iterator[FrameDetections]:
         """Tracks the frames of one shot, and reads them only as far as it must.
