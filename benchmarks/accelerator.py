@@ -1,23 +1,31 @@
-"""Training steps, DETR and batched `mha_step` on this machine's default device, each beside its CPU.
+"""Training steps, the networks and batched `mha_step` on this machine's default device, each beside its CPU.
 
     python benchmarks/accelerator.py [--videos 512]
 
-All input is generated, and DETR has random weights. Without an accelerator both columns are the CPU.
+All input is generated, and the networks have random weights. Without an accelerator both columns are the CPU.
 """
 
 import common
 import jax
 import numpy as np
 
-from jaxvrd import MHAConfig, load_config, mha_init, mha_step, stack_segments
+from jaxvrd import MHAConfig, load_config, mha_paths, stack_segments
 from jaxvrd.core.devices import make_mesh
 from jaxvrd.datasets.generated_videos import generated_video
 from jaxvrd.report.tables import print_table
 from jaxvrd.tasks.named import TASKS
 from jaxvrd.training.step import global_batch, make_init, make_step
 from jaxvrd.vision.detr.model import Detr
+from jaxvrd.vision.network import IMAGES_AN_ACCELERATOR
+from jaxvrd.vision.owlvit.model import OwlVitImage
+from jaxvrd.vision.siglip.model import SiglipImage
 
 STEPS, SEGMENTS = 20, 16
+NETWORKS = {
+    "DETR at 448 x 832": (Detr(isolated=True), (448, 832)),
+    "OWL-ViT": (OwlVitImage(), (768, 768)),
+    "SigLIP": (SiglipImage(), (224, 224)),
+}
 
 
 def training_rate(name, device):
@@ -36,13 +44,16 @@ def training_rate(name, device):
     return STEPS / common.seconds(run, 3)
 
 
-def detr_rate(detr, device):
-    forward = jax.jit(Detr(isolated=True).apply)
-    count = 1 if device.platform == "cpu" else 16
-    arguments = jax.device_put(
-        (detr, np.zeros((count, 448, 832, 3), np.uint8), np.tile([448, 832], (count, 1))), device
-    )
-    return count / common.seconds(lambda: forward(*arguments), 4)
+def network_rate(network, device):
+    """Through the batches that `detect` uses, from pixels on the host to results on the host."""
+    model, shapes = network
+    rng, count = np.random.default_rng(0), 1 if device.platform == "cpu" else IMAGES_AN_ACCELERATOR
+    inputs = [rng.integers(256, size=(count, *shapes, 3), dtype=np.uint8)]
+    inputs += [np.tile(shapes, (count, 1))] * isinstance(model, Detr)
+    shapes = jax.eval_shape(model.init, jax.random.key(0), *inputs)
+    weights = jax.tree.map(lambda leaf: 0.02 * rng.standard_normal(leaf.shape, np.float32), shapes)
+    weights, forward = jax.device_put(weights, device), jax.jit(model.apply)
+    return count / common.seconds(lambda: jax.device_get(forward(weights, *jax.device_put(inputs, device))), 5)
 
 
 def mha_rate(videos, device):
@@ -54,27 +65,17 @@ def mha_rate(videos, device):
         jax.device_put(stack_segments([distinct[video % 8] for video in range(videos)]), device),
         MHAConfig(),
     )
-    run = jax.jit(
-        jax.vmap(
-            lambda own: jax.lax.scan(
-                lambda state, segment: mha_step(state, segment, config), mha_init(config, own), own
-            )
-        )
-    )
-    return videos * SEGMENTS / common.seconds(lambda: run(batch), 4)
+    run = jax.jit(jax.vmap(mha_paths, (0, None)))
+    return videos * SEGMENTS / common.seconds(lambda: run(batch, config), 4)
 
 
 def main():
     parser = common.parser(__doc__)
     parser.add_argument("--videos", type=int, default=512, help="in one batch of mha_step")
-    options, rng = parser.parse_args(), np.random.default_rng(0)
-    shapes = jax.eval_shape(Detr().init, jax.random.key(0), np.zeros((1, 64, 64, 3)), np.array([[64, 64]]))
-    detr = jax.tree.map(lambda leaf: rng.normal(0, 0.02, leaf.shape).astype(np.float32), shapes)
+    options = parser.parse_args()
     rates = {f"{name}, steps a second": (training_rate, name) for name in ("demo", "demo_video", "demo_detector")}
-    rates |= {
-        "DETR at 448 x 832, frames a second": (detr_rate, detr),
-        "mha_step, segments a second": (mha_rate, options.videos),
-    }
+    rates |= {f"{name}, pictures a second": (network_rate, network) for name, network in NETWORKS.items()}
+    rates |= {"mha_step, segments a second": (mha_rate, options.videos)}
     rows = [
         [name, *(rate(argument, device) for device in (jax.devices("cpu")[0], jax.devices()[0]))]
         for name, (rate, argument) in rates.items()

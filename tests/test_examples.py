@@ -14,6 +14,7 @@ import pytest
 
 import jaxvrd
 from jaxvrd.cli import COMMANDS, main
+from jaxvrd.datasets.generated_videos import generate_videos
 from jaxvrd.inference.models import CONFIGS
 from tests.helpers import ROOT, blank, own_scenes, tube
 
@@ -47,6 +48,7 @@ def names(image_run, detector_run, tmp_path_factory):
         "image_relations": jaxvrd.RelationDetector()(None, detections),
         "image_workdir": image_run,
         "image_data": own_scenes(tmp_path_factory.mktemp("examples") / "data"),
+        "video_data": generate_videos(16),
         "detector_workdir": detector_run,
     }
 

@@ -39,7 +39,8 @@ assert not {{"tensorflow_datasets", "orbax"}} & sys.modules.keys()
 @pytest.mark.parametrize("stored", sorted(STORED.glob("*/*/config.json")), ids=lambda path: "-".join(path.parts[-3:-1]))
 def test_stored_workdirs_open_and_resume(stored, cli, metrics, tmp_path):
     workdir, steps = shutil.copytree(stored.parent, tmp_path / "run"), load(stored)["settings"]["steps"]
-    assert metrics("--workdir", workdir) == pytest.approx(load(workdir / "metrics.json")["metrics"], abs=1)
+    then, now = load(workdir / "metrics.json")["metrics"], metrics("--workdir", workdir)
+    assert {key: now[key] for key in then} == pytest.approx(then, abs=1)
     assert f"from step {steps}" in cli("train", "--config", workdir, "--set", f"steps={steps + 2}").err
 
 

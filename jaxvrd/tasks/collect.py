@@ -9,6 +9,7 @@ from typing import Any
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.settings import flatten
+from jaxvrd.datasets.splits import HOLDOUT
 from jaxvrd.formats.files import PathLike, digest
 from jaxvrd.formats.saved_model import folder_of
 from jaxvrd.inference.config import split_settings
@@ -57,13 +58,15 @@ def evaluate_all(
         values = flatten(models[path].config) | {"data": models[path].data} if path in models else {"file": path}
         methods.setdefault(digest({key: values[key] for key in values if key not in _SAME_METHOD}), []).append(path)
 
+    held_out = HOLDOUT if first and first.config.holdout else None
+
     def scored(path: str) -> Evaluation:
         log.info(f"Scoring {path}")
         if path in models:
             return evaluate(models[path], data, split=split, detections=detections, settings=settings)
         if first is None:
             return evaluate_predictions(path, str(dataset), data, split)
-        return evaluate_predictions(path, dataset or first.config.dataset, data or first.data, split)
+        return evaluate_predictions(path, dataset or first.config.dataset, data or first.data, split or held_out)
 
     names = _names(list(methods.values()))
     return {name: [scored(path) for path in seeds] for name, seeds in zip(names, methods.values(), strict=True)}

@@ -1,4 +1,4 @@
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import chex
 import jax
@@ -18,6 +18,7 @@ from jaxvrd import (
 )
 from jaxvrd.association.batched import associate_grid
 from jaxvrd.core.arrays import take
+from jaxvrd.core.settings import flatten
 from tests.helpers import OBJECTS, PREDICATES, assert_same_paths, observations, random_video, tube
 from tests.oracles import association as oracle
 
@@ -28,7 +29,7 @@ SHAPES = [(5, 2, 3), (2, 1, 1), (3, 3, 3), (4, 4, 0)]
 def check(plain, config):
     found = find_paths({name: observations(video) for name, video in plain.items()}, config)
     for name, video in plain.items():
-        assert_same_paths(found[name], oracle.mha(video, **asdict(config)))
+        assert_same_paths(found[name], oracle.mha(video, **flatten(config)))
         nodes = [node for path, _ in found[name].tolist() for node in path]
         assert len(set(nodes)) == len(nodes) or config.depth > config.misses + 2
     return found
