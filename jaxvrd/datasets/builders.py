@@ -47,13 +47,14 @@ class _OfflineInfo(tfds.core.DatasetInfo):
 class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Prepares a folder of annotations. The prepared folder's name has their fingerprint, so it is never stale."""
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
     KEY: ClassVar[str]
 
     def __init__(self, source: PathLike | None = None, *, data_dir: PathLike | None = None, **settings: int) -> None:
         self.source, self.settings = locate(self.KEY, source), settings
         files = [(file.relative_to(self.source).as_posix(), file_digest(file)) for file in self._files()]
-        self._root = Path(data_dir or cache_folder("datasets")) / f"{self.KEY}-{digest(files, settings)}"
+        fingerprint = digest(files, settings, str(self.VERSION))
+        self._root = Path(data_dir or cache_folder("datasets")) / f"{self.KEY}-{fingerprint}"
         with cache_lock(self._root):  # TFDS reads what is prepared already
             clear_unless_whole(self._root)
             super().__init__(data_dir=self._root, file_format="array_record")
@@ -215,6 +216,9 @@ class _VideoBuilder(_Builder, skip_registration=True):  # type: ignore[call-arg]
     def _features(self) -> dict[str, Any]:
         return {
             "frame_count": np.int64,
+            "width": np.int64,  # 0 if the annotation does not say
+            "height": np.int64,
+            "left_out": np.int64,  # relations whose subject or object has no box
             "tracks": _table(np.int32, 3),  # tid, class, number of boxes
             "frames": _table(np.int32),  # of every box, track after track
             "boxes": _table(np.float64, 4),

@@ -21,6 +21,9 @@ def encode_video(video: VideoAnnotation, objects: Labeller, predicates: Labeller
     return {
         "name": video.name,
         "frame_count": video.frames,
+        "width": video.size[0],
+        "height": video.size[1],
+        "left_out": video.left_out,
         "tracks": np.array(tracks, np.int32).reshape(-1, 3),
         "frames": np.concatenate([np.zeros(0, np.int32), *(track.frames for track in video.tracks)]),
         "boxes": np.concatenate([np.zeros((0, 4)), *(track.boxes for track in video.tracks)]),
@@ -36,6 +39,6 @@ def decode_video(example: dict[str, Any], names: Vocabulary) -> VideoAnnotation:
     )
     rows = example["relations"]
     predicates = tuple(names.predicates[index] for index in rows[:, 1])
-    return VideoAnnotation(
-        example["name"].decode(), int(example["frame_count"]), tracks, predicates, rows[:, :3:2], rows[:, 3:]
-    )
+    frames, width, height, left_out = (int(example[key]) for key in ("frame_count", "width", "height", "left_out"))
+    name = example["name"].decode()
+    return VideoAnnotation(name, frames, tracks, predicates, rows[:, :3:2], rows[:, 3:], (width, height), left_out)

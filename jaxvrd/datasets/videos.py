@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxvrd.core import hosts
+from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import VideoAnnotation, Vocabulary
 from jaxvrd.datasets.builders import ImagenetVidvrd, Vidor
@@ -91,12 +92,15 @@ def open_videos(name: str, data: PathLike | None, generated: int = 0) -> VideoDa
     stored = Vocabulary(tuple(metadata["objects"]), tuple(metadata["predicates"]))
     splits, contents = {}, {}
     for split, source in sorted(builder.as_data_source().items()):
-        rows = {}
+        rows, left_out = {}, 0
         for row, example in enumerate(source):
             rows[example["name"].decode()] = row
             contents[f"{split}/{example['name'].decode()}"] = digest(
                 *(example[key] for key in ("tracks", "frames", "boxes", "relations"))
             )
+            left_out += example["left_out"]
+        if left_out:
+            log.info(f"Relations of {split} that are left out, as their subject or object has no box: {left_out:,}.")
         splits[str(split)] = VideoSplit(source, stored, dict(sorted(rows.items())))
     vocabulary = Vocabulary(tuple(sorted(metadata["classes"])), tuple(sorted(stored.predicates)))
     return VideoDataset(builder.source, vocabulary, splits, *kind.SPLITS, dict(sorted(contents.items())))
