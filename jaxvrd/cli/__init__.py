@@ -14,7 +14,7 @@ from jaxvrd import __version__
 from jaxvrd.core import hosts
 from jaxvrd.core.cache import cache_root, keep_compiled_code
 from jaxvrd.core.clusters import HostOptions
-from jaxvrd.core.console import drop_stdout, log, show_messages
+from jaxvrd.core.console import drop_stdout, log, say, show_messages
 from jaxvrd.core.errors import describe
 from jaxvrd.core.job import describe_devices, joined
 from jaxvrd.core.outputs import guarding_inputs
@@ -65,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             drop_stdout()
         elif isinstance(error, OSError) and Path(str(error.filename)).is_relative_to(cache_root()):
             message += " JAXVRD_CACHE can name another folder for the cache."
-        print(message, file=sys.stderr)
+        say(message)
         return status
 
 

@@ -2,11 +2,12 @@
 
 import logging
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -15,11 +16,17 @@ Item = TypeVar("Item")
 log = logging.getLogger("jaxvrd")
 _stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _SECONDS_BETWEEN_LINES = 20
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _stderr.print(record.getMessage())
+        say(record.getMessage())
+
+
+def say(message: str) -> None:
+    """Prints to stderr. A label or a file name in the message may hold control codes, which must not act."""
+    _stderr.print(_CONTROL_CODES.sub("?", message))
 
 
 def show_messages(level: int = logging.INFO) -> None:
@@ -35,11 +42,19 @@ def show_messages(level: int = logging.INFO) -> None:
     log.setLevel(level)
     logging.getLogger("absl").addFilter(_is_no_error)
     logging.getLogger("asyncio").addFilter(_is_no_error)
+    if sys.unraisablehook is sys.__unraisablehook__:
+        sys.unraisablehook = _report_unraisable
 
 
 def _is_no_error(record: logging.LogRecord) -> bool:
     """Orbax logs, with tracebacks, the faults that are reported here in a line. Its warnings get through."""
     return record.levelno < logging.ERROR and not record.exc_info
+
+
+def _report_unraisable(fault: Any) -> None:
+    """After a checkpoint has failed, each of its arrays still calls back into Orbax's event loop."""
+    if str(fault.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(fault)
 
 
 def drop_stdout() -> None:

@@ -18,6 +18,7 @@ import jax
 from jax._src.distributed import global_state  # the service has no public client
 
 from jaxvrd.core.clusters import GpuView, HostOptions, gpu_view, job_arguments, own_gpus
+from jaxvrd.core.console import say
 from jaxvrd.core.errors import InputError, describe, require
 
 _PATIENCE_MS = 20 * 24 * 3600 * 1000  # a process that dies is found by its heartbeat, not by this
@@ -107,8 +108,8 @@ def _ending_together() -> Iterator[None]:
 
 
 def _exit_with(message: str, status: int) -> None:
-    print(message, file=sys.stderr, flush=True)
     try:
+        say(message)
         sys.stdout.flush()
         jax.distributed.shutdown()  # the others wait for it, as they exit
     finally:

@@ -78,8 +78,10 @@ def read_json(path: PathLike, compact: Callable[[dict[str, Any]], Any] | None = 
             f"{path}: broken JSON at line {error.lineno}, column {error.colno} ({error.msg}). "
             "Correct it or write it again."
         ) from None
-    except RecursionError:
-        raise InputError(f"{path}: nested too deeply. See docs/formats.md for the expected form.") from None
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:  # thousands of digits, or of brackets
+        raise InputError(f"{path}: broken JSON ({error}). Correct it or write it again.") from None
 
 
 def read_arrays(path: PathLike) -> dict[str, np.ndarray]:

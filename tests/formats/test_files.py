@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from jaxvrd.formats.files import read_text, require_distinct, visible_files, write_json, write_text, writing
+from jaxvrd import InputError
+from jaxvrd.formats.files import read_json, read_text, require_distinct, visible_files, write_json, write_text, writing
 from tests.helpers import ROOT, blank, load, own_scenes, start
 
 STORED = ROOT / "tests/stored/format2"
@@ -45,6 +46,17 @@ def test_a_redirected_descriptor_is_added_to(tmp_path):
         write_text(f"/dev/fd/{log.fileno()}", "rows\n")
         print("after", file=log)
     assert read_text(tmp_path / "log").split() == ["before", "rows", "after"]
+
+
+@pytest.mark.parametrize("text", ["1" * 5000, "[" * 100_000])
+def test_json_that_python_cannot_hold_is_bad_input(text, tmp_path):
+    write_text(tmp_path / "a.json", text)
+    with pytest.raises(InputError, match="broken JSON"):
+        read_json(tmp_path / "a.json")
+
+
+def test_control_codes_in_an_error_do_not_act(cli):
+    assert "?[2J.txt: no such file" in cli("track", "\x1b[2J.txt", "-o", "tracks.txt", status=2).err
 
 
 def test_links_that_loop_give_each_file_once_by_its_own_path(tmp_path):
