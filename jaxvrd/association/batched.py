@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -13,7 +14,7 @@ from jax.sharding import Mesh, PartitionSpec
 
 from jaxvrd.association.associator import Association, Associator, scan_video
 from jaxvrd.association.packing import Pack, pack_videos
-from jaxvrd.core.arrays import Array, batched, stack, take
+from jaxvrd.core.arrays import Array, batched, capacity, stack, take
 from jaxvrd.core.devices import BATCH, make_mesh, split_over
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Observations, Segment
@@ -24,6 +25,7 @@ _BYTES_AN_OBSERVATION = 1024  # a generous figure for the working memory of one 
 _CPU_SETTINGS = 1
 _ACCELERATOR_SETTINGS = 64
 _MOST_THREADS = 16
+_LONGEST_WINDOW = 128  # segments; the last window is filled up with empty ones
 
 
 class Structure(NamedTuple):
@@ -71,6 +73,26 @@ def _step(state: Any, segment: Segment, numbers: list[Array], structure: Structu
     return structure.filled(numbers).step(state, segment)
 
 
+def _in_windows(
+    pack: Pack, videos: Mapping[str, Observations], numbers: list[Array], structure: Structure
+) -> Association:
+    """The result of a pack that is too large to pad at once."""
+    table, state, records = pack.table(videos), None, []
+    length = min(capacity(pack.window // 2, 1), _LONGEST_WINDOW)
+    for begin in range(0, len(table), length):
+        segments = pack.segments(table, begin, length)
+        state = structure.filled(numbers).init(segments) if state is None else state
+        state, own = _scan(state, segments, numbers, structure)
+        records.append(jax.device_get(own))
+    joined = jax.tree.map(lambda *parts: np.concatenate(parts), *records)
+    return jax.device_get(structure.filled(numbers).finalize(state, joined))
+
+
+@partial(jax.jit, static_argnames="structure")
+def _scan(state: Any, segments: Segment, numbers: list[Array], structure: Structure) -> tuple[Any, Any]:
+    return jax.lax.scan(structure.filled(numbers).step, state, segments)
+
+
 def _mapped(function: Callable[[Any], Result], rows: Any) -> Result:
     """`vmap`, except over a single row: batched gathers and loops cost a CPU more even then."""
     if any(len(leaf) > 1 for leaf in jax.tree.leaves(rows)):
@@ -90,20 +112,26 @@ def map_settings(
     packs = pack_videos(videos, all(getattr(associator, "SEPARATES_VIDEOS", False) for associator in associators))
 
     def load(packs: tuple[Pack, ...]) -> Segment:
-        return jax.device_put(stack([pack.segments(videos) for pack in packs]), split_over(mesh))
+        return jax.device_put(stack([pack.segments(pack.table(videos)) for pack in packs]), split_over(mesh))
 
     loaded = cache(load) if len(associators) > 1 else load
 
     def run(structure: Structure, numbers: list[Any], columns: int, packs: tuple[Pack, ...]) -> list[dict[str, Result]]:
-        results = jax.device_get(associate_grid(loaded(packs), numbers, structure, mesh))
-        return [
-            {
-                name: finish(name, take(results, (row, column)).select(place))
-                for row, pack in enumerate(packs)
-                for name, place in pack.places.items()
-            }
-            for column in range(columns)
-        ]
+        if packs[0].shape[0] > packs[0].window:
+
+            def result(row: int, column: int) -> Association:
+                return _in_windows(packs[row], videos, take(numbers, column), structure)
+        else:
+            grid = jax.device_get(associate_grid(loaded(packs), numbers, structure, mesh))
+
+            def result(row: int, column: int) -> Association:
+                return take(grid, (row, column))
+
+        found: list[dict[str, Result]] = [{} for _ in range(columns)]
+        for row, column in product((row for row, pack in enumerate(packs) if pack.places), range(columns)):
+            own = result(row, column)
+            found[column] |= {name: finish(name, own.select(place)) for name, place in packs[row].places.items()}
+        return found
 
     # The steps of association are too small for XLA to spread over cores, so whole packs are.
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:

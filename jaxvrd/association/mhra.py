@@ -13,7 +13,7 @@ from jaxvrd.association.mha.forest import Forest
 from jaxvrd.association.mha.step import mha_finalize, mha_init, mha_step
 from jaxvrd.association.paths import Paths, StepRecord
 from jaxvrd.core.arrays import NONE, Array
-from jaxvrd.core.records import Observations, Segment, VideoRelations
+from jaxvrd.core.records import Observations, Segment, SegmentTable, VideoRelations
 
 
 @jax.tree_util.register_dataclass
@@ -28,25 +28,26 @@ class PairPaths:
         return PairPaths(self.pairs.select(segments), self.best[segments])
 
     def relations(self, video: Observations, top: int) -> VideoRelations:
-        return self._split(video.segments).relations(video, top)
+        return self._split(video.table).relations(video, top)
 
-    def _split(self, segments: Segment) -> Paths:
+    def _split(self, table: SegmentTable) -> Paths:
         """A relation is a run of a pair's nodes that all have one predicate. It scores the mean of c_s * c_p * c_o."""
         roots, steps, indices = self.pairs.nodes()
-        nodes = np.full(segments.mask.shape, NONE)
-        nodes[steps, indices] = np.arange(len(roots))  # in time order within each path
-        nodes = np.take_along_axis(nodes, np.asarray(self.best), 1).ravel()
-        cells = np.flatnonzero(segments.mask.ravel() & (nodes != NONE))
-        predicates = np.asarray(segments.triplets)[..., 1].ravel()
-        cells = cells[np.lexsort((nodes[cells], predicates[cells]))]
+        segment, index = table.observation_places
+        nodes = np.full(len(segment), NONE)
+        nodes[table.observation_bounds[steps] + indices] = np.arange(len(roots))  # in time order within each path
+        rows = np.flatnonzero(table.mask)
+        nodes[rows] = nodes[table.observation_bounds[segment[rows]] + self.best[segment[rows], index[rows]]]
+        rows, predicates = rows[nodes[rows] != NONE], table.triplets[:, 1]
+        rows = rows[np.lexsort((nodes[rows], predicates[rows]))]
 
-        starts = np.diff(nodes[cells], prepend=NONE - 1) != 1
-        starts |= (np.diff(roots[nodes[cells]], prepend=NONE) != 0) | (np.diff(predicates[cells], prepend=NONE) != 0)
-        runs = np.cumsum(starts) - 1
-        root, score = np.full(nodes.shape, NONE), np.full(nodes.shape, -np.inf)
-        root[cells] = cells[starts][runs]
-        score[cells[starts]] = np.bincount(runs, confidence(segments.scores).ravel()[cells]) / np.bincount(runs)
-        return Paths(root.reshape(segments.mask.shape)[:, None], score.reshape(segments.mask.shape))
+        starts = np.diff(nodes[rows], prepend=NONE - 1) != 1
+        starts |= (np.diff(roots[nodes[rows]], prepend=NONE) != 0) | (np.diff(predicates[rows], prepend=NONE) != 0)
+        runs, cells = np.cumsum(starts) - 1, segment[rows] * self.best.shape[1] + index[rows]
+        root, score = np.full(self.best.shape, NONE, np.int32), np.full(self.best.shape, -np.inf, np.float32)
+        root.flat[cells] = cells[starts][runs]
+        score.flat[cells[starts]] = np.bincount(runs, confidence(table.scores[rows])) / np.bincount(runs)
+        return Paths(root[:, None], score)
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-import jax
 import numpy as np
 
 from jaxvrd.core.arrays import capacity, round_up
-from jaxvrd.core.records import Observations, Segment, stack_segments
+from jaxvrd.core.records import FRAMES, Observations, Segment, SegmentTable
 from jaxvrd.core.records.segments import USUAL_OBSERVATIONS, USUAL_TRACKLETS
 
 _SHORT, _USUAL = 16, 128  # segments in a pack
+_BYTES_AT_A_TIME = 2**25
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,27 +19,36 @@ class Pack:
     places: dict[str, slice]  # each video's segments
     shape: tuple[int, int, int, int]  # segments, tracklets, observations, features
 
-    def segments(self, videos: Mapping[str, Observations]) -> Segment:
-        """The videos' segments over time, each with the number of its video."""
-        length, tracklets, observations, features = self.shape
-        parts = [stack_segments([]), *(videos[name].segments for name in self.places)]
-        parts = [part.with_features(features).padded(tracklets, observations) for part in parts]
-        joined = jax.tree.map(lambda *fields: np.concatenate(fields), *parts).padded(tracklets, observations, [length])
+    def table(self, videos: Mapping[str, Observations]) -> SegmentTable:
+        return SegmentTable.joined([videos[name].table for name in self.places])
+
+    def segments(self, table: SegmentTable, begin: int = 0, length: int | None = None) -> Segment:
+        """Its table's segments over time, or some of them, each with the number of its video."""
+        length = length or self.shape[0]
         starts = [place.start for place in self.places.values()]
-        return replace(joined, video=np.searchsorted(starts, np.arange(length), "right").astype(np.int32))
+        video = np.searchsorted(starts, begin + np.arange(length), "right").astype(np.int32)
+        return replace(table.padded(begin, length, *self.shape[1:]), video=video)
+
+    @property
+    def window(self) -> int:
+        """How many of its segments may be padded at a time. Few crowded ones take as much memory as many others."""
+        _, tracklets, observations, features = self.shape
+        return max(_BYTES_AT_A_TIME // (4 * tracklets * (4 * FRAMES + 3 + features) + 33 * observations), 1)
 
 
 def pack_videos(videos: Mapping[str, Observations], together: bool) -> list[Pack]:
     """First fit, longest video first, among videos of one capacity. Unless `together`, each has its own pack."""
     groups = defaultdict(list)
-    features = max((video.segments.feature_width for video in videos.values()), default=0)
+    features = max((video.table.features.shape[1] for video in videos.values()), default=0)
     for name in sorted(videos, key=lambda name: -len(videos[name])):
-        tracklets, observations = videos[name].segments.capacities
+        tracklets, observations = videos[name].table.capacities
         capacities = capacity(tracklets, USUAL_TRACKLETS), capacity(observations, USUAL_OBSERVATIONS), features
         groups[capacities, None if together else name].append(name)
     packs = []
     for (capacities, _), names in groups.items():
-        least = _SHORT if sum(len(videos[name]) for name in names) <= _SHORT else _USUAL
+        # An empty segment costs what a full one does, and a crowded one costs more than a compilation.
+        short = sum(len(videos[name]) for name in names) <= _SHORT or capacities[1] > 4 * USUAL_OBSERVATIONS
+        least = _SHORT if short else _USUAL
         own: list[Pack] = []
         room = np.zeros(len(names), int)
         for name in names:

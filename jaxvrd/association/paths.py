@@ -107,11 +107,12 @@ class Paths:
     def ranked(self, video: Observations, top: int) -> tuple[np.ndarray, VideoRelations]:
         """The best paths' roots, and their relations. One has its objects' ids if all its tracklets agree on them."""
         roots, segments, indices = self.nodes()
-        observed = jax.device_get(video.segments)
+        table = video.table
+        observed = table.observation_bounds[segments] + indices
         firsts = np.flatnonzero(np.diff(roots, prepend=-1))
         lengths = np.diff(firsts, append=len(roots))
-        ends = [(segments[at], observed.tracklets[segments[at], indices[at]]) for at in (firsts, firsts + lengths - 1)]
-        durations = covered_frames(observed.spans, *ends)
+        ends = [(segments[at], table.pairs[observed[at]]) for at in (firsts, firsts + lengths - 1)]
+        durations = covered_frames(table.spans, *ends)
         scores = np.asarray(self.score)[segments[firsts], indices[firsts]].astype(np.float64)
         rows = best_rows(scores, durations, top)
         if not len(rows):
@@ -119,13 +120,11 @@ class Paths:
 
         firsts, lengths = firsts[rows], lengths[rows]
         nodes = ranges(firsts, lengths)
-        pairs = observed.tracklets[segments[nodes], indices[nodes]]
-        boxes, origins = join_distinct(
-            observed.boxes, np.tile(segments[nodes], 2), pairs.T.ravel(), np.tile(lengths, 2)
-        )
+        pairs = table.pairs[observed[nodes]]
+        boxes, origins = join_distinct(table.boxes, np.tile(segments[nodes], 2), pairs.T.ravel(), np.tile(lengths, 2))
         starts = origins.reshape(2, -1).T + durations[rows, :1]
-        triplets = observed.triplets[segments[firsts], indices[firsts]]
-        ids = observed.ids[segments[nodes, None], pairs]
+        triplets = table.triplets[observed[firsts]]
+        ids = table.ids[pairs]
         lowest, highest = (bound.reduceat(ids, np.cumsum(lengths) - lengths) for bound in (np.minimum, np.maximum))
         ids = np.where(lowest == highest, lowest, NONE)
         return roots[firsts], VideoRelations(

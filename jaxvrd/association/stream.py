@@ -15,7 +15,7 @@ from jaxvrd.association.methods import associate
 from jaxvrd.association.trajectories import join_tracklets
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import FRAMES, STRIDE, Observations, Segment, VideoRelation, stack_segments
+from jaxvrd.core.records import STRIDE, Observations, Segment, VideoRelation
 
 _BLOCK = 1200  # segments, or ten minutes: the most that a method which needs the whole video is given at once
 
@@ -76,7 +76,7 @@ class _BlockStream:
         return self.close() if len(self._segments) == _BLOCK else ([], [])
 
     def close(self) -> Update:
-        block = Observations(stack_segments(self._segments), tuple(self._objects), tuple(self._predicates))
+        block = Observations(self._segments, self._objects, self._predicates)
         found = associate({"": block}, self._associator, top=0)[""]
         finished = [own._replace(begin=own.begin + self._origin, end=own.end + self._origin) for own in found]
         self._origin += STRIDE * len(block)
@@ -159,11 +159,9 @@ class _PathStream:
         end = STRIDE * int(segments[-1]) + min(chain[-1].span[1] for chain in chains)
         if begin >= end:
             return []
-        rows = segments - segments[0]
-        boxes = np.zeros((rows[-1] + 1, 2, FRAMES, 4), np.float32)
-        boxes[rows] = [[subject.boxes, object_.boxes] for subject, object_ in zip(*chains, strict=True)]
-        table, origins = join_tracklets(boxes, np.tile(rows, 2), np.repeat([0, 1], len(rows)), np.full(2, len(rows)))
-        subject, object_ = (table[start:][: end - begin] for start in origins + begin - STRIDE * segments[0])
+        boxes = np.array([tracklet.boxes for chain in chains for tracklet in chain])
+        table, origins = join_tracklets(boxes, np.tile(segments, 2), np.arange(len(boxes)), np.full(2, len(segments)))
+        subject, object_ = (table[start:][: end - begin] for start in origins + begin)
         ids = [{tracklet.id for tracklet in chain} for chain in chains]
         subject_id, object_id = (min(own) if len(own) == 1 and NONE not in own else None for own in ids)
         names = self._objects[path.triplet[0]], self._predicates[path.triplet[1]], self._objects[path.triplet[2]]

@@ -9,7 +9,7 @@ from jaxvrd.core.records import STRIDE
 def join_tracklets(
     boxes: np.ndarray, segments: np.ndarray, tracklets: np.ndarray, lengths: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Joins chains of tracklets of boxes [S, K, 30, 4]: averaged where they overlap, linear where there are none.
+    """Joins chains of tracklets of boxes [T, 30, 4]: averaged where they overlap, linear where there are none.
 
     The chains lie end to end in `segments` and `tracklets`. Returns a table of boxes [F, 4] and, for each
     chain, the row that frame 0 of the video would have.
@@ -20,7 +20,7 @@ def join_tracklets(
     opening = origins.repeat(lengths) + segments
     # A block is the mean of the half that opens in it and the half that closes in it; one alone counts twice.
     halves = np.full((2, blocks.sum()), -1)
-    halves[0, opening] = 2 * (segments * boxes.shape[1] + tracklets)
+    halves[0, opening] = 2 * tracklets
     halves[1, opening + 1] = halves[0, opening] + 1
     halves = np.where(halves < 0, halves[::-1], halves)
     source = boxes.reshape(-1, STRIDE, 4)
@@ -41,7 +41,7 @@ def covered_frames(
     spans: np.ndarray, first: tuple[np.ndarray, np.ndarray], last: tuple[np.ndarray, np.ndarray]
 ) -> np.ndarray:
     """[R, 2]: the frames that both first and both last tracklets cover. Each end is (segment [R], tracklets [R, 2])."""
-    begins, ends = spans[first[0][:, None], first[1], 0], spans[last[0][:, None], last[1], 1]
+    begins, ends = spans[first[1], 0], spans[last[1], 1]
     return np.column_stack([STRIDE * first[0] + np.maximum(*begins.T), STRIDE * last[0] + np.minimum(*ends.T)])
 
 
@@ -56,7 +56,7 @@ def join_distinct(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Many paths follow the same tracklets, so each distinct chain is joined once."""
     firsts = np.cumsum(lengths) - lengths
-    cells = (segments * boxes.shape[1] + tracklets).astype(np.int32).tobytes()
+    cells = tracklets.astype(np.int32).tobytes()
     numbers: dict[bytes, int] = {}
     spans = zip((4 * firsts).tolist(), (4 * (firsts + lengths)).tolist(), strict=True)
     chains = np.array([numbers.setdefault(cells[begin:end], len(numbers)) for begin, end in spans])

@@ -10,7 +10,7 @@ import numpy as np
 from jaxvrd.core import limits
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import located, require
-from jaxvrd.core.records import FRAMES, STRIDE, Labeller, Observations, Segment, stack_segments
+from jaxvrd.core.records import FRAMES, STRIDE, Labeller, Observations, Segment, SegmentTable
 from jaxvrd.core.records.checks import as_rows, whole
 from jaxvrd.formats.files import PathLike, read_arrays, read_json, require_version, writing
 from jaxvrd.formats.predictions import (
@@ -104,7 +104,7 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], split: str | None) -> dict[st
                 described = features[own] if features.size else None
                 segments.append(Segment.from_arrays(boxes[own], *observed, spans[own], ids[own], described))
         with located(f"video {names[index]}"):
-            videos[names[index]] = Observations(stack_segments(segments), objects, predicates)
+            videos[names[index]] = Observations(segments, objects, predicates)
     return videos
 
 
@@ -147,7 +147,7 @@ def _from_predictions(results: Mapping[str, Any]) -> dict[str, Observations]:
         for segment in range(max(by_segment, default=-1) + 1):
             with located(f"video {name}, segment {segment}"):
                 segments.append(_segment(by_segment[segment]))
-        stacks[name] = stack_segments(segments)
+        stacks[name] = segments
     return {
         name: Observations(segments, number.vocabulary.objects, number.vocabulary.predicates)
         for name, segments in stacks.items()
@@ -180,36 +180,33 @@ def write_segments(path: PathLike, videos: Mapping[str, Observations], split: st
     require(str(path).endswith(".npz"), f"{path}: a segments file's name must end in .npz.")
     require(videos, "There are no videos to write.")
     objects, predicates = Labeller(), Labeller()
-    parts, tubes = defaultdict(list), 0
-    width = max(video.segments.feature_width for video in videos.values())
-    for index, video in enumerate(videos.values()):
-        observed = video.segments.with_features(width)
-        segment, tracklet = np.nonzero(observed.spans[..., 1])
-        place = np.cumsum(observed.spans[..., 1] > 0).reshape(observed.spans.shape[:2]) - 1 + tubes
+    triplets = []
+    for video in videos.values():
         classes, verbs = objects.number(video.objects), predicates.number(video.predicates)
-        triplets = observed.triplets[observed.mask]
-        columns = {
-            "tracklet_video": np.full(len(segment), index),
-            "tracklet_start": STRIDE * segment,
-            "tracklet_boxes": observed.boxes[segment, tracklet],
-            "tracklet_span": observed.spans[segment, tracklet],
-            "tracklet_id": observed.ids[segment, tracklet],
-            "triplets": np.column_stack([classes[triplets[:, 0]], verbs[triplets[:, 1]], classes[triplets[:, 2]]]),
-            "scores": observed.scores[observed.mask],
-            "tracklets": place[np.nonzero(observed.mask)[0][:, None], observed.tracklets[observed.mask]],
-        }
-        if observed.features is not None:
-            columns["tracklet_features"] = observed.features[segment, tracklet]
-        for key, column in columns.items():
-            parts[key].append(column)
-        tubes += len(segment)
-    arrays: dict[str, Any] = {key: np.concatenate(columns) for key, columns in parts.items()}
+        own = video.table.triplets[video.table.mask]
+        triplets.append(np.column_stack([classes[own[:, 0]], verbs[own[:, 1]], classes[own[:, 2]]]))
+    table = SegmentTable.joined([video.table for video in videos.values()])
+    real, lengths = table.spans[:, 1] > 0, np.array([len(video) for video in videos.values()])
+    segment = table.tracklet_places[0][real]
+    owner = np.searchsorted(np.cumsum(lengths), segment, "right")
+    arrays: dict[str, Any] = {
+        "tracklet_video": owner,
+        "tracklet_start": STRIDE * (segment - (np.cumsum(lengths) - lengths)[owner]),
+        "tracklet_boxes": table.boxes[real],
+        "tracklet_span": table.spans[real],
+        "tracklet_id": table.ids[real],
+        "triplets": np.concatenate(triplets),
+        "scores": table.scores[table.mask],
+        "tracklets": (np.cumsum(real) - 1)[table.pairs[table.mask]],
+    }
+    if table.features.shape[1]:
+        arrays["tracklet_features"] = table.features[real]
     arrays |= {
         "objects": objects.names,
         "predicates": predicates.names,
         "video_ids": list(videos),
         "splits": [split] * len(videos),
-        "num_segments": [len(video) for video in videos.values()],
+        "num_segments": lengths,
     }
     with writing(path) as file:
         np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)

@@ -7,7 +7,7 @@ from typing import Any
 from jaxvrd.core import limits
 from jaxvrd.core.arrays import batched
 from jaxvrd.core.console import log
-from jaxvrd.core.records import Observations, Segment, Track, stack_segments
+from jaxvrd.core.records import Observations, Segment, Track
 from jaxvrd.core.records.segments import USUAL_TRACKLETS
 from jaxvrd.inference.config import DetectConfig
 from jaxvrd.relations.clips import make_clip
@@ -63,9 +63,7 @@ def observe(
             segments[index] = segment = best_observations(clip, index, scores, per_pair, most)
             left_out["per_segment"] += bool(segment.mask.sum() == most and segment.scores[most - 1, 1] > _TELLING)
             left_out["neighbours"] += len(clip._replace(neighbours=0).pairs(index)) - len(scores.predicates)
-    return Observations(
-        stack_segments([*segments.values()]), classes.vocabulary.objects, predictor.predicates
-    ), +left_out
+    return Observations([*segments.values()], classes.vocabulary.objects, predictor.predicates), +left_out
 
 
 def report_left_out(counts: Counter[str]) -> None:

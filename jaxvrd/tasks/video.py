@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxvrd.core import hosts
-from jaxvrd.core.console import log, tracked
+from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.records import Observations, Track, VideoAnnotation, VideoRelations, Vocabulary
 from jaxvrd.core.settings import flatten
 from jaxvrd.datasets.videos import VideoSplit, open_videos
 from jaxvrd.datasets.windows import WindowTable
 from jaxvrd.formats.annotated_videos import fit_to_annotation
-from jaxvrd.formats.features import read_word_vectors
 from jaxvrd.formats.files import digest, file_digest
 from jaxvrd.formats.images import report_media
 from jaxvrd.formats.matching import check_ids, check_labels
@@ -34,9 +33,10 @@ from jaxvrd.relations.layout import mirror_map
 from jaxvrd.relations.video.config import VideoConfig
 from jaxvrd.relations.video.inputs import PREDICTOR
 from jaxvrd.relations.video.loss import PredictorLoss
-from jaxvrd.tasks.knowledge import build_knowledge
+from jaxvrd.tasks.evaluation import Evaluation
+from jaxvrd.tasks.knowledge import build_knowledge, file_vectors
 from jaxvrd.tasks.scoring import score_videos
-from jaxvrd.tasks.task import NO_PIXELS, EvalOptions, Evaluation, Plan, SplitAbsent, Task
+from jaxvrd.tasks.task import NO_PIXELS, EvalOptions, Plan, SplitAbsent, Task
 from jaxvrd.training.stage import Stage, last_optimizer
 from jaxvrd.vision.cache import cached
 from jaxvrd.vision.load import as_encoder
@@ -94,7 +94,7 @@ class VideoTask(Task[VideoConfig]):
     def plan(self) -> Plan:
         config, dataset, vocabulary = self.config, self.dataset, self.dataset.vocabulary
         encoder, training = as_encoder(config.appearance, config.weights), dataset.split(dataset.training)
-        words = _word_vectors(config.word_vectors, vocabulary) if config.word_vectors else []
+        words = file_vectors(config.word_vectors, vocabulary.objects).tolist() if config.word_vectors else []
         fingerprints = {"annotations": dataset.fingerprint(), "word vectors": digest(words)}
         describe = None
         if encoder:
@@ -178,9 +178,11 @@ class VideoTask(Task[VideoConfig]):
         for video, (observations, relations, left_out) in zip(behind, predict(detector, videos), strict=True):
             names = detector.predictor.classes.in_terms_of(observations.vocabulary, truth.objects)
             relations = replace(relations, vocabulary=names)
-            kept = replace(observations, objects=names.objects) if options.save_segments else None
-            match = match_video(video.relations(truth), relations)
-            yield VideoResult(match, kept, relations if options.save else None, left_out)
+            kept = Observations(observations.table, names.objects, observations.predicates)
+            match = match_video(video.relations(truth), relations, options.diagnose)
+            yield VideoResult(
+                match, kept if options.save_segments else None, relations if options.save else None, left_out
+            )
 
 
 def _save(results: Mapping[str, VideoResult], split: str, options: EvalOptions) -> None:
@@ -190,11 +192,3 @@ def _save(results: Mapping[str, VideoResult], split: str, options: EvalOptions) 
     if options.save_segments:
         observations = {name: own.observations for name, own in results.items() if own.observations is not None}
         write_segments(options.save_segments, observations, split)
-
-
-def _word_vectors(path: str, vocabulary: Vocabulary) -> list[list[float]]:
-    found = read_word_vectors(path, vocabulary.objects)
-    if missing := [name for name in vocabulary.objects if name not in found]:
-        log.warning(f"{path}: has no vector for {len(missing)} classes, which get the mean: {', '.join(missing)}")
-    vectors = np.array([found.get(name, np.mean(list(found.values()), 0)) for name in vocabulary.objects])
-    return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)).tolist()

@@ -19,12 +19,13 @@ from jaxvrd.vision.boxes import PaddedDetections, to_continuous, to_inclusive
 from jaxvrd.vision.protocols import RegionEncoder
 from jaxvrd.vision.regions import pool_regions
 
+IMAGES_AN_ACCELERATOR = 4
 _CANVAS_STEP = 64  # canvases come in few sizes, so compilations stay few
 _pool_regions = jax.jit(pool_regions)
 
 
 def images_a_device() -> int:
-    return 1 if jax.default_backend() == "cpu" else 4
+    return 1 if jax.default_backend() == "cpu" else IMAGES_AN_ACCELERATOR
 
 
 def batch_size() -> int:

@@ -215,7 +215,7 @@ def test_padding_and_batching_change_nothing():
     together = associate(videos | {"empty": video_of([])}, CONFIG, top=0)
     assert not len(together["empty"])
     for name, video in videos.items():
-        padded = replace(video, segments=video.segments.padded(40, 400, leading=[30]))
+        padded = Observations(video.segments.padded(40, 400, leading=[30]), video.objects, video.predicates)
         assert len(together[name])
         assert_same_relations(scanned(padded.segments).relations(padded, 0), together[name])
 

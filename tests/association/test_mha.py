@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import chex
 import jax
 import numpy as np
@@ -102,7 +100,7 @@ def test_padding_and_batching_change_nothing():
     videos = {seed: observations(random_video(seed, length=17)) for seed in range(5)}
     together = find_paths(videos, MHAConfig())
     for name, video in videos.items():
-        padded = replace(video, segments=video.segments.padded(40, 400, leading=[25]))
+        padded = Observations(video.segments.padded(40, 400, leading=[25]), video.objects, video.predicates)
         for alone in (video, padded):
             assert_same_paths(find_paths({name: alone}, MHAConfig())[name], together[name].tolist())
 

@@ -1,6 +1,6 @@
 """The result of entity association, and its relations."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import jax
 import numpy as np
@@ -34,16 +34,15 @@ class Entities:
         A relation scores its interval's score times (q_s * q_o)**track_weight, where q is an entity's confidence as a
         share of the video's highest. So scores keep the predicates' scale, whatever the detector's is.
         """
-        segments = video.segments
-        two_tracklets = segments.tracklets[..., 0] != segments.tracklets[..., 1]
-        segments = replace(segments, mask=segments.mask & two_tracklets & (segments.scores > 0).all(-1))
-        if not segments.mask.any():
+        table = video.table
+        observed = np.flatnonzero(table.mask & (table.pairs[:, 0] != table.pairs[:, 1]) & (table.scores > 0).all(1))
+        if not len(observed):
             return VideoRelations.empty(video.vocabulary)
 
         result = jax.device_get(self)
-        tracks = find_tracks(result.entities)
-        classes, confidences = vote(segments, tracks)
-        series = gather_series(segments, tracks, float(result.smoothing[0]))
+        tracks = find_tracks(result.entities[table.tracklet_places], table.tracklet_places[0])
+        classes, confidences = vote(table, observed, tracks)
+        series = gather_series(table, observed, tracks, float(result.smoothing[0]))
         intervals = decode(series, float(result.threshold_power[0]), float(result.length_penalty[0]))
 
         pairs = series.pairs[intervals.first]
@@ -58,6 +57,6 @@ class Entities:
         durations = intervals.durations[rows]
         predicates = series.predicates[intervals.first[rows]]
         triplets = np.column_stack([classes[entities[:, 0]], predicates, classes[entities[:, 1]]])
-        boxes, origins = tracks.boxes(np.asarray(segments.boxes), pairs[rows])
+        boxes, origins = tracks.boxes(table.boxes, pairs[rows])
         starts = origins + durations[:, :1]
         return VideoRelations(video.vocabulary, triplets, scores[rows], durations, starts, boxes, tracks.ids[entities])

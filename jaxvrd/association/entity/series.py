@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxvrd.association.entity.tracks import Tracks
 from jaxvrd.core.arrays import NONE, ranges
-from jaxvrd.core.records import STRIDE, Segment
+from jaxvrd.core.records import STRIDE, SegmentTable
 
 _RADIUS = 2  # of the smoothing window, in segments
 _LONGEST_PAUSE = 2 * _RADIUS  # past this, no window holds values from both sides of a pause
@@ -30,18 +30,17 @@ class Series(NamedTuple):
     frames: np.ndarray  # [N, 2], the frames [begin, end) that both tracklets cover
 
 
-def gather_series(segments: Segment, tracks: Tracks, smoothing: float) -> Series:
-    """Lays out the observed confidences c_p over time, and smooths them.
+def gather_series(table: SegmentTable, observed: np.ndarray, tracks: Tracks, smoothing: float) -> Series:
+    """Lays out the confidences c_p of some rows of the observations over time, and smooths them.
 
     A segment that shows the pair but omits the predicate counts as 0. One that misses either track is skipped. A series
     runs from one observation to another, and ends at a long pause. So the series' total length is linear in the
     number of observations.
     """
-    segment, index = np.nonzero(segments.mask)
-    pairs = tracks.track[segment[:, None], segments.tracklets[segment, index]]
-    timeline, moment = _timeline(np.asarray(segments.spans), tracks, pairs, segment)
-    predicate = np.asarray(segments.triplets[segment, index, 1], np.int64)
-    confidence = np.asarray(segments.scores[segment, index, 1], np.float64)
+    pairs = tracks.track[table.pairs[observed]]
+    timeline, moment = _timeline(table.spans, tracks, pairs, table.observation_places[0][observed])
+    predicate = table.triplets[observed, 1].astype(np.int64)
+    confidence = table.scores[observed, 1].astype(np.float64)
 
     order = np.argsort(predicate * len(timeline.pairs) + moment)
     predicate, moment, confidence = predicate[order], moment[order], confidence[order]
@@ -98,7 +97,7 @@ def _timeline(
     moments = (np.cumsum(shown) - 1)[origins[observed_pair] + segments]
     pair, segment, rows = pair[shown], segment[shown], rows[shown]
 
-    covered = spans[segment[:, None], rows]  # [M, role, 2]
+    covered = spans[rows]  # [M, role, 2]
     frames = STRIDE * segment[:, None] + np.column_stack([covered[..., 0].max(1), covered[..., 1].min(1)])
     bounds = np.searchsorted(pair, pair[:, None] + [0, 1])
     return Timeline(distinct[pair], frames, bounds), moments

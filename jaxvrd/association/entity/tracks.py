@@ -6,19 +6,19 @@ import numpy as np
 
 from jaxvrd.association.trajectories import join_tracklets
 from jaxvrd.core.arrays import NONE, ranges
-from jaxvrd.core.records import Segment
+from jaxvrd.core.records import SegmentTable
 
 
 @dataclass(frozen=True)
 class Tracks:
     """The T stretches of time in which the entities are seen. An entity that leaves and returns has several."""
 
-    track: np.ndarray  # [S, K], each tracklet's track; NONE in padding
+    track: np.ndarray  # for each tracklet of the video, its track; NONE in padding
     entity: np.ndarray  # [T], an index into `ids`
     first: np.ndarray  # [T], the first segment
     last: np.ndarray  # [T], the last segment
     origin: np.ndarray  # [T], where segment 0 would lie in `rows`
-    rows: np.ndarray  # for each track, its tracklet's row in segments first to last; NONE in a missed one
+    rows: np.ndarray  # for each track, its tracklet in segments first to last; NONE in a missed one
     ids: np.ndarray  # [E], each entity's track id, or a number that is no track's id
 
     def row(self, tracks: np.ndarray, segments: np.ndarray) -> np.ndarray:
@@ -26,7 +26,7 @@ class Tracks:
         return self.rows[self.origin[tracks] + segments]
 
     def boxes(self, boxes: np.ndarray, tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Joins the tracklets' boxes [S, K, 30, 4] into a table [F, 4]. Also gives the row of each track's frame 0."""
+        """Joins the tracklets' boxes [n, 30, 4] into a table [F, 4]. Also gives the row of each track's frame 0."""
         distinct, inverse = np.unique(tracks.ravel(), return_inverse=True)
         lengths = self.last[distinct] - self.first[distinct] + 1
         chain = np.arange(len(distinct)).repeat(lengths)
@@ -37,22 +37,22 @@ class Tracks:
         return table, origins[inverse].reshape(tracks.shape)
 
 
-def find_tracks(entities: np.ndarray) -> Tracks:
-    """Cuts the entities [S, K] into tracks.
+def find_tracks(entities: np.ndarray, segments: np.ndarray) -> Tracks:
+    """Cuts entities into tracks, from each tracklet's entity and segment.
 
     An entity with an id is away wherever its tracker says so, and that ends a track. One without was linked across
     its gaps because they look like missed detections, so it stays one track.
     """
-    segments, rows = np.nonzero(entities != NONE)
-    names, entity = np.unique(entities[segments, rows], return_inverse=True)
+    rows = np.flatnonzero(entities != NONE)
+    names, entity = np.unique(entities[rows], return_inverse=True)
     order = np.argsort(entity, kind="stable")
-    segments, rows, entity = segments[order], rows[order], entity[order]
+    segments, rows, entity = segments[rows[order]], rows[order], entity[order]
 
     returns = (names[entity[1:]] >= 0) & (np.diff(segments) > 1)
     opens = np.append(True, (np.diff(entity) > 0) | returns)
     number = np.cumsum(opens) - 1
     track = np.full(entities.shape, NONE)
-    track[segments, rows] = number
+    track[rows] = number
 
     first = segments[opens]
     last = segments[np.roll(opens, -1)]
@@ -70,24 +70,21 @@ def _public_ids(names: np.ndarray) -> np.ndarray:
     return np.concatenate([free[::-1], known])
 
 
-def vote(segments: Segment, tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
-    """Each entity's class [E] and confidence [E].
+def vote(table: SegmentTable, observed: np.ndarray, tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
+    """Each entity's class [E] and confidence [E], by some rows of the observations.
 
     A tracklet votes once for each class that its observations give it, with their highest confidence. The class with
     the largest sum wins, and the entity's confidence is that sum over the number of its tracklets that voted.
     """
-    segment, index = np.nonzero(segments.mask)
-    width = tracks.track.shape[1]
-    voters = (segment[:, None] * width + segments.tracklets[segment, index]).ravel()
-    classes = segments.triplets[segment, index, ::2].ravel()
+    voters, classes = table.pairs[observed].ravel(), table.triplets[observed, ::2].ravel()
     count = int(classes.max()) + 1
 
     ballots, ballot = np.unique(voters * count + classes, return_inverse=True)
-    weights = np.zeros(len(ballots), segments.scores.dtype)
-    np.maximum.at(weights, ballot, segments.scores[segment, index, ::2].ravel())
+    weights = np.zeros(len(ballots), table.scores.dtype)
+    np.maximum.at(weights, ballot, table.scores[observed, ::2].ravel())
     voters, classes = np.divmod(ballots, count)
 
-    entity_of = tracks.entity[tracks.track.ravel()]
+    entity_of = tracks.entity[tracks.track]
     totals = np.bincount(entity_of[voters] * count + classes, weights, len(tracks.ids) * count).reshape(-1, count)
     turnout = np.bincount(entity_of[np.unique(voters)], minlength=len(tracks.ids))
     return totals.argmax(1), totals.max(1) / np.maximum(turnout, 1)

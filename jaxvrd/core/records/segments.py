@@ -11,7 +11,6 @@ from jaxvrd.core import limits
 from jaxvrd.core.arrays import NONE, Array, capacity, pad_to
 from jaxvrd.core.errors import require
 from jaxvrd.core.records.checks import as_boxes, as_ids, as_rows, finite, require_pixels, whole
-from jaxvrd.core.records.vocabulary import Vocabulary
 
 FRAMES = 30  # the length of a segment
 STRIDE = 15  # segment k starts at frame STRIDE * k
@@ -171,36 +170,3 @@ def stack_segments(segments: Sequence[Segment]) -> Segment:
     width = max(segment.feature_width for segment in segments)
     padded = [segment.with_features(width).padded(tracklets, observations, leading) for segment in segments]
     return jax.tree.map(lambda *fields: np.stack(fields), *padded)
-
-
-@dataclass(frozen=True, eq=False)
-class Observations:
-    """One video's segments, with the names that their ids stand for.
-
-    Args:
-        segments: from `stack_segments`, with one leading axis for time.
-        objects: the class names.
-        predicates: the predicates' names.
-
-    Example:
-        >>> len(Observations(stack_segments([segment, segment]), ("dog", "ball"), ("chase", "watch")))
-        2
-    """
-
-    segments: Segment  # with a leading time axis
-    objects: tuple[str, ...]
-    predicates: tuple[str, ...]
-
-    def __post_init__(self) -> None:
-        require(self.segments.mask.ndim == 2, "segments need one leading time axis: use stack_segments.")
-        object.__setattr__(self, "segments", jax.device_get(self.segments))
-        sizes = len(self.objects), len(self.predicates), len(self.objects)
-        known = (self.segments.triplets < np.array(sizes)).all(-1) | ~self.segments.mask
-        require(known.all(), f"a triplet's id is past the {sizes[0]} objects or {sizes[1]} predicates named.")
-
-    @property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(tuple(self.objects), tuple(self.predicates))
-
-    def __len__(self) -> int:
-        return len(self.segments.mask)
