@@ -32,7 +32,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    require_distinct([options.detections, options.coco_index, options.classes], [options.output])
+    require_distinct([options.detections, options.coco_index], [options.output])
     settings = assignments(options.set)
     fps = FrameRate(settings.pop("fps", FrameRate.fps)).fps  # type: ignore[arg-type]
     tracker = override(TRACKERS.build(options.method), settings)

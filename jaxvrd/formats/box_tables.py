@@ -93,6 +93,8 @@ def _layout(lines: list[_Line], notes: Notes) -> tuple[dict[str, int], str, list
             return _USUAL, delimiter, lines
         if columns := _columns(cells):
             notes.leave_out("line", "above the header", place)
+            if unused := [name for column, name in enumerate(cells) if name and column not in columns.values()]:
+                notes.assume(f"these columns are not used: {', '.join(unused)}")
             return columns, delimiter, lines[place + 1 :]
         titles.append(line)
     require(titles, f"holds no detections. {USUAL_LINE}")
@@ -145,6 +147,6 @@ def _number(field: str, cell: str) -> float:
     except ValueError:
         number = math.nan
     if not math.isfinite(number):
-        advice = "Save numbers with decimal points, and without thousands separators." if "," in cell else USUAL_LINE
+        advice = "Use decimal points, and no thousands separators." if "," in cell else "Correct it, or drop the line."
         raise InputError(f"its {field} is {cell!r}, which is no plain number. {advice}")
     return number

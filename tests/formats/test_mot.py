@@ -105,9 +105,9 @@ def test_frames_may_count_from_zero(tracked, cli, tmp_path):
     assert (tmp_path / "out.txt").read_text().startswith("0,1,300")
 
 
-def test_a_table_of_ones_own_says_where_its_frames_are_taken_to_start(tracked):
-    (track,), said = tracked("{frame},300,200,50,120", header="frame,x,y,w,h", frames=range(5, 15))
-    assert track.begin == 4 and "taken to count from 1" in said
+def test_a_table_of_ones_own_says_what_was_assumed(tracked):
+    (track,), said = tracked("{frame},300,200,50,120,0.5", header="frame,x,y,w,h,prob", frames=range(5, 15))
+    assert track.begin == 4 and "taken to count from 1" in said and "not used: prob" in said
 
 
 @pytest.mark.parametrize(

@@ -362,7 +362,7 @@ ODD_VALUES = st.sampled_from(
         *("", " ", "x", "7", "\ud800", [], {}, [[]], [None], [1, 2], [[1, 2, 3, 4]], ["a", "b", "c"], {"0": 1}),
     ]
 )
-ODD_BYTES = st.binary(max_size=3) | st.sampled_from([b"-", b"9" * 400, b"e999", b'"', b"\n", b",", b" ", b"nan"])
+ODD_BYTES = st.binary(max_size=3) | st.sampled_from([b"-", b"9" * 5000, b"e999", b'"', b"\n", b",", b" ", b"nan"])
 
 
 @pytest.fixture(scope="module")
