@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.outputs import require_not_output
 
 Part = TypeVar("Part")
 
@@ -30,6 +31,7 @@ def import_path(part: object) -> str:
 def import_file(path: Path) -> ModuleType:
     """Runs a Python file as a module named by its path, so that its classes can be found again."""
     name = str(path.expanduser().resolve())
+    require_not_output(name)
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = name
     if (folder := str(Path(name).parent)) not in sys.path:

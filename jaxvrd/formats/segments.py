@@ -94,15 +94,16 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], split: str | None) -> dict[st
     tubes, tube_bounds = _grouped(segment, counts.sum())
     rows, row_bounds = _grouped(segment[pairs[:, 0]], counts.sum())
     place = np.argsort(tubes) - tube_bounds[segment]
-    videos = {}
+    videos, empty = {}, Segment.empty()
     for index in _videos_of(arrays, split):
-        segments = []
-        for number, at in enumerate(range(firsts[index], firsts[index] + counts[index])):
+        segments = [empty] * counts[index]
+        for number in np.flatnonzero(np.diff(tube_bounds[firsts[index] :][: counts[index] + 1])).tolist():
+            at = firsts[index] + number
             own, seen = tubes[tube_bounds[at] : tube_bounds[at + 1]], rows[row_bounds[at] : row_bounds[at + 1]]
             with located(f"video {names[index]}, segment {number}"):
                 observed = arrays["triplets"][seen], place[pairs[seen]], arrays["scores"][seen]
                 described = features[own] if features.size else None
-                segments.append(Segment.from_arrays(boxes[own], *observed, spans[own], ids[own], described))
+                segments[number] = Segment.from_arrays(boxes[own], *observed, spans[own], ids[own], described)
         with located(f"video {names[index]}"):
             videos[names[index]] = Observations(segments, objects, predicates)
     return videos
@@ -112,6 +113,7 @@ def _videos_of(arrays: Mapping[str, np.ndarray], split: str | None) -> np.ndarra
     if split is None:
         return np.arange(len(arrays["video_ids"]))
     splits = arrays["splits"].astype(str)
+    require(splits.shape == arrays["video_ids"].shape, "splits must name one split for each of video_ids.")
     require(split in splits, f"has no {split!r} split, only {', '.join(np.unique(splits))}. Name one with --split.")
     return np.flatnonzero(splits == split)
 
@@ -143,10 +145,10 @@ def _from_predictions(results: Mapping[str, Any]) -> dict[str, Observations]:
                 np.full(3, np.cbrt(row["scores"] / largest)) if isinstance(row["scores"], float) else row["scores"]
             )
             by_segment[row["segment"]].append(row)
-        segments = []
-        for segment in range(max(by_segment, default=-1) + 1):
+        segments = [Segment.empty()] * (max(by_segment, default=-1) + 1)
+        for segment, own in by_segment.items():
             with located(f"video {name}, segment {segment}"):
-                segments.append(_segment(by_segment[segment]))
+                segments[segment] = _segment(own)
         stacks[name] = segments
     return {
         name: Observations(segments, number.vocabulary.objects, number.vocabulary.predicates)

@@ -113,14 +113,14 @@ def mended(errors: Errors, cause: int) -> np.ndarray:
     return ranks
 
 
-def diagnose(task: str, names: Sequence[str], errors: Sequence[Errors], with_map: bool) -> Diagnosis:
-    """Sums up the examples' errors. Gains are in recall at the cut and, if wanted, in mAP."""
+def diagnose(task: str, names: Sequence[str], errors: Sequence[Errors], videos: bool) -> Diagnosis:
+    """Sums up the examples' errors. Gains are in recall at the cut and, for videos, in mAP."""
 
     def scores(ranks: Sequence[np.ndarray]) -> dict[str, float]:
         if not (ranks := [own for own in ranks if len(own)]):
             return {}
         found = {f"R@{CUT}": np.mean(np.concatenate(ranks) < CUT)}
-        found |= {"mAP": np.mean([average_precision(own) for own in ranks])} if with_map else {}
+        found |= {"mAP": np.mean([average_precision(own) for own in ranks])} if videos else {}
         return {key: 100 * float(value) for key, value in found.items()}
 
     now, causes = scores([own.ranks for own in errors]), np.concatenate([own.causes for own in errors])
@@ -129,5 +129,6 @@ def diagnose(task: str, names: Sequence[str], errors: Sequence[Errors], with_map
         after = scores([mended(own, number) for own in errors])
         gained = {key: after.get(key, 100) - value for key, value in now.items()}
         gains.append(Gain(cause, int((causes == number).sum()), gained))
+    gains = [gain for gain in gains if videos or gain.cause != "span"]
     misses = [miss._replace(example=name) for name, own in zip(names, errors, strict=True) for miss in own.misses]
     return Diagnosis(task, len(causes), gains, misses)

@@ -79,7 +79,7 @@ def evaluate_matches(
         video_samples(videos, trained),
         protocol | counts,
         by_predicate=by_predicate(ranks, predicates_of(truth), vocabulary.predicates),
-        diagnosis=diagnose("detection", list(matches), errors, with_map=True) if errors else None,
+        diagnosis=diagnose("detection", list(matches), errors, videos=True) if errors else None,
     )
 
 

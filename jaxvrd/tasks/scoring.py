@@ -46,7 +46,7 @@ def score_images(
     first = next(iter(ranks[0]))
     recalls = by_predicate(np.concatenate([own[first] for own in ranks]), triplets[:, 1], dataset.vocabulary.predicates)
     diagnosed = next((task for task in ranks[0] if task.startswith("relationship")), first)
-    diagnosis = diagnose(diagnosed, names, errors, with_map=False) if errors else None
+    diagnosis = diagnose(diagnosed, names, errors, videos=False) if errors else None
     return Evaluation.of(names, samples, protocol | counts, by_predicate=recalls, diagnosis=diagnosis)
 
 

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from jaxvrd import EntityConfig, MHAConfig, Observations, Segment, associate, read_segments, write_segments
+from jaxvrd import EntityConfig, InputError, MHAConfig, Observations, Segment, associate, read_segments, write_segments
 from jaxvrd.association import packing
 from tests.helpers import OBJECTS, PREDICATES, assert_same_relations, observations, random_video, tube
 
@@ -23,6 +23,13 @@ def test_one_crowded_segment_pads_no_other(tmp_path):
     finally:
         tracemalloc.stop()
     assert last.mask.sum() == 3200 and peak < 100e6  # padded alike, the segments take 420 MB
+
+
+def test_a_split_is_named_for_each_video(tmp_path):
+    write_segments(tmp_path / "a.npz", dict.fromkeys("ab", observations(random_video(0))))
+    np.savez(tmp_path / "b.npz", **dict(np.load(tmp_path / "a.npz")) | {"splits": ["test"]})
+    with pytest.raises(InputError, match="one split for each"):
+        read_segments(tmp_path / "b.npz", "test")
 
 
 @pytest.mark.parametrize("config", [MHAConfig(), EntityConfig()], ids=["mha", "entity"])

@@ -64,7 +64,7 @@ def test_an_image_has_the_same_causes_but_for_span():
     truth = relations(*(((0, 0, 1), place) for place in range(4)))
     errors = [image_errors(truth, relations(((0, 0, 1), 0), ((0, 1, 1), 1), ((1, 0, 1), 2)))]
     errors += [image_errors(truth[:1], relations()), image_errors(truth[:0], truth)]
-    misses = diagnose("relationship", ["x", "y", "z"], errors, with_map=False).misses
+    misses = diagnose("relationship", ["x", "y", "z"], errors, videos=False).misses
     assert [(own.example, own.cause) for own in misses] == [
         ("x", "predicate"),
         ("x", "class"),

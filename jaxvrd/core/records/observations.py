@@ -146,7 +146,9 @@ class Observations:
             self.table = SegmentTable.of(jax.device_get(segments))
         else:
             require(all(own.mask.ndim == 1 for own in segments), "A list must hold single segments.")
-            self.table = SegmentTable.joined([SegmentTable.of(take(jax.device_get(own), None)) for own in segments])
+            distinct = {id(own): own for own in segments}  # one empty segment often stands for thousands
+            tables = {key: SegmentTable.of(take(jax.device_get(own), None)) for key, own in distinct.items()}
+            self.table = SegmentTable.joined([tables[id(own)] for own in segments])
         sizes = len(self.objects), len(self.predicates), len(self.objects)
         known = (self.table.triplets[self.table.mask] < np.array(sizes)).all()
         require(known, f"a triplet's id is past the {sizes[0]} objects or {sizes[1]} predicates named.")
