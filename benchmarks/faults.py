@@ -239,7 +239,7 @@ def hosts(study, _):
     for process in [study.start((*study.train(run, 40, config), *job, number)) for number in (0, 1)]:
         said = process.communicate()[1]
         require(not process.returncode, said)
-    prepared = next(study.cache.glob("datasets/*/.digests.json")).stat().st_mtime - began
+    prepared = next(study.cache.glob("datasets/*/.digests")).stat().st_mtime - began
     require(prepared > 60 and (run / "metrics.json").exists(), "the slow preparation did not happen")
     yield f"two processes that both finished, with the data ready after {prepared:.0f} s"
 

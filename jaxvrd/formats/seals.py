@@ -11,7 +11,7 @@ from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError
 from jaxvrd.formats.files import PathLike, file_digest, is_present, read_json, write_json
 
-SEAL = ".digests.json"
+SEAL = ".digests"
 
 
 def seal(folder: PathLike, names: Iterable[str] | None = None) -> None:

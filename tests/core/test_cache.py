@@ -35,7 +35,7 @@ def test_two_builders_that_start_on_a_cold_cache_both_get_the_dataset(data):
         assert "person" in builder.info.metadata["objects"] and len(builder.as_data_source(split="test")) == 15
 
 
-@pytest.mark.parametrize("name", ["*train.array_record*", "dataset_info.json", "metadata.json", ".digests.json"])
+@pytest.mark.parametrize("name", ["*train.array_record*", "dataset_info.json", "metadata.json", ".digests"])
 def test_a_damaged_prepared_dataset_is_made_again(name, data):
     before = open_images("vrd", data).fingerprint()
     (file,) = (data.parent / "cache[1]").rglob(name)
