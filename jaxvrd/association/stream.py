@@ -10,21 +10,19 @@ import numpy as np
 
 from jaxvrd.association.associator import Associator
 from jaxvrd.association.batched import step_once
+from jaxvrd.association.blocks import BlockStream, Update
 from jaxvrd.association.config import METHODS
-from jaxvrd.association.methods import associate
 from jaxvrd.association.trajectories import join_tracklets
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import STRIDE, Observations, Segment, VideoRelation
-
-_BLOCK = 1200  # segments, or ten minutes: the most that a method which needs the whole video is given at once
+from jaxvrd.core.records import STRIDE, Segment, VideoRelation
 
 
 class AssociationStream:
     """Joins segments as they arrive, and keeps only what unfinished relations need.
 
     `HysteresisConfig`, `GreedyConfig` and `MHAConfig` give the relations of `associate(top=0)`, each as soon as it
-    can no longer grow. Any other method gives them at the end of every 1,200 segments, which ends its relations too.
+    can no longer grow. Any other method gives them after every 1,200 segments, and joins those that go on.
 
     Args:
         config: an `Associator`.
@@ -42,7 +40,7 @@ class AssociationStream:
     def __init__(self, config: Associator, objects: Sequence[str], predicates: Sequence[str]) -> None:
         self.begun: list[VideoRelation] = []  # those that the last call saw begin, as far as they are known
         associator = METHODS.build(config)
-        kind = _PathStream if hasattr(associator, "lag") else _BlockStream
+        kind = _PathStream if hasattr(associator, "lag") else BlockStream
         self._stream = kind(associator, objects, predicates)
 
     def push(self, segment: Segment) -> list[VideoRelation]:
@@ -60,28 +58,6 @@ class AssociationStream:
 def needs_one_size(associator: Associator) -> bool:
     """Whether a stream's later segments may not be larger than its first, as for MHA, whose state cannot grow."""
     return hasattr(associator, "lag") and not hasattr(associator, "resized")
-
-
-Update = tuple[list[VideoRelation], list[VideoRelation]]  # those that began, and those that are finished
-
-
-class _BlockStream:
-    def __init__(self, associator: Associator, objects: Sequence[str], predicates: Sequence[str]) -> None:
-        self._associator, self._objects, self._predicates = associator, objects, predicates
-        self._segments: list[Segment] = []
-        self._origin = 0  # the block's first frame
-
-    def push(self, segment: Segment) -> Update:
-        self._segments.append(segment)
-        return self.close() if len(self._segments) == _BLOCK else ([], [])
-
-    def close(self) -> Update:
-        block = Observations(self._segments, self._objects, self._predicates)
-        found = associate({"": block}, self._associator, top=0)[""]
-        finished = [own._replace(begin=own.begin + self._origin, end=own.end + self._origin) for own in found]
-        self._origin += STRIDE * len(block)
-        self._segments = []
-        return finished, finished
 
 
 class _Tracklet(NamedTuple):

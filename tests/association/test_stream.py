@@ -60,3 +60,11 @@ def test_a_later_segment_may_be_larger_unless_the_state_cannot_grow():
     np.testing.assert_array_equal(relation.subject_boxes, np.tile(tube(0), (2, 1)))
     with pytest.raises(InputError, match="padded"):
         streamed(MHAConfig(), segments)
+
+
+@pytest.mark.parametrize("ids", [(4, 9), (-1, -1)])
+def test_a_relation_outlasts_the_blocks_of_a_stream(ids, monkeypatch):
+    monkeypatch.setattr("jaxvrd.association.blocks.BLOCK", 4)
+    other = pair([0.9], (5, 9) if ids[0] > 0 else ids, x=900)
+    found = streamed(EntityConfig(), [pair([0.9], ids)] * 12 + [other] * 2)
+    assert [(own.begin, own.end, len(own.subject_boxes)) for _, own in found] == [(0, 195, 195), (180, 225, 45)]
