@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxvrd.association.links import confidence, first_true, same_triplet, single_precision, with_own_predicates
+from jaxvrd.association.links import confidence, first_true, same_triplet, single_precision
 from jaxvrd.association.mha.config import TreeConfig
 from jaxvrd.association.mha.forest import Forest
 from jaxvrd.association.mha.step import mha_finalize, mha_init, mha_step
@@ -52,7 +52,7 @@ class PairPaths:
 
 @dataclass(frozen=True)
 class MHRAConfig(TreeConfig):
-    """Multiple-hypothesis relational association. It has MHA's settings, and its trees ignore the predicate.
+    """Multiple-hypothesis relational association. It has MHA's settings, and its trees see every predicate as 0.
 
     Example:
         >>> [(own.predicate, own.end) for own in associate({"park": observations}, MHRAConfig())["park"]]
@@ -71,7 +71,7 @@ class MHRAConfig(TreeConfig):
         scores = jnp.where(same & segment.mask, confidence(segment.scores), -1)
         best = first_true(scores == scores.max(1, keepdims=True), 1)
         pairs = replace(segment, triplets=triplets, mask=segment.mask & (best == jnp.arange(len(best))))
-        state, record = mha_step(state, with_own_predicates(pairs), self)
+        state, record = mha_step(state, pairs, self)
         return state, (record, best)
 
     def finalize(self, state: Forest, records: tuple[StepRecord, Array]) -> PairPaths:

@@ -41,7 +41,7 @@ class SiameseConfig(GreedyConfig):
         require(
             segments.feature_width,
             "Siamese association needs each tracklet's features. Use a model trained with vidvrd_gcn_siamese, "
-            "or give the segments features of your own.",
+            "or give the segments features of your own, an empty one by Segment.empty(F).",
         )
         return super().init(segments)
 

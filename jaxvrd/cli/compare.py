@@ -9,12 +9,16 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from jaxvrd.cli.options import add_data, add_names, add_set
+from jaxvrd.core.console import log
 from jaxvrd.core.settings import assignments
 from jaxvrd.formats.files import read_names, require_distinct
 from jaxvrd.report.comparison import FORMATS
+from jaxvrd.report.tables import printable
 from jaxvrd.tasks.collect import evaluate_all
 from jaxvrd.tasks.compare import compare
 from jaxvrd.tasks.scoring import PUBLISHED_DATASETS
+
+_TOLD = ("dataset", "split", "boxes", "features", "association")
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -38,4 +42,7 @@ def run(options: Namespace) -> None:
     comparison = compare(evaluate_all(options.runs, options.data, options.dataset, **given), measures)
     if options.json:
         comparison.write(options.json)
+    tell = print if options.format == "table" else log.info  # the other formats are for programs
+    for name, protocol in comparison.protocols.items():
+        tell(printable(f"{name}: " + ", ".join(f"{key} {protocol[key]}" for key in _TOLD if key in protocol)))
     sys.stdout.write(comparison.text(options.format))

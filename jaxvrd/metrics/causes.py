@@ -1,5 +1,6 @@
 """Why each missed relation was missed, and what mending each cause would gain."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -127,7 +128,7 @@ def diagnose(task: str, names: Sequence[str], errors: Sequence[Errors], videos: 
     gains = []
     for number, cause in enumerate(CAUSES):
         after = scores([mended(own, number) for own in errors])
-        gained = {key: after.get(key, 100) - value for key, value in now.items()}
+        gained = {key: after.get(key, math.nan) - value for key, value in now.items()}  # NaN if no row is left
         gains.append(Gain(cause, int((causes == number).sum()), gained))
     gains = [gain for gain in gains if videos or gain.cause != "span"]
     misses = [miss._replace(example=name) for name, own in zip(names, errors, strict=True) for miss in own.misses]

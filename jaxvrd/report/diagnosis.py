@@ -1,5 +1,8 @@
 """Why relations were missed: a table, a list of them all, and a plot."""
 
+import math
+
+import numpy as np
 from etils import epath
 from matplotlib.figure import Figure
 
@@ -16,7 +19,7 @@ def print_diagnosis(diagnosis: Diagnosis) -> None:
     print(_headline(diagnosis))
     rows = [
         [own.cause, CAUSES[own.cause], f"{own.missed:,}", 100 * own.missed / diagnosis.relations]
-        + [f"{gain:+.2f}" for gain in own.gains.values()]
+        + ["" if math.isnan(gain) else f"{gain:+.2f}" for gain in own.gains.values()]
         for own in diagnosis.causes
     ]
     gains = (f"{measure} if mended" for measure in diagnosis.causes[0].gains)
@@ -48,7 +51,9 @@ def plot_diagnosis(diagnosis: Diagnosis, path: PathLike | None = None) -> Figure
     for axes, (title, values) in zip(figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True):
         bars = axes.barh(range(len(causes)), values, color=ORANGE if axes is figure.axes[0] else BLUE)
         axes.bar_label(bars, fmt="%.1f", padding=3)
-        axes.set(xlabel=title, xlim=(min(0, *values), 1.2 * max(1, *values)), ylim=(len(causes) - 0.4, -0.6))
+        axes.set(
+            xlabel=title, xlim=(np.nanmin([0, *values]), 1.2 * np.nanmax([1, *values])), ylim=(len(causes) - 0.4, -0.6)
+        )
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_yticks(range(len(causes)), [f"{own.cause}\n{CAUSES[own.cause]}" for own in causes], fontsize=8)
     return save_figure(figure, path)

@@ -1,6 +1,7 @@
 """Scores workdirs and predictions files alike, and gathers the seeds of one config."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from os.path import normpath
 from pathlib import PurePath
@@ -44,7 +45,7 @@ def evaluate_all(
         >>> [len(seeds) for seeds in evaluate_all([image_workdir]).values()]
         [1]
     """
-    given = list(dict.fromkeys(map(str, paths)))
+    given = list({folder_of(path): str(path) for path in paths}.values())
     for path in given:
         require(path in READY_MODELS or folder_of(path).exists(), f"{path}: no such workdir or file. Check the path.")
     of_model = split_settings(settings or {})[0]
@@ -53,10 +54,16 @@ def evaluate_all(
     require(first or dataset, f"Predictions files need --dataset: one of {', '.join(PUBLISHED_DATASETS)}.")
     require(first or not (detections or settings), "--detections and --set are for workdirs. A file stands as it is.")
 
-    methods: dict[str, list[str]] = {}
+    if models and len(models) < len(given) and not detections:
+        log.info("The workdirs predict on annotated boxes. If the files come from a detector's, add --detections.")
+
+    methods: dict[tuple[str, int], list[str]] = {}
+    copies = Counter[tuple[str, Any]]()  # a run whose seed is there already is no further seed
     for path in given:
         values = flatten(models[path].config) | {"data": models[path].data} if path in models else {"file": path}
-        methods.setdefault(digest({key: values[key] for key in values if key not in _SAME_METHOD}), []).append(path)
+        method = digest({key: values[key] for key in values if key not in _SAME_METHOD})
+        copies[method, values.get("seed", 0)] += 1
+        methods.setdefault((method, copies[method, values.get("seed", 0)]), []).append(path)
 
     held_out = HOLDOUT if first and first.config.holdout else None
 

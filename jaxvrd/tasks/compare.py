@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Comparison:
     """
 
     rows: list[Estimate]  # measure after measure
-    examples: int
+    protocols: dict[str, dict[str, Any]]  # what each run was scored on
 
     def text(self, format: str = "table") -> str:
         """As a `table`, as `csv` or as `latex`."""
@@ -44,7 +45,7 @@ class Comparison:
 
     def write(self, path: PathLike) -> None:
         """Writes it as JSON."""
-        content = {"examples": self.examples, "draws": DRAWS, "rows": [row._asdict() for row in self.rows]}
+        content = {"protocols": self.protocols, "draws": DRAWS, "rows": [row._asdict() for row in self.rows]}
         write_json(path, content | {"format_version": 1}, indent=True)
 
 
@@ -64,6 +65,8 @@ def compare(runs: Mapping[str, Evaluation | Sequence[Evaluation]], measures: Seq
         >>> row.run, round(row.difference), row.differs
         ('half', -50, True)
     """
+    require(isinstance(runs, Mapping), 'compare takes scores by name, such as {"mine": scores}. See evaluate_all.')
+    measures = [measures] if isinstance(measures, str) else measures
     seeds = {name: [own] if isinstance(own, Evaluation) else list(own) for name, own in runs.items()}
     require(seeds and all(seeds.values()), "There is nothing to compare.")
     first, (reference, *_) = next(iter(seeds.items()))
@@ -80,7 +83,7 @@ def compare(runs: Mapping[str, Evaluation | Sequence[Evaluation]], measures: Seq
     require(not unknown, f"No run has the measure {unknown}. There are: {', '.join(known)}")
     clusters = np.unique([source_of(name) for name in reference.examples], return_inverse=True)[1]
     chosen = measures or [key for key in known if _USUAL.fullmatch(key)] or known
-    return Comparison(estimates(samples, chosen, clusters), len(clusters))
+    return Comparison(estimates(samples, chosen, clusters), {name: own[0].protocol for name, own in seeds.items()})
 
 
 def _truth_of(evaluation: Evaluation) -> tuple:

@@ -16,7 +16,7 @@ from jaxvrd.metrics.causes import Diagnosis, diagnose
 from jaxvrd.metrics.samples import Sample, means
 from jaxvrd.metrics.videos import video_samples
 
-NO_TRAINING = "absent: there is no training split"
+NO_TRAINING = "absent: no training split is at hand"
 
 
 @dataclass(frozen=True)

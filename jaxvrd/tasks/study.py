@@ -1,8 +1,7 @@
 """Ground truth and scores for studies of association. Nothing here needs a model or a prepared dataset."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cache
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -63,10 +62,27 @@ class Truth(Mapping[str, VideoRelations]):
     def training_triplets(self) -> np.ndarray | None:
         return self._trained(self.vocabulary) if self._trained else None
 
+    def only(self, names: Iterable[str]) -> "Truth":
+        """Some of the videos. Unlike a plain dict of them, it still gives zero-shot scores."""
+        return Truth({name: self[name] for name in names}, self._trained)
+
     def halves(self) -> list["Truth"]:
         """Two fixed halves, for cross-fitting. The clips of one source video stay together."""
-        parts = ({name: own for name, own in self.items() if part_of(name, 2) == half} for half in (0, 1))
-        return [Truth(part, self._trained) for part in parts]
+        return [self.only(name for name in self if part_of(name, 2) == half) for half in (0, 1)]
+
+
+@dataclass
+class _TrainingSplit:
+    """Its triplets, which are read only if a zero-shot score is wanted."""
+
+    files: Sequence[Path]
+    _triplets: dict[Vocabulary, np.ndarray] = field(default_factory=dict)
+
+    def __call__(self, vocabulary: Vocabulary) -> np.ndarray:
+        if vocabulary not in self._triplets:
+            parts = [read_annotation(file).triplets(vocabulary) for file in self.files]
+            self._triplets[vocabulary] = np.concatenate(parts)
+        return self._triplets[vocabulary]
 
 
 def read_truth(data: PathLike, split: str = "test") -> Truth:
@@ -87,12 +103,7 @@ def read_truth(data: PathLike, split: str = "test") -> Truth:
         own, f"{data}: has no annotations in a folder named {split}. Its folders with some are: {present or 'none'}."
     )
     training = _in_split(files, data, _TRAINING)
-
-    @cache
-    def trained(vocabulary: Vocabulary) -> np.ndarray:
-        return np.concatenate([read_annotation(file).triplets(vocabulary) for file in training])
-
-    return Truth(_relations(own, data), trained if training else None)
+    return Truth(_relations(own, data), _TrainingSplit(training) if training else None)
 
 
 def read_study(segments: PathLike, data: PathLike, split: str) -> tuple[dict[str, Observations], Truth]:
@@ -127,12 +138,12 @@ def score(
     """
     truth = truth if isinstance(truth, Truth) else Truth(truth)
     require(truth, "The ground truth has no videos.")
-    found = _check_names("The relations", relations, truth)
+    found, counts = _check_names("The relations", relations, truth)
     matches = {
         name: match_video(wanted, wanted[:0] if given is None else given, diagnose)
         for (name, wanted), given in zip(truth.items(), found, strict=True)
     }
-    return evaluate_matches(matches, truth.vocabulary, truth.training_triplets(), {})
+    return evaluate_matches(matches, truth.vocabulary, truth.training_triplets(), counts)
 
 
 def path_hits(video: Observations, paths: Paths, truth: VideoRelations) -> np.ndarray:
@@ -179,8 +190,8 @@ def _relations(files: Sequence[Path], data: PathLike) -> dict[str, VideoRelation
     return videos
 
 
-def _check_names(source: object, videos: Mapping[str, Item], truth: Truth) -> list[Item | None]:
-    """Each annotated video's entry, after checking that ids and labels have something in common."""
-    found, _ = check_ids(source, videos, list(truth), "videos")
-    check_labels(source, Vocabulary.joined(dict.fromkeys(own.vocabulary for own in videos.values())), truth.vocabulary)
-    return found
+def _check_names(source: object, videos: Mapping[str, Item], truth: Truth) -> tuple[list[Item | None], dict[str, int]]:
+    """Each annotated video's entry, and counts of the ids and labels that match nothing."""
+    found, counts = check_ids(source, videos, list(truth), "videos")
+    labels = Vocabulary.joined(dict.fromkeys(own.vocabulary for own in videos.values()))
+    return found, counts | check_labels(source, labels, truth.vocabulary)

@@ -29,7 +29,7 @@ from jaxvrd import (
 )
 from jaxvrd.association.batched import associate_grid
 from jaxvrd.core.arrays import take
-from tests.helpers import OBJECTS, PREDICATES, observations, random_video, tube
+from tests.helpers import OBJECTS, PREDICATES, assert_same_paths, observations, random_video, tube
 
 
 def cosines(earlier, later):
@@ -121,6 +121,22 @@ def test_the_functions_are_told_of_gaps():
     assert mha_paths(segments, config).tolist() == [([(0, 0), (3, 0)], (3 + 23) / 2)]
 
 
+def test_functions_see_the_same_in_a_pack_of_videos_as_in_one_alone():
+    def link(earlier, later, config):
+        overlaps = viou_link(earlier, later) * (earlier.spans[:, 1:] > 0)
+        return overlaps + 1 / (1 + overlaps.sum(0))
+
+    config = MHAConfig(
+        link=link,
+        node_score=lambda nodes, config: mha_node_score(nodes, config) * config.params[nodes.triplets[:, 1]],
+        root_score=lambda segment, config: config.params[segment.triplets[:, 1]],
+        params=np.array([1, 0.5, 0.01], np.float32),
+    )
+    videos = {seed: observations(random_video(seed, length=7)) for seed in range(2)}
+    for name, paths in find_paths(videos, config).items():
+        assert_same_paths(paths, mha_paths(videos[name].segments, config).tolist())
+
+
 def test_misuse_of_functions_is_named():
     segments = crossing().segments
     with pytest.raises(InputError, match=r"link must return \[earlier, later\], here \(80, 20\)"):
@@ -129,6 +145,8 @@ def test_misuse_of_functions_is_named():
         mha_paths(segments, MHAConfig(node_score=lambda nodes, config: nodes.scores))
     with pytest.raises(InputError, match="must be a function"):
         MHAConfig(link="mine")
+    with pytest.raises(InputError, match="only numbers"):
+        MHAConfig(params={"kind": "soft"})
     with pytest.raises(InputError, match="as the method itself"):
         AssociationConfig("mha", mha=OWN)
     with pytest.raises(InputError, match="as many"):

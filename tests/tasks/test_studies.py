@@ -1,6 +1,7 @@
 """`compare`, `--diagnose`, the scene-graph tasks and the baselines, as users call them."""
 
 import csv
+import pickle
 import re
 from dataclasses import replace
 
@@ -30,6 +31,8 @@ def test_score_gives_evaluates_figures_and_each_videos(study, video_run):
     scores = score(associate(read_segments(study / "segments.npz")), read_truth(study / "vidvrd"))
     assert scores.metrics == pytest.approx(load(video_run / "metrics.json")["metrics"])
     assert any(key.startswith("zero_shot") for key in scores.metrics) and len(scores.per_video) == 4
+    some = pickle.loads(pickle.dumps(read_truth(study / "vidvrd").only(list(scores.per_video)[1:])))
+    assert isinstance(score(some, some).protocol["zero_shot_relations"], int)
     assert np.mean([own[MAP] for own in scores.per_video.values()]) == pytest.approx(scores.metrics[MAP])
 
 
@@ -94,7 +97,7 @@ def test_compare_pools_seeds_and_sets_files_beside_runs(cli, boxes, tmp_path):
         cli("train", *TINY, *options)
     seeds = [evaluate(own, detections=boxes).metrics for own in (first, tmp_path / "tiny-seed1")]
     evaluate(first, detections=boxes, save=tmp_path / "saved.json")
-    runs = first, tmp_path / "saved.json", tmp_path / "tiny-seed1", "--detections", boxes
+    runs = first, f"{first}/", tmp_path / "saved.json", tmp_path / "tiny-seed1", "--detections", boxes
     assert "tiny (2 seeds)" in cli("compare", *runs, "--json", tmp_path / "figures.json").out
     rows = {(row["run"], row["measure"]): row["value"] for row in load(tmp_path / "figures.json")["rows"]}
     assert rows["tiny", RECALL] == pytest.approx(np.mean([own[RECALL] for own in seeds]))

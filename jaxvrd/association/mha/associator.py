@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from jaxvrd.association.links import with_own_predicates
 from jaxvrd.association.mha.config import TreeConfig
 from jaxvrd.association.mha.forest import Forest
 from jaxvrd.association.mha.step import mha_finalize, mha_init, mha_step
@@ -40,7 +39,7 @@ class MHAConfig(TreeConfig):
         return mha_init(self, segments)
 
     def step(self, state: Forest, segment: Segment) -> tuple[Forest, StepRecord]:
-        return mha_step(state, with_own_predicates(segment), self)
+        return mha_step(state, segment, self)
 
     def finalize(self, state: Forest, records: StepRecord) -> Paths:
         return mha_finalize(state, records)

@@ -2,7 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
+
+import jax
+import numpy as np
 
 from jaxvrd.association.links import Link, confidence, viou_link
 from jaxvrd.core.arrays import Array
@@ -16,6 +20,7 @@ class Nodes(NamedTuple):
 
     links: Array  # [N, 2], from the path's last subject and object to the observation's
     scores: Array  # [N, 3], the observation's c_s, c_p, c_o
+    triplets: Array  # [N, 3]
     features: Array  # [N, 2, F], of its subject and object
     misses: Array  # [N], the segments between it and the path's last observation
 
@@ -77,6 +82,8 @@ class TreeConfig(TracedSettings):
         super().__post_init__()
         for name in ("link", "node_score", "root_score"):
             require(callable(getattr(self, name)), f"{name} must be a function. See docs/studies.md.")
+        numbers = (isinstance(leaf, Real | np.generic | Array) for leaf in jax.tree.leaves(self.params))
+        require(all(numbers), "params must hold only numbers and arrays. Keep anything else in the functions.")
 
     @property
     def has_own_functions(self) -> bool:

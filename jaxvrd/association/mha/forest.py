@@ -21,6 +21,7 @@ import jax.numpy as jnp
 from jaxvrd.association.links import TrackletSet
 from jaxvrd.association.paths import StepRecord
 from jaxvrd.core.arrays import NONE, Array
+from jaxvrd.core.records import Segment
 
 
 @jax.tree_util.register_dataclass
@@ -31,6 +32,13 @@ class Recent:
     tracklets: TrackletSet  # M * K
     triplets: Array  # [M, O, 3], NONE in padding
     pairs: Array  # [M, O, 2], the subject's and the object's tracklet within its segment
+
+    @classmethod
+    def blank(cls, reach: int, segments: Segment) -> "Recent":
+        """Before a video's first segment."""
+        tracklets, width = segments.capacities
+        none = jnp.full((reach, width, 3), NONE, jnp.int32)
+        return cls(TrackletSet.blank(reach * tracklets, segments.feature_width), none, none[..., :2])
 
 
 @jax.tree_util.register_dataclass
@@ -60,6 +68,7 @@ class Forest:
     """The state between two segments. Its size does not depend on the video's length."""
 
     step: Array  # [], the number of segments seen
+    video: Array  # [], the last one's video, where several lie end to end
     recent: Recent
     trees: Trees  # T slots
     leaves: Leaves  # D - 1 levels, B slots

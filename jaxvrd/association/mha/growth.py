@@ -62,7 +62,8 @@ def _score(candidates: _Candidates, nodes: Array) -> tuple[Array, Array]:
     own = [lookup(links[role].ravel(), rows[role] * width + nodes) for role in (0, 1)]
     scores = [lookup(segment.scores[:, part], nodes) for part in range(3)]
     described = lookup(features, lookup(segment.tracklets, nodes))
-    score = config.node_score(Nodes(jnp.stack(own, 1), jnp.stack(scores, 1), described, misses), config)
+    triplets = lookup(segment.triplets, nodes)
+    score = config.node_score(Nodes(jnp.stack(own, 1), jnp.stack(scores, 1), triplets, described, misses), config)
     require(jnp.shape(score) == nodes.shape, f"node_score must return [N], here {nodes.shape}, not {jnp.shape(score)}.")
     subject, object_ = (affinity(own[role], scores[2 * role], config) > config.gate for role in (0, 1))
     return score.astype(jnp.float32), subject & object_

@@ -5,6 +5,7 @@ Each candidate relation is a tree, each of its paths a hypothesis, scored by the
     (a_s + a_o + gamma * c_p) / (2 + gamma),   a = alpha * link + beta * confidence
 """
 
+from dataclasses import replace
 from functools import partial
 
 import chex
@@ -34,7 +35,7 @@ def mha_init(config: TreeConfig, segments: Segment) -> Forest:
         >>> int(mha_init(MHAConfig(), segment).step)
         0
     """
-    tracklets, width = segments.capacities
+    _, width = segments.capacities
     reach, window = config.misses + 1, config.depth - 1
     slots, paths = max(reach, window) * width, (config.leaves, window * width)
 
@@ -46,9 +47,8 @@ def mha_init(config: TreeConfig, segments: Segment) -> Forest:
 
     return Forest(
         step=jnp.zeros((), jnp.int32),
-        recent=Recent(
-            TrackletSet.blank(reach * tracklets, segments.feature_width), none(reach, width, 3), none(reach, width, 2)
-        ),
+        video=jnp.zeros((), jnp.int32),
+        recent=Recent.blank(reach, segments),
         trees=Trees(none(slots), zeros(slots), jnp.zeros(slots, jnp.int32), none(slots)),
         leaves=Leaves(none(window, *paths), zeros(window, *paths), jnp.zeros(paths, bool)),
         pending=StepRecord(none(window, width), zeros(window, width)),
@@ -79,12 +79,15 @@ def mha_step(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Fores
     """
     _check_shapes(state, segment, config)
     segment, config = single_precision((segment, config))
+    state = _enter_video(state, segment)
     children = gate(state, segment, config)
     leaves, scores = grow(state, children)
     choice = select_global_hypothesis(*jax.lax.stop_gradient((state.trees, leaves, scores)), len(segment.mask))
-    seeds = jnp.where(segment.mask & ~children.gated, config.root_score(segment, config), jnp.nan)
+    roots = config.root_score(segment, config)
+    require(jnp.shape(roots) == segment.mask.shape, f"root_score must return [O], not {jnp.shape(roots)}.")
+    seeds = jnp.where(segment.mask & ~children.gated, roots.astype(jnp.float32), jnp.nan)
     trees, leaves, pending, record = prune(state, leaves, choice, seeds, config)
-    return Forest(state.step + 1, _remember(state.recent, segment), trees, leaves, pending), record
+    return Forest(state.step + 1, state.video, _remember(state.recent, segment), trees, leaves, pending), record
 
 
 @jax.jit
@@ -129,6 +132,14 @@ def mha_paths(segments: Segment, config: TreeConfig) -> Paths:
         1.28
     """
     return mha_finalize(*jax.lax.scan(partial(mha_step, config=config), mha_init(config, segments), segments))
+
+
+def _enter_video(state: Forest, segment: Segment) -> Forest:
+    """Forgets the recent segments where a new video begins, so no path and no link reaches back into the last."""
+    if segment.video is None:
+        return state
+    same, blank = segment.video == state.video, Recent.blank(len(state.recent.triplets), segment)
+    return replace(state, video=segment.video, recent=jax.tree.map(partial(jnp.where, same), state.recent, blank))
 
 
 def _remember(recent: Recent, segment: Segment) -> Recent:

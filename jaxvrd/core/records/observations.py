@@ -155,8 +155,11 @@ class Observations:
 
     @cached_property
     def segments(self) -> Segment:
-        """All of them, padded alike and stacked over time, for `mha_paths` or a scan of `mha_step`."""
-        return self.table.padded(0, len(self), *self.table.capacities, self.table.features.shape[1])
+        """All of them, padded alike and stacked over time, for `mha_paths`. To change them, make new `Observations`."""
+        segments = self.table.padded(0, len(self), *self.table.capacities, self.table.features.shape[1])
+        for array in jax.tree.leaves(segments):
+            array.flags.writeable = False  # `associate` reads the table, and would not see a change
+        return segments
 
     @property
     def vocabulary(self) -> Vocabulary:

@@ -142,7 +142,8 @@ class Segment:
             return self
         require(
             not self.mask.any(),
-            f"one segment has {self.feature_width} features for a tracklet, another {width}. Give all as many.",
+            f"one segment has {self.feature_width} features for a tracklet, another {width}. "
+            "Give all as many, an empty one by Segment.empty(F).",
         )
         return replace(self, features=np.zeros((*self.ids.shape, width), np.float32) if width else None)
 
