@@ -69,9 +69,7 @@ class Gsteg(SegmentModel):
             left, right = (own.reshape(*gate.shape[:3], self.rank, -1) for own in factors)
             edges.append(_Edge(first, second, self.weight * jnp.asarray(closeness), left, right))
 
-        logits = unaries
-        for _ in range(self.rounds):
-            logits = _mean_field(unaries, edges, logits, present)
+        logits = jax.lax.fori_loop(0, self.rounds, lambda _, own: _mean_field(unaries, edges, own, present), unaries)
         ends = jnp.stack([logits[_SUBJECT], logits[_OBJECT]], 2)[:, :, :, CURRENT]
         return Logits(
             logits[_PREDICATE][None, :, :, CURRENT], _by_tracklet(ends, window.pairs, own_classes[:, CURRENT])
@@ -83,19 +81,14 @@ def _mean_field(unaries: list[Array], edges: list[_Edge], logits: list[Array], p
     beliefs = [(nn.sigmoid if role == _PREDICATE else nn.softmax)(logits[role]) * present for role in _ROLES]
     logits = list(unaries)
     for first, second, closeness, left, right in edges:
-        logits[second] += _mixed(closeness.T, _through(beliefs[first], left, right))
-        logits[first] += _through(_mixed(closeness, beliefs[second]), right, left)
+        logits[second] += jnp.einsum("st,bpsl->bptl", closeness, _through(beliefs[first], left, right))
+        logits[first] += _through(jnp.einsum("st,bptl->bpsl", closeness, beliefs[second]), right, left)
     return logits
 
 
 def _through(beliefs: Array, near: Array, far: Array) -> Array:
-    """q A B. The matrices are many and tiny, and a CPU multiplies those faster element by element."""
-    return ((near * beliefs[..., None, :]).sum(-1, keepdims=True) * far).sum(-2)
-
-
-def _mixed(weights: Array, values: Array) -> Array:
-    """weights [3, 3] times values [B, P, 3, labels]."""
-    return (weights[:, :, None] * values[:, :, None]).sum(3)
+    """q A B, without forming A B."""
+    return jnp.einsum("...r,...rl->...l", jnp.einsum("...rl,...l->...r", near, beliefs), far)
 
 
 def _by_tracklet(logits: Array, pairs: Array, alone: Array) -> Array:
