@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock
 from PIL import Image, ImageDraw
 
-from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.cache import cache_folder, cache_lock
 from jaxvrd.core.records import ImageAnnotation, Vocabulary
+from jaxvrd.formats.seals import clear_unless_whole, seal
 from jaxvrd.formats.vrd import write_dataset
 
 SIDE = 128
@@ -54,8 +54,9 @@ def generate_scenes(count: int, stripes: bool, drawn: bool) -> Path:
     """A folder in the cache with `count` training scenes and a quarter as many for testing."""
     folder = cache_folder(f"generated/scenes{_GENERATOR_VERSION}-{count}-{'looks' if stripes else 'layout'}")
     done = folder / ("drawn" if drawn else "annotated")
-    with FileLock(folder / "lock"):
-        if not done.exists():
+    with cache_lock(folder):
+        if not (clear_unless_whole(folder) and done.exists()):
+            folder.mkdir(parents=True, exist_ok=True)
             splits: dict[str, list[ImageAnnotation]] = {"train": [], "test": []}
             for number in range(count + max(count // 4, 1)):
                 rng = np.random.default_rng(number)
@@ -65,6 +66,7 @@ def generate_scenes(count: int, stripes: bool, drawn: bool) -> Path:
                     _draw(rng, scene, striped).save(folder / scene.name, compress_level=1)
             write_dataset(folder, VOCABULARY, splits)
             done.touch()
+            seal(folder)
     return folder
 
 

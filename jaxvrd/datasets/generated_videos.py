@@ -4,11 +4,11 @@ from itertools import groupby, permutations
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from jaxvrd.core.cache import cache_folder
 from jaxvrd.core.geometry import centre, interpolate
 from jaxvrd.core.records import FRAMES, STRIDE, Track, VideoAnnotation
+from jaxvrd.formats.seals import build_once
 from jaxvrd.formats.vidvrd import write_annotation
 from jaxvrd.tracking.tracklets import segment_count
 
@@ -19,13 +19,13 @@ _SIZES = {"person": (60, 150), "dog": (100, 70), "car": (220, 110), "ball": (40,
 def generate_videos(count: int) -> Path:
     """A folder in the cache with `count` training videos and a quarter as many for testing."""
     folder = cache_folder(f"generated/videos{_GENERATOR_VERSION}-{count}")
-    with FileLock(folder / "lock"):
-        if not (folder / "annotated").exists():
-            for number in range(count + max(count // 4, 1)):
-                video = generated_video(number)
-                write_annotation(folder / ("train" if number < count else "test") / f"{video.name}.json", video)
-            (folder / "annotated").touch()
-    return folder
+
+    def write() -> None:
+        for number in range(count + max(count // 4, 1)):
+            video = generated_video(number)
+            write_annotation(folder / ("train" if number < count else "test") / f"{video.name}.json", video)
+
+    return build_once(folder, write)
 
 
 def generated_video(seed: int, frames: int | None = None) -> VideoAnnotation:

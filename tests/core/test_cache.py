@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxvrd.datasets.builders import Vrd
+from jaxvrd.datasets.generated_scenes import generate_scenes
+from jaxvrd.datasets.generated_videos import generate_videos
 from jaxvrd.datasets.images import open_images
 from jaxvrd.formats.downloads import Remote, download
 from jaxvrd.vision.cache import read_entry, write_entry
@@ -41,6 +43,13 @@ def test_a_damaged_prepared_dataset_is_made_again(name, data):
     (file,) = (data.parent / "cache[1]").rglob(name)
     file.write_bytes(file.read_bytes()[:50])
     assert open_images("vrd", data).fingerprint() == before and file.stat().st_size > 50
+
+
+@pytest.mark.parametrize("generate", [lambda: generate_scenes(4, False, True), lambda: generate_videos(4)])
+def test_damaged_generated_data_are_made_again(generate, data):
+    files = {path: path.read_bytes() for path in generate().rglob("*.json")}
+    min(files).write_text("{")
+    assert {path: path.read_bytes() for path in generate().rglob("*.json")} == files
 
 
 def test_a_damaged_download_is_fetched_again(server, tmp_path):
@@ -84,12 +93,15 @@ def test_a_read_only_cache_stops_only_what_must_write(data):
     bound = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
     needs(not bound or shutil.which("setpriv"), "needs setpriv, or a user other than root")
     open_images("vrd", data)
+    generate_scenes(4, False, False)
     cache = data.parent / "cache[1]"
     subprocess.run(["chmod", "-R", "a-w", cache], check=True)
     program = f"""
 import numpy as np
 from jaxvrd.cli import main
+from jaxvrd.datasets.generated_scenes import generate_scenes
 from jaxvrd.vision.cache import cache_entry, on_disk, write_entry
+generate_scenes(4, False, False)
 open("{data}/none.json", "w").write('{{"000060.png": []}}')
 scoring = ["evaluate", "--predictions", "{data}/none.json", "--dataset", "vrd", "--data", "{data}"]
 assert main(scoring) == 0

@@ -115,6 +115,8 @@ def test_other_commands_replace_no_input(cli, tmp_path):
     write_text(boxes, "1,-1,10,10,20,20,0.9\n")
     assert "would be overwritten" in cli("track", boxes, "--classes", names, "-o", names, status=2).err
     assert "would be overwritten" in cli("predict", frame.parent, "-o", frame, status=2).err
+    code = shutil.copy(ROOT / "tests/outside/tracker.py", tmp_path)
+    assert "would be overwritten" in cli("track", boxes, "--method", f"{code}:Own", "-o", code, status=2).err
 
 
 def test_only_search_succeeds_when_its_reader_leaves(tmp_path):
