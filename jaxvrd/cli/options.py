@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, _ActionsContainer
 
-from jaxvrd.vision.load import DEFAULT_DETECTOR
+from jaxvrd.vision import DEFAULT_DETECTOR
 
 
 def add_set(parser: ArgumentParser, listed_by: str) -> None:
@@ -43,7 +43,9 @@ def add_association(parser: ArgumentParser) -> None:
         "segments", metavar="SEGMENTS", help="observations: an .npz file, or JSON predictions one segment long"
     )
     parser.add_argument(
-        "--method", default="entity", help="entity (the default), mha, greedy, hysteresis or FILE.py:Class"
+        "--method",
+        default="entity",
+        help="entity (the default), mha, mhra, greedy, siamese, hysteresis or FILE.py:Class",
     )
     parser.add_argument(
         "--top", type=_count, default=200, metavar="N", help="relations kept for a video (default: 200; 0 keeps all)"

@@ -40,7 +40,7 @@ from jaxvrd.relations.video.motion_only import MotionPredictor
 from jaxvrd.relations.video.predict import SegmentPredictor
 from jaxvrd.tracking.clock import tick_rate
 from jaxvrd.tracking.tracker import Tracker
-from jaxvrd.vision.load import DEFAULT_DETECTOR
+from jaxvrd.vision import DEFAULT_DETECTOR
 from jaxvrd.vision.network import batch_size
 from jaxvrd.vision.protocols import Detector
 

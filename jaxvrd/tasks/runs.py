@@ -21,9 +21,10 @@ from jaxvrd.formats.saved_model import (
 )
 from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.report.training_plots import plot_losses, plot_recalls, plot_validation
+from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.named import TASKS
 from jaxvrd.tasks.retraining import with_architecture
-from jaxvrd.tasks.task import EvalOptions, Evaluation, SplitAbsent
+from jaxvrd.tasks.task import EvalOptions, SplitAbsent
 from jaxvrd.training.checkpoints import Checkpoints
 from jaxvrd.training.history import read_rows
 from jaxvrd.training.loop import fit

@@ -10,6 +10,7 @@ from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json
 from jaxvrd.formats.saved_model import folder_of, read_model
 from jaxvrd.formats.weights import fetch
 from jaxvrd.formats.wordnet import everyday_classes
+from jaxvrd.vision import DEFAULT_DETECTOR
 from jaxvrd.vision.detr.weights import DETR, load_detr
 from jaxvrd.vision.faster_rcnn.config import DetectorConfig
 from jaxvrd.vision.faster_rcnn.weights import trained_detector
@@ -25,7 +26,6 @@ from jaxvrd.vision.vgg16 import load_vgg16
 # Each is given the folder of weights, if the user named one.
 DETECTORS: dict[str, Callable[[str], NetworkDetector]] = {"detr": load_detr}
 ENCODERS: dict[str, Callable[[str], RegionEncoder]] = {"vgg16": load_vgg16, "siglip": SiglipEncoder, **DETECTORS}
-DEFAULT_DETECTOR = "detr+owlvit"
 PUBLISHED = {DEFAULT_DETECTOR: (DETR, OWLVIT), "owlvit": (OWLVIT,), "detr": (DETR,)}  # each detector's networks
 CALIBRATION = PACKAGE_DATA / "calibration.json"
 _NAMED_SIZE = 512  # at which DETR sees an image beside OWL-ViT; `Calibration` was fitted at it

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxvrd import EntityConfig, GreedyConfig, HysteresisConfig, MHAConfig, RcnnConfig
+from jaxvrd import EntityConfig, GreedyConfig, HysteresisConfig, MHAConfig, MHRAConfig, RcnnConfig
 from jaxvrd.association.associator import scan_video
 from jaxvrd.core.devices import make_mesh
 from jaxvrd.core.geometry import nms
@@ -48,7 +48,7 @@ def test_training_steps(options):
         earlier = earlier | {stage.name: state.result}
 
 
-@pytest.mark.parametrize("config", [MHAConfig(), GreedyConfig(), EntityConfig(), HysteresisConfig()])
+@pytest.mark.parametrize("config", [MHAConfig(), GreedyConfig(), EntityConfig(), HysteresisConfig(), MHRAConfig()])
 def test_association_has_no_matrix_product(config):
     segments = observations(random_video(0, length=4)).segments
     assert "dot_general" not in lowered(scan_video, config, replace(segments, video=np.zeros(4, np.int32)))
