@@ -20,6 +20,8 @@ from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.vision.protocols import RegionEncoder
 
+_DECODING = 2  # rises whenever some file is decoded into other pixels than before
+
 
 @dataclass(frozen=True)
 class CachedEncoder(RegionEncoder):
@@ -51,7 +53,7 @@ class CachedEncoder(RegionEncoder):
         return tracks
 
     def _entry(self, *content: object) -> Path:
-        return cache_entry(self.fingerprint, digest(*content))
+        return cache_entry(self.fingerprint, digest(_DECODING, *content))
 
 
 def cached(encoder: RegionEncoder) -> RegionEncoder:
