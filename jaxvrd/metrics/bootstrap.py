@@ -57,5 +57,5 @@ def estimates(
 
 
 def _interval(value: float, draws: np.ndarray) -> tuple[float, float, float]:
-    low, high = np.nanpercentile(draws, _ENDS).tolist()
+    low, high = np.percentile(draws, _ENDS).tolist()
     return value, low, high

@@ -28,8 +28,13 @@ class Sample(NamedTuple):
         return float(_percent(np.bincount(self.groups, self.values), np.bincount(self.groups)))
 
     def weighted_means(self, weights: np.ndarray) -> np.ndarray:
-        """[draws]: the score if each example counted as often as `weights` [draws, N] say; NaN if no row is left."""
-        return _percent(*(weights @ table for table in self._tables(weights.shape[1])))
+        """[draws]: the score if each example counted as often as `weights` [draws, N] say."""
+        tables = self._tables(weights.shape[1])
+        sums, counts = (weights @ table for table in tables)
+        # A group that a draw misses keeps its own mean. Rare predicates score low, so dropping them would raise mR@K.
+        return _percent(
+            *(np.where(counts > 0, own, table.sum(0)) for own, table in zip((sums, counts), tables, strict=True))
+        )
 
     def by_example(self, count: int) -> np.ndarray:
         """[count]: each example's own score; NaN for one without rows."""

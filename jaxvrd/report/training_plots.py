@@ -32,7 +32,7 @@ def plot_validation(rows: Sequence[Mapping[str, Any]], path: PathLike) -> None:
     for position, task in enumerate(tasks, 1):
         axes = figure.add_subplot(*shape, position, title=task, xlabel="step", ylabel="%")
         for measure in (measure for own, _, measure in keys if own == task):
-            values = [row[f"{task}/{measure}"] for row in rows]
+            values = [row.get(f"{task}/{measure}") for row in rows]  # an earlier release may not have had it
             axes.plot([row["step"] for row in rows], values, ".-", label=measure)
         axes.legend(frameon=False)
     save_figure(figure, path)

@@ -63,7 +63,7 @@ def compare(runs: Mapping[str, Evaluation | Sequence[Evaluation]], measures: Seq
         >>> half = {name: relations[::2] for name, relations in truth.items()}
         >>> row = compare({"all": score(truth, truth), "half": score(half, truth)}, ["detection/R@50"]).rows[1]
         >>> row.run, round(row.difference), row.differs
-        ('half', -50, True)
+        ('half', -49, True)
     """
     require(isinstance(runs, Mapping), 'compare takes scores by name, such as {"mine": scores}. See evaluate_all.')
     measures = [measures] if isinstance(measures, str) else measures

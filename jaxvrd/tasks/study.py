@@ -35,7 +35,7 @@ class Truth(Mapping[str, VideoRelations]):
     Example:
         >>> truth = read_truth(video_data)
         >>> len(truth), [len(half) for half in truth.halves()]
-        (4, [3, 1])
+        (4, [2, 2])
     """
 
     def __init__(

@@ -61,7 +61,8 @@ def test_gradients_agree_with_finite_differences(config):
     for seed in range(12):
         rng = np.random.default_rng(seed)
         segments = observations(random_video(seed, length=7)).segments
-        boxes = segments.boxes + rng.uniform(0, 20, (7, 20, 1, 4))  # equal edges are kinks of the overlap
+        # The overlap has a kink where two edges meet, so each segment's edges lie a pixel or more from the others'.
+        boxes = 8 * (segments.boxes // 8) + np.arange(7)[:, None, None, None]
         inputs = jax.tree.map(np.float32, [config, segments.scores, boxes, rng.normal(size=(7, 20, 3))])
         fixed = segments, rng.normal(size=segments.mask.shape).astype(np.float32)
         gradients, roots = gradient(inputs, *fixed)

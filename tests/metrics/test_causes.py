@@ -101,7 +101,7 @@ def test_clips_of_one_video_are_drawn_together_and_seeds_are_pooled():
 def test_a_mean_over_predicates_is_resampled_as_one():
     sample = Sample.of([1, 1, 0, 0], [0, 0, 1, 2], np.array([0, 0, 0, 5]))
     assert sample.mean() == pytest.approx(100 / 3)
-    assert sample.weighted_means(np.array([[2.0, 1, 0], [1, 0, 2]])).tolist() == pytest.approx([80, 50])
+    assert sample.weighted_means(np.array([[2.0, 1, 0], [1, 0, 2]])).tolist() == pytest.approx([40, 50])
 
 
 def test_names_stay_text():

@@ -136,7 +136,7 @@ def test_the_siamese_network_learns_what_tells_objects_apart(cli, tmp_path):
 
     tracks = [replace(own, features=arrays[f"video00000/{own.id}"]) for own in generated_video(0).tracks]
     late = [replace(own, frames=own.frames + 60, feature_frames=own.frames + 60) for own in tracks]
-    assert RelationDetector(run).video(np.zeros((150, 8, 8, 3), np.uint8), late)[0].begin >= 60
+    assert RelationDetector(run).video(np.zeros((late[0].end, 8, 8, 3), np.uint8), late)[0].begin >= 60
 
 
 def test_gsteg_learns(cli, tmp_path):
