@@ -138,8 +138,10 @@ def _enter_video(state: Forest, segment: Segment) -> Forest:
     """Forgets the recent segments where a new video begins, so no path and no link reaches back into the last."""
     if segment.video is None:
         return state
-    same, blank = segment.video == state.video, Recent.blank(len(state.recent.triplets), segment)
-    return replace(state, video=segment.video, recent=jax.tree.map(partial(jnp.where, same), state.recent, blank))
+    blank = partial(Recent.blank, len(state.recent.triplets), segment)
+    # A `where` would be fused into the links, and repeated for every pair of tracklets.
+    recent = jax.lax.cond(segment.video == state.video, lambda: state.recent, blank)
+    return replace(state, video=segment.video, recent=recent)
 
 
 def _remember(recent: Recent, segment: Segment) -> Recent:

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Self
 
 import jax
 import numpy as np
 
-from jaxvrd.core.arrays import NONE, Array, ranges, take
+from jaxvrd.core.arrays import NONE, Array, batched, ranges, stack, take
 from jaxvrd.core.errors import require
 from jaxvrd.core.records.segments import Segment
 from jaxvrd.core.records.vocabulary import Vocabulary
 
 _OF_TRACKLETS = ("boxes", "spans", "ids")
 _OF_OBSERVATIONS = ("triplets", "tracklets", "scores", "mask")
+_STACKED = 64  # segments of one size that are trimmed together
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,9 +148,9 @@ class Observations:
             self.table = SegmentTable.of(jax.device_get(segments))
         else:
             require(all(own.mask.ndim == 1 for own in segments), "A list must hold single segments.")
-            distinct = {id(own): own for own in segments}  # one empty segment often stands for thousands
-            tables = {key: SegmentTable.of(take(jax.device_get(own), None)) for key, own in distinct.items()}
-            self.table = SegmentTable.joined([tables[id(own)] for own in segments])
+            runs = (run for _, run in groupby(segments, lambda own: (own.capacities, own.feature_width)))
+            stacks = (stack(some) for run in runs for some in batched(run, _STACKED))
+            self.table = SegmentTable.joined([SegmentTable.of(own) for own in stacks])
         sizes = len(self.objects), len(self.predicates), len(self.objects)
         known = (self.table.triplets[self.table.mask] < np.array(sizes)).all()
         require(known, f"a triplet's id is past the {sizes[0]} objects or {sizes[1]} predicates named.")
