@@ -1,5 +1,6 @@
 """The plots that training leaves in its workdir."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -32,7 +33,7 @@ def plot_validation(rows: Sequence[Mapping[str, Any]], path: PathLike) -> None:
     for position, task in enumerate(tasks, 1):
         axes = figure.add_subplot(*shape, position, title=task, xlabel="step", ylabel="%")
         for measure in (measure for own, _, measure in keys if own == task):
-            values = [row.get(f"{task}/{measure}") for row in rows]  # an earlier release may not have had it
+            values = [row.get(f"{task}/{measure}", math.nan) for row in rows]  # a resumed run may have new measures
             axes.plot([row["step"] for row in rows], values, ".-", label=measure)
         axes.legend(frameon=False)
     save_figure(figure, path)
