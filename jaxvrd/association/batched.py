@@ -117,19 +117,14 @@ def map_settings(
     loaded = cache(load) if len(associators) > 1 else load
 
     def run(structure: Structure, numbers: list[Any], columns: int, packs: tuple[Pack, ...]) -> list[dict[str, Result]]:
-        if packs[0].shape[0] > packs[0].window:
-
-            def result(row: int, column: int) -> Association:
-                return _in_windows(packs[row], videos, take(numbers, column), structure)
-        else:
-            grid = jax.device_get(associate_grid(loaded(packs), numbers, structure, mesh))
-
-            def result(row: int, column: int) -> Association:
-                return take(grid, (row, column))
-
+        windowed = packs[0].shape[0] > packs[0].window
+        grid = None if windowed else jax.device_get(associate_grid(loaded(packs), numbers, structure, mesh))
         found: list[dict[str, Result]] = [{} for _ in range(columns)]
         for row, column in product((row for row, pack in enumerate(packs) if pack.places), range(columns)):
-            own = result(row, column)
+            if grid is None:
+                own = _in_windows(packs[row], videos, take(numbers, column), structure)
+            else:
+                own = take(grid, (row, column))
             found[column] |= {name: finish(name, own.select(place)) for name, place in packs[row].places.items()}
         return found
 

@@ -39,7 +39,7 @@ class Pack:
 def pack_videos(videos: Mapping[str, Observations], together: bool) -> list[Pack]:
     """First fit, longest video first, among videos of one capacity. Unless `together`, each has its own pack."""
     groups = defaultdict(list)
-    features = max((video.table.features.shape[1] for video in videos.values()), default=0)
+    features = max((video.table.feature_width for video in videos.values()), default=0)
     for name in sorted(videos, key=lambda name: -len(videos[name])):
         tracklets, observations = videos[name].table.capacities
         capacities = capacity(tracklets, USUAL_TRACKLETS), capacity(observations, USUAL_OBSERVATIONS), features

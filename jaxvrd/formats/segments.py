@@ -201,7 +201,7 @@ def write_segments(path: PathLike, videos: Mapping[str, Observations], split: st
         "scores": table.scores[table.mask],
         "tracklets": (np.cumsum(real) - 1)[table.pairs[table.mask]],
     }
-    if table.features.shape[1]:
+    if table.feature_width:
         arrays["tracklet_features"] = table.features[real]
     arrays |= {
         "objects": objects.names,

@@ -8,7 +8,7 @@ from jaxvrd.core.config import Config
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.plugins import import_file
 from jaxvrd.core.settings import override
-from jaxvrd.formats.files import PathLike
+from jaxvrd.formats.files import PathLike, is_remote
 from jaxvrd.formats.saved_model import read_record
 from jaxvrd.inference.models import CONFIGS
 
@@ -23,7 +23,7 @@ def shipped_configs() -> dict[str, Path]:
 
 def is_workdir(name: PathLike) -> bool:
     """Whether a config's name stands for a run. A shipped config's name never does."""
-    return "://" in str(name) or (Path(name).is_dir() and str(name) not in shipped_configs())
+    return is_remote(name) or (Path(name).is_dir() and str(name) not in shipped_configs())
 
 
 def load_config(name: PathLike, values: Mapping[str, Any] | None = None) -> Config:

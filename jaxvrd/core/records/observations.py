@@ -9,9 +9,9 @@ from typing import Self
 import jax
 import numpy as np
 
-from jaxvrd.core.arrays import NONE, Array, batched, ranges, stack, take
+from jaxvrd.core.arrays import NONE, Array, batched, ranges, stack
 from jaxvrd.core.errors import require
-from jaxvrd.core.records.segments import Segment
+from jaxvrd.core.records.segments import Segment, stack_segments
 from jaxvrd.core.records.vocabulary import Vocabulary
 
 _OF_TRACKLETS = ("boxes", "spans", "ids")
@@ -50,15 +50,15 @@ class SegmentTable:
     @classmethod
     def joined(cls, tables: Sequence["SegmentTable"]) -> Self:
         """One after another. Only a table without observations may lack the others' features."""
-        tables = tables or [cls.of(take(take(Segment.empty(), None), slice(0)))]
-        width = max(table.features.shape[1] for table in tables)
-        widths = {table.features.shape[1] for table in tables if table.mask.any()} | {width}
+        tables = tables or [cls.of(stack_segments([]))]
+        width = max(table.feature_width for table in tables)
+        widths = {table.feature_width for table in tables if table.mask.any()} | {width}
         require(
             len(widths) == 1,
             f"one segment has {min(widths)} features for a tracklet, another {width}. Give all as many.",
         )
         features = [
-            own.features if own.features.shape[1] == width else np.zeros((len(own.ids), width), np.float32)
+            own.features if own.feature_width == width else np.zeros((len(own.ids), width), np.float32)
             for own in tables
         ]
         fields = {
@@ -75,6 +75,10 @@ class SegmentTable:
 
     def __len__(self) -> int:
         return len(self.tracklet_bounds) - 1
+
+    @property
+    def feature_width(self) -> int:
+        return self.features.shape[1]
 
     @cached_property
     def tracklet_places(self) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +108,7 @@ class SegmentTable:
         fields = {name: spread(getattr(self, name), self.observation_bounds, observations) for name in _OF_OBSERVATIONS}
         for name, blank in zip(_OF_TRACKLETS, (0, 0, NONE), strict=True):
             fields[name] = spread(getattr(self, name), self.tracklet_bounds, tracklets, blank)
-        if self.features.shape[1]:
+        if self.feature_width:
             fields["features"] = spread(self.features, self.tracklet_bounds, tracklets)
         return Segment(**fields).with_features(features)
 
@@ -158,7 +162,7 @@ class Observations:
     @cached_property
     def segments(self) -> Segment:
         """All of them, padded alike and stacked over time, for `mha_paths`. To change them, make new `Observations`."""
-        segments = self.table.padded(0, len(self), *self.table.capacities, self.table.features.shape[1])
+        segments = self.table.padded(0, len(self), *self.table.capacities, self.table.feature_width)
         for array in jax.tree.leaves(segments):
             array.flags.writeable = False  # `associate` reads the table, and would not see a change
         return segments
