@@ -33,6 +33,7 @@ def cache(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     os.environ["JAXVRD_CACHE"] = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
     os.environ.pop("JAXVRD_DATA", None)
+    os.environ["JAXVRD_PRECISION"] = "float32"  # so that results do not depend on the processor
     keep_compiled_code()
 
 

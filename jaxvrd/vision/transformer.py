@@ -6,13 +6,16 @@ Parameters keep PyTorch's names and layout, so that loading 90 million of them t
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import unflatten_dict
 
 from jaxvrd.core.arrays import Array, Params
+from jaxvrd.vision.repeats import apply_repeated
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class TransformerConfig:
 
 
 class Linear(nn.Module):
-    """A dense layer whose weight is [out, in]."""
+    """A dense layer whose weight is [out, in]. It multiplies in the weight's precision, and sums in float32."""
 
     features: int
     use_bias: bool = True
@@ -34,7 +37,9 @@ class Linear(nn.Module):
     def __call__(self, values: Array) -> Array:
         weight = self.param("weight", nn.initializers.lecun_normal(-1, -2), (self.features, values.shape[-1]))
         bias = self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else 0
-        return jnp.einsum("...i,oi->...o", values, weight) + bias
+        return (
+            jnp.einsum("...i,oi->...o", values.astype(weight.dtype), weight, preferred_element_type=jnp.float32) + bias
+        )
 
 
 class Table(nn.Module):
@@ -52,14 +57,20 @@ class Attention(nn.Module):
 
     @nn.compact
     def __call__(self, queries: Array, tokens: Array, causal: bool = False) -> Array:
-        def heads(name: str, values: Array) -> Array:  # [B, heads, T, width / heads]
-            projected = Linear(self.config.width, name=name)(values)
-            return projected.reshape(*values.shape[:2], self.config.heads, -1).swapaxes(1, 2)
+        def heads(name: str, values: Array) -> Array:  # [B * heads, T, width / heads]
+            projected = Linear(self.config.width, name=name)(values).reshape(*values.shape[:2], self.config.heads, -1)
+            return jax.lax.collapse(projected.swapaxes(1, 2), 0, 2)
 
-        query, key, value = heads("q_proj", queries), heads("k_proj", tokens), heads("v_proj", tokens)
-        logits = (query * query.shape[-1] ** -0.5) @ key.swapaxes(2, 3)
-        weights = nn.softmax(logits, where=jnp.tri(tokens.shape[1], dtype=bool) if causal else None)
-        return Linear(self.config.width, name="out_proj")((weights @ value).swapaxes(1, 2).reshape(queries.shape))
+        def attend(head: tuple[Array, Array, Array]) -> Array:
+            query, key, value = head
+            logits = (query * query.shape[-1] ** -0.5) @ key.T
+            return nn.softmax(logits, where=jnp.tri(len(key), dtype=bool) if causal else None) @ value
+
+        projected = heads("q_proj", queries), heads("k_proj", tokens), heads("v_proj", tokens)
+        # One head's weights fit a CPU's cache, and those of all heads do not.
+        attended = jax.lax.platform_dependent(projected, cpu=partial(jax.lax.map, attend), default=jax.vmap(attend))
+        attended = attended.reshape(len(queries), self.config.heads, queries.shape[1], -1).swapaxes(1, 2)
+        return Linear(self.config.width, name="out_proj")(attended.reshape(queries.shape))
 
 
 class MLP(nn.Module):
@@ -74,11 +85,12 @@ class MLP(nn.Module):
 
 class Block(nn.Module):
     config: TransformerConfig
+    causal: bool
 
     @nn.compact
-    def __call__(self, tokens: Array, causal: bool) -> Array:
+    def __call__(self, tokens: Array) -> Array:
         normed = layer_norm(self.config, "layer_norm1")(tokens)
-        tokens += Attention(self.config, name="self_attn")(normed, normed, causal)
+        tokens += Attention(self.config, name="self_attn")(normed, normed, self.causal)
         return tokens + MLP(self.config, name="mlp")(layer_norm(self.config, "layer_norm2")(tokens))
 
 
@@ -90,7 +102,7 @@ class Transformer(nn.Module):
     @nn.compact
     def __call__(self, tokens: Array, causal: bool = False) -> Array:
         for layer in range(self.config.layers):
-            tokens = Block(self.config, name=f"layers_{layer}")(tokens, causal)
+            tokens = apply_repeated(self, f"layers_{layer}", Block(self.config, causal, parent=None), tokens)
         return tokens
 
 

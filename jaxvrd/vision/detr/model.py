@@ -10,6 +10,7 @@ from jaxvrd.core.arrays import Array
 from jaxvrd.vision.backbones import FeatureMap
 from jaxvrd.vision.boxes import PaddedDetections, clip
 from jaxvrd.vision.regions import blank_padding, inside, normalise
+from jaxvrd.vision.repeats import apply_repeated
 
 STRIDE = 32
 
@@ -32,26 +33,38 @@ class DetrOutput(NamedTuple):
     features: FeatureMap  # the encoder's output
 
 
+class Bottleneck(nn.Module):
+    width: int
+    stride: int
+    projects: bool  # whether the shortcut is a layer too
+    isolated: bool
+
+    @nn.compact
+    def __call__(self, values: Array, sizes: Array) -> Array:
+        width, stride = self.width, self.stride
+        hidden = nn.relu(nn.Dense(width, name="conv1")(values))
+        hidden = blank_padding(hidden, sizes) if self.isolated else hidden
+        hidden = nn.relu(nn.Conv(width, (3, 3), stride, 1, name="conv2")(hidden))
+        if self.projects:
+            values = nn.Dense(4 * width, name="downsample")(values[:, ::stride, ::stride])
+        return nn.relu(values + nn.Dense(4 * width, name="conv3")(hidden))
+
+
 class ResNet(nn.Module):
     config: DetrConfig
     isolated: bool
 
     @nn.compact
     def __call__(self, values: Array, sizes: Array) -> FeatureMap:
-        def blank(values: Array, sizes: Array) -> Array:
-            return blank_padding(values, sizes) if self.isolated else values
-
-        values, sizes = nn.relu(nn.Conv(self.config.stem, (7, 7), 2, 3, name="conv1")(values)), (sizes + 1) // 2
-        values, sizes = nn.max_pool(blank(values, sizes), (3, 3), (2, 2), ((1, 1), (1, 1))), (sizes + 1) // 2
+        values = nn.relu(nn.Conv(self.config.stem, (7, 7), 2, 3, name="conv1")(values))
+        values = blank_padding(values, (sizes + 1) // 2) if self.isolated else values
+        values = nn.max_pool(values, (3, 3), (2, 2), ((1, 1), (1, 1)))
+        sizes = (sizes + 3) // 4
         for stage, blocks in enumerate(self.config.blocks):
-            width = self.config.stem << stage
             for block in range(blocks):
-                name, stride = f"layer{stage + 1}_{block}", 2 if stage and not block else 1
-                hidden = blank(nn.relu(nn.Dense(width, name=f"{name}_conv1")(values)), sizes)
-                hidden = nn.relu(nn.Conv(width, (3, 3), stride, 1, name=f"{name}_conv2")(hidden))
-                if not block:
-                    values = nn.Dense(4 * width, name=f"{name}_downsample")(values[:, ::stride, ::stride])
-                values = nn.relu(values + nn.Dense(4 * width, name=f"{name}_conv3")(hidden))
+                stride = 2 if stage and not block else 1
+                layer = Bottleneck(self.config.stem << stage, stride, not block, self.isolated, parent=None)
+                values = apply_repeated(self, f"layer{stage + 1}_{block}", layer, values, sizes)
                 sizes = (sizes + stride - 1) // stride
         return FeatureMap(values, sizes)
 
@@ -116,13 +129,16 @@ class Detr(nn.Module):
         mask = inside(cells, height, width).reshape(batch, -1)
         positions = _positional_encoding(cells, height, width, config.width).reshape(batch, -1, config.width)
         memory = nn.Dense(config.width, name="input_projection")(values).reshape(positions.shape)
+        repeated = Layer(config, parent=None)
         for layer in range(config.layers):
-            memory = Layer(config, name=f"encoder_{layer}")(memory, positions, mask)
+            memory = apply_repeated(self, f"encoder_{layer}", repeated, memory, positions, mask)
 
         queries = self.param("queries", nn.initializers.normal(1), (config.queries, config.width))
         tokens: Array = jnp.zeros((batch, *queries.shape))
         for layer in range(config.layers):
-            tokens = Layer(config, name=f"decoder_{layer}")(tokens, queries, None, (memory + positions, memory, mask))
+            tokens = apply_repeated(
+                self, f"decoder_{layer}", repeated, tokens, queries, None, (memory + positions, memory, mask)
+            )
         hidden = tokens = nn.LayerNorm(1e-5, name="decoder_layer_norm")(tokens)
         for layer in range(2):
             hidden = nn.relu(nn.Dense(config.width, name=f"box_{layer}")(hidden))

@@ -79,7 +79,7 @@ def _config(params: Params) -> DetrConfig:
     queries, width = params["queries"].shape
     return DetrConfig(
         classes=len(params["classifier"]["bias"]) - 1,
-        blocks=tuple(sum(bool(re.fullmatch(rf"layer{n}_\d+_conv1", name)) for name in backbone) for n in (1, 2, 3, 4)),
+        blocks=tuple(sum(name.startswith(f"layer{n}_") for name in backbone) for n in (1, 2, 3, 4)),
         stem=len(backbone["conv1"]["bias"]),
         width=width,
         hidden=len(params["encoder_0"]["fc1"]["bias"]),
@@ -112,7 +112,9 @@ def detr_params(tensors: Mapping[str, np.ndarray]) -> Params:
         elif weight.ndim == 4:
             norm = re.sub(r"conv(\d)$", r"bn\1", layer).replace("downsample.0", "downsample.1")
             scale = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + np.float32(1e-5))
-            layer = "backbone." + layer.removeprefix(_BACKBONE).replace("downsample.0", "downsample").replace(".", "_")
+            layer = "backbone." + layer.removeprefix(_BACKBONE).replace("downsample.0", "downsample").replace(
+                ".", "_", 1
+            )
             flat[f"{layer}.kernel"] = _kernel(weight) * scale
             flat[f"{layer}.bias"] = tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * scale
     return unflatten_dict({name: np.ascontiguousarray(value) for name, value in flat.items()}, sep=".")

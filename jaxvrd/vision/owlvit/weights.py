@@ -12,6 +12,7 @@ from jaxvrd.formats.images import resize
 from jaxvrd.formats.weights import Published
 from jaxvrd.vision.network import images_a_device
 from jaxvrd.vision.owlvit.model import DIMENSION, SIDE, TOKENS, OwlVitImage, OwlVitText, Proposals
+from jaxvrd.vision.precision import in_product_precision
 from jaxvrd.vision.text import TextEncoder, TextVectors
 from jaxvrd.vision.transformer import transformer_params
 
@@ -31,7 +32,7 @@ _propose, _encode = jax.jit(OwlVitImage().apply), jax.jit(OwlVitText().apply)
 
 def load_owlvit(weights: str = "") -> Callable[[Sequence[np.ndarray]], Proposals]:
     """The image tower, as a function of RGB images. It stretches each to a square, as it was evaluated."""
-    variables = on_local_devices({"params": transformer_params(OWLVIT.tensors(_IMAGE, weights))})
+    variables = on_local_devices({"params": in_product_precision(transformer_params(OWLVIT.tensors(_IMAGE, weights)))})
 
     def propose(images: Sequence[np.ndarray]) -> Proposals:
         pixels = np.stack([resize(image, SIDE, SIDE, bicubic=True) for image in images])

@@ -14,6 +14,7 @@ from jaxvrd.core.devices import map_rows, on_local_devices
 from jaxvrd.formats.images import resize
 from jaxvrd.formats.weights import Published
 from jaxvrd.vision.network import batch_size, images_a_device
+from jaxvrd.vision.precision import in_product_precision
 from jaxvrd.vision.protocols import RegionEncoder
 from jaxvrd.vision.siglip.model import DIMENSION, SIDE, TOKENS, SiglipImage, SiglipText
 from jaxvrd.vision.text import TextEncoder, TextVectors
@@ -55,7 +56,7 @@ class SiglipEncoder(RegionEncoder):
         for kind in ("weight", "bias"):
             parts = np.split(tensors.pop(f"head_attention.in_proj_{kind}"), 3)
             tensors |= {f"head_attention.{name}_proj.{kind}": part for name, part in zip("qkv", parts, strict=True)}
-        return on_local_devices({"params": transformer_params(tensors)})
+        return on_local_devices({"params": in_product_precision(transformer_params(tensors))})
 
 
 def crop(image: np.ndarray, box: np.ndarray) -> np.ndarray:

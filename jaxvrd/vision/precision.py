@@ -1,0 +1,27 @@
+"""The precision of the products in OWL-ViT's and SigLIP's image towers."""
+
+import os
+
+import jax
+import jax.numpy as jnp
+from numpy._core._multiarray_umath import __cpu_features__
+
+from jaxvrd.core.arrays import Params
+from jaxvrd.core.errors import require
+
+_CHOICES = ("float32", "bfloat16")
+
+
+def product_precision() -> str:
+    """bfloat16 on a CPU that multiplies it natively. Any other emulates it, and accelerators round by themselves."""
+    native = jax.default_backend() == "cpu" and __cpu_features__.get("AVX512BF16")
+    chosen = os.environ.get("JAXVRD_PRECISION") or ("bfloat16" if native else "float32")
+    require(chosen in _CHOICES, f"JAXVRD_PRECISION must be {' or '.join(_CHOICES)}, not {chosen!r}.")
+    return chosen
+
+
+def in_product_precision(params: Params) -> Params:
+    """An image tower's parameters, with the matrices of its transformer in that precision. The heads keep float32."""
+    dtype = jnp.dtype(product_precision())
+    encoder = jax.tree.map(lambda leaf: leaf.astype(dtype, copy=False) if leaf.ndim == 2 else leaf, params["encoder"])
+    return params | {"encoder": encoder}
