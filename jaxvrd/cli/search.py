@@ -5,12 +5,10 @@ examples:
   jaxvrd search out/ --subject person --object animal --min-score 0.6
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 
 from jaxvrd.core.console import drop_stdout
 from jaxvrd.formats.spreadsheets import to_csv
-from jaxvrd.report.tables import printable
 from jaxvrd.results.table import MIN_SCORE, Row, search
 
 
@@ -23,8 +21,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     rows = search(options.folder, options.subject, options.predicate, options.object, options.min_score)
-    text = to_csv(Row._fields, rows)
     try:
-        print("\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text, end="", flush=True)
+        print(to_csv(Row._fields, rows), end="", flush=True)
     except BrokenPipeError:  # whoever reads the rows, such as `head`, has had enough
         drop_stdout()

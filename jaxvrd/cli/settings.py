@@ -8,11 +8,10 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
+import jaxvrd  # its names load on first use, so a method's settings are listed without loading any model
 from jaxvrd.association.config import METHODS
 from jaxvrd.core.settings import assignments, list_settings, override
-from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.report.tables import print_table
-from jaxvrd.tasks.config_files import load_config
 from jaxvrd.tracking.methods import DEFAULT_TRACKER, TRACKERS, FrameRate
 
 
@@ -23,14 +22,15 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    name, values = DEFAULT_TRACKER if options.name == "track" else options.name, assignments(options.set)
+    name = DEFAULT_TRACKER if options.name == "track" else options.name
+    values = assignments(options.set)
     if name == "detect":
-        rows = list_settings(RelationDetector(config=values).config)
+        rows = list_settings(jaxvrd.RelationDetector(config=values).config)
     elif name in TRACKERS.shipped:
         rows = list_settings(FrameRate()) + list_settings(override(TRACKERS.build(name), values))
     elif name in METHODS.shipped:
         rows = list_settings(override(METHODS.build(name), values))
     else:
-        rows = list_settings(load_config(name, values))
+        rows = list_settings(jaxvrd.load_config(name, values))
     table = [[key, "auto" if value is None else str(value), meaning] for key, value, meaning in rows]
     print_table(["setting", "value", "meaning"], table, text_columns=3)

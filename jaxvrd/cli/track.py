@@ -16,7 +16,6 @@ from jaxvrd.formats.coco import read_frame_detections
 from jaxvrd.formats.files import is_json, read_names, require_distinct
 from jaxvrd.formats.mot import MotFile, read_mot, write_mot
 from jaxvrd.formats.vidvrd import write_tracks
-from jaxvrd.report.tables import printable
 from jaxvrd.tracking.methods import DEFAULT_TRACKER, TRACKERS, FrameRate, track
 
 
@@ -47,9 +46,5 @@ def run(options: Namespace) -> None:
     else:
         write_mot(options.output, tracks, given)
     if lost := {label for frame in detections.values() for label in frame.labels} - {own.label for own in tracks}:
-        log.info(
-            printable(
-                f"No track has the class {', '.join(sorted(lost))}. `jaxvrd settings track` says what starts one."
-            )
-        )
+        log.info(f"No track has the class {', '.join(sorted(lost))}. `jaxvrd settings track` says what starts one.")
     log.info(f"{len(tracks):,} tracks from {sum(map(len, detections.values())):,} detections are in {options.output}")

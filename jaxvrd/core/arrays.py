@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
 
-import jax
 import numpy as np
 
-Array: TypeAlias = jax.Array | np.ndarray  # on a device or being traced, or on the host
+if TYPE_CHECKING:
+    import jax
+
+Array: TypeAlias = Union["jax.Array", np.ndarray]  # on a device or being traced, or on the host
 Params: TypeAlias = dict[str, Any]  # a tree of arrays
 Item = TypeVar("Item")
 NONE = -1  # no row, no node, no id
@@ -33,12 +35,16 @@ def pad_to(array: np.ndarray, shape: Sequence[int], value: float = 0) -> np.ndar
 
 
 def stack(trees: Sequence[Item]) -> Item:
-    """Like trees as one, with a new leading axis."""
+    """Trees of one structure as one tree, whose leaves have a new leading axis."""
+    import jax
+
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
 def take(tree: Item, index: Any) -> Item:
     """Every leaf at the index."""
+    import jax
+
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 

@@ -9,14 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
 Item = TypeVar("Item")
 log = logging.getLogger("jaxvrd")
-_stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _SECONDS_BETWEEN_LINES = 20
-_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# What a terminal would act on, less tab and newline; Unicode's direction overrides; and lone surrogates.
+CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class _Handler(logging.Handler):
@@ -24,9 +21,14 @@ class _Handler(logging.Handler):
         say(record.getMessage())
 
 
+def printable(text: str) -> str:
+    """One line of text, with ? for each control code. Labels and file names may hold any."""
+    return re.sub(r"[\t\n]", "?", CONTROL_CODES.sub("?", text))
+
+
 def say(message: str) -> None:
-    """Prints to stderr. A label or a file name in the message may hold control codes, which must not act."""
-    _stderr.print(_CONTROL_CODES.sub("?", message))
+    """Prints to stderr, above any progress bar."""
+    print(CONTROL_CODES.sub("?", message), file=sys.stderr, flush=True)
 
 
 def show_messages(level: int = logging.INFO) -> None:
@@ -58,13 +60,17 @@ def _report_unraisable(fault: Any) -> None:
 
 
 def drop_stdout() -> None:
-    """For when its reader has gone: Python would fail once more, flushing it at the exit."""
+    """Discards stdout after a broken pipe. Otherwise Python would fail again, flushing it at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager
 def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[[int, str], None]]:
     """Yields update(done, note): a bar on a terminal, and a line now and then in a log file."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -72,8 +78,8 @@ def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[
         TextColumn("{task.fields[note]}", markup=False),
         TimeRemainingColumn(),
     )
-    drawn = _stderr.is_terminal and log.isEnabledFor(logging.INFO)
-    with Progress(*columns, console=_stderr, disable=not drawn, redirect_stdout=False) as bar:
+    drawn = console.is_terminal and log.isEnabledFor(logging.INFO)
+    with Progress(*columns, console=console, disable=not drawn, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=total, completed=done, note="")
         last_line = time.monotonic()
 
@@ -88,6 +94,7 @@ def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[
 
 
 def tracked(items: Iterable[Item], title: str, total: int | None) -> Iterator[Item]:
+    """The items, with a progress bar."""
     with progress(title, total) as update:
         for done, item in enumerate(items, 1):
             yield item

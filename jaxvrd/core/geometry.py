@@ -4,17 +4,16 @@ A box is [x1, y1, x2, y2] in pixels, ends included. Nothing here is a matrix pro
 its precision.
 """
 
-from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import chex
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxvrd.core.arrays import NONE, Array, capacity, pad_to
 
-Boxes = TypeVar("Boxes", np.ndarray, jax.Array, Array)  # a result lies where its arguments do
+if TYPE_CHECKING:
+    import jax
+
+Boxes = TypeVar("Boxes", np.ndarray, "jax.Array", Array)  # a result lies where its arguments do
 
 
 def size(boxes: Boxes) -> Boxes:
@@ -47,7 +46,7 @@ def iou(a: Boxes, b: Boxes) -> Boxes:
 
 
 def viou(a: Boxes, b: Boxes, axis: int = -1) -> Boxes:
-    """Volume IoU of tubes [..., frames, 4] over the same frames. `axis` is that of the frames, boxes aside."""
+    """Volume IoU of tubes [..., frames, 4] over the same frames. `axis` is the frames' in [..., frames]."""
     shared = shared_area(a, b).sum(axis)
     return shared / (area(a).sum(axis) + area(b).sum(axis) - shared)
 
@@ -73,13 +72,13 @@ def interpolate(wanted: np.ndarray, frames: np.ndarray, boxes: np.ndarray) -> np
     return np.stack([np.interp(wanted, frames, boxes[:, side]) for side in range(4)], -1)
 
 
-@partial(jax.jit, static_argnames="keep")
-def nms(boxes: jax.Array, scores: jax.Array, threshold: float, keep: int, classes: Array | None = None) -> jax.Array:
+def nms(boxes: Array, scores: Array, threshold: float, keep: int, classes: Array | None = None) -> "jax.Array":
     """The indices [keep] that greedy non-maximum suppression keeps, best first, then NONE.
 
-    Padding scores -inf. With `classes` [N], a box suppresses only its own class.
+    Padding scores -inf. With `classes` [N], a box suppresses only its own class. Call it under `jax.jit`.
     """
-    chex.assert_shape(boxes, (len(scores), 4))
+    import jax
+    import jax.numpy as jnp
 
     def choose(scores: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
         best = jnp.argmax(scores)
@@ -87,12 +86,15 @@ def nms(boxes: jax.Array, scores: jax.Array, threshold: float, keep: int, classe
         remaining = jnp.where(covered | (jnp.arange(len(scores)) == best), -jnp.inf, scores)
         return remaining, jnp.where(scores[best] > -jnp.inf, best, NONE)
 
-    return jax.lax.scan(choose, scores, length=keep)[1]
+    return jax.lax.scan(choose, jnp.asarray(scores), length=keep)[1]
 
 
 def suppress(boxes: np.ndarray, scores: np.ndarray, threshold: float, classes: np.ndarray) -> np.ndarray:
     """The rows that `nms` keeps of any number of boxes on the host."""
+    import jax
+
     rows = capacity(len(boxes), 128)
     padded = pad_to(boxes.astype(np.float32), [rows]), pad_to(scores.astype(np.float32), [rows], -np.inf)
-    kept = np.asarray(nms(*padded, threshold, rows, pad_to(classes.astype(np.int32), [rows])))
+    compiled = jax.jit(nms, static_argnames="keep")
+    kept = np.asarray(compiled(*padded, threshold, rows, pad_to(classes.astype(np.int32), [rows])))
     return kept[kept != NONE]

@@ -11,8 +11,6 @@ from functools import cache
 from numbers import Real
 from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
-import jax
-
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.plugins import Registry, import_path
 
@@ -77,6 +75,8 @@ class TracedSettings(Settings):
     """Settings that are a pytree. Real-valued fields are its leaves, so changing or mapping them compiles nothing."""
 
     def __init_subclass__(cls) -> None:
+        import jax
+
         super().__init_subclass__()
 
         def flatten(config: Any) -> tuple[list[Any], tuple[Any, ...]]:

@@ -1,21 +1,17 @@
 """Vectors that users bring: appearance features of boxes or tracks, and word vectors."""
 
-import errno
 import io
 import re
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.geometry import iou
 from jaxvrd.core.records import Track, label_key
-from jaxvrd.core.records.checks import as_boxes, finite
+from jaxvrd.core.records.checks import as_boxes, as_float32
 from jaxvrd.formats.files import PathLike, reading
+from jaxvrd.formats.npz import NpzFile
 
 _SAME_BOX = 0.8  # the IoU at which a row of the file is taken to describe a box
 
@@ -25,9 +21,8 @@ class FeatureArrays:
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
-        with reading(path) as file, located(path), _unpacking():
-            require(file.read(4) == b"PK\3\4", "not an .npz file with entries. Write it with numpy.savez.")
-            self._arrays = np.load(path)
+        with reading(path), located(path):  # `reading` says what is wrong with the path
+            self._arrays = NpzFile(path)
         self._width: int | None = None
 
     def of_boxes(self, image: str, boxes: np.ndarray) -> np.ndarray:
@@ -56,12 +51,13 @@ class FeatureArrays:
             return features
 
     def _entry(self, key: str) -> np.ndarray:
-        require(key in self._arrays, f"has no entry {key!r}. See docs/formats.md.")
-        with _unpacking():
-            return self._arrays[key]
+        array = self._arrays.get(key)
+        if array is None:
+            raise InputError(f"has no entry {key!r}. See docs/formats.md.")
+        return array
 
     def _features(self, key: str) -> np.ndarray:
-        features = np.atleast_2d(_float32(self._entry(key), key))
+        features = np.atleast_2d(as_float32(self._entry(key), key))
         self._width = self._width or features.shape[-1]
         require(
             features.shape[1:] == (self._width,),
@@ -70,42 +66,37 @@ class FeatureArrays:
         return features
 
 
-@contextmanager
-def _unpacking() -> Iterator[None]:
-    """zipfile meets damage with many types. A wrong offset is a seek that the system refuses."""
-    try:
-        yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
-        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-            raise
-        raise InputError(f"damaged or cut off ({error}). Write it again.") from None
-
-
 def read_word_vectors(path: PathLike, names: Sequence[str]) -> dict[str, np.ndarray]:
     """The names' vectors from word2vec or GloVe text: a name's own, else the mean of its words'. Some may have none."""
-    parts = {name: label_key(name).replace("/", " ").split() for name in names}
-    wanted = {label_key(name) for name in names}.union(*parts.values())
+    words = {name: label_key(name).replace("/", " ").split() for name in names}
+    vectors = _vectors_of(path, set(map(label_key, names)).union(*words.values()))
+    by_name = {}
+    for name in names:
+        keys = [label_key(name)] if label_key(name) in vectors else [word for word in words[name] if word in vectors]
+        if keys:
+            by_name[name] = np.mean([vectors[key] for key in keys], 0)
+    require(by_name, f"{path}: has a vector for none of the classes. Each line must be a word and its numbers.")
+    return by_name
+
+
+def _vectors_of(path: PathLike, wanted: set[str]) -> dict[str, np.ndarray]:
+    """Only the wanted words' lines are parsed. Of a word's spellings, the one in lower case wins."""
     vectors: dict[str, np.ndarray] = {}
     width = 0
     with reading(path) as file:
         for number, line in enumerate(io.TextIOWrapper(file, "utf-8-sig"), 1):
-            first = (line.split(maxsplit=1) or [""])[0]
-            if first and not width and (header := re.fullmatch(r"\s*\d+\s+(\d{1,6})\s*", line)):
+            if not line.strip():
+                continue
+            if not width and (header := re.fullmatch(r"\s*\d+\s+(\d{1,6})\s*", line)):  # word2vec's count and width
                 width = int(header[1])
                 continue
-            width = width or max(len(line.split()) - 1, 0)
-            if first and label_key(first) in wanted:
+            width = width or len(line.split()) - 1
+            if label_key(line.split(maxsplit=1)[0]) in wanted:
                 with located(f"{path}, line {number}"):
                     word, vector = _word_vector(line.split(), width)
                 if word.islower() or label_key(word) not in vectors:
                     vectors[label_key(word)] = vector
-    found = {}
-    for name, words in parts.items():
-        own = [vectors[key] for key in ([label_key(name)] if label_key(name) in vectors else words) if key in vectors]
-        if own:
-            found[name] = np.mean(own, 0)
-    require(found, f"{path}: has a vector for none of the classes. Each line must be a word and its numbers.")
-    return found
+    return vectors
 
 
 def _word_vector(fields: list[str], width: int) -> tuple[str, np.ndarray]:
@@ -113,10 +104,4 @@ def _word_vector(fields: list[str], width: int) -> tuple[str, np.ndarray]:
     words = fields[:-width]
     fits = words and not any(re.fullmatch(r"-?\d[\d.e+-]*", word) for word in words[1:])
     require(fits, f"it must be a word and {width} numbers, as the first line says.")
-    return " ".join(words), _float32(fields[-width:], "the vector")
-
-
-def _float32(values: Any, what: str) -> np.ndarray:
-    array = finite(values, what)
-    require(np.abs(array).max(initial=0) <= np.finfo(np.float32).max, f"{what} has a value too large for 32 bits.")
-    return array.astype(np.float32)
+    return " ".join(words), as_float32(fields[-width:], "the vector")

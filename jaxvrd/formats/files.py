@@ -1,6 +1,5 @@
 """Text, JSON and array files: clear errors on reading, and no half-written file on writing."""
 
-import errno
 import gzip
 import hashlib
 import json
@@ -9,7 +8,6 @@ import shutil
 import tempfile
 import unicodedata
 import uuid
-import zipfile
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -22,8 +20,9 @@ import orjson
 from etils import epath
 
 from jaxvrd.core.console import log
-from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.outputs import require_not_output
+from jaxvrd.formats.npz import NpzFile
 
 PathLike: TypeAlias = str | os.PathLike
 PACKAGE_DATA = Path(__file__).parent.parent / "data"
@@ -43,7 +42,7 @@ def reading(path: PathLike) -> Iterator[IO[bytes]]:
         raise InputError(f"{path}: this is a folder. Name a file in it.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile) as error:
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path}: damaged or cut off ({error}). Write or fetch it again.") from None
     except OSError as error:
         if error.errno and not error.filename:  # a read that fails halfway names no file
@@ -85,25 +84,8 @@ def read_json(path: PathLike, compact: Callable[[dict[str, Any]], Any] | None = 
 
 
 def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
-    with reading(path) as file:
-        require(zipfile.is_zipfile(file), f"{path}: not an .npz file, or cut off. Write it with numpy.savez.")
-        try:
-            with zipfile.ZipFile(file) as archive:
-                names = [name for name in archive.namelist() if name.endswith(".npy")]
-                return {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
-        except Exception as error:  # zipfile and NumPy meet damage with many types
-            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-                raise
-            require("allow_pickle" not in str(error), f"{path}: holds Python objects. Save plain numbers or strings.")
-            cause = "damaged, or too large for the memory" if isinstance(error, MemoryError) else "damaged or cut off"
-            raise InputError(f"{path}: {cause} ({error}). Write or fetch it again.") from None
-
-
-def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    with archive.open(name) as member:
-        array = np.lib.format.read_array(member)
-        require(not member.read(1), f"{name} is longer than its header says")  # only at its end is the CRC checked
-        return array
+    with reading(path) as file, located(path):
+        return dict(NpzFile(file))
 
 
 @contextmanager

@@ -9,12 +9,12 @@ import numpy as np
 
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, located, require
-from jaxvrd.core.records.checks import finite, require_pixels
+from jaxvrd.core.logistic import sigmoid
+from jaxvrd.core.records.checks import SCORE_TOLERANCE, finite, require_pixels
 from jaxvrd.formats.files import PathLike
 
 _SCORE_KEYS = ("score", "confidence", "conf")
-_FARTHEST = 1e9  # pixels; the area of such a box still fits in 32 bits
-_ROUNDING = 1e-3  # how far past 1 a probability can be rounded
+_FARTHEST = 1e9  # pixels; such a coordinate still fits int32
 _LEAST_PERCENT = 10  # a detector's best box scores above 10%
 
 
@@ -82,8 +82,8 @@ def _scaled(scores: np.ndarray, notes: Notes) -> np.ndarray:
     largest = scores.max(initial=0)
     if (scores < 0).any():
         notes.assume("some scores are negative, so all are read as logits")
-        return np.exp(-np.logaddexp(0, -scores))
-    if largest <= 1 + _ROUNDING:
+        return sigmoid(scores)
+    if largest <= 1 + SCORE_TOLERANCE:
         return np.minimum(scores, 1)
     if _LEAST_PERCENT < largest <= 100:
         notes.assume(f"its scores reach {largest:g}, so they are read as percentages")
@@ -117,11 +117,14 @@ def empty_boxes(boxes: np.ndarray, advice: str, tolerated: float = 0.5) -> np.nd
 
 
 def frames_looked_at(listed: np.ndarray) -> list[int]:
-    """The rising frames that have boxes, and those in longer pauses that their usual step would have reached."""
+    """The frames that a detector saw, from the sorted ones that have boxes.
+
+    If it usually steps 5 frames, a gap of 15 holds two more frames, in which it found nothing.
+    """
     if len(listed) < 2:
         return listed.tolist()
-    pauses = np.diff(listed)
-    step = np.quantile(pauses, 0.5, method="lower")
-    counts = np.maximum(np.rint(pauses / step), 1).astype(int)
+    gaps = np.diff(listed)
+    step = np.quantile(gaps, 0.5, method="lower")
+    counts = np.maximum(np.rint(gaps / step), 1).astype(int)
     places = np.append(0, np.cumsum(counts))
     return np.rint(np.interp(np.arange(places[-1] + 1), places, listed)).astype(int).tolist()

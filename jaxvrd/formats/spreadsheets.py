@@ -5,8 +5,9 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from jaxvrd.core.console import CONTROL_CODES
+
 _FORMULA = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # and their full-width forms
-_CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n"}
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -20,5 +21,5 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 def _as_text(cell: str) -> str:
     """What would be taken for a formula gets an apostrophe in front. A terminal's control codes are spelled out."""
-    cell = cell if cell.isprintable() else cell.translate(_CONTROL_CODES)
+    cell = cell if cell.isprintable() else CONTROL_CODES.sub(lambda code: ascii(code[0])[1:-1], cell)
     return f"'{cell}" if cell.lstrip().startswith(_FORMULA) else cell

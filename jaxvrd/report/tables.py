@@ -9,6 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from jaxvrd.core.console import printable
+
 _WIDEST = 200
 _console = partial(Console, markup=False, highlight=False, emoji=False)
 
@@ -37,11 +39,6 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[Any]], text_columns: i
     return table
 
 
-def printable(text: str) -> str:
-    """Labels and file names reach the terminal as text, never as control codes."""
-    return "".join(character if character.isprintable() else "?" for character in text)
-
-
 def print_metrics(methods: Mapping[str, Mapping[str, float]], protocol: Mapping[str, Any]) -> None:
     """One row for each task and method. A key is TASK/MEASURE."""
     print(printable(", ".join(f"{key.replace('_', ' ')}: {value}" for key, value in protocol.items())))
@@ -49,9 +46,10 @@ def print_metrics(methods: Mapping[str, Mapping[str, float]], protocol: Mapping[
         print("There are no labels to score against.")
         return
     keys = [key.rpartition("/") for key in next(iter(methods.values()))]
-    tasks, named = dict.fromkeys(key[0] for key in keys), dict.fromkeys(key[2] for key in keys)
-    kinds = list(dict.fromkeys(name.partition("@")[0] for name in named))
-    measures = sorted(named, key=lambda name: (kinds.index(name.partition("@")[0]), len(name), name))
+    tasks = dict.fromkeys(task for task, _, _ in keys)
+    # R@50, R@100, mR@50, mR@100: each kind in the order given, and by its cut-off within that.
+    kinds = list(dict.fromkeys(measure.partition("@")[0] for _, _, measure in keys))
+    measures = sorted({key[2] for key in keys}, key=lambda name: (kinds.index(name.partition("@")[0]), len(name), name))
     rows = [
         [task, method, *(metrics.get(f"{task}/{measure}", "") for measure in measures)]
         for task in tasks

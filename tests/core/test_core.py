@@ -49,6 +49,7 @@ def test_a_config_serves_as_in_axes():
         (([BOX, BOX[:3]], ["a", "b"]), "rows of one length"),
         (([BOX], ["a"], [np.nan]), "NaN"),
         (([BOX], ["a"], None, [1, 2]), "features"),
+        (([BOX], ["a"], None, [[1e39]]), "features must be smaller"),
         (([BOX, BOX], ["a", "b"], None, None, [4, 4]), "same id"),
     ],
 )

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from jaxvrd import InputError
+from jaxvrd.core.console import printable
 from jaxvrd.formats.files import read_json, read_text, require_distinct, visible_files, write_json, write_text, writing
+from jaxvrd.formats.spreadsheets import to_csv
 from tests.helpers import ROOT, blank, load, own_scenes, start
 
 STORED = ROOT / "tests/stored/format2"
@@ -57,6 +59,13 @@ def test_json_that_python_cannot_hold_is_bad_input(text, tmp_path):
 
 def test_control_codes_in_an_error_do_not_act(cli):
     assert "?[2J.txt: no such file" in cli("track", "\x1b[2J.txt", "-o", "tracks.txt", status=2).err
+
+
+def test_only_control_codes_are_hidden_or_spelled_out():
+    assert printable("a\x1b\n\u202e\udce9") == "a????"
+    assert to_csv(["label"], [["a\x1b\u202e"]]) == "label\na\\x1b\\u202e\n"
+    name = "9.41\u202fAM \u3000\u200c.png"  # macOS, Japanese and Persian names hold these
+    assert printable(name) == name and name in to_csv(["label"], [[name]])
 
 
 def test_links_that_loop_give_each_file_once_by_its_own_path(tmp_path):

@@ -1,4 +1,4 @@
-"""Checks of the arrays that users supply. Messages are built only on failure, since every record passes here."""
+"""Checks of the arrays that users supply."""
 
 from typing import Any
 
@@ -6,6 +6,9 @@ import numpy as np
 
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import InputError, require
+
+SCORE_TOLERANCE = 0.01  # how far past 1 low-precision arithmetic may round a probability
+_LARGEST = 1e12  # products of three such numbers still fit float32
 
 
 def finite(values: Any, what: str) -> np.ndarray:
@@ -16,6 +19,13 @@ def finite(values: Any, what: str) -> np.ndarray:
         raise InputError(f"{what} must be numbers, in rows of one length ({error}).") from None
     require(np.isfinite(array).all(), f"there is a NaN, infinite or null value in {what}. Remove or correct it.")
     return array
+
+
+def as_float32(values: Any, what: str) -> np.ndarray:
+    """Numbers that will not overflow on a device."""
+    array = finite(values, what)
+    require((np.abs(array) < _LARGEST).all(), f"{what} must be smaller than {_LARGEST:g}.")
+    return array.astype(np.float32)
 
 
 def as_rows(values: Any, width: int, what: str) -> np.ndarray:
@@ -46,7 +56,7 @@ def as_ids(values: Any, count: int) -> np.ndarray:
 
 def known_ids(ids: np.ndarray | None, count: int) -> tuple[Any, ...]:
     """Ids as Python's numbers, with None for the unknown."""
-    return (None,) * count if ids is None else tuple(None if own == NONE else own for own in ids.tolist())
+    return (None,) * count if ids is None else tuple(None if value == NONE else value for value in ids.tolist())
 
 
 def as_boxes(values: Any) -> np.ndarray:
@@ -60,8 +70,8 @@ def as_boxes(values: Any) -> np.ndarray:
 
 
 def require_probabilities(scores: Any) -> None:
-    """A relation's score is a product with its objects' scores. Low-precision arithmetic may pass 1 a little."""
-    if (largest := np.max(scores, initial=0)) > 1.01:
+    """A relation's score is a product with its objects' scores, so those must not be above 1."""
+    if (largest := np.max(scores, initial=0)) > 1 + SCORE_TOLERANCE:
         raise InputError(
             f"a score of {largest:g} is no probability. Give scores from 0 to 1: divide percentages by 100."
         )
