@@ -1,22 +1,20 @@
 """The `jaxvrd` command. Each module here parses one command's options, calls the library and prints."""
 
 import argparse
+import gc
 import importlib
 import logging
 import re
 import sys
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import ModuleType
 
 from jaxvrd import __version__
-from jaxvrd.core import hosts
 from jaxvrd.core.cache import cache_root, keep_compiled_code
-from jaxvrd.core.clusters import HostOptions
 from jaxvrd.core.console import drop_stdout, log, say, show_messages
 from jaxvrd.core.errors import describe
-from jaxvrd.core.job import describe_devices, joined
 from jaxvrd.core.outputs import guarding_inputs
 
 COMMANDS = {
@@ -48,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
         if name in arguments[:1]:  # importing them all would slow every start
-            module = importlib.import_module(f"jaxvrd.cli.{name}")
+            module = _import_quickly(f"jaxvrd.cli.{name}")
             command.description, _, command.epilog = str(module.__doc__).partition("\n\n")
             module.add_options(command)
             versioned.append(command)  # train.py and evaluate.py answer too
@@ -69,19 +67,37 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return status
 
 
+def _import_quickly(name: str) -> ModuleType:
+    """Libraries make objects by the hundred thousand and keep them, so searching those for garbage only costs time."""
+    if name not in sys.modules:
+        gc.disable()
+        importlib.import_module(name)
+        gc.freeze()
+        gc.enable()
+    return sys.modules[name]
+
+
 def _run(command: ModuleType, options: argparse.Namespace) -> int:
-    keep_compiled_code()
-    on_many_hosts = "coordinator" in options
+    if options.command != "search":  # it would load JAX for this alone
+        keep_compiled_code()
+    show_messages()
     with (
-        joined(HostOptions(*(vars(options)[name] for name in HostOptions._fields))) if on_many_hosts else nullcontext(),
+        _on_many_hosts(options) if "coordinator" in options else nullcontext(),
         guarding_inputs(vars(options).get(name) for name in _OUTPUT_OPTIONS),
     ):
-        show_messages(logging.INFO if hosts.is_leader() else logging.ERROR)
-        if on_many_hosts:
-            log.info(describe_devices())
         status = command.run(options) or 0
         sys.stdout.flush()
     return status
+
+
+@contextmanager
+def _on_many_hosts(options: argparse.Namespace) -> Iterator[None]:
+    from jaxvrd.core import clusters, hosts, job
+
+    with job.joined(clusters.HostOptions(*(vars(options)[name] for name in clusters.HostOptions._fields))):
+        show_messages(logging.INFO if hosts.is_leader() else logging.ERROR)
+        log.info(job.describe_devices())
+        yield
 
 
 def _one_assignment_each(arguments: Sequence[str]) -> list[str]:

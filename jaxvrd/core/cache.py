@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import jax
 import platformdirs
 from filelock import FileLock
 
@@ -43,6 +42,8 @@ def cache_lock(folder: Path) -> Iterator[None]:
 
 def keep_compiled_code() -> None:
     """Turns on JAX's persistent cache. Commands call this; importing the library changes no setting."""
+    import jax
+
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     if not jax.config.values["jax_compilation_cache_dir"] and os.path.isdir(folder := cache_folder("compiled")):  # noqa: PTH112
         jax.config.update("jax_compilation_cache_dir", str(folder))

@@ -221,6 +221,7 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
         )
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", Fraction(1, _TICKS)
         codec = stream.codec_context
+        codec.thread_type = "FRAME"  # so that it encodes while the next frame is drawn
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
         codec.color_range = ColorRange.MPEG
         last, reformatter = -1, VideoReformatter()

@@ -1,5 +1,6 @@
 """Parameters in safetensors files: a model's own, and published ones from Hugging Face."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from jaxvrd.core.outputs import require_not_output
 from jaxvrd.formats.files import PathLike, reading, writing
 
 _WEIGHTS = "model.safetensors"
+_ALIGNMENT = 64  # bytes
 _DAMAGE = SafetensorError, KeyError, TypeError, IndexError  # the last three from an unknown type, or clashing names
 
 
@@ -61,10 +63,11 @@ class Published:
             with safe_open(path, "np") as file:
                 found = {name: next((key for key in prefixes if name.startswith(key)), None) for name in file.keys()}  # noqa: SIM118
                 require(set(found.values()) >= set(prefixes), f"{path}: not the weights of {self.repository}.")
+                names = {name: prefixes[key] + name.removeprefix(key) for name, key in found.items() if key is not None}
+                tensors = _read_float32(path, names)
                 return {
-                    prefixes[key] + name.removeprefix(key): _single(file.get_tensor(name))
-                    for name, key in found.items()
-                    if key is not None
+                    new: tensors[name] if name in tensors else _single(file.get_tensor(name))
+                    for name, new in names.items()
                 }
         except SafetensorError as error:
             raise InputError(f"{path}: damaged ({error}). Delete it and fetch it again.") from None
@@ -81,6 +84,25 @@ class Published:
 
     def missing(self, folder: str) -> list[str]:
         return [name for name in (*self.files, _WEIGHTS) if not self.find(name, folder)]
+
+
+def _read_float32(path: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
+    """The float32 ones among some tensors of a checked file, in memory that JAX's CPU takes over as it is.
+
+    The library's own arrays would be copied twice, which takes four times as long and holds up other threads.
+    """
+    tensors = {}
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        start = file.tell()
+        for name in (own for own in names if header[own]["dtype"] == "F32"):
+            begin, end = header[name]["data_offsets"]
+            room = np.empty(end - begin + _ALIGNMENT, np.uint8)
+            content = room[-room.ctypes.data % _ALIGNMENT :][: end - begin]
+            file.seek(start + begin)
+            file.readinto(content.data)
+            tensors[name] = content.view("<f4").reshape(header[name]["shape"])
+    return tensors
 
 
 def _single(tensor: np.ndarray) -> np.ndarray:

@@ -35,7 +35,9 @@ class DetectConfig(Settings):
     predicates: tuple[str, ...] = setting((), "The predicates to report, trained or not; the model's own by default.")
     confidence: float | None = setting(None, "The least score of a detected object; 0.05, or 0.7 for DETR alone.", 0, 1)
     least_confidence: float | None = setting(None, "The least score of a track, or of a box that you give.", 0)
-    nms: float | None = setting(None, "The IoU above which a detected box suppresses its class; 0.6, or 0.65.", 0, 1)
+    nms: float | None = setting(
+        None, "The IoU above which a box suppresses its class; 0.6, or 0.65 for DETR alone.", 0, 1
+    )
     objects: int | None = setting(
         None, "The most objects at a time: 40 detected in an image, 20 in a video, all of yours.", 2, limits.BOXES.most
     )
@@ -48,9 +50,14 @@ class DetectConfig(Settings):
     per_segment: int | None = setting(
         None, "Observations kept for every 20 tracklets of a segment.", 1, limits.OBSERVATIONS.most
     )
-    size: int | None = setting(None, "The shorter side at which DETR sees an image; 512, or 800 alone.", 64, 2048)
+    size: int | None = setting(
+        None, "The shorter side at which DETR sees an image; 512, or 800 without OWL-ViT.", 64, 2048
+    )
     video_size: int | None = setting(None, f"The same for a frame; {VIDEO_SIZE} by default.", 64, 2048)
     rate: float = setting(3.0, "Frames detected a second.", 0.01)
+    still: float = setting(
+        2.0, "The most seconds for which a picture in which nothing moves is not looked at again.", 0
+    )
     fps: float = setting(FOLDER_FPS, "The frame rate of a folder or an array of frames.", 0.01)
     segment_rate: float | None = setting(None, "The frame rate that the model learned at; 24 to 30 by default.", 1, 240)
     kcf: bool = setting(True, "Follow moving objects through the frames that the detector skips; else interpolate.")

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from jaxvrd.core.arrays import NONE, batched
+from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections, FrameDetections, Track
@@ -18,6 +18,7 @@ from jaxvrd.inference.carry import BoxCarrier
 from jaxvrd.inference.config import DetectConfig
 from jaxvrd.inference.given import as_shown, check_keys, frame_numbers
 from jaxvrd.inference.perception import Perception
+from jaxvrd.inference.sampling import Pace, detect_frames
 from jaxvrd.inference.video_crops import VideoCrops
 from jaxvrd.tracking.clock import Clock
 from jaxvrd.tracking.cuts import CutFinder
@@ -28,6 +29,7 @@ VideoObjects: TypeAlias = Mapping[int, Detections] | Sequence[Track]
 _NOTHING = Detections([], [])
 _LONGEST_FILL = 2.0  # seconds between the caller's frames that are filled in, unless all are further apart
 _DESCRIBED_EVERY = 0.3  # seconds, among the caller's frames
+_BATCHES_AHEAD = 2
 
 
 class VideoReader:
@@ -43,10 +45,13 @@ class VideoReader:
         features_kept: int | None = None,
     ) -> None:
         self._source, self._perception, self._config = source, perception, config
-        self._batch = 1 if live else batch_size()
+        # The caller's own detector sees every sampled frame, and runs in the caller's thread.
+        shipped = objects is None and perception.is_shipped
+        batch, ahead = (1, 0) if live else (batch_size(), _BATCHES_AHEAD * shipped)
+        self._pace = Pace(config.rate, config.still * shipped, batch, ahead)
         self.clock, self.log = Clock(source.header.fps), TrackLog(features_kept)
         encoder = perception.crop_encoder if config.video_crops else None
-        self.crops = VideoCrops(encoder, self.log, config.video_crops) if encoder else None
+        self.crops = VideoCrops(encoder, self.log, config, self._pace.lead) if encoder else None
         self.shot = range(0)  # the frames of the current shot that have been read
         self.unidentified = 0  # boxes that were given among others with ids, and had none
         self._given: dict[int, Detections] | None = None
@@ -117,15 +122,9 @@ class VideoReader:
     def _objects(self, frames: Iterator[Frame]) -> Iterator[FrameDetections]:
         if self._tracks is not None:
             return _frames_of_tracks(frames, self._tracks)
-        return self._detected(frames) if self._given is None else self._described(frames, self._given)
-
-    def _detected(self, frames: Iterator[Frame]) -> Iterator[FrameDetections]:
-        detect = self._perception.for_shot(self._source.header.fps)
-        for batch in batched(_sampled(frames, self._config.rate), self._batch):
-            images = [frame.image() for frame in batch]
-            scenes = detect(images)
-            scenes = self._perception.describe_images([ImageSource(image) for image in images], scenes)
-            yield from (FrameDetections(*frame[:2], scene) for frame, scene in zip(batch, scenes, strict=True))
+        if self._given is not None:
+            return self._described(frames, self._given)
+        return detect_frames(self._perception.for_shot(), frames, self._pace)
 
     def _described(self, frames: Iterator[Frame], given: Mapping[int, Detections]) -> Iterator[FrameDetections]:
         described = -math.inf
@@ -151,18 +150,6 @@ def _without_ids(frame: FrameDetections) -> FrameDetections:
     objects = frame.detections
     require(objects.ids is None or not len(objects), f"frame {frame.index}: give ids in every frame, or in none.")
     return frame
-
-
-def _sampled(frames: Iterable[Frame], rate: float) -> Iterator[Frame]:
-    """The first frame of every 1 / rate seconds, and the last of all, so that tracks can reach the end."""
-    tick, skipped = -1, None
-    for frame in frames:
-        skipped = frame
-        if (now := math.floor(frame.second * rate + 1e-6)) > tick:
-            tick, skipped = now, None
-            yield frame
-    if skipped:
-        yield skipped
 
 
 def _frames_of_tracks(frames: Iterable[Frame], tracks: Sequence[Track]) -> Iterator[FrameDetections]:

@@ -4,9 +4,9 @@ import inspect
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from jaxvrd.core.plugins import import_path, is_import_path
 from jaxvrd.core.records import Detections, Track, label_key
 from jaxvrd.core.records.checks import require_probabilities
 from jaxvrd.core.settings import override
+from jaxvrd.core.threads import in_background
 from jaxvrd.formats.files import PathLike, digest, file_digest, read_json
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import METADATA_FILE, WEIGHTS_FILE, TrainedModel
@@ -36,6 +37,7 @@ from jaxvrd.vision.protocols import Detector, RegionEncoder
 from jaxvrd.vision.queries import names_for
 from jaxvrd.vision.siglip.weights import SIGLIP, SiglipEncoder
 
+ShotDetector: TypeAlias = Callable[[list[np.ndarray], Sequence[float]], list[Detections]]  # frames, and their seconds
 _WEAK, _START = 0.3, 0.5  # the scores that continue a track and, from a calibrated detector, start one
 
 
@@ -55,8 +57,8 @@ class Perception:
     ) -> None:
         self._model, self._detector, self._config, self._cache = model, detector, config, cache
         self._loading = threading.RLock()
-        siglip = SiglipEncoder(model.config.weights)
-        self.crop_encoder = None if not crops else cached(siglip) if cache else siglip
+        self._siglip = SiglipEncoder(model.config.weights)
+        self.crop_encoder = None if not crops else cached(self._siglip) if cache else self._siglip
 
     @property
     def encoder(self) -> RegionEncoder | None:
@@ -68,8 +70,8 @@ class Perception:
             return self._video_detector if for_video else self._image_detector
 
     @property
-    def finds_clutter(self) -> bool:
-        """Whether the detector is a shipped one. The caller's own objects are all meant."""
+    def is_shipped(self) -> bool:
+        """Whether the detector is one of the package's, which find clutter too. The caller's objects are all meant."""
         return isinstance(self._given_detector, NetworkDetector | NamedDetector)
 
     @property
@@ -96,24 +98,30 @@ class Perception:
         new += [name for name in self._config.predicates if config.TASK == "image" and label_key(name) not in forms]
         _ = self.encoder, labels is None and self.detector()
         self._fetch([OWLVIT] * bool(name_vectors(config.weights).unknown(list(map(label_key, new)))))
+        if self.crop_encoder:
+            in_background(self._siglip.load)  # a fault shows when it is first used
 
     def _fetch(self, networks: Sequence[Published]) -> None:
         fetch([*networks, *[SIGLIP] * bool(self.crop_encoder)], self._model.config.weights)
 
-    def for_shot(self, fps: float) -> Callable[[Sequence[np.ndarray]], list[Detections]]:
+    def for_shot(self) -> ShotDetector:
         """What finds the objects in the frames of one shot, which it is given in order."""
         detector = self.detector(for_video=True)
-        if isinstance(detector, NamedDetector):
-            detector = KeyframeDetector(detector, min(self._config.rate, fps))
-        return partial(self._detect, detector, True)
+        keyframes = KeyframeDetector(detector) if isinstance(detector, NamedDetector) else None
+
+        def detect(images: list[np.ndarray], seconds: Sequence[float]) -> list[Detections]:
+            found = keyframes(images, seconds) if keyframes else detector(images)
+            return self.describe_images(list(map(ImageSource, images)), self._kept(found, len(images), True))
+
+        return detect
 
     def detect(self, images: Sequence[np.ndarray]) -> list[Detections]:
         """The objects of each image."""
-        return self._detect(self.detector(), False, images)
+        return self._kept(self.detector()(list(images)), len(images), False)
 
-    def _detect(self, detector: Detector, for_video: bool, images: Sequence[np.ndarray]) -> list[Detections]:
-        found = detector(list(images))
-        listed = isinstance(found, list | tuple) and len(found) == len(images)
+    def _kept(self, found: Sequence[Any], images: int, for_video: bool) -> list[Detections]:
+        """Of what a detector returned, the objects that are wanted and sure enough."""
+        listed = isinstance(found, list | tuple) and len(found) == images
         require(listed, "A detector takes a list of images, and returns a list with one Detections for each.")
         scenes = [self._wanted(self.accept(objects)) for objects in found]
         return [own.take(own.scores >= (self._least_score(for_video and own.ids is None) or 0)) for own in scenes]
@@ -129,7 +137,7 @@ class Perception:
 
     def tracker(self, given: bool) -> Tracker:
         """The config's, with its open settings filled in. The caller's boxes are all meant, so any starts a track."""
-        config, meant = self._config, given or not self.finds_clutter
+        config, meant = self._config, given or not self.is_shipped
         usual = config.least_confidence if meant else _START if self.is_calibrated else self._given_detector.confidence
         values = {"start_score": usual if given or config.confidence is None else config.confidence}
         values["drop_duplicates"] = not meant
@@ -144,7 +152,7 @@ class Perception:
     def _least_score(self, for_tracker: bool) -> float | None:
         """Weak detections can continue a track, if the tracker tells them from those that start one."""
         confidence = self._config.confidence
-        if for_tracker and self._sets_start_score and (confidence is not None or self.finds_clutter):
+        if for_tracker and self._sets_start_score and (confidence is not None or self.is_shipped):
             return _WEAK if confidence is None else min(confidence, _WEAK)
         return confidence
 
@@ -228,7 +236,7 @@ class Perception:
     def _configured(self, size: int | None, confidence: float | None) -> Detector:
         """The settings reach a shipped detector. The caller's own has its own."""
         detector = self._given_detector
-        if not self.finds_clutter:
+        if not self.is_shipped:
             return detector
         changes: dict[str, Any] = {"confidence": confidence, "nms": self._config.nms}
         return replace(detector.at_size(size), **{name: value for name, value in changes.items() if value is not None})

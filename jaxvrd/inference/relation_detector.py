@@ -282,7 +282,7 @@ class RelationDetector:
 
     def most_objects(self, given: bool, in_image: bool = False) -> int:
         """The most objects at a time, if they are the caller's or if they are detected."""
-        meant = given or not self.perception.finds_clutter
+        meant = given or not self.perception.is_shipped
         usual = _CALIBRATED_OBJECTS if in_image and not meant and self.perception.is_calibrated else _USUAL_OBJECTS
         return self.config.objects or (limits.TRACKLETS.most if meant else usual)
 

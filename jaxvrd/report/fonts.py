@@ -1,19 +1,20 @@
 """The font in which a name is drawn."""
 
 from functools import cache
-from importlib.resources import files
+from importlib.metadata import distribution
 from pathlib import Path
 
 from jaxvrd.core.console import log
 
-_SHIPPED = "mpl-data/fonts/ttf/DejaVuSans-Bold.ttf"
+_SHIPPED = "matplotlib/mpl-data/fonts/ttf/DejaVuSans-Bold.ttf"
 _PLACEHOLDERS = "lastresort"  # this font has a box for every character
 
 
 @cache
 def font_for(text: str) -> str:
     """The file of a font that has all the characters: matplotlib's own, or else an installed one."""
-    shipped, wanted = str(files("matplotlib") / _SHIPPED), set(map(ord, text))
+    shipped = str(distribution("matplotlib").locate_file(_SHIPPED))  # without the time that importing it takes
+    wanted = set(map(ord, text))
     if text.isascii() or wanted <= _characters(shipped):
         return shipped
     found = next((path for path in _installed() if wanted <= _characters(path)), None)

@@ -1,5 +1,7 @@
 """A `NamedDetector` on the frames of one shot. OWL-ViT costs more than DETR, so it sees only some of them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from jaxvrd.core.arrays import take
@@ -20,20 +22,20 @@ class KeyframeDetector:
 
     Args:
         detector: its settings hold.
-        rate: the frames that it is given for each second of video.
     """
 
-    def __init__(self, detector: NamedDetector, rate: float) -> None:
-        self._detector, self._rate = detector, rate
-        self._age, self._previous = np.inf, Detections([], [])
+    def __init__(self, detector: NamedDetector) -> None:
+        self._detector = detector
+        self._key_second, self._previous = -np.inf, Detections([], [])
 
-    def __call__(self, images: list[np.ndarray], /) -> list[Detections]:
+    def __call__(self, images: list[np.ndarray], seconds: Sequence[float]) -> list[Detections]:
         detector, results = self._detector, []
-        for image, known in zip(images, detector.known(images), strict=True):
+        for image, second, known in zip(images, seconds, detector.known(images), strict=True):
             sure = known.take(known.scores > _SURE)
-            self._age += 1 / self._rate
-            if self._age > _LATEST or (self._age > _SOONEST - 1e-6 and self._changed(sure)):
+            self._age = second - self._key_second
+            if self._age > _LATEST or (self._age > _SOONEST - 0.15 and self._changed(sure)):
                 self._seen = self._remembering(*detector.sightings([image]))
+                self._key_second = second
                 self._age, self._key, self._proposed = 0.0, sure, detector.proposed(self._seen)
                 self._traces = self._seen.logits[iou(self._proposed.boxes[:, None], self._seen.boxes).argmax(1)]
                 confirmed = self._confirmed = detector.confirmed(known, self._seen)

@@ -2,10 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from jaxvrd.core.errors import require
 from jaxvrd.core.plugins import import_object, is_import_path
+from jaxvrd.core.threads import in_background
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json
 from jaxvrd.formats.saved_model import folder_of, read_model
 from jaxvrd.formats.weights import fetch
@@ -52,10 +54,11 @@ def load_detector(
     """
     if OWLVIT in (networks := PUBLISHED.get(str(name), ())):
         fetch(networks, weights)
-        detr = load_detr(weights).at_size(size or _NAMED_SIZE) if DETR in networks else None
+        owlvit = in_background(load_owlvit, weights)
+        detr = replace(load_detr(weights).at_size(size or _NAMED_SIZE), describes=False) if DETR in networks else None
         queries = make_queries(classes or list(everyday_classes()), detr.classes if detr else (), name_vectors(weights))
         calibration = Calibration(**read_json(CALIBRATION))
-        return NamedDetector(load_owlvit(weights), detr if queries.served else None, queries, calibration)
+        return NamedDetector(owlvit.result(), detr if queries.served else None, queries, calibration)
     if name in DETECTORS:
         return DETECTORS[str(name)](weights).at_size(size)
     require(

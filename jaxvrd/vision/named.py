@@ -11,6 +11,7 @@ from jaxvrd.core.arrays import take
 from jaxvrd.core.geometry import area, iou, suppress
 from jaxvrd.core.logistic import logit, sigmoid
 from jaxvrd.core.records import Detections, label_key
+from jaxvrd.core.threads import in_background
 from jaxvrd.vision.network import NetworkDetector
 from jaxvrd.vision.owlvit.model import Proposals
 from jaxvrd.vision.queries import Queries
@@ -70,7 +71,9 @@ class NamedDetector:
             images: RGB arrays [H, W, 3].
             least: the least score.
         """
-        both = zip(self.known(images), self.sightings(images), strict=True)
+        finding = in_background(self.known, images)
+        sightings = self.sightings(images)
+        both = zip(finding.result(), sightings, strict=True)
         candidates = ((self.confirmed(known, seen), self.proposed(seen)) for known, seen in both)
         return [self.join(_averaged(confirmed, proposed), proposed, least) for confirmed, proposed in candidates]
 

@@ -20,7 +20,7 @@ from jaxvrd.vision.protocols import RegionEncoder
 from jaxvrd.vision.regions import pool_regions
 
 IMAGES_AN_ACCELERATOR = 4
-_CANVAS_STEP = 64  # canvases come in few sizes, so compilations stay few
+_CANVAS_STEP = 32  # canvases come in few sizes, so compilations stay few
 _pool_regions = jax.jit(pool_regions)
 
 
@@ -103,12 +103,13 @@ class NetworkEncoder(RegionEncoder):
 
 @dataclass(frozen=True, eq=False)
 class NetworkDetector(NetworkEncoder):
-    """A `Detector` that is a `RegionEncoder` too. Its detections carry their features."""
+    """A `Detector` that is a `RegionEncoder` too."""
 
     classes: tuple[str, ...] = field(repr=False)
     confidence: float = 0.7  # the least score of an object
     nms: float = 1.0  # the IoU above which a box suppresses another of its class
     resizable: bool = False  # whether it works at other sizes than its own
+    describes: bool = True  # whether its detections carry features
 
     def __call__(self, images: list[np.ndarray], /) -> list[Detections]:
         found = self.detect(images, self.confidence)
@@ -122,8 +123,10 @@ class NetworkDetector(NetworkEncoder):
             least: the least score.
         """
 
-        def run(batch: tuple[Array, Array]) -> tuple[PaddedDetections, Array]:
+        def run(batch: tuple[Array, Array]) -> tuple[PaddedDetections, Array | None]:
             found, features = self.forward(self.params, *batch)
+            if not self.describes:
+                return found, None
             return found, _pool_regions(features.values, found.boxes / self.stride, features.sizes)
 
         results = []
@@ -132,7 +135,8 @@ class NetworkDetector(NetworkEncoder):
             boxes = to_inclusive(found.boxes[rows] / self.scaling.factors(image))
             boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
             labels = [self.classes[index] for index in found.classes[rows]]
-            results.append(Detections(boxes, labels, found.scores[rows], features[rows], encoder=self.fingerprint))
+            described = {"features": features[rows], "encoder": self.fingerprint} if self.describes else {}
+            results.append(Detections(boxes, labels, found.scores[rows], **described))
         return results
 
     def at_size(self, shorter: int | None) -> Self:

@@ -76,25 +76,25 @@ def test_between_keyframes_a_hat_moves_with_its_wearer():
         lambda: Detections([PERSON + shift], ["person"], [0.99]),
         lambda: [(PERSON + shift, {"person": -1.0}), (HAT + shift, {"hat": -1.0})],
     )
-    frames = KeyframeDetector(detector, rate=3)
-    for _ in range(9):
-        (found,) = frames([IMAGE])
+    frames = KeyframeDetector(detector)
+    for frame in range(9):
+        (found,) = frames([IMAGE], [frame / 3])
         assert found.scores.min() > 0.7
         np.testing.assert_allclose(found.boxes[found.labels.index("hat")], HAT + shift)
         shift += (30, 0, 30, 0)
     assert len(passes) == 3
-    for _ in range(12):  # nothing moves any more
-        frames([IMAGE])
+    for frame in range(9, 21):  # nothing moves any more
+        frames([IMAGE], [frame / 3])
     assert len(passes) == 4
 
 
 def test_a_clear_name_outlasts_a_bad_view():
     seen = [(TRUCK, {"kettle": -0.5})]
     detector, _ = detector_of(["kettle", "drum"], lambda: Detections([], []), lambda: seen)
-    frames = KeyframeDetector(detector, rate=1)
-    assert frames([IMAGE])[0].labels == ("kettle",)
+    frames = KeyframeDetector(detector)
+    assert frames([IMAGE], [0])[0].labels == ("kettle",)
     seen[0] = TRUCK, {"drum": -1.8}
-    assert frames([IMAGE])[0].labels == ("kettle",) and detector([IMAGE])[0].labels == ("drum",)
+    assert frames([IMAGE], [1])[0].labels == ("kettle",) and detector([IMAGE])[0].labels == ("drum",)
 
 
 def test_one_message_names_every_download_and_how_to_bring_it(cli, tmp_path, monkeypatch, caplog):

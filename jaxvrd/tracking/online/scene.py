@@ -7,7 +7,6 @@ from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from jaxvrd.core.geometry import iou
 from jaxvrd.core.records import Detections, FrameDetections
@@ -317,6 +316,8 @@ class Scene:
 
 def _assign(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of the one-to-one matching with the highest total gain. Any may stay unmatched."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and a photograph needs none
+
     rows, columns = linear_sum_assignment(np.maximum(gains, 0), maximize=True)
     matched = gains[rows, columns] > 0
     return rows[matched], columns[matched]

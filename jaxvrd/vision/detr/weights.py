@@ -117,7 +117,7 @@ def detr_params(tensors: Mapping[str, np.ndarray]) -> Params:
             )
             flat[f"{layer}.kernel"] = _kernel(weight) * scale
             flat[f"{layer}.bias"] = tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * scale
-    return unflatten_dict({name: np.ascontiguousarray(value) for name, value in flat.items()}, sep=".")
+    return unflatten_dict(flat, sep=".")
 
 
 def _kernel(weight: np.ndarray) -> np.ndarray:

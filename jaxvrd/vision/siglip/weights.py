@@ -1,6 +1,7 @@
 """The weights and the preprocessing of `google/siglip-base-patch16-224`."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any
@@ -9,8 +10,8 @@ import jax
 import numpy as np
 from tokenizers import Tokenizer
 
-from jaxvrd.core.arrays import Params, batched
-from jaxvrd.core.devices import map_rows, on_local_devices
+from jaxvrd.core.arrays import Array, batched
+from jaxvrd.core.devices import make_mesh, map_rows, on_local_devices, split_over
 from jaxvrd.formats.images import resize
 from jaxvrd.formats.weights import Published
 from jaxvrd.vision.network import batch_size, images_a_device
@@ -24,6 +25,7 @@ SIGLIP = Published(
     "SigLIP", "google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", 813, ("tokenizer.json",)
 )
 _MARGIN = 0.1  # of a box's size, added on each side
+_loading = threading.Lock()
 _describe, _encode = jax.jit(SiglipImage().apply), jax.jit(SiglipText().apply)
 
 
@@ -48,15 +50,24 @@ class SiglipEncoder(RegionEncoder):
 
     def describe(self, crops: np.ndarray) -> np.ndarray:
         """Unit vectors [N, 768] of uint8 crops [N, 224, 224, 3]."""
-        return map_rows(partial(_describe, self._variables), crops, images_a_device())
+        return map_rows(self.load(), crops, images_a_device())
+
+    def load(self) -> Callable[[Array], Array]:
+        """The network for one batch. The first call reads and compiles it, and may be made ahead, in any thread."""
+        with _loading:
+            return self._network
 
     @cached_property
-    def _variables(self) -> Params:
+    def _network(self) -> Callable[[Array], Array]:
         tensors = SIGLIP.tensors({"vision_model.head.": "head_", "vision_model.": ""}, self.weights)
         for kind in ("weight", "bias"):
             parts = np.split(tensors.pop(f"head_attention.in_proj_{kind}"), 3)
             tensors |= {f"head_attention.{name}_proj.{kind}": part for name, part in zip("qkv", parts, strict=True)}
-        return on_local_devices({"params": in_product_precision(transformer_params(tensors))})
+        variables = on_local_devices({"params": in_product_precision(transformer_params(tensors))})
+        crops = jax.ShapeDtypeStruct(
+            (batch_size(), SIDE, SIDE, 3), np.uint8, sharding=split_over(make_mesh(jax.local_devices()))
+        )
+        return partial(_describe.lower(variables, crops).compile(), variables)
 
 
 def crop(image: np.ndarray, box: np.ndarray) -> np.ndarray:

@@ -1,0 +1,35 @@
+"""Work that goes on beside the caller's. Networks, decoders and NumPy release the GIL, so threads use every core."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Starts one call in a thread of its own."""
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(copy_context().run, function, *arguments)
+    pool.shutdown(wait=False)
+    return future
+
+
+def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
+    """As `map`, but one other thread works through the next `ahead` items while the caller uses a result."""
+    if not ahead:
+        yield from map(function, items)
+        return
+    pool, pending = ThreadPoolExecutor(1), deque[Future[Result]]()
+    try:
+        for item in items:
+            pending.append(pool.submit(copy_context().run, function, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
