@@ -23,7 +23,7 @@ MODULES = [own.name for own in pkgutil.walk_packages(jaxvrd.__path__, "jaxvrd.")
 
 @pytest.fixture(scope="module")
 def names(image_run, detector_run, tmp_path_factory):
-    """What an example may use, as docs/code.md lists it."""
+    """What an example may use, as docs/api.md lists it."""
 
     def segment(start):
         boxes = [tube(0, 50, 2, start), tube(200, 100, 2, start, 40)]
@@ -73,7 +73,7 @@ def test_the_association_examples_run():
 
 
 def test_the_manual_shows_the_parts_that_the_tests_use():
-    manual = (ROOT / "docs/extending.md").read_text()
+    manual = (ROOT / "docs/extending.md").read_text() + (ROOT / "docs/training.md").read_text()
     files = [file for file in (ROOT / "tests/outside").glob("*.py") if file.name != "__init__.py"]
     assert len(files) == 6 and [file.name for file in files if file.read_text() not in manual] == []
 
