@@ -11,7 +11,13 @@ VIDEO_DATASETS = ("vidvrd", "vidor", "generated_video")
 
 @dataclass(frozen=True)
 class Config(Settings):
-    """The base of `ImageConfig`, `VideoConfig` and `DetectorConfig`."""
+    """The base of `ImageConfig`, `VideoConfig` and `DetectorConfig`. Its arguments are their common settings.
+
+    Example:
+        >>> config = ImageConfig(steps=500, learning_rate=0.001)
+        >>> isinstance(config, Config), config.steps
+        (True, 500)
+    """
 
     TASK: ClassVar[str]
     FOR_PREDICTION: ClassVar[tuple[str, ...]] = ("weights",)  # keys, or groups of keys, that training never reads

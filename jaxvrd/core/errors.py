@@ -19,7 +19,15 @@ _REMEDIES = {
 
 
 class InputError(ValueError):
-    """A file, setting or argument that the user has to correct."""
+    """A file, setting or argument that the user has to correct. The message says where, why and how.
+
+    Example:
+        >>> try:
+        ...     Detections([[0, 0, 9, 9]], ["cat", "dog"])
+        ... except InputError as error:
+        ...     print(error)
+        each box needs one label and one score.
+    """
 
 
 class TrainingError(RuntimeError):
@@ -59,6 +67,7 @@ def describe(error: BaseException) -> tuple[str, int] | None:
 
 
 def require(condition: object, message: str) -> None:
+    """Raises an `InputError` unless the condition holds."""
     if not condition:
         raise InputError(message)
 

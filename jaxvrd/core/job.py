@@ -21,8 +21,8 @@ from jaxvrd.core.clusters import GpuView, HostOptions, gpu_view, job_arguments, 
 from jaxvrd.core.console import say
 from jaxvrd.core.errors import InputError, describe, require
 
-_PATIENCE_MS = 20 * 24 * 3600 * 1000  # a process that dies is found by its heartbeat, not by this
-_SECONDS_BETWEEN_LOOKS = 0.5
+_TIMEOUT_MS = 20 * 24 * 3600 * 1000  # a process that dies is found by its heartbeat, not by this
+_POLL_SECONDS = 0.5
 _FAILURES = "jaxvrd/failures"
 _barriers = itertools.count()
 
@@ -56,7 +56,7 @@ def wait_for_all() -> None:
         "This host is one of several, but has not joined the others. Add --distributed, or --coordinator, "
         "--num-processes and --process-id. From Python, call jax.distributed.initialize() first.",
     )
-    _service().wait_at_barrier(f"jaxvrd/{next(_barriers)}", _PATIENCE_MS)
+    _service().wait_at_barrier(f"jaxvrd/{next(_barriers)}", _TIMEOUT_MS)
 
 
 def describe_devices() -> str:
@@ -71,14 +71,14 @@ def _service() -> Any:
 
 
 def _choose_gpus() -> None:
-    """It must come before JAX opens any."""
+    """Gives this process its share of the host's GPUs. It must come before JAX opens any."""
     view = gpu_view(os.environ, socket.gethostname(), len(list(Path("/dev").glob("nvidia[0-9]*"))))
     _service().key_value_set(f"jaxvrd/gpus/{global_state.process_id}", json.dumps(view))
     keys = (f"jaxvrd/gpus/{process}" for process in range(global_state.num_processes))
-    views = [GpuView(*json.loads(_service().blocking_key_value_get(key, _PATIENCE_MS))) for key in keys]
-    if own := own_gpus(views, global_state.process_id):
+    views = [GpuView(*json.loads(_service().blocking_key_value_get(key, _TIMEOUT_MS))) for key in keys]
+    if gpus := own_gpus(views, global_state.process_id):
         for setting in ("jax_cuda_visible_devices", "jax_rocm_visible_devices"):
-            jax.config.update(setting, ",".join(map(str, own)))
+            jax.config.update(setting, ",".join(map(str, gpus)))
 
 
 @contextmanager
@@ -87,7 +87,7 @@ def _ending_together() -> Iterator[None]:
     ended, ending = threading.Event(), threading.Lock()
 
     def watch() -> None:
-        while not ended.wait(_SECONDS_BETWEEN_LOOKS):
+        while not ended.wait(_POLL_SECONDS):
             with ending:
                 if not ended.is_set() and (failures := _service().key_value_dir_get(_FAILURES)):
                     _exit_with(*json.loads(failures[0][1]))

@@ -28,11 +28,12 @@ def fit_logistic(
     """
     from scipy.optimize import minimize
 
-    def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = features @ (prior + spread * steps)
+    def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
+        """The negative log posterior and its gradient, in the weights' standard scores z."""
+        logits = features @ (prior + spread * z)
         yes, no = sigmoid(logits), sigmoid(-logits)
         false = no + (1 - ceilings) * yes + 1e-30
-        value = np.where(labels, np.logaddexp(0, -logits), -np.log(false)).sum() + steps @ steps / 2
-        return value, spread * (features.T @ np.where(labels, -no, ceilings * yes * no / false)) + steps
+        value = np.where(labels, np.logaddexp(0, -logits), -np.log(false)).sum() + z @ z / 2
+        return value, spread * (features.T @ np.where(labels, -no, ceilings * yes * no / false)) + z
 
     return prior + spread * minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B").x

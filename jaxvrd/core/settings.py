@@ -101,11 +101,13 @@ class TracedSettings(Settings):
 @cache
 def _traced_fields(owner: type) -> tuple[str, ...]:
     fields = dataclasses.fields(owner)
-    return tuple(own.name for own in fields if own.metadata.get("traced") or _annotations(owner)[own.name] is float)
+    return tuple(
+        field.name for field in fields if field.metadata.get("traced") or _annotations(owner)[field.name] is float
+    )
 
 
 def list_settings(config: object) -> list[Setting]:
-    """Every setting of a config, under its dotted key.
+    """Every setting of a config: its dotted `key`, its `value` and its `meaning`.
 
     Args:
         config: any config, model, tracker or associator.
@@ -130,8 +132,8 @@ def override(config: Owner, values: Mapping[str, Any], strict: bool = True) -> O
     """
     unused = dict(values)
     config = _replace(config, unused, "")
-    for key in unused if strict else ():
-        known = flatten(config)
+    if strict and unused:
+        key, known = next(iter(unused)), flatten(config)
         inside = [name for name in known if name.endswith(f".{key}") or name.startswith(f"{key}.")]
         nearest = inside or difflib.get_close_matches(key, known, n=1, cutoff=0)
         raise InputError(f"There is no setting {key!r}." + (f" Did you mean {nearest[0]!r}?" if nearest else ""))
@@ -148,7 +150,9 @@ def assignments(texts: Iterable[str]) -> dict[str, str]:
 
 def _fields(config: Any) -> list[dataclasses.Field]:
     fields = dataclasses.fields(config) if dataclasses.is_dataclass(config) else ()
-    return [own for own in fields if own.init and own.name not in _NOT_SETTINGS and "attached" not in own.metadata]
+    return [
+        field for field in fields if field.init and field.name not in _NOT_SETTINGS and "attached" not in field.metadata
+    ]
 
 
 def _walk(config: object, prefix: str) -> Iterator[Setting]:
@@ -168,6 +172,7 @@ def _walk(config: object, prefix: str) -> Iterator[Setting]:
 
 
 def _replace(config: Any, unused: dict[str, Any], prefix: str) -> Any:
+    """Applies the values whose keys start with the prefix, and takes them out of `unused`."""
     changes = {}
     for field in _fields(config):
         key = prefix + field.name
@@ -194,8 +199,8 @@ def _built(field: dataclasses.Field, name: Any) -> Any:
 
 @cache
 def _annotations(owner: type) -> Mapping[str, Any]:
-    own = (base for base in owner.__mro__ if dataclasses.is_dataclass(base))
-    return ChainMap(*(inspect.get_annotations(base, eval_str=True) for base in own))
+    bases = (base for base in owner.__mro__ if dataclasses.is_dataclass(base))
+    return ChainMap(*(inspect.get_annotations(base, eval_str=True) for base in bases))
 
 
 def _checked(owner: Any, field: dataclasses.Field, value: Any) -> Any:
@@ -205,16 +210,16 @@ def _checked(owner: Any, field: dataclasses.Field, value: Any) -> Any:
     value = _convert(field.name, value, _annotations(owner.__class__)[field.name])
     low, high = field.metadata.get("range", (-math.inf, math.inf))
     if isinstance(value, int | float):
-        bounds = (
-            "finite" if low == -math.inf else f"{low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
-        )
-        require(math.isfinite(value) and low <= value <= high, f"{field.name} must be {bounds}, not {value}.")
+        bounds = f"{low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
+        wanted = "finite" if low == -math.inf else bounds
+        require(math.isfinite(value) and low <= value <= high, f"{field.name} must be {wanted}, not {value}.")
     if choices := field.metadata.get("choices"):
         require(value in choices, f"{field.name} must be one of {', '.join(choices)}, not {value!r}.")
     return value
 
 
 def _convert(name: str, value: Any, kind: Any) -> Any:
+    """Text or a number in the type `kind`. Anything else, such as an array, stays as it is."""
     if get_origin(kind) in (types.UnionType, Union):
         unset = type(None) in get_args(kind) and str(value).lower() in ("none", "auto")
         return None if unset else _convert(name, value, get_args(kind)[0])

@@ -1,4 +1,4 @@
-"""Holds a dataset's video against its annotation."""
+"""Checks a dataset's video against its annotation."""
 
 import numpy as np
 

@@ -43,31 +43,35 @@ class _Line(NamedTuple):
     text: str
 
 
+class _Row(NamedTuple):
+    line: int  # where it starts
+    cells: list[str]
+
+
 def parse_table(text: str, notes: Notes) -> BoxTable:
-    lines = list(_lines(text))
-    columns, delimiter, lines = _layout(lines, notes)
-    cells = [_cells(line, delimiter) for line in lines]
-    if len(cells) > 1 and not text.endswith(("\n", "\r")) and len(cells[-1]) < min(map(len, cells[:-1])):
+    columns, rows = _layout(list(_lines(text)), notes)
+    if (
+        len(rows) > 1
+        and not text.endswith(("\n", "\r"))
+        and len(rows[-1].cells) < min(len(row.cells) for row in rows[:-1])
+    ):
         notes.leave_out("line", "that is cut off")
-        lines, cells = lines[:-1], cells[:-1]
-    require(cells, f"holds no detections. {USUAL_LINE}")
-    records = [{name: own[column] for name, column in columns.items() if column < len(own)} for own in cells]
+        rows.pop()
+    require(rows, f"holds no detections. {USUAL_LINE}")
+    records = [{name: cells[column] for name, column in columns.items() if column < len(cells)} for _, cells in rows]
     videos = sorted({record.get("video", "") for record in records})
     require(len(videos) == 1, f"holds several videos, such as {videos[0]} and {videos[-1]}. Give each its own file.")
 
     # A table that has both may give the picture's width and height beside a box's corners.
     has_corners = {"x2", "y2"} <= columns.keys()
     fields = ("frame", "id", "x", "y", *(("x2", "y2") if has_corners else ("w", "h")), "score")
-    numbers = [[record.get(field, "") for field in fields] for record in records]
-    if _has_decimal_commas(numbers):
-        numbers = [[cell.replace(",", ".") for cell in own] for own in numbers]
-    rows = []
-    for line, own, written in zip(lines, numbers, cells, strict=True):
-        with located(f"line {line.number}"):
-            needed = max(columns[field] for field in fields[2:6]) + 1
-            require(len(written) >= needed, f"has {len(written)} columns, where {needed} are needed. {USUAL_LINE}")
-            rows.append(_row(fields, own))
-    table = np.array(rows)
+    needed = max(columns[field] for field in fields[2:6]) + 1
+    texts = _with_decimal_points([[record.get(field, "") for field in fields] for record in records])
+    table = np.empty((len(rows), len(fields)))
+    for index, (line, cells) in enumerate(rows):
+        with located(f"line {line}"):
+            require(len(cells) >= needed, f"has {len(cells)} columns, where {needed} are needed. {USUAL_LINE}")
+            table[index] = _numbers(fields, texts[index])
     if has_corners:  # they leave out their ends
         table[:, 4:6] -= table[:, 2:4]
     return BoxTable(table, [record.get("class", "") for record in records], columns is not _USUAL)
@@ -80,37 +84,41 @@ def _lines(text: str) -> Iterator[_Line]:
             yield _Line(number, line)
 
 
-def _layout(lines: list[_Line], notes: Notes) -> tuple[dict[str, int], str, list[_Line]]:
-    """Each field's column, the delimiter, and the lines with boxes. A title may stand above the header."""
-    titles: list[_Line] = []
-    for place, line in enumerate(lines):
+def _layout(lines: list[_Line], notes: Notes) -> tuple[dict[str, int], list[_Row]]:
+    """Each field's column, and the rows with boxes. A title may stand above the header."""
+    require(lines, f"holds no detections. {USUAL_LINE}")
+    for titles, line in enumerate(lines):
         delimiter = next((mark for mark in ";\t," if mark in line.text), " ")
-        cells = _cells(line, delimiter)
+        cells = next(_rows(lines[titles:], delimiter, strict=False)).cells
         first = next(filter(None, cells), "")
-        if not re.match(r"[^\W\d]|<", first) or first.lower() == "nan":
+        starts_with_word = re.match(r"[^\W\d]|<", first) and first.lower() != "nan"
+        if not starts_with_word:
             if titles:
                 break
-            return _USUAL, delimiter, lines
+            return _USUAL, list(_rows(lines, delimiter))
         if columns := _columns(cells):
-            notes.leave_out("line", "above the header", place)
+            notes.leave_out("line", "above the header", titles)
             if unused := [name for column, name in enumerate(cells) if name and column not in columns.values()]:
                 notes.assume(f"these columns are not used: {', '.join(unused)}")
-            return columns, delimiter, lines[place + 1 :]
-        titles.append(line)
-    require(titles, f"holds no detections. {USUAL_LINE}")
+            return columns, list(_rows(lines[titles:], delimiter))[1:]
     understood = "; ".join(known.replace(" ", ", ") for known in _NAMES.values())
     raise InputError(
-        f"line {titles[0].number}: it holds no numbers, so it must be a header that names the frame, x and y, and w "
+        f"line {lines[0].number}: it holds no numbers, so it must be a header that names the frame, x and y, and w "
         f"and h or x2 and y2. Rename its columns, or remove a title. Understood: {understood}."
     )
 
 
-def _cells(line: _Line, delimiter: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line.text.strip(" ")], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error as error:
-        raise InputError(f"line {line.number}: not a row of a table ({error}). {USUAL_LINE}") from None
-    return [cell.strip() for cell in cells]
+def _rows(lines: list[_Line], delimiter: str, strict: bool = True) -> Iterator[_Row]:
+    """A quoted cell may span lines, which a space then joins. `strict` keeps a stray quote from swallowing rows."""
+    texts = (line.text.strip(" ") + "\n" for line in lines)
+    reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    while reader.line_num < len(lines):
+        start = lines[reader.line_num].number
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            raise InputError(f"line {start}: not a row of a table ({error}). Check its quotes. {USUAL_LINE}") from None
+        yield _Row(start, [cell.replace("\n", " ").strip() for cell in cells])
 
 
 def _columns(header: list[str]) -> dict[str, int]:
@@ -122,13 +130,15 @@ def _columns(header: list[str]) -> dict[str, int]:
     return columns if has_box and "frame" in columns else {}
 
 
-def _has_decimal_commas(numbers: list[list[str]]) -> bool:
-    """Whether commas cannot be separating thousands: one stands where they do not, and there is no point."""
-    cells = [cell for own in numbers for cell in own]
-    return any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in cells) and "." not in "".join(cells)
+def _with_decimal_points(rows: list[list[str]]) -> list[list[str]]:
+    """Commas are decimal marks if one stands where no thousands separator could, and no cell has a point."""
+    cells = [cell for row in rows for cell in row]
+    if any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in cells) and "." not in "".join(cells):
+        return [[cell.replace(",", ".") for cell in row] for row in rows]
+    return rows
 
 
-def _row(fields: Sequence[str], cells: Sequence[str]) -> list[float]:
+def _numbers(fields: Sequence[str], cells: Sequence[str]) -> list[float]:
     """A frame without objects may have a row whose box is blank."""
     missing = [cell.lower() in _MISSING for cell in cells]
     defaults = {"id": -1.0, "score": -1.0} | (dict.fromkeys(fields[2:6], 0.0) if all(missing[2:6]) else {})

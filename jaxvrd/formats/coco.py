@@ -1,6 +1,5 @@
 """COCO's JSON form: scored detections, for images or for the frames of a video, and annotations with relations."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxvrd.core import limits
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.geometry import centre, from_xywh, to_xywh
 from jaxvrd.core.records import Detections, ImageAnnotation, Labeller
 from jaxvrd.core.records.checks import finite, whole
+from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json, write_json
+from jaxvrd.formats.frame_numbers import number_frames
 from jaxvrd.formats.imperfections import (
     Notes,
     as_id,
@@ -26,11 +26,10 @@ from jaxvrd.formats.imperfections import (
     noting,
     require_coordinates,
 )
-from jaxvrd.formats.matching import file_stem, find_by_name
+from jaxvrd.formats.matching import find_by_name
 
 _BOX = "A bbox is [x, y, width, height]."
 _INDEX = "put the list under `annotations` beside `images` and `categories`, or give detect or track --coco-index FILE"
-_NOTHING = Detections([], [])
 
 
 class CocoImage(NamedTuple):
@@ -63,14 +62,17 @@ class CocoFile:
         if self.lists_empty_images or absent in (0, len(names)):
             return found
         log.info(f"{self.path}: it has no box for {absent:,} of the {len(names):,} pictures.")
-        return [image or CocoImage(name, None, None, _NOTHING) for name, image in zip(names, found, strict=True)]
+        return [image or CocoImage(name, None, None, NO_DETECTIONS) for name, image in zip(names, found, strict=True)]
 
     def for_video(self, frame_names: Sequence[str] = ()) -> dict[int, CocoImage]:
         """The entries of the frames that were looked at, by number. A folder of frames has `frame_names`, in order."""
+        names, frame_ids = [image.name for image in self.images], [image.frame for image in self.images]
         with noting(self.path) as notes:
-            frames = self._by_frame_name(frame_names, notes) or self._by_frame_number(notes)
+            frames = {
+                number: self.images[row] for number, row in number_frames(names, frame_ids, frame_names, notes).items()
+            }
         numbers = sorted(frames) if self.lists_empty_images else frames_looked_at(np.array(sorted(frames)))
-        return {number: frames.get(number) or CocoImage("", None, number, _NOTHING) for number in numbers}
+        return {number: frames.get(number) or CocoImage("", None, number, NO_DETECTIONS) for number in numbers}
 
     def require_size(self, images: Sequence[CocoImage], size: tuple[int, int], source: object) -> None:
         """Refuses boxes that were made for a picture or video of another width and height than the upright `size`."""
@@ -80,57 +82,12 @@ class CocoFile:
                 f"{source}: upright it is {size[0]} x {size[1]} pixels, but its boxes in {self.path} are for "
                 f"{declared[0]} x {declared[1]}. {advice}, or give the file that they were made for."
             )
-        centres = centre(np.concatenate([_NOTHING.boxes, *(image.detections.boxes for image in images)]))
+        centres = centre(np.concatenate([NO_DETECTIONS.boxes, *(image.detections.boxes for image in images)]))
         if outside := int((centres >= size).any(1).sum()):
             log.warning(
                 f"{source}: {outside:,} of its {len(centres):,} boxes in {self.path} lie mostly outside its "
                 f"{size[0]} x {size[1]} pixels. {_BOX}"
             )
-
-    def _by_frame_name(self, names: Sequence[str], notes: Notes) -> dict[int, CocoImage]:
-        """Empty where the entries have frame numbers and their names are not clearly these frames'."""
-        entries = {image.name: image for image in self.images}
-        numbered = all(image.frame is not None for image in self.images)
-        if not names or (numbered and len(entries) < len(self.images)):
-            return {}
-        require(len(entries) == len(self.images), "two images have the same file_name. Give each frame one entry.")
-        frames = {number: image for number, image in enumerate(find_by_name(entries, names)) if image}
-        if numbered and len(frames) not in (len(names), len(entries)):
-            return {}
-        if not numbered and not frames:
-            raise InputError(
-                f"none of its images, such as {self.images[0].name}, is among the frames, such as {names[0]}. "
-                "Give each image its frame's file_name, or a frame_id from 0."
-            )
-        notes.leave_out("image", "of other frames than the folder's", len(entries) - len(frames))
-        return frames
-
-    def _by_frame_number(self, notes: Notes) -> dict[int, CocoImage]:
-        numbers = [image.frame for image in self.images if image.frame is not None]
-        if len(numbers) < len(self.images):
-            require(not numbers, "only some of its images have a frame_id. Give each one, from 0.")
-            numbers = _numbers_in_names([image.name for image in self.images], notes)
-        elif min(numbers, default=0) == 1:
-            notes.assume("frame_id is taken to count from 0, so frame 1 is the second")
-        frames: dict[int, CocoImage] = {}
-        for number, image in zip(numbers, self.images, strict=True):
-            limits.FRAMES.check(number)
-            known = frames.setdefault(number, image)
-            require(known is image, f"frame {number} is listed twice. A file holds one video's frames, each once.")
-        return frames
-
-
-def _numbers_in_names(names: Sequence[str], notes: Notes) -> list[int]:
-    """Frame numbers from the one number in which the names differ."""
-    advice = "has no frame_id, and its file names do not number one video's frames. Give each image a frame_id from 0."
-    stems = [file_stem(name) for name in names]
-    require(len({re.sub(r"\d+", "0", stem) for stem in stems}) == 1, advice)
-    columns = list(zip(*(map(int, re.findall(r"\d+", stem)) for stem in stems), strict=True))
-    varying = [column for column in columns if len(set(column)) > 1] or columns[-1:]
-    require(len(varying) == 1 and max(varying[0]) <= limits.FRAMES.most, advice)
-    first = int(min(varying[0]) == 1)  # as ffmpeg numbers them
-    notes.assume(f"it has no frame_id, so frames are numbered as its file names are, counting from {first}")
-    return [number - first for number in varying[0]]
 
 
 def read_coco(path: PathLike, index: PathLike | None = None) -> CocoFile:
@@ -166,7 +123,8 @@ def read_frame_detections(path: PathLike, index: PathLike | None = None) -> dict
 
 def _completed(results: list[Any], notes: Notes) -> dict[str, Any]:
     """A bare list as a whole file."""
-    classes, images = read_json(PACKAGE_DATA / "coco_classes.json"), {}
+    classes = read_json(PACKAGE_DATA / "coco_classes.json")
+    images = {}
     require(results, "the list of results is empty.")
     for number, record in enumerate(results):
         with located(f"annotation {number}"):
@@ -218,7 +176,7 @@ def _parse(content: Any, notes: Notes) -> list[CocoImage]:
     require_coordinates(table[:, :4])
     empty = empty_boxes(from_xywh(table[:, :4]), _BOX)
     notes.leave_out("annotation", "with an empty box", empty.sum())
-    boxes, scores = from_xywh(_turned(table[:, :4], table[:, 4])), as_probabilities(table[:, 5], notes)
+    boxes, scores = from_xywh(_upright_hulls(table[:, :4], table[:, 4])), as_probabilities(table[:, 5], notes)
     parsed = []
     for image, record in images.items():
         name = record.get("file_name") or record.get("coco_url") or image
@@ -243,8 +201,8 @@ def _numbers(record: Any) -> list[float]:
     return [*box.tolist(), rotation, given_score(record, attributes)]
 
 
-def _turned(boxes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
-    """The upright hulls of boxes [N, 4] that are turned about their centres, as CVAT's are. Both are x, y, w, h."""
+def _upright_hulls(boxes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """The boxes around boxes [N, 4] that are rotated about their centres, as CVAT's are. Both are x, y, w, h."""
     angles, sizes = np.radians(degrees)[:, None], boxes[:, 2:]
     hulls = np.abs(np.cos(angles)) * sizes + np.abs(np.sin(angles)) * sizes[:, ::-1]
     turned = np.hstack([boxes[:, :2] + (sizes - hulls) / 2, hulls]).round(6)
@@ -262,17 +220,18 @@ def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> l
     content = read_json(path)
     with noting(path) as notes:
         require(isinstance(content, dict) and "relations" in content, "must be a COCO file with a list `relations`.")
-        annotations, triplets = _by_id(content, "annotations"), []
+        annotations = _by_id(content, "annotations")
+        triplets = []
         for number, record in enumerate(_listed(content, "relations")):
             with located(f"relation {number}"):
                 ends = [as_id(record[key]) for key in ("subject_id", "object_id")]
-                require(all(own in annotations for own in ends), "subject_id and object_id must be ids of annotations.")
-                images = {as_id(annotations[own]["image_id"]) for own in ends}
+                require(annotations.keys() >= set(ends), "subject_id and object_id must be ids of annotations.")
+                images = {as_id(annotations[end]["image_id"]) for end in ends}
                 require(len(images) == 1 and ends[0] != ends[1], "its ends must be two boxes of one image.")
                 triplets.append((ends[0], predicates(record["predicate"]), ends[1]))
                 require(record["predicate"].strip(), "the predicate is blank. Name it or drop the relation.")
-                for own in ends:  # a crowd that someone related is meant as an object
-                    annotations[own] |= {"iscrowd": 0, "ignore": 0}
+                for end in ends:  # a crowd that someone related is meant as an object
+                    annotations[end] |= {"iscrowd": 0, "ignore": 0}
         parsed = _parse(content | {"annotations": list(annotations.values())}, notes)
         ids = list(annotations)
         places = {ids[place]: (image.name, row) for image in parsed for row, place in enumerate(image.annotations)}

@@ -65,12 +65,14 @@ def _annotation(
     require(isinstance(name, str) and name, "an image's name must be text.")
     require(PERSON in vocabulary.objects, f"the objects must include {PERSON}.")
     columns = [record[key] for key in ("boxes_h", verbs, "boxes_o", classes)]
-    require(len({len(own) for own in columns}) == 1, f"boxes_h, boxes_o, {verbs} and {classes} must be equally long.")
+    require(
+        len({len(column) for column in columns}) == 1, f"boxes_h, boxes_o, {verbs} and {classes} must be equally long."
+    )
     objects: dict[tuple[Any, ...], int] = {}
     rows = []
-    for person, verb, thing, label in zip(*columns, strict=True):
+    for person, verb, box, label in zip(*columns, strict=True):
         subject = objects.setdefault((vocabulary.objects.index(PERSON), *person), len(objects))
-        object_ = objects.setdefault((checked_index(label, vocabulary.objects, "objects"), *thing), len(objects))
+        object_ = objects.setdefault((checked_index(label, vocabulary.objects, "objects"), *box), len(objects))
         if subject != object_:
             rows.append((subject, checked_index(verb, vocabulary.predicates, "actions"), object_))
     limits.BOXES.check(len(objects))

@@ -25,14 +25,15 @@ def make_task(
     path: str, size: Sequence[int], objects: Iterable[Object], relations: Sequence[Relation]
 ) -> dict[str, Any]:
     """`path` is the image's, from Label Studio's document root. One arrow carries all the predicates of its pair."""
-    scale, arrows = np.tile(100 / np.array(size), 2), defaultdict(list)
+    scale = np.tile(100 / np.array(size), 2)  # to percent
     results: list[dict[str, Any]] = []
-    for own in objects:
-        left, top, right, bottom = np.clip((np.array(own.boxes[0]) + np.array([0, 0, 1, 1])) * scale, 0, 100).tolist()
+    for item in objects:
+        left, top, right, bottom = np.clip(np.add(item.boxes[0], [0, 0, 1, 1]) * scale, 0, 100).tolist()
         box = {"x": left, "y": top, "width": right - left, "height": bottom - top, "rotation": 0}
         image = {"original_width": size[0], "original_height": size[1], "image_rotation": 0}
-        kind = {"id": f"box{own.id}", "type": "rectanglelabels", "from_name": "label", "to_name": "image"}
-        results.append(kind | image | {"score": own.score, "value": box | {"rectanglelabels": [own.label]}})
+        kind = {"id": f"box{item.id}", "type": "rectanglelabels", "from_name": "label", "to_name": "image"}
+        results.append(kind | image | {"score": item.score, "value": box | {"rectanglelabels": [item.label]}})
+    arrows = defaultdict(list)
     for relation in relations:
         arrows[f"box{relation.subject.id}", f"box{relation.object.id}"].append(relation.predicate)
     results += [
@@ -41,7 +42,7 @@ def make_task(
     ]
     # An export may give only the ids of the predictions, so what was offered travels in the data too.
     offered = [[subject, label, object_] for (subject, object_), labels in arrows.items() for label in labels]
-    score = float(np.mean([own.score for own in relations] or [0]))
+    score = float(np.mean([relation.score for relation in relations] or [0]))
     return {
         "data": {"image": f"/data/local-files/?d={quote(path)}", "offered": offered},
         "predictions": [{"model_version": _MODEL, "score": score, "result": results}],
@@ -69,29 +70,36 @@ class Export(NamedTuple):
 
 
 def read_export(path: PathLike) -> Export:
-    """The reviewed tasks. Of a task's several annotations the ground truth counts, or else the newest."""
-    tasks, images, left_out = read_json(path), [], Counter[str]()
+    """The reviewed tasks."""
+    tasks = read_json(path)
+    images, left_out = [], Counter[str]()
     objects, predicates = Labeller(), Labeller()
     with located(path):
         whole = isinstance(tasks, list) and all(isinstance(task, dict) and "data" in task for task in tasks)
         require(whole, "must be a list of tasks. In Label Studio choose Export, then JSON (not JSON-MIN).")
         for number, task in enumerate(tasks, 1):
             with located(f"task {task.get('id', number)}"):
-                reviews = [own for own in task.get("annotations") or () if not own.get("was_cancelled")]
-                left_out["tasks that nobody reviewed"] += not reviews
-                if reviews:
-                    review = max(
-                        reviews[::-1], key=lambda own: (bool(own.get("ground_truth")), own.get("updated_at") or "")
-                    )
-                    images.append(
-                        _annotation(f"{number}/{_file_name(task)}", task, review, objects, predicates, left_out)
-                    )
+                if (review := _best_review(task)) is not None:
+                    name = f"{number}/{_file_name(task)}"
+                    images.append(_annotation(name, task, review, objects, predicates, left_out))
+                else:
+                    left_out["tasks that nobody reviewed"] += 1
         require(images, "no task has been reviewed. Submit some in Label Studio, and export again.")
     return Export(Vocabulary(tuple(objects.names), tuple(predicates.names)), images, +left_out)
 
 
+def _best_review(task: Mapping[str, Any]) -> Any:
+    """Of a task's annotations, the ground truth or else the newest. None if it has none."""
+    reviews = [review for review in task.get("annotations") or () if not review.get("was_cancelled")]
+    return max(
+        reviews[::-1],
+        key=lambda review: (bool(review.get("ground_truth")), review.get("updated_at") or ""),
+        default=None,
+    )
+
+
 def _file_name(task: Mapping[str, Any]) -> str:
-    texts = [own for own in (task["data"].get("image"), *task["data"].values()) if isinstance(own, str)]
+    texts = [value for value in (task["data"].get("image"), *task["data"].values()) if isinstance(value, str)]
     return file_name([*texts, ""][0])
 
 
@@ -112,14 +120,17 @@ def _annotation(
     left_out["regions that are not labelled boxes"] += len(regions) - len(rows)
 
     def numbered(triplets: Iterable[Sequence[Any]]) -> np.ndarray:
-        kept = sorted({tuple(own) for own in triplets if own[0] in rows and own[2] in rows and own[0] != own[2]})
+        kept = sorted({(s, p, o) for s, p, o in triplets if s in rows and o in rows and s != o})
         return np.array([(rows[s], predicates(p), rows[o]) for s, p, o in kept], np.int32).reshape(-1, 3)
 
-    arrows = [own for own in review["result"] if own["type"] == "relation"]
-    usable = [own for own in arrows if own.get("labels") and own["from_id"] in rows and own["to_id"] in rows]
+    arrows = [arrow for arrow in review["result"] if arrow["type"] == "relation"]
+    usable = [arrow for arrow in arrows if arrow.get("labels") and arrow["from_id"] in rows and arrow["to_id"] in rows]
     left_out["relations without a label or a box"] += len(arrows) - len(usable)
-    shown = [own for own in (*(task.get("predictions") or ()), review.get("prediction")) if isinstance(own, dict)]
-    offered = [*task["data"].get("offered", ()), *_triplets(own for each in shown for own in each.get("result", ()))]
+    # What the model offered and the reviewer did not keep is known to be false.
+    offered = list(task["data"].get("offered", ()))
+    for prediction in (*(task.get("predictions") or ()), review.get("prediction")):
+        if isinstance(prediction, dict):  # or else it is only an id
+            offered += _triplets(prediction.get("result", ()))
     true, offered_rows = numbered(_triplets(usable)), numbered(offered)
     refuted = offered_rows[~(offered_rows[:, None] == true).all(2).any(1)]
     table = np.reshape([boxes[region] for region in rows], (-1, 4))

@@ -26,7 +26,9 @@ def find_by_name(entries: Mapping[str, Item], names: Sequence[str]) -> list[Item
             by_ending[parts[:length]].append(key)
     matches = {name: _Match(name, math.inf, True) if name in entries else _match(name, by_ending) for name in names}
     owners: dict[str, tuple[str, _Match]] = {}
-    for name, match in sorted(((name, own) for name, own in matches.items() if own), key=lambda pair: -pair[1].shared):
+    for name, match in sorted(
+        ((name, match) for name, match in matches.items() if match), key=lambda pair: -pair[1].shared
+    ):
         owner, best = owners.setdefault(match.key, (name, match))
         require(
             owner == name or best.shared > match.shared,

@@ -12,6 +12,7 @@ from jaxvrd.core.console import log
 from jaxvrd.core.errors import located, require
 from jaxvrd.core.geometry import from_xywh, to_xywh
 from jaxvrd.core.records import Detections, Track
+from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.formats.box_tables import USUAL_LINE, parse_table
 from jaxvrd.formats.files import PathLike, read_text, write_text
 from jaxvrd.formats.imperfections import (
@@ -23,8 +24,7 @@ from jaxvrd.formats.imperfections import (
     require_coordinates,
 )
 
-LABEL = "object"
-_NOTHING = Detections([], [])
+_UNNAMED = "object"  # the label of a box without a class
 
 
 class MotFile(NamedTuple):
@@ -53,12 +53,13 @@ def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False
         labels, numbers = _labels(class_cells, kept, classes, has_header, notes)
 
         order = np.flatnonzero(kept)[np.argsort(frames[kept], kind="stable")]
-        detections = dict.fromkeys((frame - first for frame in frames_looked_at(np.unique(frames))), _NOTHING)
+        detections = dict.fromkeys((frame - first for frame in frames_looked_at(np.unique(frames))), NO_DETECTIONS)
         for frame, group in groupby(order.tolist(), frames.item):
             rows = list(group)
             with located(f"frame {frame}"):
-                own = boxes[rows], [labels[row] for row in rows], scores[rows]
-                detections[frame - first] = Detections(*own, ids=ids[rows] if with_ids else None)
+                detections[frame - first] = Detections(
+                    boxes[rows], [labels[row] for row in rows], scores[rows], ids=ids[rows] if with_ids else None
+                )
     return MotFile(detections, first, numbers)
 
 
@@ -96,13 +97,16 @@ def _labels(
     """Each row's label, and the labels' numbers. Without a header, the eighth column may be a world coordinate."""
     used = {cell for cell, wanted in zip(cells, kept, strict=True) if wanted}
     if not all(re.fullmatch(r"\d+(\.0*)?", cell) for cell in used):
-        worded = any(re.search(r"[^\W\d]{2}", cell) for cell in used)
+        has_names = any(re.search(r"[^\W\d]{2}", cell) for cell in used)
         require(
-            worded or len(classes) < 2, "has no class numbers for --classes to name. Give one name, or a class column."
+            has_names or len(classes) < 2,
+            "has no class numbers for --classes to name. Give one name, or a class column.",
         )
-        return [cell or LABEL for cell in cells] if worded else [classes[0] if classes else LABEL] * len(cells), {}
+        return [cell or _UNNAMED for cell in cells] if has_names else [classes[0] if classes else _UNNAMED] * len(
+            cells
+        ), {}
     numbers = {cell: int(float(cell)) for cell in used}
-    names = {number: LABEL if len(used) == 1 else f"class {number}" for number in numbers.values()}
+    names = {number: _UNNAMED if len(used) == 1 else f"class {number}" for number in numbers.values()}
     start = 1
     if len(classes) == len(names) == 1:
         names = dict.fromkeys(names, classes[0])
@@ -112,9 +116,8 @@ def _labels(
         require(max(names) - start < len(classes), f"has class {max(names)}, but --classes names only {len(classes)}.")
         names = {number: classes[number - start] for number in names}
         notes.assume(f"class {start} is taken to be {classes[0]}")
-    return [names.get(numbers.get(cell, NONE), LABEL) for cell in cells], {
-        name: number - start + 1 for number, name in names.items()
-    }
+    labels = [names.get(numbers.get(cell, NONE), _UNNAMED) for cell in cells]
+    return labels, {name: number - start + 1 for number, name in names.items()}
 
 
 def write_mot(path: PathLike, tracks: Sequence[Track], like: MotFile) -> None:

@@ -1,6 +1,6 @@
 """One input's file in a results folder: its predictions in the benchmarks' form, and where they came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -17,12 +17,12 @@ from jaxvrd.formats.files import reading, require_version
 from jaxvrd.formats.predictions import VERSION, parse_triplet, write_predictions
 
 FORMAT_VERSION = 2  # version 1 has predictions only
-_FRAMES_A_SAMPLE = 4  # of a track's boxes, in a `Summary`
+_BOX_STRIDE = 4  # a `Summary` keeps every fourth box of a track
 
 
 @dataclass(frozen=True)
 class Origin:
-    """It comes first in the file, so that it is read without the rest."""
+    """The input and the settings that a result came from. It stands first in the file, to be read without the rest."""
 
     key: str  # the input's id in the predictions
     source: str = ""  # the input's absolute path
@@ -61,7 +61,7 @@ class Relation(NamedTuple):
         ends = self.subject, self.object
         if self.seconds is None:
             return [*self.subject.boxes[0], *self.object.boxes[0]]
-        return np.concatenate([interpolate(np.array(self.frames[0]), own.frames, own.boxes) for own in ends]).tolist()
+        return np.concatenate([interpolate(np.array(self.frames[0]), end.frames, end.boxes) for end in ends]).tolist()
 
 
 class Summary(NamedTuple):
@@ -105,34 +105,41 @@ def read_summary(path: Path) -> Summary:
     with reading(path) as file, located(path):
         content = orjson.loads(file.read())
         origin = _origin(content)
-        objects = {own["id"]: _object(own) for own in content.get("objects", {}).get(origin.key, ())}
-        unlisted: dict[Any, Object] = {}
+        objects = _Objects(content.get("objects", {}).get(origin.key, ()))
+        relations = [_relation(record, objects) for record in content["results"][origin.key]]
+    return Summary(origin, [*objects.listed.values(), *objects.unlisted.values()], relations)
 
-        def end(record: Any, label: str, role: str) -> Object:
-            if (identity := record.get(f"{role}_id")) in objects:
-                # A track's label is its last vote, and may not be the one that it had during this relation.
-                return (
-                    objects[identity] if objects[identity].label == label else objects[identity]._replace(label=label)
-                )
-            # Without an id, an object is known by its boxes.
-            begin, boxes = record.get("duration", [0])[0], record.get(f"{role[:3]}_traj") or [record[f"{role[:3]}_box"]]
-            key = label, begin, len(boxes), *boxes[0]
-            if key not in unlisted:
-                number = max(objects, default=-1) + 1 + len(unlisted)
-                frames = range(begin, begin + len(boxes))
-                unlisted[key] = _object({"id": number, "label": label, "score": 1, "frames": frames, "boxes": boxes})
-            return unlisted[key]
 
-        relations = []
-        for record in content["results"][origin.key]:
-            subject, predicate, object_ = parse_triplet(record)
-            ends = end(record, subject, "subject"), end(record, object_, "object")
-            seconds, frames = record.get("seconds"), record.get("duration", (0, 1))
-            _require_numbers([record["score"], *frames], 3)
-            if seconds is not None:
-                _require_numbers(seconds, 2)
-            relations.append(Relation(ends[0], predicate, ends[1], float(record["score"]), seconds, frames))
-    return Summary(origin, [*objects.values(), *unlisted.values()], relations)
+class _Objects:
+    """Those that a file lists by id, and those that only its relations' boxes describe."""
+
+    def __init__(self, records: Iterable[Any]) -> None:
+        self.listed = {record["id"]: _object(record) for record in records}
+        self.unlisted: dict[Any, Object] = {}
+
+    def of(self, relation: Any, role: str, label: str) -> Object:
+        """The subject or the object of a relation's record."""
+        if known := self.listed.get(relation.get(f"{role}_id")):
+            # A track's label is its last vote, and may not be the one that it had during this relation.
+            return known if known.label == label else known._replace(label=label)
+        begin = relation.get("duration", [0])[0]
+        boxes = relation.get(f"{role[:3]}_traj") or [relation[f"{role[:3]}_box"]]
+        key = label, begin, len(boxes), *boxes[0]
+        if key not in self.unlisted:
+            number = max(self.listed, default=-1) + 1 + len(self.unlisted)
+            frames = range(begin, begin + len(boxes))
+            self.unlisted[key] = _object({"id": number, "label": label, "score": 1, "frames": frames, "boxes": boxes})
+        return self.unlisted[key]
+
+
+def _relation(record: Any, objects: _Objects) -> Relation:
+    subject, predicate, object_ = parse_triplet(record)
+    ends = objects.of(record, "subject", subject), objects.of(record, "object", object_)
+    seconds, frames = record.get("seconds"), record.get("duration", (0, 1))
+    _require_numbers([record["score"], *frames], 3)
+    if seconds is not None:
+        _require_numbers(seconds, 2)
+    return Relation(ends[0], predicate, ends[1], float(record["score"]), seconds, frames)
 
 
 def _object(record: Mapping[str, Any]) -> Object:
@@ -143,7 +150,7 @@ def _object(record: Mapping[str, Any]) -> Object:
         return Object(record["id"], record["label"], record["score"], [0], [record["box"]])
     frames, boxes = record["frames"], record["boxes"]
     require(len(frames) == len(boxes) > 0, "an object needs one box for each of its frames.")
-    rows = [*range(0, len(frames) - 1, _FRAMES_A_SAMPLE), len(frames) - 1]
+    rows = [*range(0, len(frames) - 1, _BOX_STRIDE), len(frames) - 1]
     frames, boxes = [frames[row] for row in rows], [boxes[row] for row in rows]
     _require_numbers(frames, len(rows))
     _require_numbers([side for box in boxes for side in box], 4 * len(rows))

@@ -25,7 +25,8 @@ from jaxvrd.formats.predictions import unwrap
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 _BOX = "A box is xmin, ymin, xmax, ymax."
-_FLIPPED = 0.05  # of x, y, w, h read as corners, only the boxes far from the origin are flipped
+# The share of flipped boxes that is tolerated. It is low, since x, y, w, h read as corners flips only some boxes.
+_FLIPPED = 0.05
 
 
 def read_annotation(path: Path) -> VideoAnnotation:
@@ -87,13 +88,13 @@ def _annotated_tracks(trajectories: Any, labels: Mapping[int, str], notes: Notes
     for tid in np.unique(tids).tolist():
         with located(f"tid {tid}"):
             require(tid in labels, "it has boxes but is not listed in subject/objects. Add it there.")
-            own = table[tids == tid]
-            tracks.append(Track(tid, labels[tid], 1, own[:, 0], own[:, 1:]))
+            sightings = table[tids == tid]
+            tracks.append(Track(tid, labels[tid], 1, sightings[:, 0], sightings[:, 1:]))
     return tuple(tracks)
 
 
 def _sightings(rows: list[tuple[Any, ...]]) -> np.ndarray:
-    """[N, 6]: tid, frame and box. Only a fault is looked for row by row."""
+    """[N, 6]: tid, frame and box. After a fault, the rows are checked one by one to name the bad one."""
     try:
         return as_rows(rows, 6, "the tids and boxes")
     except InputError:
@@ -141,20 +142,22 @@ def read_tracks(path: PathLike) -> dict[str, tuple[Track, ...]]:
         if renumbered:
             notes.assume(f"in {renumbered} videos the tids repeat or are not numbers from 0, so their order is used")
 
-        boxes = np.concatenate([np.zeros((0, 4)), *(own.boxes for own in parsed)])
+        boxes = np.concatenate([np.zeros((0, 4)), *(given.boxes for given in parsed)])
         require_coordinates(boxes)
         empty = empty_boxes(boxes, _BOX, _FLIPPED)
         notes.leave_out("sighting", "with an empty box", empty.sum())
-        usable = np.split(~empty, np.cumsum([len(own.boxes) for own in parsed], dtype=int))[:-1]
-        scores = as_probabilities(np.array([own.score for own in parsed]), notes)
+        usable = np.split(~empty, np.cumsum([len(given.boxes) for given in parsed], dtype=int))[:-1]
+        scores = as_probabilities(np.array([given.score for given in parsed]), notes)
         tracks: dict[str, list[Track]] = {name: [] for name in videos}
-        for own, kept, score in zip(parsed, usable, scores, strict=True):
-            with located(f"video {own.video}, track {own.number}"):
+        for given, kept, score in zip(parsed, usable, scores, strict=True):
+            with located(f"video {given.video}, track {given.number}"):
                 if kept.any():
-                    tracks[own.video].append(Track(own.tid, own.label, score, own.frames[kept], own.boxes[kept]))
+                    tracks[given.video].append(
+                        Track(given.tid, given.label, score, given.frames[kept], given.boxes[kept])
+                    )
                 else:
                     notes.leave_out("track", "without a box")
-    return {name: tuple(own) for name, own in tracks.items()}
+    return {name: tuple(tracks[name]) for name in videos}
 
 
 class _GivenTrack(NamedTuple):

@@ -17,15 +17,16 @@ _TO_XYXY, _FROM_XYXY = [2, 0, 3, 1], [1, 3, 0, 2]  # VRD writes ymin, ymax, xmin
 
 
 def split_files(folder: Path) -> dict[str, Path]:
-    return _by_middle(folder, "annotations_")
+    return _json_files(folder, "annotations_")
 
 
 def vocabulary_files(folder: Path) -> list[Path]:
-    found = _by_middle(folder, "")
+    found = _json_files(folder, "")
     return [found.get(name, folder / f"{name}.json") for name in ("objects", "predicates")]
 
 
-def _by_middle(folder: Path, prefix: str) -> dict[str, Path]:
+def _json_files(folder: Path, prefix: str) -> dict[str, Path]:
+    """The files PREFIX + NAME.json by NAME. A plain one wins over its .json.gz."""
     files = sorted([*folder.glob(f"{prefix}*.json"), *folder.glob(f"{prefix}*.json.gz")], reverse=True)
     return {file.name.removeprefix(prefix).partition(".")[0]: file for file in files}
 

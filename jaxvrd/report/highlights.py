@@ -9,10 +9,12 @@ from jaxvrd.core.records import ImageRelation, ImageRelations, VideoRelation, Vi
 from jaxvrd.knowledge.telling import tellingness
 
 PALETTE = ("#e6194b", "#2f7ed8", "#1a9850", "#e66101", "#8e44ad", "#0097a7", "#c2185b", "#7c6f00", "#5d4037", "#3949ab")
-_AT_ONCE, _EACH_OBJECT = 5, 3  # relations shown at one time, and for one object
-_SHARE_OF_BEST, _SHARE_OF_SUREST = 0.15, 0.5
-_SAME_OBJECT = 0.8
-_ROOM = 0.07  # what a label needs around it, as a share of the diagonal
+_MOST_AT_ONCE = 5  # relations shown at one time
+_MOST_PER_OBJECT = 3
+_LEAST_PRIORITY = 0.15  # as a share of the best relation's at that time
+_LEAST_OBJECT_SCORE = 0.5  # as a share of the best object's
+_SAME_OBJECT_VIOU = 0.8
+_LABEL_ROOM = 0.07  # what a label needs around it, as a share of the diagonal
 
 
 class Node(NamedTuple):
@@ -31,7 +33,7 @@ class Edge(NamedTuple):
     end: int
     boxes: tuple[np.ndarray, np.ndarray]  # each [end - begin, 4]
     seconds: tuple[float, float] | None
-    doubtful: bool  # whether one of its objects scores far below the surest one
+    has_weak_object: bool  # one of its objects scores far below the best one
 
     @property
     def nodes(self) -> tuple[Node, Node]:
@@ -52,34 +54,40 @@ class _Tube(NamedTuple):
 def edges_of(relations: ImageRelations | VideoRelations) -> list[Edge]:
     """Boxes of one class are one node if they have one id or, where that is unknown, if they coincide."""
     rows: list[Any] = list(relations)
-    distinct: list[_Tube] = []
     pairs = [_tubes(relation) for relation in rows]
-    numbers = []
-    for tube in (tube for pair in pairs for tube in pair):
-        numbers.append(next((index for index, other in enumerate(distinct) if _same(tube, other)), len(distinct)))
-        if numbers[-1] == len(distinct):
-            distinct.append(tube)
-    labels = [tube.label for tube in distinct]
-    names = [
-        f"{own} {labels[: index + 1].count(own)}" if labels.count(own) > 1 else own for index, own in enumerate(labels)
-    ]
-    nodes = [Node(names[number], PALETTE[number % len(PALETTE)]) for number in numbers]
+    nodes = _nodes([tube for pair in pairs for tube in pair])
     scores = _object_scores(relations)
-    least = _SHARE_OF_SUREST * max(scores.values(), default=0)
+    least = _LEAST_OBJECT_SCORE * max(scores.values(), default=0)
     return [
         Edge(
             subject,
             row.predicate,
             object_,
             row.score,
-            a.begin,
-            a.begin + len(a.boxes),
-            (a.boxes, b.boxes),
-            getattr(row, "seconds", None),
-            any(scores.get(own.id, np.inf) < least for own in (a, b)),
+            begin=a.begin,
+            end=a.begin + len(a.boxes),
+            boxes=(a.boxes, b.boxes),
+            seconds=getattr(row, "seconds", None),
+            has_weak_object=any(scores.get(tube.id, np.inf) < least for tube in (a, b)),
         )
         for row, subject, object_, (a, b) in zip(rows, nodes[::2], nodes[1::2], pairs, strict=True)
     ]
+
+
+def _nodes(tubes: list[_Tube]) -> list[Node]:
+    """Each tube's node. Objects are numbered and coloured in the order of their first relations, as in the report."""
+    objects: list[_Tube] = []
+    indices = [0] * len(tubes)
+    for row, tube in sorted(enumerate(tubes), key=lambda item: item[1].begin):
+        indices[row] = next((index for index, other in enumerate(objects) if _same(tube, other)), len(objects))
+        if indices[row] == len(objects):
+            objects.append(tube)
+    labels = [tube.label for tube in objects]
+    names = [
+        f"{label} {labels[: index + 1].count(label)}" if labels.count(label) > 1 else label
+        for index, label in enumerate(labels)
+    ]
+    return [Node(names[index], PALETTE[index % len(PALETTE)]) for index in indices]
 
 
 def _object_scores(relations: ImageRelations | VideoRelations) -> dict[int | None, float]:
@@ -103,45 +111,37 @@ def _same(a: _Tube, b: _Tube) -> bool:
     if a.label != b.label or (a.id is not None and b.id is not None):
         return a.label == b.label and a.id == b.id
     first, last = max(a.begin, b.begin), min(a.begin + len(a.boxes), b.begin + len(b.boxes))
-    shared = [own.boxes[first - own.begin : last - own.begin] for own in (a, b)]
-    return first < last and bool(viou(shared[0], shared[1]) >= _SAME_OBJECT)
+    shared = [tube.boxes[first - tube.begin : last - tube.begin] for tube in (a, b)]
+    return first < last and bool(viou(shared[0], shared[1]) >= _SAME_OBJECT_VIOU)
 
 
 def highlights(edges: list[Edge], diagonal: float) -> list[Edge]:
-    """A few relations at any one time: one for a pair, with room for its labels. Sure, telling and large come first.
+    """A few relations at any one time: one for a pair, with room for its labels. `diagonal` is the image's."""
 
-    `diagonal` is the image's, in pixels.
-    """
+    def priority(edge: Edge) -> float:
+        """The score, lowered for a predicate that says little and for each object that is smaller than a label."""
+        sizes = [min(np.sqrt(area(tube).mean()) / (_LABEL_ROOM * diagonal), 1) for tube in edge.boxes]
+        return edge.score * tellingness(edge.predicate) * float(np.prod(sizes))
 
-    def appeal(edge: Edge) -> float:
-        return (
-            edge.score
-            * tellingness(edge.predicate)
-            * float(np.prod([min(np.sqrt(area(tube).mean()) / (_ROOM * diagonal), 1) for tube in edge.boxes]))
-        )
-
+    candidates = sorted([edge for edge in edges if not edge.has_weak_object] or edges, key=priority, reverse=True)
     chosen: list[Edge] = []
-    for edge in sorted([own for own in edges if not own.doubtful] or edges, key=appeal, reverse=True):
-        rivals = [other for other in chosen if other.begin < edge.end and edge.begin < other.end]
-        weak = appeal(edge) < _SHARE_OF_BEST * (
-            appeal(rivals[0]) if rivals else _SHARE_OF_BEST * appeal((chosen or [edge])[0])
-        )
-        if not (
-            weak
-            or edge.subject == edge.object
-            or _busy(edge, rivals)
-            or any(_clash(edge, other, diagonal) for other in rivals)
-        ):
+    for edge in candidates:
+        concurrent = [other for other in chosen if other.begin < edge.end and edge.begin < other.end]
+        # Where nothing else is shown, a much weaker relation is good enough.
+        best = priority(concurrent[0]) if concurrent else _LEAST_PRIORITY * priority((chosen or [edge])[0])
+        if priority(edge) < _LEAST_PRIORITY * best or edge.subject == edge.object:
+            continue
+        if not _is_crowded(edge, concurrent) and not any(_clash(edge, other, diagonal) for other in concurrent):
             chosen.append(edge)
     return chosen
 
 
-def _busy(edge: Edge, rivals: list[Edge]) -> bool:
-    for frame in {max(other.begin, edge.begin) for other in rivals}:
-        shown = [other for other in rivals if other.begin <= frame < other.end]
-        if len(shown) >= _AT_ONCE or any(
-            sum(node in other.nodes for other in shown) >= _EACH_OBJECT for node in edge.nodes
-        ):
+def _is_crowded(edge: Edge, concurrent: list[Edge]) -> bool:
+    """Whether some frame of the edge has its fill of relations, in all or for one of the edge's objects."""
+    for frame in {max(other.begin, edge.begin) for other in concurrent}:
+        shown = [other for other in concurrent if other.begin <= frame < other.end]
+        busiest = max(sum(node in other.nodes for other in shown) for node in edge.nodes)
+        if len(shown) >= _MOST_AT_ONCE or busiest >= _MOST_PER_OBJECT:
             return True
     return False
 
@@ -149,5 +149,5 @@ def _busy(edge: Edge, rivals: list[Edge]) -> bool:
 def _clash(edge: Edge, other: Edge, diagonal: float) -> bool:
     """Whether both join the same objects, or would put their predicates in the same place."""
     frame = max(edge.begin, other.begin)
-    first, second = (sum(centre(tube[frame - own.begin]) for tube in own.boxes) / 2 for own in (edge, other))
-    return set(edge.nodes) == set(other.nodes) or bool(np.linalg.norm(first - second) < _ROOM * diagonal)
+    first, second = (sum(centre(tube[frame - each.begin]) for tube in each.boxes) / 2 for each in (edge, other))
+    return set(edge.nodes) == set(other.nodes) or bool(np.linalg.norm(first - second) < _LABEL_ROOM * diagonal)

@@ -38,12 +38,13 @@ class Entry(NamedTuple):
 
 def render_page(folder: Path, entries: Sequence[Entry], errors: Sequence[str], min_score: float) -> bytes:
     media = [entry.media for entry in entries]
-    embed = sum(path.stat().st_size for own in media for path in own if path) <= _LARGEST_EMBEDDED
+    embed = sum(path.stat().st_size for paths in media for path in paths if path) <= _LARGEST_EMBEDDED
     classes: dict[tuple[str, str | None], int] = {}
     predicates: dict[str, int] = {}
     files = [
-        _file(entry.summary, classes, predicates) | {"media": [path and _address(path, folder, embed) for path in own]}
-        for entry, own in zip(entries, media, strict=True)
+        _file(entry.summary, classes, predicates)
+        | {"media": [path and _address(path, folder, embed) for path in paths]}
+        for entry, paths in zip(entries, media, strict=True)
     ]
     data = {
         "files": files,
@@ -66,26 +67,30 @@ def render_page(folder: Path, entries: Sequence[Entry], errors: Sequence[str], m
 def _file(summary: Summary, classes: dict[Any, int], predicates: dict[str, int]) -> dict[str, Any]:
     """Lists of whole numbers, since thousands of files must fit. data.js names their columns."""
     origin = summary.origin
-    used = {own[:2]: own for relation in summary.relations for own in (relation.subject, relation.object)}
+    by_time = sorted(summary.relations, key=lambda relation: relation.frames[0])  # objects are numbered in this order
+    # One track may have several labels over time, so an object here is an id and a label.
+    used = {end[:2]: end for relation in by_time for end in (relation.subject, relation.object)}
     rows = {key: row for row, key in enumerate(used)}
 
-    def described(own: Object) -> list[int]:
-        label = classes.setdefault((own.label, origin.senses.get(own.label)), len(classes))
-        if len(own.frames) == 1:
-            return [label, int(own.frames[0]), *map(round, own.boxes[0])]
-        return [label, *np.column_stack([own.frames, own.boxes]).round().astype(int).ravel().tolist()]
+    def described(object_: Object) -> list[int]:
+        label = classes.setdefault((object_.label, origin.senses.get(object_.label)), len(classes))
+        if len(object_.frames) == 1:
+            return [label, int(object_.frames[0]), *map(round, object_.boxes[0])]
+        return [label, *np.column_stack([object_.frames, object_.boxes]).round().astype(int).ravel().tolist()]
 
     relations = [
         [
-            rows[own.subject[:2]],
-            predicates.setdefault(own.predicate, len(predicates)),
-            rows[own.object[:2]],
-            round(1000 * own.score),
+            rows[relation.subject[:2]],
+            predicates.setdefault(relation.predicate, len(predicates)),
+            rows[relation.object[:2]],
+            round(1000 * relation.score),
         ]
-        + ([*(round(second, 3) for second in own.seconds), *own.frames] if own.seconds else [])
-        for own in summary.relations
+        + ([*(round(second, 3) for second in relation.seconds), *relation.frames] if relation.seconds else [])
+        for relation in summary.relations
     ]
-    seconds = origin.seconds or max((own.seconds[1] for own in summary.relations if own.seconds), default=None)
+    seconds = origin.seconds or max(
+        (relation.seconds[1] for relation in summary.relations if relation.seconds), default=None
+    )
     objects = list(map(described, used.values()))
     return {"name": origin.key, "size": origin.size, "seconds": seconds, "objects": objects, "relations": relations}
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import jax
@@ -6,7 +8,7 @@ import pytest
 
 from jaxvrd import Detections, ImageConfig, InputError, MHAConfig, Segment, Track, load_config
 from jaxvrd.core.settings import flatten, override
-from tests.helpers import tube
+from tests.helpers import ROOT, tube
 
 BOX = [0, 0, 9, 9]
 
@@ -70,3 +72,12 @@ def test_tracks_and_segments_are_checked_too():
         Track(1, "dog", 1, [3, 3], [BOX, BOX])
     with pytest.raises(InputError, match="same id"):
         Segment.from_arrays([tube(0), tube(9)], [], [], [], ids=[2, 2])
+
+
+def test_searching_results_needs_no_jax():
+    program = """
+import sys, jaxvrd
+assert jaxvrd.search("tests/stored/format2/results", min_score=0)
+assert not {"jax", "scipy", "rich"} & sys.modules.keys()
+"""
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0

@@ -24,11 +24,13 @@ def test_writing_goes_through_a_link_and_keeps_a_file_private(tmp_path):
     assert link.is_symlink() and load(real) == 2 and stat.S_IMODE(real.stat().st_mode) == 0o600
 
 
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(fault, tmp_path):
     write_text(tmp_path / "a.txt", "old")
-    with pytest.raises(OSError, match=r"a\.txt"), writing(tmp_path / "a.txt") as file:
+    with pytest.raises(type(fault)) as raised, writing(tmp_path / "a.txt") as file:
         file.write(b"half")
-        raise OSError(errno.ENOSPC, "No space left on device")
+        raise fault
+    assert isinstance(fault, KeyboardInterrupt) or "a.txt" in str(raised.value)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 from jaxvrd import InputError, Segment, read_image_predictions, read_segments, read_video_predictions
 from jaxvrd.formats.coco import read_image_detections, write_detections
 from jaxvrd.formats.features import read_word_vectors
-from jaxvrd.formats.files import read_json, writing
+from jaxvrd.formats.files import read_json
 from jaxvrd.formats.images import read_image
 from jaxvrd.formats.segments import write_segments
 from tests.helpers import observations, random_video, save, tube
@@ -75,14 +75,6 @@ def test_broken_files(name, message, tmp_path):
         (tmp_path / name).write_text('{"cut": ')
     with pytest.raises(InputError, match=message):
         read_segments(tmp_path / name)
-
-
-def test_a_failed_write_keeps_the_old_file(tmp_path):
-    path = save(tmp_path / "a.json", 1)
-    with pytest.raises(KeyboardInterrupt), writing(path) as file:
-        file.write(b"2")
-        raise KeyboardInterrupt
-    assert list(tmp_path.iterdir()) == [path] and read_json(path) == 1
 
 
 def test_coco_boxes_include_their_ends_both_ways(tmp_path):

@@ -174,6 +174,20 @@ def test_named_classes_survive_tracking(cli, tmp_path):
     assert read_mot(tmp_path / "out.txt", ["person", "horse", "dog", "cat"]).detections[0].labels == ("horse", "dog")
 
 
+def test_a_quoted_cell_may_hold_line_breaks(tmp_path):
+    rows = (
+        'frame,x,y,w,h,label,"my\nnote"\r\n1,10,20,40,80,"traffic\nlight","seen\n\n2,1,1,5,5"\r\n2,11,20,40,80,car,\r\n'
+    )
+    (tmp_path / "det.csv").write_bytes(rows.encode())
+    assert [frame.labels for frame in read_mot(tmp_path / "det.csv").detections.values()] == [
+        ("traffic light",),
+        ("car",),
+    ]
+    (tmp_path / "det.csv").write_bytes(f'{rows}3,12,20,40,80,"car\n4,13,20,40,80,car\n'.encode())
+    with pytest.raises(InputError, match=r"line 8: .*quotes"):
+        read_mot(tmp_path / "det.csv")
+
+
 def test_a_class_may_come_first_and_hold_another_delimiter(tmp_path):
     (tmp_path / "det.csv").write_text("sep=,\nlabel,frame,x,y,w,h\nnut; bolt,1,10,20,40,80\n")
     assert read_mot(tmp_path / "det.csv").detections[0].labels == ("nut; bolt",)

@@ -162,3 +162,6 @@ class Detections:
             [0.9, 0.7]
         """
         return self.take(suppress(self.boxes, self.scores, threshold, Labeller().number(self.labels)))
+
+
+NO_DETECTIONS = Detections([], [])

@@ -14,7 +14,7 @@ from jaxvrd.core.errors import require
 
 @lru_cache(maxsize=65536)
 def label_key(name: str) -> str:
-    """What two spellings of a label share: `Traffic_Light` matches `traffic light`."""
+    """A label in normal form, so that `Traffic_Light` matches `traffic light`."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
