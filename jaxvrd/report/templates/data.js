@@ -8,7 +8,7 @@ const plain = (text) => text.normalize("NFKC").toLowerCase().replace(/[_\s]+/g, 
 for (const entry of [...classes, ...predicates]) entry.words = new Set(entry.words);
 
 const classOf = (file, row) => file.objects[row][0];
-const appeal = (relation) => relation[SCORE] * predicates[relation[PREDICATE]].telling;
+const priority = (relation) => relation[SCORE] * predicates[relation[PREDICATE]].telling;
 
 // For each entry, whether a name stands for it. A name that none has may be half typed.
 function matching(entries, name) {
@@ -28,14 +28,14 @@ function readings(text) {
   for (const words of [all, all.filter((word) => !FILLERS.has(word))]) {
     for (let first = 0; first <= words.length && words.length; first++) {
       for (let second = first; second <= words.length; second++) {
-        const names = [words.slice(0, first), words.slice(first, second), words.slice(second)].map((own) => own.join(" "));
+        const names = [words.slice(0, first), words.slice(first, second), words.slice(second)].map((part) => part.join(" "));
         const whole = names.every((name, role) => !name || (role === 1 ? predicates : classes).some((entry) => entry.words.has(name)));
         found.push({ whole, parts: pattern(names) });
       }
     }
   }
-  const usable = found.filter((own) => own.parts);
-  return usable.filter((own) => own.whole || !usable.some((other) => other.whole)).map((own) => own.parts);
+  const usable = found.filter((reading) => reading.parts);
+  return usable.filter((reading) => reading.whole || !usable.some((other) => other.whole)).map((reading) => reading.parts);
 }
 
 // The files with their matching relations, most telling first. With no question, every file, in order of name.
@@ -48,11 +48,11 @@ function findHits({ words, subject, predicate, object, least }) {
   for (const file of filter ? files : []) {
     const fits = (relation, [subjects, verbs, objects]) =>
       verbs[relation[PREDICATE]] && subjects[classOf(file, relation[SUBJECT])] && objects[classOf(file, relation[OBJECT])];
-    const filtered = file.relations.filter((own) => fits(own, filter));
-    const worded = words ? filtered.filter((own) => texts.some((parts) => fits(own, parts))) : filtered;
+    const filtered = file.relations.filter((relation) => fits(relation, filter));
+    const worded = words ? filtered.filter((relation) => texts.some((parts) => fits(relation, parts))) : filtered;
     const byName = !words || (!worded.length && plain(file.name).includes(words));
     const named = byName ? filtered : worded;
-    const relations = named.filter((own) => own[SCORE] >= least).sort((a, b) => appeal(b) - appeal(a));
+    const relations = named.filter((relation) => relation[SCORE] >= least).sort((a, b) => priority(b) - priority(a));
     weaker += named.length - relations.length;
     if (relations.length || (byName && !(subject || predicate || object))) hits.push({ file, relations });
   }

@@ -30,10 +30,10 @@ function openViewer(hits, position) {
 
   function select(relation, play = true) {
     selected = relation;
-    rows.forEach((row, own) => row.classList.toggle("selected", own === selected));
+    rows.forEach((row, other) => row.classList.toggle("selected", other === selected));
     // One edge for each pair, from the most telling.
-    const pairs = new Map([...rows.keys()].reverse().map((own) => [`${own[SUBJECT]} ${own[OBJECT]}`, own]));
-    const shown = [...pairs.values()].sort((a, b) => appeal(b) - appeal(a)).slice(0, EDGES_IN_GRAPH);
+    const pairs = new Map([...rows.keys()].reverse().map((relation) => [`${relation[SUBJECT]} ${relation[OBJECT]}`, relation]));
+    const shown = [...pairs.values()].sort((a, b) => priority(b) - priority(a)).slice(0, EDGES_IN_GRAPH);
     drawGraph(byId("graph"), file, !selected || shown.includes(selected) ? shown : [...shown, selected], selected, select);
     if (video && selected) {
       media.currentTime = selected[BEGIN] + 0.001;
@@ -55,7 +55,7 @@ function openViewer(hits, position) {
   }
 
   function list() {
-    const relations = byId("everything").checked || !matches.length ? [...file.relations].sort((a, b) => appeal(b) - appeal(a)) : matches;
+    const relations = byId("everything").checked || !matches.length ? [...file.relations].sort((a, b) => priority(b) - priority(a)) : matches;
     rows = new Map(relations.map((relation) => [relation, makeRow(relation)]));
     const rowsOrNote = rows.size ? rows.values() : ["No relations: fewer than two objects were found together."];
     byId("relations").replaceChildren(...rowsOrNote);
