@@ -2,7 +2,7 @@
 
     python train.py --data export.json --workdir runs/mine
 
-It takes under a minute on a CPU, and needs no pictures. See docs/retraining.md.
+It takes under a minute on a CPU, and needs no pictures. See docs/training.md.
 """
 
 from jaxvrd import ImageConfig

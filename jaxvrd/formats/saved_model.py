@@ -38,7 +38,7 @@ class Metadata:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedModel(Generic[ConfigT]):
-    """All that prediction needs. It never changes, so threads can share it."""
+    """All that prediction needs, as `load_model` returns it. It never changes, so threads can share it."""
 
     config: ConfigT
     metadata: Metadata
@@ -109,7 +109,7 @@ class RunRecord(NamedTuple):
                 same = key.startswith(by_task[self.task].FOR_PREDICTION) or not changed_keys(settings, {key: name})
                 require(same, f"it was trained with {key}={stored}, not {name}.")
                 settings[key] = given[key]
-            elif key == "model.name" and self.format_version == 1 and _is_code(given.get(key, "")):
+            elif key == "model.name" and self.format_version == 1 and is_code(given.get(key, "")):
                 settings[key] = given[key]  # version 1 named a module that the user had put into the package
         return override(by_task[self.task](), settings, strict=self.format_version > 1)
 
@@ -150,9 +150,10 @@ def read_model(path: PathLike, kinds: Iterable[type[ConfigT]], settings: Mapping
         vocabulary = Vocabulary(**{kind: tuple(names) for kind, names in content["vocabulary"].items()})
         content["scopes"] = [Scope(*scope) for scope in content.get("scopes", ())]
         metadata = Metadata(**content | {"vocabulary": vocabulary, "ontology": Ontology(**content["ontology"])})
-    others = {key: value for key, value in settings.items() if key != "model.name" or not _is_code(value)}
+    others = {key: value for key, value in settings.items() if key != "model.name" or not is_code(value)}
     return TrainedModel(config, metadata, read_weights(folder / WEIGHTS_FILE), record.data).for_prediction(others)
 
 
-def _is_code(name: Any) -> bool:
+def is_code(name: Any) -> bool:
+    """Whether a setting's value is the user's own class or object, or the import path of one."""
     return is_import_path(name) or not isinstance(name, str)

@@ -24,4 +24,4 @@ class KnowledgeConfig(Settings):
     by_frequency: bool = setting(True, "Draw edges by how often they are annotated.")
     steps: int = setting(1000, "Steps of the TransE stage.", 1)
     batch_size: int = setting(512, "Edges in a step.", 1)
-    learning_rate: float = setting(0.01, "Of the TransE stage.", 0)
+    learning_rate: float = setting(0.01, "The learning rate of the TransE stage.", 0)

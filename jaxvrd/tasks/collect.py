@@ -9,10 +9,11 @@ from typing import Any
 
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
+from jaxvrd.core.plugins import is_import_path
 from jaxvrd.core.settings import flatten
 from jaxvrd.datasets.splits import HOLDOUT
 from jaxvrd.formats.files import PathLike, digest
-from jaxvrd.formats.saved_model import folder_of
+from jaxvrd.formats.saved_model import folder_of, is_code, read_record
 from jaxvrd.inference.config import split_settings
 from jaxvrd.inference.models import READY_MODELS, load_model
 from jaxvrd.tasks.evaluate import evaluate
@@ -39,7 +40,7 @@ def evaluate_all(
         dataset: its layout, for predictions files; by default the first run's.
         split: by default the public test split, or the runs' holdout.
         detections: a detector's boxes or tracks, for the runs to predict on.
-        settings: for the runs' prediction, as for `evaluate`.
+        settings: for the runs' prediction, as for `evaluate`. Your own `model.name` goes to the runs that need it.
 
     Example:
         >>> [len(seeds) for seeds in evaluate_all([image_workdir]).values()]
@@ -48,8 +49,9 @@ def evaluate_all(
     given = list({folder_of(path): str(path) for path in paths}.values())
     for path in given:
         require(path in READY_MODELS or folder_of(path).exists(), f"{path}: no such workdir or file. Check the path.")
-    of_model = split_settings(settings or {})[0]
-    models = {path: load_model(path, of_model) for path in given if path in READY_MODELS or folder_of(path).is_dir()}
+    workdirs = [path for path in given if path in READY_MODELS or folder_of(path).is_dir()]
+    settings_of = {path: _settings_for(path, settings or {}) for path in workdirs}
+    models = {path: load_model(path, split_settings(settings_of[path])[0]) for path in workdirs}
     first = next(iter(models.values()), None)
     require(first or dataset, f"Predictions files need --dataset: one of {', '.join(PUBLISHED_DATASETS)}.")
     require(first or not (detections or settings), "--detections and --set are for workdirs. A file stands as it is.")
@@ -70,13 +72,20 @@ def evaluate_all(
     def scored(path: str) -> Evaluation:
         log.info(f"Scoring {path}")
         if path in models:
-            return evaluate(models[path], data, split=split, detections=detections, settings=settings)
+            return evaluate(models[path], data, split=split, detections=detections, settings=settings_of[path])
         if first is None:
             return evaluate_predictions(path, str(dataset), data, split)
         return evaluate_predictions(path, dataset or first.config.dataset, data or first.data, split or held_out)
 
     names = _names(list(methods.values()))
     return {name: [scored(path) for path in seeds] for name, seeds in zip(names, methods.values(), strict=True)}
+
+
+def _settings_for(workdir: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's own model or encoder is left out for a run that was trained with a shipped one."""
+    stored = read_record(READY_MODELS.get(workdir, workdir)).settings
+    shipped = [key for key in ("model.name", "appearance") if not is_import_path(stored.get(key))]
+    return {key: value for key, value in settings.items() if not (key in shipped and is_code(value))}
 
 
 def _names(methods: Sequence[Sequence[str]]) -> list[str]:

@@ -162,7 +162,11 @@ class ImageTask(ImageDataTask[ImageConfig]):
             labels = detector.predictor.classes.in_terms_of(labels, dataset.vocabulary.objects)
             protocol |= counts | check_labels(options.detections, labels, dataset.vocabulary)
 
-        benchmark = ImageBenchmark(detector, dataset, bool(options.detections or options.detector), options.diagnose)
+        # A retrained model also knows predicates that this dataset never judged, which would crowd out the dataset's.
+        annotated_only = bool(self.config.init) and options.preset == "benchmark"
+        protocol |= {"predicates": "the dataset's"} if annotated_only else {}
+        detected = bool(options.detections or options.detector)
+        benchmark = ImageBenchmark(detector, dataset, detected, options.diagnose, annotated_only)
 
         def score(share: Sequence[Example]) -> list[ImageResult]:
             return list(tracked(benchmark.results(share), "evaluating", len(share)))

@@ -9,10 +9,11 @@ import numpy as np
 
 from jaxvrd.core.arrays import batched
 from jaxvrd.core.geometry import iou
-from jaxvrd.core.records import Detections, ImageAnnotation, ImageRelations, Labeller, Vocabulary
+from jaxvrd.core.records import Detections, ImageAnnotation, ImageRelations, Labeller, Vocabulary, label_key
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.inference.relation_detector import RelationDetector
+from jaxvrd.knowledge.spellings import predicate_forms
 from jaxvrd.metrics.causes import Errors
 from jaxvrd.metrics.images import CUTS, image_errors, image_ranks
 from jaxvrd.metrics.matching import LEAST_OVERLAP
@@ -39,6 +40,7 @@ class ImageBenchmark:
     dataset: ImageDataset
     detected: bool = False
     diagnose: bool = False
+    annotated_only: bool = False  # leave out the predicates that the dataset lacks, and spell the rest as it does
 
     @property
     def names_objects(self) -> bool:
@@ -73,7 +75,7 @@ class ImageBenchmark:
         return scored
 
     def _result(self, image: ImageAnnotation, scored: dict[str, PairScores]) -> ImageResult:
-        tasks = {task: replace(own, vocabulary=self._in_truths_terms(own.vocabulary)) for task, own in scored.items()}
+        tasks = {task: self._comparable(own) for task, own in scored.items()}
         known, every = tasks["predicate"], tasks["predcls"]
         classes = Labeller(known.vocabulary.objects).number(known.objects.labels)
         named = (known.classes == classes[known.pairs]).ravel()
@@ -89,6 +91,20 @@ class ImageBenchmark:
         relations = main.best(1, max(CUTS)) if usual else self.detector.rank(main)
         errors = image_errors(truth, main.best(1, 0)) if self.diagnose else None
         return ImageResult(_ranks(truth, tasks), _ranks(truth, baseline), relations, named, errors)
+
+    def _comparable(self, scores: PairScores) -> PairScores:
+        """The scores under the dataset's names."""
+        vocabulary = self._in_truths_terms(scores.vocabulary)
+        if not (self.annotated_only and self._columns):
+            return replace(scores, vocabulary=vocabulary)
+        predicates = scores.predicates[:, list(self._columns.values())]
+        return replace(scores, vocabulary=replace(vocabulary, predicates=tuple(self._columns)), predicates=predicates)
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        """Where the model reports each predicate of the dataset."""
+        forms = predicate_forms(self.detector.predictor.predicates)
+        return {name: forms[label_key(name)] for name in self.dataset.vocabulary.predicates if label_key(name) in forms}
 
     @cached_property
     def _baseline(self) -> FrequencyBaseline | None:

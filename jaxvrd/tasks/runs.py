@@ -37,7 +37,7 @@ _FOR_LOGGING = ("log_every", "eval_every", "checkpoint_every")
 
 @dataclass(frozen=True)
 class Run:
-    """What `train` leaves."""
+    """The result of `train`: the model, its scores, and the folder that holds them."""
 
     workdir: str
     model: TrainedModel[Config]
@@ -45,6 +45,7 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, float]:
+        """The evaluation's metrics, in percent; empty if there is no evaluation."""
         return self.evaluation.metrics if self.evaluation else {}
 
 

@@ -117,6 +117,18 @@ def test_starting_from_a_workdir(image_run, tmp_path):
     assert run.model.config.model.width == 32 and run.metrics["predicate/k=1/R@50"] == pytest.approx(start, abs=4)
 
 
+def test_a_retrained_model_is_scored_on_its_datasets_predicates_as_they_are_spelled(tmp_path):
+    content = load(coco(tmp_path / "train.json", [({"file_name": "a.png"}, 2)], ("person", "horse")))
+    for number, record in enumerate(content["annotations"]):
+        record["id"] = number
+    content["relations"] = [{"subject_id": 0, "predicate": "feeding", "object_id": 1}]
+    for split in ("train", "test"):
+        save(tmp_path / f"{split}.json", content)
+    run = jaxvrd.train(jaxvrd.load_config("retrain", {"dataset": "coco", "steps": 1}), tmp_path, tmp_path / "run")
+    assert run.metrics["predicate/k=1/R@50"] == 100
+    assert jaxvrd.evaluate(run.model, preset="detect").metrics["predicate/k=1/R@50"] == 0  # it answers `ride`
+
+
 def test_coco_boxes_with_relations(tmp_path):
     content = load(coco(tmp_path / "train.json", [({"file_name": "a.png"}, 2), ({"file_name": "b.png"}, 1)]))
     for number, record in enumerate(content["annotations"]):

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
-from jaxvrd import load_detector
+from jaxvrd import evaluate_all, load_detector
+from jaxvrd.core.settings import assignments
 from jaxvrd.datasets.images import open_images
 from jaxvrd.formats import images
 from jaxvrd.formats.coco import write_detections
@@ -91,6 +92,15 @@ def test_evaluate_refuses_a_setting_of_training(cli, image_run):
     assert (
         "seed cannot change after training" in cli("evaluate", "--workdir", image_run, "--set", "seed=1", status=2).err
     )
+
+
+def test_ones_own_model_can_be_compared_with_a_shipped_one(cli, image_run, tmp_path):
+    own = "model.name=tests.outside.image_model:LayoutOnly"
+    options = [option for option in TINY if not option.startswith("model.")]
+    cli("train", *options, own, "knowledge.graph=none", "steps=2", "--workdir", tmp_path)
+    found = evaluate_all([image_run, tmp_path], settings=assignments([own]))
+    wanted = [load(workdir / "metrics.json")["metrics"] for workdir in (image_run, tmp_path)]
+    assert [evaluation.metrics for (evaluation,) in found.values()] == wanted
 
 
 def test_every_shipped_config_loads():

@@ -16,13 +16,13 @@ class MappingConfig(Settings):
 
     margin: float = setting(0.2, "The margin of the two-way triplet loss.", 0)
     steps: int = setting(500, "Steps of the mapping stage, when a head follows it.", 1)
-    batch_size: int = setting(128, "Pairs in a step, likewise.", 1)
-    learning_rate: float = setting(0.003, "Of the mapping stage, likewise.", 0)
+    batch_size: int = setting(128, "Pairs in each of those steps.", 1)
+    learning_rate: float = setting(0.003, "The learning rate of those steps.", 0)
 
 
 @dataclass(frozen=True)
 class ImageConfig(RelationConfig):
-    """Trains an image model. `list_settings` describes the fields.
+    """Trains an image model.
 
     Example:
         >>> ImageConfig(model="vtranse", knowledge=KnowledgeConfig(graph="none")).model.width

@@ -16,7 +16,7 @@ from jaxvrd.relations.video.models import MODELS
 
 @dataclass(frozen=True)
 class VideoConfig(RelationConfig):
-    """Trains a segment predictor, and says how its predictions are joined. `list_settings` describes the fields.
+    """Trains a segment predictor, and says how its predictions are joined.
 
     Example:
         >>> VideoConfig(model="linear", association=AssociationConfig("greedy")).association.associator
