@@ -44,12 +44,11 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    outputs = [options.save, options.save_segments, options.json]
-    if options.diagnose:
-        require(not Path(options.diagnose).is_file(), f"{options.diagnose} is a file. Give --diagnose a folder.")
-        outputs += [f"{options.diagnose}/{name}" for name in FILES]
+    require(not Path(options.diagnose or "").is_file(), f"{options.diagnose} is a file. Give --diagnose a folder.")
+    diagnosis = [f"{options.diagnose}/{name}" for name in FILES] if options.diagnose else []
+    outputs = [options.save, options.save_segments, options.json, *diagnosis]
     require_distinct([options.predictions, options.detections], outputs)
-    with guarding_inputs(outputs):
+    with guarding_inputs(diagnosis):  # `main` guards the files that options name
         evaluation = _evaluation(options)
     if not hosts.is_leader():
         return

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from jaxvrd.core.cache import cache_folder, cache_lock
+from jaxvrd.core.cache import cache_folder
 from jaxvrd.core.records import ImageAnnotation, Vocabulary
-from jaxvrd.formats.seals import clear_unless_whole, seal
+from jaxvrd.formats.seals import build_once
 from jaxvrd.formats.vrd import write_dataset
 
 SIDE = 128
@@ -52,22 +52,20 @@ VOCABULARY = Vocabulary(tuple(_KINDS), ("ride", "stand on", "on", "under", "abov
 
 def generate_scenes(count: int, stripes: bool, drawn: bool) -> Path:
     """A folder in the cache with `count` training scenes and a quarter as many for testing."""
-    folder = cache_folder(f"generated/scenes{_GENERATOR_VERSION}-{count}-{'looks' if stripes else 'layout'}")
-    done = folder / ("drawn" if drawn else "annotated")
-    with cache_lock(folder):
-        if not (clear_unless_whole(folder) and done.exists()):
-            folder.mkdir(parents=True, exist_ok=True)
-            splits: dict[str, list[ImageAnnotation]] = {"train": [], "test": []}
-            for number in range(count + max(count // 4, 1)):
-                rng = np.random.default_rng(number)
-                scene, striped = _scene(rng, f"{number:06}.png", stripes)
-                splits["train" if number < count else "test"].append(scene)
-                if drawn:
-                    _draw(rng, scene, striped).save(folder / scene.name, compress_level=1)
-            write_dataset(folder, VOCABULARY, splits)
-            done.touch()
-            seal(folder)
-    return folder
+    kind = ("looks" if stripes else "layout") + ("-drawn" if drawn else "")
+    folder = cache_folder(f"generated/scenes{_GENERATOR_VERSION}-{count}-{kind}")
+
+    def write() -> None:
+        splits: dict[str, list[ImageAnnotation]] = {"train": [], "test": []}
+        for number in range(count + max(count // 4, 1)):
+            rng = np.random.default_rng(number)
+            scene, striped = _scene(rng, f"{number:06}.png", stripes)
+            splits["train" if number < count else "test"].append(scene)
+            if drawn:
+                _draw(rng, scene, striped).save(folder / scene.name, compress_level=1)
+        write_dataset(folder, VOCABULARY, splits)
+
+    return build_once(folder, write)
 
 
 def _scene(rng: np.random.Generator, name: str, stripes: bool) -> tuple[ImageAnnotation, list[bool]]:

@@ -60,9 +60,7 @@ class ImageDataset:
         images = [
             ("train" if split == HOLDOUT else split, image.name) for split in splits for image in self.split(split)
         ]
-        if self.generate:
-            self.generate(True)
-        paths = find_images(self.folder, images, advice)
+        paths = find_images(self.generate(True) if self.generate else self.folder, images, advice)
         for path in paths:
             require_not_output(path)
         faults = hosts.map_shares(lambda own: unreadable(tracked(own, "checking images", len(own))), paths)

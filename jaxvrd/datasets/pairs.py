@@ -10,31 +10,17 @@ from jaxvrd.core.errors import require
 from jaxvrd.core.geometry import centre, enclosing, size
 from jaxvrd.core.records import ImageAnnotation, Scope
 from jaxvrd.datasets.images import ImageDataset
+from jaxvrd.relations.image.crops import union_boxes
 from jaxvrd.relations.image.inputs import Pairs
 
 _LAYOUTS = 1024
 
 
-def union_boxes(image: ImageAnnotation) -> np.ndarray:
-    """[n, 4]: the box around each distinct annotated pair, by subject and then by object."""
-    return enclosing(*image.boxes[np.unique(image.pairs, axis=0).T])
-
-
 class PairTable:
-    """A split's objects and rows, each in one array.
+    """A split's objects and rows, each in one array. `features` [N, D] describe its `regions`, image after image."""
 
-    `features` [objects, D] describe them, image after image. With `of_unions` they describe the `union_boxes`.
-    """
-
-    def __init__(
-        self,
-        images: Sequence[ImageAnnotation],
-        predicates: int,
-        features: np.ndarray | None = None,
-        of_unions: bool = False,
-    ) -> None:
-        self._features = None if of_unions else features
-        self._unions = features if of_unions else None
+    def __init__(self, images: Sequence[ImageAnnotation], predicates: int, features: np.ndarray | None = None) -> None:
+        self._features = features
         self._counts = np.array([len(image.boxes) for image in images])
         self._firsts = np.cumsum(self._counts) - self._counts
         self.boxes = np.concatenate([image.boxes for image in images]).astype(np.float32)
@@ -46,6 +32,11 @@ class PairTable:
         self._unrelated = predicates  # the outcome after the last predicate
         self._annotated = np.unique(self._codes(self.rows[:, 0], self.rows[:, 2]))
         self._pairs_before = np.cumsum(self._counts**2)
+
+    @staticmethod
+    def regions(image: ImageAnnotation) -> np.ndarray:
+        """The boxes [n, 4] of an image that have features."""
+        return image.boxes
 
     def sample(self, rng: np.random.Generator, count: int, negatives: float = 0, pasted: float = 0) -> np.ndarray:
         """Rows [count, 3], with about `negatives` unannotated pairs to each annotated one.
@@ -64,8 +55,7 @@ class PairTable:
         """The pairs of some rows, and their predicates."""
         ends = rows[:, ::2]
         features = None if self._features is None else self._features[ends]
-        unions = None if self._unions is None else self._unions[np.searchsorted(self._annotated, self._codes(*ends.T))]
-        return Pairs(self.classes[ends], self.boxes[ends], features, unions), rows[:, 1].astype(np.int32)
+        return Pairs(self.classes[ends], self.boxes[ends], features), rows[:, 1].astype(np.int32)
 
     def layouts(self) -> tuple[list[Any], list[Any]]:
         """Typical related pairs: their boxes [n][2][4], each pair scaled to 1,000 pixels, and their classes [n][2]."""
@@ -92,6 +82,21 @@ class PairTable:
 
     def _codes(self, subjects: np.ndarray, objects: np.ndarray) -> np.ndarray:
         return subjects.astype(np.int64) * len(self.boxes) + objects
+
+
+class UnionTable(PairTable):
+    """For a model that `SEES_UNION`: the features describe the box around each annotated pair."""
+
+    @staticmethod
+    def regions(image: ImageAnnotation) -> np.ndarray:
+        """One for each distinct pair, by subject and then by object."""
+        return union_boxes(image.boxes[np.unique(image.pairs, axis=0)])
+
+    def load(self, rows: np.ndarray) -> tuple[Pairs, np.ndarray]:
+        assert self._features is not None
+        ends = rows[:, ::2]
+        unions = self._features[np.searchsorted(self._annotated, self._codes(*ends.T))]
+        return Pairs(self.classes[ends], self.boxes[ends], None, unions), rows[:, 1].astype(np.int32)
 
 
 class MultiLabelTable(PairTable):

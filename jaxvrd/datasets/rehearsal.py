@@ -1,23 +1,15 @@
 """The examples of retraining: the user's pairs, and made-up ones on which the model must stay as it was."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from jaxvrd.core.arrays import NONE
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.datasets.pairs import MultiLabelTable
 from jaxvrd.formats.saved_model import Metadata
-from jaxvrd.relations.image.inputs import Pairs
+from jaxvrd.relations.image.loss import RetrainingBatch
 
 _REHEARSED = 0.6  # of a batch
 _SWAPPED = 0.3  # how often a rehearsed object takes any class, and a rehearsed pair another's layout
-
-
-class RetrainingBatch(NamedTuple):
-    pairs: Pairs
-    labels: np.ndarray  # [B, P]: 1, 0, or NONE where the model that it started from has the say
-    rehearsed: np.ndarray  # [B]
 
 
 class RehearsalTable:

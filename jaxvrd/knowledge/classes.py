@@ -17,10 +17,8 @@ import numpy as np
 from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.records import Ontology
 
-_TEXT_SHARPNESS, _TEXT_SHARE = (
-    12,
-    0.7,
-)  # chosen by how well a class's relatives predict its rows in VRD's training split
+# Chosen by how well a class's relatives predict its rows in VRD's training split.
+_TEXT_SHARPNESS, _TEXT_SHARE = 12, 0.7
 _TEXT_LENGTH = 4  # of a name's vector. A long one is learned faster than the class's own, and so comes to carry more.
 
 

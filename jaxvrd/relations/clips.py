@@ -25,9 +25,8 @@ class Clip(NamedTuple):
     def pairs(self, segment: int) -> np.ndarray:
         """[n, 2]: the ordered pairs of a segment's tracklets that share a frame."""
         begins, ends = self.tracklets.spans[segment].T
-        paired = (np.minimum(ends[:, None], ends) > np.maximum(begins[:, None], begins)) & ~np.eye(
-            len(ends), dtype=bool
-        )
+        paired = np.minimum(ends[:, None], ends) > np.maximum(begins[:, None], begins)
+        np.fill_diagonal(paired, False)
         if 0 < self.neighbours < len(ends) - 1:
             boxes = self.tracklets.boxes[segment].mean(1)
             distances = (np.abs(centre(boxes)[:, None] - centre(boxes)) / (size(boxes)[:, None] + size(boxes))).max(-1)

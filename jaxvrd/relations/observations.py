@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxvrd.core.records import Segment
 from jaxvrd.relations.clips import Clip
+from jaxvrd.relations.image.ranking import best_entries
 
 PER_PAIR, PER_SEGMENT = 20, 200  # the observations that the published pipelines keep
 
@@ -26,12 +27,10 @@ def best_observations(clip: Clip, segment: int, scores: SegmentScores, per_pair:
     subjects, objects = confidences[pairs[:, 0]], confidences[pairs[:, 1]]
     products = subjects[:, :, None, None] * scores.predicates[:, None, :, None] * objects[:, None, None, :]
     flat = products.reshape(len(pairs), -1)
-    best = np.argsort(-flat, axis=1, kind="stable")[:, : per_pair or None]
-    kept = np.take_along_axis(flat, best, 1).ravel()
-    order = np.argsort(-kept, kind="stable")[:per_segment]
-    order = order[kept[order] > 0]
-    pair = order // best.shape[1]
-    subject, predicate, object_ = np.unravel_index(best.ravel()[order], products.shape[1:])
+    pair, best = best_entries(flat, per_pair, per_segment)
+    possible = flat[pair, best] > 0
+    pair, best = pair[possible], best[possible]
+    subject, predicate, object_ = np.unravel_index(best, products.shape[1:])
     triplets = [scores.classes[pairs[pair, 0], subject], predicate, scores.classes[pairs[pair, 1], object_]]
     chosen = [subjects[pair, subject], scores.predicates[pair, predicate], objects[pair, object_]]
     real = clip.tracklets.spans[segment, :, 1] > 0

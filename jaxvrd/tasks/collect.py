@@ -18,9 +18,10 @@ from jaxvrd.inference.config import split_settings
 from jaxvrd.inference.models import READY_MODELS, load_model
 from jaxvrd.tasks.evaluate import evaluate
 from jaxvrd.tasks.evaluation import Evaluation
+from jaxvrd.tasks.resume import FOR_LOGGING
 from jaxvrd.tasks.scoring import PUBLISHED_DATASETS, evaluate_predictions
 
-_SAME_METHOD = ("seed", "log_every", "eval_every", "checkpoint_every", "weights")  # runs may differ in these
+_SAME_METHOD = ("seed", "weights", *FOR_LOGGING)  # runs may differ in these
 
 
 def evaluate_all(

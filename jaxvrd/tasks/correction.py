@@ -105,27 +105,28 @@ def _labels(raw: PairScores, truth: ImageRelations) -> np.ndarray:
     objects = np.array(list(map(usual_class, raw.objects.labels)))[raw.pairs[:, 1]]
     for row, boxes, triplet in zip(truth, truth.boxes, truth.triplets, strict=True):
         overlaps = iou(raw.objects.boxes[raw.pairs], boxes).min(1) * (objects == usual_class(row.object))
-        labels[overlaps.argmax(), triplet[1]] = max(
-            labels[overlaps.argmax(), triplet[1]], overlaps.max() >= LEAST_OVERLAP
-        )
+        if overlaps.max() >= LEAST_OVERLAP:
+            labels[overlaps.argmax(), triplet[1]] = 1
     return labels
 
 
 def _with_pixels(
-    corrector: Corrector, classes: Classes, examples: Sequence[_Example], borrowed: Sequence[np.ndarray]
+    corrector: Corrector, classes: Classes, examples: Sequence[_Example], borrowed_scores: Sequence[np.ndarray]
 ) -> Correction:
     """Both kinds of predicate are fitted on the same crops: those that the trained ones choose."""
-    trained, lent = list[Any](), list[Any]()
-    for example, estimates in tracked(zip(examples, borrowed, strict=True), "reading photographs", len(examples)):
+    trained, borrowed = list[Any](), list[Any]()
+    for example, estimates in tracked(
+        zip(examples, borrowed_scores, strict=True), "reading photographs", len(examples)
+    ):
         estimate = corrector.estimate(example.raw, classes)
         crops = example.look(example.raw.objects, example.raw.pairs, estimate.promise)
         other = Estimate(replace(estimate.scores, predicates=estimates), *[np.ones_like(estimate.borrowed)] * 2)
-        for kind, own in ((trained, estimate), (lent, other)):
+        for kind, own in ((trained, estimate), (borrowed, other)):
             readings = corrector.read(own, lambda *_, crops=crops: crops)  # type: ignore[misc]
             known = example.labels[readings.rows, readings.columns], example.raw.ceilings[readings.rows]
             kind.append((*readings[1:], *known))
-    (columns, features, vectors, labels, ceilings), (_, lent_features, _, *lent_known) = (
-        map(np.concatenate, zip(*kind, strict=True)) for kind in (trained, lent)
+    (columns, features, vectors, labels, ceilings), (_, borrowed_features, _, *borrowed_known) = (
+        map(np.concatenate, zip(*kind, strict=True)) for kind in (trained, borrowed)
     )
     neutral, count, width = corrector.weights.pixels[0], len(corrector.predicates.names), vectors.shape[1]
     # The probes see what sets a crop apart from the others.
@@ -139,7 +140,7 @@ def _with_pixels(
     found = fit_logistic(sparse.hstack([features, probes], "csr"), labels, prior, spread, ceilings)
     probes = found[len(neutral) :].reshape(count, width)
     probes[:, -1] -= probes @ mean
-    pixels = np.stack([found[: len(neutral)], _fit(lent_features, lent_known[0], lent_known[1], neutral)])
+    pixels = np.stack([found[: len(neutral)], _fit(borrowed_features, borrowed_known[0], borrowed_known[1], neutral)])
     return corrector.weights._replace(pixels=pixels, probes=probes)
 
 

@@ -20,9 +20,9 @@ from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.metrics import detection_ap
 from jaxvrd.tasks.evaluation import Evaluation
-from jaxvrd.tasks.image import ImageDataTask
+from jaxvrd.tasks.image_data import ImageDataTask
 from jaxvrd.tasks.task import EvalOptions, Plan
-from jaxvrd.training.stage import Stage, last_optimizer
+from jaxvrd.training.stage import last_stage
 from jaxvrd.vision.faster_rcnn.config import DetectorConfig
 from jaxvrd.vision.faster_rcnn.model import FasterRcnn
 from jaxvrd.vision.faster_rcnn.weights import DETECTOR, trained_detector
@@ -50,11 +50,11 @@ class DetectorTask(ImageDataTask[DetectorConfig]):
             """Pretrained layers move a tenth as fast as fresh ones."""
             return updates | {name: jax.tree.map(lambda update: update / 10, updates[name]) for name in pretrained}
 
-        optimizer = optax.chain(optax.clip_by_global_norm(10), last_optimizer(config), optax.stateless(slow_backbone))
-        examples = config.steps, config.batch_size, canvases.sample, canvases.load
+        stage = last_stage(DETECTOR, config, canvases, init, loss)
+        optimizer = optax.chain(optax.clip_by_global_norm(10), stage.optimizer, optax.stateless(slow_backbone))
         metadata = Metadata(dataset.vocabulary, Ontology([True] * classes, [()] * classes, 1))
         fingerprints = {"annotations": dataset.fingerprint(), "pictures": digest([own.fingerprint for own in sources])}
-        return Plan([Stage(DETECTOR, *examples, init, loss, optimizer, config.averaging)], metadata, fingerprints)
+        return Plan([replace(stage, optimizer=optimizer)], metadata, fingerprints)
 
     def evaluate(self, model: TrainedModel[DetectorConfig], options: EvalOptions) -> Evaluation:
         unused = replace(options, split=None, save=None) != EvalOptions()

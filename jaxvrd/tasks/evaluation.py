@@ -12,7 +12,7 @@ from jaxvrd.core.records import Vocabulary
 from jaxvrd.core.records.vocabulary import predicates_of, triplet_codes
 from jaxvrd.formats.files import PathLike, write_json
 from jaxvrd.metrics import VideoMatch, recall_by_predicate
-from jaxvrd.metrics.causes import Diagnosis, diagnose
+from jaxvrd.metrics.causes import CUT, Diagnosis, diagnose
 from jaxvrd.metrics.samples import Sample, means
 from jaxvrd.metrics.videos import video_samples
 
@@ -84,5 +84,5 @@ def evaluate_matches(
 
 
 def by_predicate(ranks: np.ndarray, predicates: np.ndarray, names: Sequence[str]) -> dict[str, tuple[float, int]]:
-    recalls = recall_by_predicate(ranks < 50, predicates)
+    recalls = recall_by_predicate(ranks < CUT, predicates)
     return {names[index]: (recall, int((predicates == index).sum())) for index, recall in recalls.items()}

@@ -1,23 +1,21 @@
 """Trains and evaluates an image relation model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxvrd.core import hosts, limits
 from jaxvrd.core.arrays import batched
-from jaxvrd.core.config import Config
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import Detections, Vocabulary
-from jaxvrd.datasets.named import image_dataset
-from jaxvrd.datasets.pairs import MultiLabelTable, PairTable, union_boxes
-from jaxvrd.datasets.photographs import open_photographs, without_photographs
+from jaxvrd.core.records import Detections, ImageAnnotation, Vocabulary
+from jaxvrd.datasets.pairs import MultiLabelTable, PairTable, UnionTable
+from jaxvrd.datasets.photographs import open_photographs
 from jaxvrd.formats.coco import read_image_detections
 from jaxvrd.formats.files import digest, file_digest
 from jaxvrd.formats.images import ImageSource
@@ -25,52 +23,23 @@ from jaxvrd.formats.matching import check_ids, check_labels
 from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.inference.relation_detector import RelationDetector
-from jaxvrd.knowledge.classes import class_table
+from jaxvrd.knowledge.classes import ClassTable, class_table
 from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.relations.image.inputs import HEAD, MAPPING, WORDS
 from jaxvrd.relations.image.loss import HeadLoss, MappingLoss, MultiLabelLoss
 from jaxvrd.relations.layout import mirror_map
 from jaxvrd.tasks.correction import as_detected, with_correction
 from jaxvrd.tasks.evaluation import Evaluation
+from jaxvrd.tasks.image_data import ImageDataTask
 from jaxvrd.tasks.image_results import IMAGES_A_ROUND, Example, ImageBenchmark, ImageResult
 from jaxvrd.tasks.knowledge import build_knowledge, word_embedding
 from jaxvrd.tasks.retraining import plan_retraining
 from jaxvrd.tasks.scoring import score_images
-from jaxvrd.tasks.task import NO_PIXELS, EvalOptions, Plan, SplitAbsent, Task
-from jaxvrd.training.stage import Stage, adam, last_optimizer
+from jaxvrd.tasks.task import NO_PIXELS, EvalOptions, Plan
+from jaxvrd.training.stage import Stage, adam, last_stage
 from jaxvrd.vision.cache import cached, on_disk
 from jaxvrd.vision.load import as_encoder
 from jaxvrd.vision.protocols import RegionEncoder
-
-ConfigT = TypeVar("ConfigT", bound=Config)
-
-
-class ImageDataTask(Task[ConfigT]):
-    """What relation models and detectors on an image dataset share."""
-
-    def __init__(
-        self, config: ConfigT, data: str | None, left_out: Collection[str] = (), **vocabulary_sizes: int
-    ) -> None:
-        super().__init__(config, data)
-        dataset = image_dataset(config.dataset, data, config.generated, **vocabulary_sizes)
-        dataset = without_photographs(dataset, left_out)
-        self.dataset = dataset.with_holdout(config.fold) if config.holdout else dataset
-        self._sources: dict[str, list[ImageSource]] = {}
-
-    def reported_split(self, asked: str | None) -> str:
-        split = self.split_name(asked, "test")
-        if not any(len(image.rows) for image in self.dataset.splits.get(split, ())):
-            raise SplitAbsent(self.dataset.folder, split, self.dataset.splits)
-        return split
-
-    def sources(self, split: str, pixels: bool, advice: str = "Add or repair them.") -> list[ImageSource]:
-        """A split's images. Their files are looked for only if `pixels` are wanted, and before training all at once."""
-        if not pixels:
-            return [ImageSource(None, image.name) for image in self.dataset.split(split)]
-        if split not in self._sources:
-            reported = {self.split_name(None, "test")} & self.dataset.splits.keys() if split == "train" else set()
-            self._sources |= self.dataset.sources([split, *reported], advice)
-        return self._sources[split]
 
 
 class ImageTask(ImageDataTask[ImageConfig]):
@@ -91,37 +60,46 @@ class ImageTask(ImageDataTask[ImageConfig]):
     def plan(self) -> Plan:
         config, dataset = self.config, self.dataset
         encoder = as_encoder(config.appearance, config.weights)
-        features, fingerprints = self._training_features(encoder) if encoder else (None, {})
+        table_type = UnionTable if config.model.SEES_UNION else PairTable
+        features, fingerprints = self._training_features(encoder, table_type.regions) if encoder else (None, {})
         if config.init:
             plan = plan_retraining(config, dataset, features)
             return replace(plan, fingerprints=plan.fingerprints | fingerprints)
-        pairs = PairTable(dataset.split("train"), len(dataset.vocabulary.predicates), features, config.model.SEES_UNION)
+        pairs = table_type(dataset.split("train"), len(dataset.vocabulary.predicates), features)
         stages, ontology, graph = build_knowledge(
             config, dataset.vocabulary, dataset.training_triplets(), dataset.senses
         )
-        model, table = config.model.clone(vocabulary=dataset.vocabulary), class_table(ontology)
-
-        def stage(name: str, loss: MappingLoss | HeadLoss, pairs: PairTable, negatives: float) -> Stage:
-            own, sample = config.mapping, partial(pairs.sample, negatives=negatives, pasted=config.pasted)
-            init = partial(loss.init, batch=pairs.load(pairs.rows[:1]))
-            return Stage(name, own.steps, own.batch_size, sample, pairs.load, init, loss, adam(own.learning_rate))
-
-        if stages and not model.SEES_UNION:
-            stages.append(stage(MAPPING, MappingLoss(config, model, table), pairs, 0))
-        if model.HAS_HEAD:
-            mirrored = mirror_map(dataset.vocabulary.predicates, pairs.rows[:, 1], pairs.rightwards())
-            loss = (MultiLabelLoss if config.multi_label else HeadLoss)(config, model, table, mirrored)
-            examples = MultiLabelTable(dataset, features) if config.multi_label else pairs
-            stages.append(stage(HEAD, loss, examples, config.negatives))
-        last: dict[str, Any] = {name: getattr(config, name) for name in ("steps", "batch_size", "averaging")}
-        stages[-1] = replace(stages[-1], **last, optimizer=last_optimizer(config))
+        stages += self._stages(pairs, features, class_table(ontology))
         layouts, classes = pairs.layouts()
         metadata = Metadata(dataset.vocabulary, ontology, layouts, scopes=dataset.scopes, layout_classes=classes)
         if encoder and features is not None:
             metadata = replace(metadata, appearance_width=features.shape[1], encoder=encoder.fingerprint)
-        fixed = {WORDS: word_embedding(config, dataset.vocabulary)._asdict()} if model.NEEDS_WORDS else {}
+        fixed = {WORDS: word_embedding(config, dataset.vocabulary)._asdict()} if config.model.NEEDS_WORDS else {}
         fingerprints |= {"word vectors": digest(*fixed[WORDS].values())} if fixed else {}
         return Plan(stages, metadata, {"annotations": dataset.fingerprint(), "graph": graph, **fingerprints}, fixed)
+
+    def _stages(self, pairs: PairTable, features: np.ndarray | None, table: ClassTable) -> list[Stage]:
+        """Those after TransE: the mapping if there is a graph to map objects into, and the head if there is one."""
+        config, vocabulary = self.config, self.dataset.vocabulary
+        model, stages = config.model.clone(vocabulary=vocabulary), []
+
+        def stage(name: str, loss: MappingLoss | HeadLoss, examples: PairTable, negatives: float) -> Stage:
+            init = partial(loss.init, batch=examples.load(examples.rows[:1]))
+            sample = partial(examples.sample, negatives=negatives, pasted=config.pasted)
+            return replace(last_stage(name, config, examples, init, loss), sample=sample)
+
+        if config.knowledge.graph != "none" and not model.SEES_UNION:
+            mapping, own = stage(MAPPING, MappingLoss(config, model, table), pairs, 0), config.mapping
+            if model.HAS_HEAD:
+                optimizer = adam(own.learning_rate)
+                mapping = replace(mapping, steps=own.steps, batch_size=own.batch_size, optimizer=optimizer, averaging=0)
+            stages.append(mapping)
+        if model.HAS_HEAD:
+            mirrored = mirror_map(vocabulary.predicates, pairs.rows[:, 1], pairs.rightwards())
+            loss = (MultiLabelLoss if config.multi_label else HeadLoss)(config, model, table, mirrored)
+            examples = MultiLabelTable(self.dataset, features) if config.multi_label else pairs
+            stages.append(stage(HEAD, loss, examples, config.negatives))
+        return stages
 
     def finish(self, model: TrainedModel[ImageConfig]) -> TrainedModel[ImageConfig]:
         complete = [own for own in self.photographs if own.boxes]
@@ -131,11 +109,12 @@ class ImageTask(ImageDataTask[ImageConfig]):
         photographs += as_detected(photographs, RelationDetector(model))
         return with_correction(model, photographs, self.dataset.actions())
 
-    def _training_features(self, encoder: RegionEncoder) -> tuple[np.ndarray, dict[str, str]]:
+    def _training_features(
+        self, encoder: RegionEncoder, regions: Callable[[ImageAnnotation], np.ndarray]
+    ) -> tuple[np.ndarray, dict[str, str]]:
         """The features [regions, D] of the training split, and the fingerprint of what they came from."""
         sources, images = self.sources("train", bool(encoder.fingerprint), NO_PIXELS), self.dataset.split("train")
-        regions = map(union_boxes, images) if self.config.model.SEES_UNION else (image.boxes for image in images)
-        examples = [(source, boxes) for source, boxes in zip(sources, regions, strict=True) if len(boxes)]
+        examples = [(source, boxes) for source, boxes in zip(sources, map(regions, images), strict=True) if len(boxes)]
 
         def extract(share: Sequence[tuple[ImageSource, np.ndarray]]) -> list[np.ndarray]:
             return cached(encoder).regions([source for source, _ in share], [boxes for _, boxes in share])

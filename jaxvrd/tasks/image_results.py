@@ -17,7 +17,8 @@ from jaxvrd.knowledge.spellings import predicate_forms
 from jaxvrd.metrics.causes import Errors
 from jaxvrd.metrics.images import CUTS, image_errors, image_ranks
 from jaxvrd.metrics.matching import LEAST_OVERLAP
-from jaxvrd.relations.image.ranking import FrequencyBaseline, PairScores, all_pairs
+from jaxvrd.relations.image.baseline import FrequencyBaseline
+from jaxvrd.relations.image.ranking import PairScores, all_pairs
 from jaxvrd.tasks.scoring import Ranks
 
 IMAGES_A_ROUND = 64

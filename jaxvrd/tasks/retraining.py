@@ -1,33 +1,28 @@
 """Training that starts from a trained image model, and keeps what that model knows."""
 
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 
-from jaxvrd.core.arrays import NONE, Array, Params
+from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import ImageAnnotation, Labeller, Scope, Vocabulary, label_key
 from jaxvrd.core.settings import flatten
 from jaxvrd.datasets.images import ImageDataset
-from jaxvrd.datasets.rehearsal import RehearsalTable, RetrainingBatch
+from jaxvrd.datasets.rehearsal import RehearsalTable
 from jaxvrd.formats.files import digest
 from jaxvrd.formats.saved_model import TrainedModel, folder_of
 from jaxvrd.inference.models import READY_MODELS, load_model
-from jaxvrd.knowledge.classes import ClassTable
 from jaxvrd.knowledge.spellings import predicate_forms, usual_class
 from jaxvrd.relations.image.config import ImageConfig
-from jaxvrd.relations.image.growth import grown
-from jaxvrd.relations.image.inputs import HEAD, ImageModel, independent_logits, pair_inputs
+from jaxvrd.relations.image.growth import with_more_names
+from jaxvrd.relations.image.inputs import HEAD
+from jaxvrd.relations.image.loss import RetrainingLoss
 from jaxvrd.relations.image.predict import ImagePredictor
-from jaxvrd.relations.layout import jitter
 from jaxvrd.tasks.task import Plan
-from jaxvrd.training.stage import Stage, last_optimizer
-
-_NEW_ON_REHEARSED = 0.1  # the weight of "a new predicate is false" on a made-up pair, where it may well be true
+from jaxvrd.training.stage import last_stage
 
 
 def starting_model(config: ImageConfig) -> TrainedModel[ImageConfig]:
@@ -51,7 +46,7 @@ def plan_retraining(config: ImageConfig, dataset: ImageDataset, features: np.nda
     """Only the head is trained. The graph, the mapping and the correction stay as they are."""
     start = starting_model(config)
     dataset, added = _in_terms_of(dataset, start.metadata.vocabulary)
-    model = grown(start, added)
+    model = with_more_names(start, added)
     vocabulary, known = model.metadata.vocabulary, len(start.metadata.vocabulary.predicates)
     # Someone who corrects a picture adds what they brought, but need not list all that the model could have said.
     judged = dataset.scopes[0].predicates if dataset.exhaustive else range(known, len(vocabulary.predicates))
@@ -62,17 +57,7 @@ def plan_retraining(config: ImageConfig, dataset: ImageDataset, features: np.nda
     loss = RetrainingLoss(
         config, predictor.model, classes, model.params[HEAD], np.arange(len(vocabulary.predicates)) >= known
     )
-    stage = Stage(
-        HEAD,
-        config.steps,
-        config.batch_size,
-        table.sample,
-        table.load,
-        lambda *_: loss.start,
-        loss,
-        last_optimizer(config),
-        config.averaging,
-    )
+    stage = last_stage(HEAD, config, table, lambda *_: loss.start, loss)
     metadata = replace(
         model.metadata, scopes=[*start.metadata.scopes, *_scopes(dataset)] if start.metadata.scopes else ()
     )
@@ -108,30 +93,3 @@ def _scopes(dataset: ImageDataset) -> list[Scope]:
     triplets, classes = dataset.training_triplets(), dataset.scopes[0].classes
     subjects = np.unique(triplets[:, 0]).tolist()
     return [Scope(np.unique(triplets[triplets[:, 0] == own, 1]).tolist(), classes, own) for own in subjects]
-
-
-@dataclass(frozen=True, eq=False)
-class RetrainingLoss:
-    """Cross-entropy against the labels where there are any, and elsewhere against the starting model's own answers."""
-
-    config: ImageConfig
-    model: ImageModel
-    table: ClassTable
-    start: Params  # the head's
-    new: np.ndarray  # [P], the predicates that it started without
-
-    def __call__(self, params: Params, earlier: Params, batch: RetrainingBatch, key: jax.Array) -> dict[str, Array]:
-        pairs, labels, rehearsed = batch
-        boxes = jitter(pairs.boxes, self.config.jitter * jax.random.normal(key, pairs.boxes.shape))
-        inputs = pair_inputs(self.model, earlier, self.table, pairs._replace(boxes=boxes))
-        logits, before = (cast(Array, self.model.apply({"params": own}, inputs)) for own in (params, self.start))
-        if self.config.multi_label:
-            targets = jnp.where(labels == NONE, jax.nn.sigmoid(independent_logits(before)) * ~self.new, labels)
-            weights = jnp.where(rehearsed[:, None] & self.new, _NEW_ON_REHEARSED, 1)
-            losses = (weights * optax.sigmoid_binary_cross_entropy(independent_logits(logits), targets)).sum(1)
-        else:
-            outcomes = jnp.pad(labels, ((0, 0), (0, 1)), constant_values=NONE)  # "no relation" is never ruled out
-            allowed = jax.nn.softmax(before, where=(outcomes == NONE) & ~np.append(self.new, False))
-            true = (outcomes == 1) / jnp.maximum((outcomes == 1).sum(1, keepdims=True), 1)
-            losses = optax.softmax_cross_entropy(logits, jnp.where(true.any(1, keepdims=True), true, allowed))
-        return {"labelled": (losses * ~rehearsed).mean(), "rehearsed": (losses * rehearsed).mean()}

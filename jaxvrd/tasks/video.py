@@ -37,7 +37,7 @@ from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.knowledge import build_knowledge, file_vectors
 from jaxvrd.tasks.scoring import score_videos
 from jaxvrd.tasks.task import NO_PIXELS, EvalOptions, Plan, SplitAbsent, Task
-from jaxvrd.training.stage import Stage, last_optimizer
+from jaxvrd.training.stage import last_stage
 from jaxvrd.vision.cache import cached
 from jaxvrd.vision.load import as_encoder
 
@@ -121,8 +121,7 @@ class VideoTask(Task[VideoConfig]):
             mirror_map(vocabulary.predicates, windows.triplets[:, 1], *windows.signs.T),
         )
         init = partial(loss.init, batch=windows.load(windows.sample(np.random.default_rng(0), 1)))
-        examples = config.steps, config.batch_size, windows.sample, windows.load
-        stages.append(Stage(PREDICTOR, *examples, init, loss, last_optimizer(config), config.averaging))
+        stages.append(last_stage(PREDICTOR, config, windows, init, loss))
         learned = encoder.fingerprint if encoder else ""
         return Plan(stages, Metadata(vocabulary, ontology, [], windows.appearance_width, words, learned), fingerprints)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -12,6 +12,16 @@ from jaxvrd.core.arrays import Array, Params
 from jaxvrd.core.config import Config
 
 _WARMUP_STEPS = 100
+Init = Callable[[jax.Array, Params], Params]  # (key, earlier)
+Loss = Callable[[Params, Params, Any, jax.Array], dict[str, Array]]  # (params, earlier, batch, key) -> terms to add
+
+
+class Examples(Protocol):
+    """A training set. See `Stage` for its two methods."""
+
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray: ...
+
+    def load(self, rows: np.ndarray) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -23,8 +33,8 @@ class Stage:
     batch_size: int
     sample: Callable[[np.random.Generator, int], np.ndarray]  # (rng, batch size) -> which examples, a row each
     load: Callable[[np.ndarray], Any]  # some of those rows -> their arrays; a host loads only its share
-    init: Callable[[jax.Array, Params], Params]  # (key, earlier)
-    loss: Callable[[Params, Params, Any, jax.Array], dict[str, Array]]  # (params, earlier, batch, key) -> terms to add
+    init: Init
+    loss: Loss
     optimizer: optax.GradientTransformation
     averaging: float = 0  # the decay of the parameters' EMA, which is the stage's result
 
@@ -38,6 +48,21 @@ def adam(learning_rate: float, weight_decay: float = 0, decay_steps: int = 0) ->
     warmup = optax.linear_schedule(learning_rate / _WARMUP_STEPS, learning_rate, _WARMUP_STEPS)
     decay = optax.cosine_decay_schedule(1, decay_steps) if decay_steps else optax.constant_schedule(1)
     return optax.adamw(lambda step: warmup(step) * decay(step), weight_decay=weight_decay)
+
+
+def last_stage(name: str, config: Config, examples: Examples, init: Init, loss: Loss) -> Stage:
+    """The stage that takes a config's own steps, batch size, optimiser and averaging."""
+    return Stage(
+        name,
+        config.steps,
+        config.batch_size,
+        examples.sample,
+        examples.load,
+        init,
+        loss,
+        last_optimizer(config),
+        config.averaging,
+    )
 
 
 def last_optimizer(config: Config) -> optax.GradientTransformation:

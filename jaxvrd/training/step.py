@@ -47,7 +47,8 @@ def make_init(stage: Stage, mesh: Mesh) -> Any:
         params = stage.init(_keys(stage, seed)[0], earlier)
         return State(params, params if stage.averaging else None, stage.optimizer.init(params))
 
-    return jax.jit(init, out_shardings=copied_over(mesh))
+    # It runs once, so compiling is all its cost.
+    return jax.jit(init, out_shardings=copied_over(mesh), compiler_options={"xla_backend_optimization_level": 1})
 
 
 def make_step(stage: Stage, mesh: Mesh) -> Callable[..., tuple[State, dict[str, Array]]]:

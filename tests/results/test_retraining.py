@@ -10,7 +10,7 @@ from jaxvrd import Detections, InputError, RelationDetector
 from jaxvrd.core.records import Vocabulary
 from jaxvrd.datasets.named import image_dataset
 from jaxvrd.formats.label_studio import read_export
-from jaxvrd.relations.image.growth import grown
+from jaxvrd.relations.image.growth import with_more_names
 from tests.helpers import MOUNT, RIDER, blank, coco, load, own_scenes, save
 
 RIDING = Detections([RIDER, MOUNT], ["person", "horse"])
@@ -104,7 +104,7 @@ def test_the_loop(cli, tmp_path):
 
 def test_growing_changes_no_old_answer():
     ready = jaxvrd.load_model()
-    model = grown(ready, Vocabulary(("forklift", "worker"), ("steer", "tow")))
+    model = with_more_names(ready, Vocabulary(("forklift", "worker"), ("steer", "tow")))
     for labels in (["person", "horse"], ["worker", "forklift"], ["person", "camel"]):
         after, before = (scores(own, Detections([RIDER, MOUNT], labels)) for own in (model, ready))
         assert {key: after[key] for key in before} == pytest.approx(before, abs=2e-3)

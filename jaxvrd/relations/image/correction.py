@@ -78,6 +78,8 @@ class Corrector(NamedTuple):
 
     def __call__(self, raw: PairScores, classes: Classes, look: Look | None) -> PairScores:
         """The head's scores for one scene, corrected and for the reported predicates."""
+        if self.predicates.as_trained and not self.weights.actions.any():
+            return raw
         estimate = self.estimate(raw, classes)
         if look is not None and self.weights.actions.any():
             self._apply_pixels(estimate, look)

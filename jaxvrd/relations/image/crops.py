@@ -41,6 +41,11 @@ def describe_unions(encoder: RegionEncoder, image: ImageSource, boxes: np.ndarra
     return encoder.regions([image], [around])[0][places] if len(boxes) else np.zeros((0, 0), np.float32)
 
 
+def union_boxes(boxes: np.ndarray) -> np.ndarray:
+    """[n, 4]: the whole pixels around pairs of boxes [n, 2, 4]."""
+    return enclosing(boxes[:, 0], boxes[:, 1]).round() + 0.0  # no -0.0, whose bytes would differ in a cache's key
+
+
 def _distinct_unions(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    around, places = np.unique(enclosing(boxes[:, 0], boxes[:, 1]).round() + 0.0, axis=0, return_inverse=True)
+    around, places = np.unique(union_boxes(boxes), axis=0, return_inverse=True)
     return around, places.ravel()

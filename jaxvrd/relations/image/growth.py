@@ -17,7 +17,7 @@ from jaxvrd.relations.image.mapping import Mapping
 from jaxvrd.relations.image.predict import ImagePredictor
 
 
-def grown(model: TrainedModel[ImageConfig], added: Vocabulary) -> TrainedModel[ImageConfig]:
+def with_more_names(model: TrainedModel[ImageConfig], added: Vocabulary) -> TrainedModel[ImageConfig]:
     """The model with these names after its own. A new class is described as it was when the model did not have it."""
     predictor, before = ImagePredictor(model), model.metadata
     classes, ontology = predictor.classes.resolve(added.objects), before.ontology

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from jaxvrd.core.arrays import NONE, Array, Params
@@ -18,6 +19,7 @@ from jaxvrd.relations.image.mapping import Mapping, triplet_losses
 from jaxvrd.relations.layers import trainable
 from jaxvrd.relations.layout import jitter, mirror
 
+_NEW_ON_REHEARSED = 0.1  # the weight of "a new predicate is false" on a made-up pair, where it may well be true
 Batch = tuple[Pairs, Array]  # and each pair's predicate [B]
 
 
@@ -87,3 +89,36 @@ class MultiLabelLoss(HeadLoss):
     def _terms(self, apply: Callable[..., Any], predicates: Array) -> dict[str, Array]:
         losses = optax.sigmoid_binary_cross_entropy(independent_logits(apply(True)), predicates == 1)
         return {"predicate": jnp.where(predicates == NONE, 0, losses).sum(1).mean()}
+
+
+class RetrainingBatch(NamedTuple):
+    pairs: Pairs
+    labels: np.ndarray  # [B, P]: 1, 0, or NONE where the model that it started from has the say
+    rehearsed: np.ndarray  # [B]
+
+
+@dataclass(frozen=True, eq=False)
+class RetrainingLoss:
+    """Cross-entropy against the labels where there are any, and elsewhere against the starting model's own answers."""
+
+    config: ImageConfig
+    model: ImageModel
+    table: ClassTable
+    start: Params  # the head's
+    new: np.ndarray  # [P], the predicates that it started without
+
+    def __call__(self, params: Params, earlier: Params, batch: RetrainingBatch, key: jax.Array) -> dict[str, Array]:
+        pairs, labels, rehearsed = batch
+        boxes = jitter(pairs.boxes, self.config.jitter * jax.random.normal(key, pairs.boxes.shape))
+        inputs = pair_inputs(self.model, earlier, self.table, pairs._replace(boxes=boxes))
+        logits, before = (cast(Array, self.model.apply({"params": own}, inputs)) for own in (params, self.start))
+        if self.config.multi_label:
+            targets = jnp.where(labels == NONE, jax.nn.sigmoid(independent_logits(before)) * ~self.new, labels)
+            weights = jnp.where(rehearsed[:, None] & self.new, _NEW_ON_REHEARSED, 1)
+            losses = (weights * optax.sigmoid_binary_cross_entropy(independent_logits(logits), targets)).sum(1)
+        else:
+            outcomes = jnp.pad(labels, ((0, 0), (0, 1)), constant_values=NONE)  # "no relation" is never ruled out
+            allowed = jax.nn.softmax(before, where=(outcomes == NONE) & ~np.append(self.new, False))
+            true = (outcomes == 1) / jnp.maximum((outcomes == 1).sum(1, keepdims=True), 1)
+            losses = optax.softmax_cross_entropy(logits, jnp.where(true.any(1, keepdims=True), true, allowed))
+        return {"labelled": (losses * ~rehearsed).mean(), "rehearsed": (losses * rehearsed).mean()}

@@ -31,6 +31,11 @@ class Predicates:
             name if row == NONE else trained[row] for name, row in zip(self.names, self.own, strict=True)
         )
 
+    @property
+    def as_trained(self) -> bool:
+        """Whether they are the model's own, and training judged each for every pair."""
+        return not (self.named or self._metadata.scopes)
+
     def judged(self, classes: Classes, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[n, P] twice: whether training judged each predicate for the pairs' subjects, and for their objects too."""
         own = np.asarray(classes.table.own)[pairs]

@@ -1,12 +1,12 @@
 """From each pair's predicate probabilities to an image's ranked relations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
 
-from jaxvrd.core.records import Detections, ImageRelations, Labeller, Vocabulary
+from jaxvrd.core.records import Detections, ImageRelations, Vocabulary
 
 # From an image's objects, some pairs [n, 2] of them and their promise [n] to the rows [k] and vectors [k, D] of crops.
 Look: TypeAlias = Callable[[Detections, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -35,13 +35,9 @@ class PairScores:
     def best(self, per_pair: int, top: int, least: float = 0) -> ImageRelations:
         """The best relations, each scored by its two detections times its predicate's probability. 0 keeps all."""
         scores = self.predicates * (self.related * self.ceilings)[:, None]
-        # A pair outside the best `top` by its best predicate has no relation among them.
-        rows = np.sort(np.argsort(-scores.max(1), kind="stable")[: top or None])
-        predicates = np.argsort(-scores[rows], axis=1, kind="stable")[:, : per_pair or None]
-        rows, predicates = rows.repeat(predicates.shape[1]), predicates.ravel()
-        order = np.argsort(-scores[rows, predicates], kind="stable")[: top or None]
-        order = order[scores[rows[order], predicates[order]] >= least]
-        rows, predicates = rows[order], predicates[order]
+        rows, predicates = best_entries(scores, per_pair, top)
+        kept = scores[rows, predicates] >= least
+        rows, predicates = rows[kept], predicates[kept]
         triplets = np.column_stack([self.classes[rows, 0], predicates, self.classes[rows, 1]])
         ids = self.pairs[rows]
         return ImageRelations(
@@ -49,31 +45,30 @@ class PairScores:
         )
 
 
+def best_entries(scores: np.ndarray, per_row: int, top: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of the `top` scores [n, m], best first, with at most `per_row` from a row. 0 keeps all.
+
+    Of equal scores the earlier comes first. Only those that can be among the best are sorted.
+    """
+    # A row outside the `top` by its best score has no entry among them.
+    rows = np.sort(_best_first(scores.max(1), top))
+    scores = scores[rows]
+    if per_row == 1:
+        columns = scores.argmax(1)[:, None]
+    elif per_row:
+        columns = np.argsort(-scores, axis=1, kind="stable")[:, :per_row]
+    else:
+        columns = np.indices(scores.shape)[1]
+    row, place = np.divmod(_best_first(np.take_along_axis(scores, columns, 1).ravel(), top), columns.shape[1])
+    return rows[row], columns[row, place]
+
+
+def _best_first(scores: np.ndarray, top: int) -> np.ndarray:
+    least = np.partition(scores, -top)[-top] if 0 < top < len(scores) else -np.inf
+    places = np.flatnonzero(scores >= least)
+    return places[np.argsort(-scores[places], kind="stable")[: top or None]]
+
+
 def all_pairs(count: int) -> np.ndarray:
     """[n, 2]: every ordered pair of that many objects."""
     return np.argwhere(~np.eye(count, dtype=bool))
-
-
-class FrequencyBaseline:
-    """How often each predicate joins two classes in training. Overall frequency breaks ties and covers new pairs."""
-
-    def __init__(self, vocabulary: Vocabulary, triplets: np.ndarray) -> None:
-        self._vocabulary, self._classes = vocabulary, len(vocabulary.objects)
-        self._codes, pairs = np.unique(self._code(triplets[:, ::2]), return_inverse=True)
-        self._counts = np.zeros((len(self._codes), len(vocabulary.predicates)))
-        np.add.at(self._counts, (pairs, triplets[:, 1]), 1)
-        self._prior = self._counts.sum(0) / len(triplets)
-
-    def __call__(self, like: PairScores, labels: Sequence[str]) -> PairScores:
-        """Its own scores for the same pairs, whose objects have these labels."""
-        labeller = Labeller(self._vocabulary.objects)
-        classes = labeller.number(labels)[like.pairs]
-        rows = np.minimum(np.searchsorted(self._codes, self._code(classes)), len(self._codes) - 1)
-        known = (self._codes[rows] == self._code(classes)) & (classes < self._classes).all(1)
-        counts = self._counts[rows] * known[:, None] + self._prior
-        vocabulary = replace(self._vocabulary, objects=tuple(labeller.names))
-        shares = counts / counts.sum(1, keepdims=True)
-        return PairScores(vocabulary, like.objects, like.pairs, classes, shares, np.ones(len(classes)))
-
-    def _code(self, classes: np.ndarray) -> np.ndarray:
-        return classes[:, 0].astype(np.int64) * self._classes + classes[:, 1]

@@ -1,0 +1,40 @@
+"""What relation models and detectors on an image dataset share."""
+
+from collections.abc import Collection
+from typing import TypeVar
+
+from jaxvrd.core.config import Config
+from jaxvrd.datasets.named import image_dataset
+from jaxvrd.datasets.photographs import without_photographs
+from jaxvrd.formats.images import ImageSource
+from jaxvrd.tasks.task import SplitAbsent, Task
+
+ConfigT = TypeVar("ConfigT", bound=Config)
+
+
+class ImageDataTask(Task[ConfigT]):
+    """It opens the dataset, less the images that are `left_out`, and finds the image files."""
+
+    def __init__(
+        self, config: ConfigT, data: str | None, left_out: Collection[str] = (), **vocabulary_sizes: int
+    ) -> None:
+        super().__init__(config, data)
+        dataset = image_dataset(config.dataset, data, config.generated, **vocabulary_sizes)
+        dataset = without_photographs(dataset, left_out)
+        self.dataset = dataset.with_holdout(config.fold) if config.holdout else dataset
+        self._sources: dict[str, list[ImageSource]] = {}
+
+    def reported_split(self, asked: str | None) -> str:
+        split = self.split_name(asked, "test")
+        if not any(len(image.rows) for image in self.dataset.splits.get(split, ())):
+            raise SplitAbsent(self.dataset.folder, split, self.dataset.splits)
+        return split
+
+    def sources(self, split: str, pixels: bool, advice: str = "Add or repair them.") -> list[ImageSource]:
+        """A split's images. Their files are looked for only if `pixels` are wanted, and before training all at once."""
+        if not pixels:
+            return [ImageSource(None, image.name) for image in self.dataset.split(split)]
+        if split not in self._sources:
+            reported = {self.split_name(None, "test")} & self.dataset.splits.keys() if split == "train" else set()
+            self._sources |= self.dataset.sources([split, *reported], advice)
+        return self._sources[split]

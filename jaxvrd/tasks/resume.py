@@ -1,0 +1,63 @@
+"""Whether a run may go on with the one that its workdir holds."""
+
+from jaxvrd.core.config import Config
+from jaxvrd.core.errors import require
+from jaxvrd.core.settings import flatten
+from jaxvrd.formats.files import is_present
+from jaxvrd.formats.saved_model import (
+    RunRecord,
+    changed_keys,
+    read_record,
+    write_record,
+)
+from jaxvrd.training.checkpoints import Checkpoints
+from jaxvrd.training.workdir import Workdir
+
+FOR_LOGGING = ("log_every", "eval_every", "checkpoint_every")
+
+
+def earlier_run(workdir: Workdir, config: Config) -> RunRecord | None:
+    """The run already in the workdir, if this config may go on with it."""
+    if not is_present(workdir.config):
+        ours = (workdir.checkpoints, workdir.metadata, workdir.weights, workdir.metrics, *workdir.histories.values())
+        taken = [path.name for path in ours if path.exists()]
+        require(not taken, f"{workdir} holds {', '.join(taken)} but no config.json. Give another --workdir.")
+        return None
+    record = read_record(workdir.path)
+    # A setting that is newer than the run had its default there.
+    usual = {key: own for key, own in flatten(type(config)()).items() if not key.startswith(("model.", "association."))}
+    before = {"task": record.task, **usual, **record.settings}
+    now = {"task": config.TASK, **flatten(config)}
+    any_length = config.schedule == "constant" and config.steps >= workdir.finished_steps()
+    free = (*FOR_LOGGING, *config.FOR_PREDICTION, *["steps"] * any_length)
+    changed = [
+        f"{key} ({before[key]} there, {now[key]} now)" for key in changed_keys(before, now) if not key.startswith(free)
+    ]
+    require(
+        not changed,
+        f"{workdir} holds a run with other settings: {', '.join(changed)}. Give another --workdir or, to go on with "
+        f"that run as it was, --config {workdir}",
+    )
+    return record
+
+
+def claim(workdir: Workdir, config: Config, record: RunRecord, last_stage: str) -> None:
+    """Makes the workdir this run's, unless the run that is there had other data or has gone too far."""
+    if before := earlier_run(workdir, config):
+        changed = [name for name, value in record.fingerprints.items() if before.fingerprints.get(name) != value]
+        require(
+            not changed, f"{workdir} holds a run on other data (changed: {', '.join(changed)}). Give another --workdir."
+        )
+        finished = is_present(workdir.weights) and not is_present(workdir.checkpoints)
+        require(
+            not finished,
+            f"{workdir} holds a model but no checkpoints to go on from. Use evaluate, or another --workdir.",
+        )
+        saved = Checkpoints(workdir.checkpoints / last_stage).steps()
+        require(
+            config.steps in (*saved, workdir.finished_steps()) or config.steps > max(saved, default=0),
+            f"{workdir} has trained past step {config.steps}. Set steps to that of a checkpoint "
+            f"({', '.join(map(str, saved))}) or to more, or give another --workdir.",
+        )
+    if not is_present(workdir.weights):  # otherwise config.json describes that model until this run has its own
+        write_record(workdir.path, record)
