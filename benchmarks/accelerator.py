@@ -1,4 +1,4 @@
-"""Training steps, the networks and batched `mha_step` on this machine's default device, each beside its CPU.
+"""Training steps, the networks, KCF and batched `mha_step` on this machine's default device, each beside its CPU.
 
     python benchmarks/accelerator.py [--videos 512]
 
@@ -14,6 +14,7 @@ from jaxvrd.core.devices import make_mesh
 from jaxvrd.datasets.generated_videos import generated_video
 from jaxvrd.report.tables import print_table
 from jaxvrd.tasks.named import TASKS
+from jaxvrd.tracking.kcf import follow_lines
 from jaxvrd.training.step import global_batch, make_init, make_step
 from jaxvrd.vision.detr.model import Detr
 from jaxvrd.vision.network import IMAGES_AN_ACCELERATOR
@@ -56,6 +57,17 @@ def network_rate(network, device):
     return count / common.seconds(lambda: jax.device_get(forward(weights, *jax.device_put(inputs, device))), 5)
 
 
+def kcf_rate(objects, device):
+    frames = np.random.default_rng(0).integers(256, size=(16, 360, 640), dtype=np.uint8)
+    lines = np.tile(np.linspace([100, 100, 160, 220], [140, 110, 200, 230], 16, dtype=np.float32), (objects, 1, 1))
+
+    def run():
+        on_device = jax.device_put((frames, lines), device)
+        return jax.device_get(follow_lines(on_device[0], len(frames), on_device[1]))
+
+    return objects * len(frames) / common.seconds(run, 5)
+
+
 def mha_rate(videos, device):
     videos = 8 if device.platform == "cpu" else videos
     distinct = [
@@ -75,6 +87,7 @@ def main():
     options = parser.parse_args()
     rates = {f"{name}, steps a second": (training_rate, name) for name in ("demo", "demo_video", "demo_detector")}
     rates |= {f"{name}, pictures a second": (network_rate, network) for name, network in NETWORKS.items()}
+    rates |= {"KCF, boxes a second": (kcf_rate, 2)}
     rates |= {"mha_step, segments a second": (mha_rate, options.videos)}
     rows = [
         [name, *(rate(argument, device) for device in (jax.devices("cpu")[0], jax.devices()[0]))]

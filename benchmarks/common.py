@@ -21,7 +21,7 @@ from jaxvrd.relations.clips import make_clip
 from jaxvrd.relations.observations import SegmentScores, best_observations
 from jaxvrd.report.comparison import difference, with_interval
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).resolve().parent.parent
 VOCABULARY = Vocabulary(
     ("person", "dog", "car", "ball", "horse"),
     ("left", "right", "above", "toward", "away", *(f"other{n}" for n in range(15))),

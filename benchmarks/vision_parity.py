@@ -1,4 +1,4 @@
-"""VGG-16 and DETR against their PyTorch originals: the same outputs, and the time for a frame.
+"""VGG-16 and DETR against their PyTorch originals.
 
     python benchmarks/vision_parity.py --torch PYTHON PICTURE...
 
@@ -9,7 +9,6 @@ Errors are the largest over all pictures, as a share of the original's largest v
 import subprocess
 import tempfile
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 
 import common
@@ -64,16 +63,6 @@ def main():
             compare(f"{case}: features", memory.reshape(1, -1, memory.shape[-1]), theirs[f"memory{index}"])
     print(common.machine())
     print_table(["", "error"], [[what, f"{error:.1e}"] for what, error in errors.items()])
-
-    rows = []
-    for size in ((448, 832), (832, 1088)):
-        frame = np.random.default_rng(0).integers(256, size=(1, *size, 3), dtype=np.uint8)
-        ours, baseline = (
-            common.seconds(partial(detr.forward, detr.params, frame, np.array([size])), 6),
-            float(theirs[f"seconds{size[0]}"]),
-        )
-        rows.append([f"{size[0]} x {size[1]}", baseline, ours, ours / baseline])
-    print_table(["DETR frame", "PyTorch (s)", "jaxvrd (s)", "ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Writes the outputs of PyTorch's DETR, OWL-ViT and SigLIP that tests/vision/test_parity.py compares with.
 
-    python benchmarks/torch_side/stored_outputs.py docs/images/people.jpg tests/stored/parity/outputs.npz
+    python benchmarks/torch_side/stored_outputs.py tests/stored/parity/people.jpg tests/stored/parity/outputs.npz
 
 It needs torch and transformers.
 """

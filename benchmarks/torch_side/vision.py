@@ -1,7 +1,6 @@
 """PyTorch's side of vision_parity.py: the original VGG-16 and DETR, with DETR's own preprocessing."""
 
 import sys
-import time
 
 import numpy as np
 import timm
@@ -36,11 +35,4 @@ for index, batch in enumerate([*([picture] for picture in pictures), [pictures[0
     arrays[f"logits{index}"], arrays[f"boxes{index}"] = result.logits.numpy(), result.pred_boxes.numpy()
     arrays[f"memory{index}"] = result.encoder_last_hidden_state.numpy()
 
-for height, width in ((448, 832), (832, 1088)):
-    frame, times = torch.rand(1, 3, height, width), []
-    for _ in range(5):
-        start = time.perf_counter()
-        detr(pixel_values=frame)
-        times.append(time.perf_counter() - start)
-    arrays[f"seconds{height}"] = min(times)
 np.savez(output, **arrays)

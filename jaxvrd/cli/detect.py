@@ -13,14 +13,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from jaxvrd.cli.options import add_detector, add_names, add_set
-from jaxvrd.core.console import log
+from jaxvrd.core.console import log, printable
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Vocabulary
 from jaxvrd.core.settings import assignments
 from jaxvrd.formats.files import read_names
 from jaxvrd.formats.media import is_video
 from jaxvrd.inference.relation_detector import RelationDetector
-from jaxvrd.report.tables import printable
 from jaxvrd.results.batch import REPORT, TABLE, Result, detect_files, write_overview
 from jaxvrd.results.folder import ResultsFolder
 from jaxvrd.results.inputs import GivenObjects, gather_inputs

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from jaxvrd.core.console import printable
 from jaxvrd.core.geometry import centre, shared_area
 from jaxvrd.core.records import ImageRelations, VideoRelations
 from jaxvrd.formats.media import Media, open_media
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.report.fonts import font_for
 from jaxvrd.report.highlights import Edge, edges_of, highlights
-from jaxvrd.report.tables import printable
 
 _LONGEST_LABEL = 32
 _DARK = "#1c1c1c"

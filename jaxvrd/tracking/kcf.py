@@ -8,6 +8,7 @@ import numpy as np
 from jax.scipy.ndimage import map_coordinates
 
 from jaxvrd.core.arrays import Array, capacity, pad_to
+from jaxvrd.core.devices import map_rows, on_local_devices
 from jaxvrd.core.geometry import centre, enclosing, size
 
 _CELLS = 32  # along each side of the window, whatever the box's size
@@ -19,6 +20,7 @@ _LEARNING_RATE = 0.15
 _LEAST_PEAK = 0.02  # a blank window gives 0.003, and the learnt one nearly 1
 _DRIFT = 0.3  # a run that misses the far box by this many sides keeps 1 / e of its weight
 _LINE_WEIGHT = 0.01
+_OBJECTS_A_DEVICE = 2  # a fixed number, so that it is compiled once
 
 _SHIFTS = np.fft.fftfreq(_CELLS, 1 / _CELLS)  # the shift, in cells, that each row or column of a response stands for
 _TARGET = np.fft.rfft2(np.exp(-0.5 * (_SHIFTS[:, None] ** 2 + _SHIFTS**2) / (_TARGET_WIDTH * _CELLS / _WINDOW) ** 2))
@@ -56,17 +58,17 @@ def carry_boxes(frames: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.n
     if count < 3 or not len(first):
         return boxes
     padded_frames = pad_to(frames, [capacity(count, 16)])
-    padded_boxes = pad_to(boxes.astype(np.float32), [len(padded_frames), capacity(len(first), 2)])
-    offsets = np.asarray(_offsets(padded_frames, padded_boxes, count))
-    boxes[1:-1] += np.tile(offsets[1 : count - 1, : len(first)], 2)
+    lines = pad_to(boxes.astype(np.float32), [len(padded_frames)]).swapaxes(0, 1)
+    offsets = map_rows(partial(follow_lines, on_local_devices(padded_frames), count), lines, _OBJECTS_A_DEVICE)
+    boxes[1:-1] += np.tile(offsets.swapaxes(0, 1)[1 : count - 1], 2)
     bounds = enclosing(enclosing(boxes[0], boxes[-1]), np.array([0, 0, width - 1, height - 1]))
     return boxes.clip(np.tile(bounds[:, :2], 2), np.tile(bounds[:, 2:], 2))
 
 
 @jax.jit
-@partial(jax.vmap, in_axes=(None, 1, None), out_axes=1)
-def _offsets(frames: Array, line: Array, count: Array) -> Array:
-    """One object's offsets [F, 2] from its interpolated boxes [F, 4]. Frames from `count` on are padding."""
+@partial(jax.vmap, in_axes=(None, None, 0))
+def follow_lines(frames: Array, count: int, line: Array) -> Array:
+    """Each object's offsets [F, 2] from its interpolated boxes [F, 4]. Frames from `count` on are padding."""
     steps = jnp.arange(len(frames))
     backward = jnp.maximum(count - 1 - steps, 0)
     runs = jax.vmap(partial(_run, frames, line, count))(jnp.stack([steps, backward]))  # [2, F, 2], in each run's order
@@ -78,7 +80,7 @@ def _offsets(frames: Array, line: Array, count: Array) -> Array:
     return (votes[0] + votes[1, backward]) / (weights[0] + weights[1, backward] + _LINE_WEIGHT)
 
 
-def _run(frames: Array, line: Array, count: Array, order: Array) -> Array:
+def _run(frames: Array, line: Array, count: int, order: Array) -> Array:
     """Follows one object through the frames in this order. Returns its offsets [F, 2] from the line."""
 
     def follow(state: tuple[Array, Array, Array], index: Array) -> tuple[Array, Array, Array]:
@@ -102,6 +104,7 @@ def _run(frames: Array, line: Array, count: Array, order: Array) -> Array:
     return jnp.concatenate([start[None], offsets])
 
 
+@jax.jit  # traced once for its three uses
 def _features(frame: Array, box: Array, offset: Array) -> Array:
     """The spectrum [4, 32, 17] of the edges in four directions around the shifted box."""
     points = (centre(box) + offset)[::-1, None, None] + _GRID * _WINDOW * size(box)[::-1, None, None]

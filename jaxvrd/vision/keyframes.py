@@ -5,16 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxvrd.core.arrays import take
-from jaxvrd.core.geometry import area, centre, iou, shared_area, suppress
+from jaxvrd.core.geometry import area, centre, iou, shared_area, size, suppress
 from jaxvrd.core.records import Detections
 from jaxvrd.vision.named import Candidates, NamedDetector, Sighting
 
-_SOONEST, _LATEST = 1.0, 6.0  # seconds between keyframes, if things move and if nothing does
+_SOONEST, _LATEST = 0.9, 6.0  # seconds between keyframes, if things move and if nothing does
 _SURE = 0.7  # a score of DETR's
 _REMEMBERED, _FADING = -1.3, 0.15  # the least logit of a name that carries over, and what it loses at each keyframe
 _FOLLOWS, _AN_OBJECT = 0.25, -2.5  # the least IoU and best logit of the box that takes it
 _ONE_THING = 0.7  # an IoU
 _STILL = 0.7  # the IoU of a box that has not moved
+_INSIDE = 0.7  # the share of a box that lies in the one that carries it
 
 
 class KeyframeDetector:
@@ -26,40 +27,45 @@ class KeyframeDetector:
 
     def __init__(self, detector: NamedDetector) -> None:
         self._detector = detector
-        self._key_second, self._previous = -np.inf, Detections([], [])
+        self._key_second = -np.inf
+        self._previous = Detections([], [])  # DETR's sure objects in the frame before
+        self._proposed = Candidates(np.zeros((0, 4)), np.zeros(0, int), np.zeros((0, 5)))
 
     def __call__(self, images: list[np.ndarray], seconds: Sequence[float]) -> list[Detections]:
-        detector, results = self._detector, []
-        for image, second, known in zip(images, seconds, detector.known(images), strict=True):
-            sure = known.take(known.scores > _SURE)
-            self._age = second - self._key_second
-            if self._age > _LATEST or (self._age > _SOONEST - 0.15 and self._changed(sure)):
-                self._seen = self._remembering(*detector.sightings([image]))
-                self._key_second = second
-                self._age, self._key, self._proposed = 0.0, sure, detector.proposed(self._seen)
-                self._traces = self._seen.logits[iou(self._proposed.boxes[:, None], self._seen.boxes).argmax(1)]
-                confirmed = self._confirmed = detector.confirmed(known, self._seen)
-            else:
-                self._proposed = self._proposed._replace(boxes=_carried(self._proposed.boxes, self._previous, sure))
-                confirmed = self._between(known)
-            self._previous = sure
-            # DETR sees its own classes in every frame, and a carried box of one would trail it as a ghost.
-            fresh = ~detector.queries.known_to_detr[self._proposed.classes] | (self._age == 0)
-            found = detector.join(confirmed, take(self._proposed, fresh), detector.confidence)
-            # Two names for one thing would become two tracks.
-            results.append(found.take(suppress(found.boxes, found.scores, _ONE_THING, np.zeros(len(found)))))
-        return results
+        """The objects of the next frames, which are shown at these seconds."""
+        return list(map(self._step, images, seconds, self._detector.known(images)))
 
-    def _remembering(self, seen: Sighting) -> Sighting:
+    def _step(self, image: np.ndarray, second: float, known: Detections) -> Detections:
+        detector, sure, age = self._detector, known.take(known.scores > _SURE), second - self._key_second
+        carried = self._proposed._replace(boxes=_carried(self._proposed.boxes, self._previous, sure))
+        self._previous = sure
+        if age < _LATEST and not (age > _SOONEST and self._changed(sure)):
+            self._proposed = carried
+            return self._joined(self._between(known), self._beyond_detr(carried))
+        (seen,) = detector.sightings([image])
+        self._seen = self._remembering(seen, carried) if age < _LATEST else seen
+        self._key_second, self._key = second, sure
+        self._proposed, self._confirmed = detector.proposed(self._seen), detector.confirmed(known, self._seen)
+        self._traces = self._seen.logits[iou(self._proposed.boxes[:, None], self._seen.boxes).argmax(1)]
+        return self._joined(self._confirmed, self._proposed)
+
+    def _beyond_detr(self, proposed: Candidates) -> Candidates:
+        """DETR sees its own classes in every frame, and a carried box of one would trail it as a ghost."""
+        return take(proposed, ~self._detector.queries.known_to_detr[proposed.classes])
+
+    def _joined(self, confirmed: Candidates, proposed: Candidates) -> Detections:
+        found = self._detector.join(confirmed, proposed, self._detector.confidence)
+        # Two names for one thing would become two tracks.
+        return found.take(suppress(found.boxes, found.scores, _ONE_THING, np.zeros(len(found))))
+
+    def _remembering(self, seen: Sighting, carried: Candidates) -> Sighting:
         """A thing that turns, or half leaves the picture, is hard to name. Its box keeps a fading trace of its logits.
 
         Where the new view nearly agrees, the two are averaged, so that a close call between two names is settled.
         """
-        if self._age > _LATEST:
-            return seen
         clear = self._traces.max(1, initial=-np.inf) > _REMEMBERED
         logits, best = seen.logits.copy(), seen.logits.max(1)
-        for trace, overlap in zip(self._traces[clear], iou(self._proposed.boxes[clear, None], seen.boxes), strict=True):
+        for trace, overlap in zip(self._traces[clear], iou(carried.boxes[clear, None], seen.boxes), strict=True):
             row = np.where(overlap > _FOLLOWS, best + np.log(overlap + 1e-6), -np.inf).argmax()
             if overlap[row] > _FOLLOWS and best[row] > _AN_OBJECT:
                 agrees = seen.logits[row, trace.argmax()] > best[row] - 1
@@ -82,11 +88,12 @@ class KeyframeDetector:
 
 
 def _carried(boxes: np.ndarray, before: Detections, after: Detections) -> np.ndarray:
-    """Moves each box as the one in `before` moved that holds most of it."""
+    """Moves and stretches each box as happened to the one in `before` that holds most of it."""
     if not (len(boxes) and len(before) and len(after)):
         return boxes
     links = iou(before.boxes[:, None], after.boxes) * np.equal.outer(before.labels, after.labels)
-    moves = (centre(after.boxes[links.argmax(1)]) - centre(before.boxes)) * (links.max(1, keepdims=True) > 0)
     inside = shared_area(boxes[:, None], before.boxes) / area(boxes)[:, None]
     hosts = (inside - 0.1 * area(before.boxes) / area(before.boxes).max()).argmax(1)  # the smaller of two
-    return boxes + np.tile(moves[hosts], 2) * (inside.max(1, keepdims=True) > 0.7)
+    old, new = before.boxes[hosts], after.boxes[links.argmax(1)[hosts]]
+    moved = (boxes - np.tile(centre(old), 2)) * np.tile(size(new) / size(old), 2) + np.tile(centre(new), 2)
+    return np.where(((inside.max(1) > _INSIDE) & (links.max(1)[hosts] > 0))[:, None], moved, boxes)

@@ -68,7 +68,8 @@ class Attention(nn.Module):
 
         projected = heads("q_proj", queries), heads("k_proj", tokens), heads("v_proj", tokens)
         # One head's weights fit a CPU's cache, and those of all heads do not.
-        attended = jax.lax.platform_dependent(projected, cpu=partial(jax.lax.map, attend), default=jax.vmap(attend))
+        in_turn, at_once = partial(jax.lax.map, attend), jax.vmap(attend)
+        attended: Array = jax.lax.platform_dependent(projected, cpu=in_turn, default=at_once)
         attended = attended.reshape(len(queries), self.config.heads, queries.shape[1], -1).swapaxes(1, 2)
         return Linear(self.config.width, name="out_proj")(attended.reshape(queries.shape))
 

@@ -118,13 +118,14 @@ def test_pixels_correct_the_best_pairs_within_the_budget(crops):
     assert [*dark[3:], *bright[:2]] == pytest.approx([blind.mean()] * 4, abs=0.03)
 
 
-def test_pixels_in_a_video_follow_the_picture_within_the_budget(crops):
+@pytest.mark.parametrize(("still", "least", "most"), [(0, 15, 23), (2, 5, 7)])
+def test_pixels_in_a_video_follow_the_picture_within_the_budget(crops, still, least, most):
     frames = np.zeros((200, 240, 320, 3), np.uint8)
     frames[:100] = 255
     settings = {"cuts": False, "association.hysteresis.threshold": 0.6, "association.hysteresis.release": 0.9}
-    detector = RelationDetector(predicates=["ride"], config=settings | {"fps": 10})
+    detector = RelationDetector(predicates=["ride"], config=settings | {"fps": 10, "still": still})
     (relation,) = detector(frames, dict.fromkeys(range(0, 200, 3), RIDING))
-    assert relation.seconds == pytest.approx((0, 10), abs=1.6) and 15 <= len(crops) <= 23
+    assert relation.seconds == pytest.approx((0, 10), abs=1.6) and least <= len(crops) <= most
 
 
 def test_a_real_photograph_with_no_options(real, weights):

@@ -11,7 +11,7 @@ import pytest
 
 import jaxvrd
 from jaxvrd.results.folder import ResultsFolder
-from tests.helpers import ROOT, blank, clip, coco, load, start
+from tests.helpers import MOUNT, RIDER, ROOT, blank, clip, coco, load, start
 
 FINDER = "--detector", "tests.outside.detector:find_riders"
 
@@ -141,3 +141,20 @@ def test_search_by_synonym_and_kind(cli, tmp_path):
     assert "Lower --min-score" in cli("search", tmp_path / "out", "--object", "horse", "--min-score", "1").err
     assert "at any score" in cli("search", tmp_path / "out", "--object", "piano").err
     assert "holds no results" in cli("search", tmp_path, status=2).err
+
+
+def test_pictures_reach_the_detector_in_batches_and_a_bad_one_fails_alone(cli, tmp_path, monkeypatch):
+    batches = []
+
+    def find(images):
+        batches.append(len(images))
+        if any(len(image) == 100 for image in images):
+            raise jaxvrd.InputError("too small")
+        return [jaxvrd.Detections([RIDER, MOUNT], ["person", "horse"])] * len(images)
+
+    monkeypatch.setattr("tests.outside.detector.find_riders", find)
+    monkeypatch.setattr("jaxvrd.results.batch.batch_size", lambda: 3)
+    paths = [blank(tmp_path / f"{index}.png", (321, 100 if index == 4 else 241)) for index in range(5)]
+    printed = cli("detect", *paths, *FINDER, "-o", tmp_path / "out", status=2)
+    assert batches == [3, 2, 1, 1] and "4.png: too small" in printed.err
+    assert [slot.stem for slot in ResultsFolder(tmp_path / "out").slots()] == ["0", "1", "2", "3"]

@@ -110,3 +110,17 @@ def test_one_message_names_every_download_and_how_to_bring_it(cli, tmp_path, mon
     assert all(f"--revision {own.revision}" in message for own in (DETR, OWLVIT)) and not (tmp_path / "out").exists()
     with pytest.raises(InputError, match=r"(?s)lacks files of SigLIP.*--local-dir FOLDER/siglip-base"):
         downloads.fetch([SIGLIP], str(tmp_path))
+
+
+def test_a_carried_box_shrinks_with_the_one_that_holds_it():
+    person = [np.array(PERSON)]
+    detector, _ = detector_of(
+        ["person", "hat"],
+        lambda: Detections(person, ["person"], [0.99]),
+        lambda: [(PERSON, {"person": -1.0}), (HAT, {"hat": -1.0})],
+    )
+    frames = KeyframeDetector(detector)
+    frames([IMAGE], [0])
+    person[0] = np.array([125, 200, 174, 349])  # half the size, on the same feet
+    (found,) = frames([IMAGE], [0.3])
+    np.testing.assert_allclose(found.boxes[found.labels.index("hat")], [135, 200, 164, 224], atol=0.5)

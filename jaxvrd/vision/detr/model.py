@@ -42,7 +42,7 @@ class Bottleneck(nn.Module):
     @nn.compact
     def __call__(self, values: Array, sizes: Array) -> Array:
         width, stride = self.width, self.stride
-        hidden = nn.relu(nn.Dense(width, name="conv1")(values))
+        hidden: Array = nn.relu(nn.Dense(width, name="conv1")(values))
         hidden = blank_padding(hidden, sizes) if self.isolated else hidden
         hidden = nn.relu(nn.Conv(width, (3, 3), stride, 1, name="conv2")(hidden))
         if self.projects:

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from tokenizers import Tokenizer
 
-from jaxvrd.core.arrays import Array, batched
+from jaxvrd.core.arrays import batched
 from jaxvrd.core.devices import make_mesh, map_rows, on_local_devices, split_over
 from jaxvrd.formats.images import resize
 from jaxvrd.formats.weights import Published
@@ -52,13 +52,13 @@ class SiglipEncoder(RegionEncoder):
         """Unit vectors [N, 768] of uint8 crops [N, 224, 224, 3]."""
         return map_rows(self.load(), crops, images_a_device())
 
-    def load(self) -> Callable[[Array], Array]:
+    def load(self) -> Callable[[Any], Any]:
         """The network for one batch. The first call reads and compiles it, and may be made ahead, in any thread."""
         with _loading:
             return self._network
 
     @cached_property
-    def _network(self) -> Callable[[Array], Array]:
+    def _network(self) -> Callable[[Any], Any]:
         tensors = SIGLIP.tensors({"vision_model.head.": "head_", "vision_model.": ""}, self.weights)
         for kind in ("weight", "bias"):
             parts = np.split(tensors.pop(f"head_attention.in_proj_{kind}"), 3)
