@@ -1,16 +1,25 @@
 """Association, scoring and sweeps, each beside plain Python in the same run.
 
-    python benchmarks/association_speed.py [--segments FILE.npz --data DIR] [--reference DIR]
+    python benchmarks/association_speed.py [PART...] [--segments FILE.npz --data DIR] [--split NAME] [--reference DIR]
 
 Without files it generates observations. The baseline is tests/oracles, or the association.py and
-scoring.py of --reference.
+scoring.py of --reference. The parts, all by default:
+
+    interfaces  MHA through associate, a loop of mha_step, scan and vmap; greedy association; scoring. All are warm.
+    command     jaxvrd associate, from an empty cache
+    sweep       jaxvrd sweep of 64 settings, from an empty cache
+    lengths     a video ten times as long
 """
 
 import itertools
 import tempfile
+import time
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import common
+import jax
 import numpy as np
 
 from jaxvrd import (
@@ -19,122 +28,194 @@ from jaxvrd import (
     MHAConfig,
     associate,
     find_paths,
-    read_segments,
-    read_video_predictions,
-    write_predictions,
+    mha_finalize,
+    mha_init,
+    mha_step,
+    stack_segments,
+    to_relations,
 )
-from jaxvrd.association.batched import associate_grid
-from jaxvrd.formats.files import read_json
+from jaxvrd.core.arrays import stack, take
 from jaxvrd.metrics import match_video, video_metrics
 from jaxvrd.report.tables import print_table
 from jaxvrd.tasks.study import read_study
 
 GRID = {"alpha": (0.4, 0.5, 0.6, 0.7), "gate": (0.4, 0.5, 0.6, 0.7), "gamma": (0.3, 0.6, 1.2, 2.4)}
+COLUMNS = ["", "plain Python (s)", "jaxvrd (s)", "times as fast"]
+REPEATS = 5  # the fastest counts, so none that compiles does
 
 
-def scores(relations, truth):
-    return video_metrics([match_video(truth[name], relations[name]) for name in sorted(truth)])
+class Study:
+    """The same observations and ground truth, for jaxvrd and for the baseline."""
+
+    def __init__(self, segments, data, split, reference, folder):
+        self.segments, self.data, self.split, self.reference, self.folder = segments, data, split, reference, folder
+        self.videos, self.truth = read_study(segments, data, split)
+        self.plain = common.load_module(reference / "association.py")
+        self.plain_scoring = common.load_module(reference / "scoring.py")
+        self.plain_videos, *self.names = self.plain.read(segments, split)
+        self.plain_truth = self.plain_scoring.video_truth(data / split)
+
+    def plain_paths(self, method, **settings):
+        return {name: method(video, **settings) for name, video in self.plain_videos.items()}
+
+    def plain_relations(self, paths):
+        return {name: self.plain.best_relations(self.plain_videos[name], paths[name], *self.names) for name in paths}
+
+    def plain_scores(self, relations):
+        return self.plain_scoring.video_metrics(self.plain_truth, relations)
+
+    def scores(self, relations):
+        return video_metrics([match_video(truth, relations[name]) for name, truth in self.truth.items()])
+
+    def command(self, name, *options):
+        """Its seconds and GB, from an empty cache."""
+        common_options = self.segments, "--split", self.split, "--method", "mha"
+        return common.child("-m", "jaxvrd", name, *common_options, *options, JAXVRD_CACHE=str(self.folder / name))
 
 
-def measure(segments, data, reference, folder):
-    plain, plain_scoring = (common.load_module(reference / name) for name in ("association.py", "scoring.py"))
-    videos, truth = read_study(str(segments), str(data), "test")
-    plain_videos, *names = plain.read(segments, "test")
-    plain_truth, rows = plain_scoring.video_truth(data / "test"), []
+def timed(action):
+    start = time.perf_counter()
+    return action(), time.perf_counter() - start
 
-    def row(what, baseline, ours):
-        rows.append([what, baseline, ours, baseline / ours])
 
-    find_paths(read_segments(segments), MHAConfig())
-    compilations = associate_grid._cache_size()
-    find_paths(videos, MHAConfig(alpha=0, beta=0.9, gamma=1, gate=0.3, scale=1))
-    print(
-        f"compilations: {compilations} for the whole file, {associate_grid._cache_size() - compilations} more for "
-        "other settings"
+def row(what, baseline, ours):
+    return [what, baseline, ours, baseline / ours]
+
+
+@jax.jit
+def scan(segments, config):
+    state = mha_init(config, segments)
+    return mha_finalize(*jax.lax.scan(lambda state, segment: mha_step(state, segment, config), state, segments))
+
+
+vmap = jax.jit(jax.vmap(scan, (0, None)))
+
+
+def mha_interfaces(videos, config):
+    """Each way to run `mha_step`, as a function that gives every video's paths on the host.
+
+    As for the baseline, the input is laid out beforehand, on the host. Padding counts against jaxvrd.
+    """
+    steps = {name: [take(video.segments, step) for step in range(len(video))] for name, video in videos.items()}
+    padded, by_length = {}, defaultdict(list)
+    for name, video in videos.items():
+        length = next(16 * 4**power for power in itertools.count() if 16 * 4**power >= len(video))
+        padded[name] = video.segments.padded(*video.segments.capacities, leading=[length])
+        by_length[length].append(name)
+
+    def loop(segments):
+        state, records = mha_init(config, segments[0]), []
+        for segment in segments:
+            state, record = mha_step(state, segment, config)
+            records.append(record)
+        return mha_finalize(state, stack(records))
+
+    def in_batches(groups, segments):
+        batches = [stack_segments([segments[name] for name in names]) for names in groups]
+
+        def run():
+            results = jax.device_get([vmap(batch, config) for batch in batches])
+            return {name: paths[at] for names, paths in zip(groups, results) for at, name in enumerate(names)}  # noqa: B905
+
+        return run
+
+    return {
+        "a loop of mha_step": lambda: jax.device_get({name: loop(segments) for name, segments in steps.items()}),
+        "scan": lambda: jax.device_get({name: scan(segments, config) for name, segments in padded.items()}),
+        "vmap, a batch for each padded length": in_batches(list(by_length.values()), padded),
+        "vmap, all padded to the longest": in_batches([list(videos)], {name: videos[name].segments for name in videos}),
+    }
+
+
+def same_paths(found, wanted):
+    """In how many videos."""
+    count = sum(
+        sorted(path for path, _ in found[name].tolist()) == sorted([node[:2] for node in path] for path, _ in paths)
+        for name, paths in wanted.items()
     )
-    for name, config, method in (("MHA", MHAConfig(), plain.mha), ("greedy", GreedyConfig(), plain.greedy)):
-        wanted = []
-        baseline = common.seconds(lambda: wanted.extend(method(video) for video in plain_videos.values()))  # noqa: B023
-        found = find_paths(videos, config)
-        same = sum(
-            sorted(path for path, _ in found[video].tolist()) == sorted([node[:2] for node in path] for path, _ in own)
-            for video, own in zip(plain_videos, wanted, strict=True)
-        )
-        print(f"{name}: the same paths in {same} of {len(videos)} videos")
-        row(f"{name} paths, warm", baseline, common.seconds(lambda config=config: find_paths(videos, config), 5))
+    return f"{count} of {len(wanted)}"
 
-    write_predictions(folder / "mha.json", associate(videos, MHAConfig()))
-    ours, theirs = read_video_predictions(folder / "mha.json"), read_json(folder / "mha.json")["results"]
-    row(
-        "scoring in memory",
-        common.seconds(lambda: plain_scoring.video_metrics(plain_truth, theirs), 2),
-        common.seconds(lambda: scores(ours, truth), 3),
-    )
 
-    command = "-m", "jaxvrd", "associate", segments, "--split", "test", "--method", "mha", "-o", folder / "ours.json"
-    cold, memory = common.child(*command, JAXVRD_CACHE=str(folder / "cold"))
-    row(
-        f"associate command, empty cache ({memory:.2f} GB)",
-        common.child(reference / "association.py", segments, "test", folder / "plain.json")[0],
-        cold,
-    )
+def interfaces(study):
+    videos, config = study.videos, MHAConfig()
+    wanted, for_paths = timed(lambda: study.plain_paths(study.plain.mha))
+    relations, for_boxes = timed(lambda: study.plain_relations(wanted))
+    _, for_scores = timed(partial(study.plain_scores, relations))
+    del relations  # millions of lists, which would slow the garbage collector for everything below
 
+    def with_boxes(find):
+        return lambda: {name: to_relations(videos[name], paths, top=200) for name, paths in find().items()}
+
+    ways = {"associate": (lambda: find_paths(videos, config), lambda: associate(videos, config, top=200))}
+    ways |= {name: (find, with_boxes(find)) for name, find in mha_interfaces(videos, config).items()}
+    rows = [["plain Python", for_paths + for_boxes, 1.0, for_paths, 1.0, ""]]
+    for name, (find, relate) in ways.items():
+        same = same_paths(find(), wanted)
+        whole, paths = common.seconds(relate, REPEATS), common.seconds(find, REPEATS)
+        rows.append([name, whole, (for_paths + for_boxes) / whole, paths, for_paths / paths, same])
+    print_table(["MHA", "200 relations (s)", "times as fast", "paths alone (s)", "times as fast", "same paths"], rows)
+
+    ours = associate(videos, config)
+    rows = [row("scoring in memory", for_scores, common.seconds(lambda: study.scores(ours), REPEATS))]
+    wanted, baseline = timed(lambda: study.plain_paths(study.plain.greedy))
+    rows.append(row("greedy paths", baseline, common.seconds(lambda: find_paths(videos, GreedyConfig()), REPEATS)))
+    print_table(COLUMNS, rows)
+    print(f"greedy: the same paths in {same_paths(find_paths(videos, GreedyConfig()), wanted)} videos")
+
+
+def command(study):
+    seconds, memory = study.command("associate", "-o", study.folder / "ours.json")
+    baseline, _ = common.child(study.reference / "association.py", study.segments, study.split, study.folder / "plain")
+    print_table(COLUMNS, [row(f"jaxvrd associate ({memory:.2f} GB)", baseline, seconds)])
+
+
+def sweep(study):
+    """The baseline runs four of the settings, one for each value of every axis, and its time is scaled."""
     grid = [option for key, values in GRID.items() for option in ("--grid", f"{key}={','.join(map(str, values))}")]
-    command = (
-        "-m",
-        "jaxvrd",
-        "sweep",
-        segments,
-        "--data",
-        data,
-        "--split",
-        "test",
-        "--method",
-        "mha",
-        *grid,
-        "-o",
-        folder / "sweep",
-    )
-    swept, memory = common.child(*command, JAXVRD_CACHE=str(folder / "cold"))
+    seconds, memory = study.command("sweep", "--data", study.data, *grid, "-o", study.folder / "swept")
+    table = np.loadtxt(study.folder / "swept/sweep.csv", delimiter=",", skiprows=1)[:, len(GRID) :]
     points = [dict(zip(GRID, values, strict=True)) for values in itertools.product(*GRID.values())]
 
-    def plain_point(point):
-        relations = {
-            name: plain.best_relations(video, plain.mha(video, **point), *names) for name, video in plain_videos.items()
-        }
-        return plain_scoring.video_metrics(plain_truth, relations)
+    def plain_row(point):
+        return list(study.plain_scores(study.plain_relations(study.plain_paths(study.plain.mha, **point))).values())
 
-    row(
-        f"sweep command, 64 settings ({memory:.2f} GB)",
-        64 * np.mean([common.seconds(lambda point=point: plain_point(point)) for point in points[::21]]),
-        swept,
-    )
-    table = np.loadtxt(folder / "sweep/sweep.csv", delimiter=",", skiprows=1)[:, len(GRID) :]
-    single = [list(scores(associate(videos, MHAConfig(**point)), truth).values()) for point in points]
-    print(f"sweep: its rows differ from single runs by {np.abs(table - single).max():.2g} at most")
-    print_table(["", "plain Python (s)", "jaxvrd (s)", "times as fast"], rows)
+    plain, baseline = timed(lambda: [plain_row(point) for point in points[::21]])
+    print_table(COLUMNS, [row(f"jaxvrd sweep ({memory:.2f} GB)", baseline * len(points) / len(plain), seconds)])
+    print(f"Its rows differ from the baseline's by {np.abs(table[::21] - plain).max():.2g} at most,", flush=True)
+    single = [list(study.scores(associate(study.videos, MHAConfig(**point))).values()) for point in points]
+    print(f"and from single runs by {np.abs(table - single).max():.2g}.")
 
-    longest, rows = max(videos.values(), key=len), []
+
+def lengths(study):
+    longest, rows = max(study.videos.values(), key=len), []
     short = common.repeated(longest, -(-500 // len(longest)))
     for name, config in (("MHA", MHAConfig()), ("entity", EntityConfig())):
         times = [
-            common.seconds(lambda own=own, config=config: associate(own, config), 4)
-            for own in (videos, {"": short}, {"": common.repeated(short, 10)})
+            common.seconds(lambda videos=videos, config=config: associate(videos, config), REPEATS)
+            for videos in (study.videos, {"": short}, {"": common.repeated(short, 10)})
         ]
         rows.append([name, times[0], times[0] / (rows[0][1] if rows else times[0]), times[2] / times[1]])
     print_table(["", "relations, warm (s)", "against MHA", f"{10 * len(short)} segments against {len(short)}"], rows)
 
 
+PARTS = {part.__name__: part for part in (interfaces, command, sweep, lengths)}
+
+
 def main():
     parser = common.parser(__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--segments", type=Path)
     parser.add_argument("--data", type=Path)
+    parser.add_argument("--split", default="test")
     parser.add_argument("--reference", type=Path, default=common.ROOT / "tests/oracles")
     options = parser.parse_args()
+    parts = [PARTS[name] for name in options.parts or PARTS]
     print(common.machine(), "" if options.segments else "on generated observations")
     with tempfile.TemporaryDirectory() as folder:
-        study = (options.segments, options.data) if options.segments else common.generated_study(Path(folder))
-        measure(*study, options.reference, Path(folder))
+        files = (options.segments, options.data) if options.segments else common.generated_study(Path(folder))
+        study = Study(*files, options.split, options.reference, Path(folder))
+        for part in parts:
+            part(study)
 
 
 if __name__ == "__main__":

@@ -2,21 +2,21 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
-from itertools import product
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import chain, pairwise, product
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import Mesh
 
-from jaxvrd.association.associator import Association, Associator, scan_video
+from jaxvrd.association.associator import Association, Associator
+from jaxvrd.association.compiled import Structure, associate_grid, scan_steps, split_numbers
 from jaxvrd.association.packing import Pack, pack_videos
 from jaxvrd.core.arrays import Array, batched, capacity, stack, take
-from jaxvrd.core.devices import BATCH, make_mesh, split_over
-from jaxvrd.core.errors import require
+from jaxvrd.core.devices import make_mesh, split_over
 from jaxvrd.core.records import Observations, Segment
 
 Result = TypeVar("Result")
@@ -28,49 +28,50 @@ _MOST_THREADS = 16
 _LONGEST_WINDOW = 128  # segments; the last window is filled up with empty ones
 
 
-class Structure(NamedTuple):
-    """An associator without its numbers. Those with one structure share a compiled program."""
+def map_settings(
+    videos: Mapping[str, Observations], associators: Sequence[Associator], finish: Callable[[str, Association], Result]
+) -> Iterator[tuple[int, dict[str, Result]]]:
+    """Yields each associator's position with {video: finish(video, its result)}. Like ones run together."""
+    mesh = make_mesh(jax.local_devices())
+    groups = defaultdict(list)
+    for position, associator in enumerate(associators):
+        structure, numbers = split_numbers(associator)
+        groups[structure].append((position, numbers))
+    packs = pack_videos(videos, all(getattr(associator, "SEPARATES_VIDEOS", False) for associator in associators))
 
-    tree: Any
-    static: tuple[Any, ...]  # None where a number was
+    def load(packs: tuple[Pack, ...]) -> Segment:
+        return jax.device_put(stack([pack.segments(pack.table(videos)) for pack in packs]), split_over(mesh))
 
-    def filled(self, numbers: Sequence[Array]) -> Associator:
-        remaining = iter(numbers)
-        return jax.tree.unflatten(self.tree, [next(remaining) if leaf is None else leaf for leaf in self.static])
+    loaded = cache(load) if len(associators) > 1 else load
 
+    def run(structure: Structure, numbers: list[Any], columns: int, packs: tuple[Pack, ...]) -> list[dict[str, Result]]:
+        windowed = packs[0].shape.segments > packs[0].window
+        grid = None if windowed else jax.device_get(associate_grid(loaded(packs), numbers, structure, mesh))
+        found: list[dict[str, Result]] = [{} for _ in range(columns)]
+        for row, column in product((row for row, pack in enumerate(packs) if pack.places), range(columns)):
+            if grid is None:
+                own = _in_windows(packs[row], videos, take(numbers, column), structure)
+            else:
+                own = take(grid, (row, column))
+            found[column] |= {name: finish(name, own.select(place)) for name, place in packs[row].places.items()}
+        return found
 
-def _split(associator: Associator) -> tuple[Structure, list[np.ndarray]]:
-    leaves, tree = jax.tree.flatten(associator)
-    static = tuple(None if isinstance(leaf, float | np.floating | Array) else leaf for leaf in leaves)
-    require(all(isinstance(leaf, Hashable) for leaf in static), "An associator must be a frozen dataclass or a pytree.")
-    numbers = [np.asarray(leaf) for leaf, fixed in zip(leaves, static, strict=True) if fixed is None]
-    return Structure(tree, static), [
-        array.astype(np.float32) if array.dtype.kind == "f" else array for array in numbers
-    ]
+    def start(pool: ThreadPoolExecutor) -> Iterator[tuple[list[int], list[Future]]]:
+        """Each batch of settings in turn: their positions, and a job for each round of packs."""
+        for structure, members in groups.items():
+            settings, rounds = _plan(packs, len(members) if members[0][1] else 1, mesh)
+            for some in batched(members, settings):
+                numbers = stack([some[row % len(some)][1] for row in range(settings)])
+                jobs = [pool.submit(run, structure, numbers, len(some), own) for own in rounds]
+                yield [position for position, _ in some], jobs
 
-
-@partial(jax.jit, static_argnames=("structure", "mesh"))
-def associate_grid(segments: Segment, numbers: list[Array], structure: Structure, mesh: Mesh) -> Association:
-    """Results [packs, settings, ...] from segments [packs, S, ...] and an associator's numbers [settings]."""
-
-    def over_packs(packs: Segment, numbers: list[Array]) -> Association:
-        return _mapped(lambda pack: _mapped(lambda own: scan_video(structure.filled(own), pack), numbers), packs)
-
-    # Each device loops alone. Under automatic sharding they would all vote on every round of every loop.
-    split, copied = PartitionSpec(BATCH), PartitionSpec()
-    sharded = jax.shard_map(over_packs, mesh=mesh, in_specs=(split, copied), out_specs=split, check_vma=False)
-    return sharded(segments, numbers)
-
-
-def step_once(associator: Associator, state: Any, segment: Segment) -> tuple[Any, Any]:
-    """One jitted step; from the start, if the state is None."""
-    structure, numbers = _split(associator)
-    return _step(associator.init(segment) if state is None else state, segment, numbers, structure)
-
-
-@partial(jax.jit, static_argnames="structure")
-def _step(state: Any, segment: Segment, numbers: list[Array], structure: Structure) -> tuple[Any, Any]:
-    return structure.filled(numbers).step(state, segment)
+    # The steps of association are too small for XLA to spread over cores, so whole packs are.
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        # The next batch starts before this one is awaited, so no core idles in between.
+        for (positions, jobs), _ in pairwise(chain(start(pool), [([], [])])):
+            for column, position in enumerate(positions):
+                found = {name: value for job in jobs for name, value in job.result()[column].items()}
+                yield position, {name: found[name] for name in videos}
 
 
 def _in_windows(
@@ -82,69 +83,17 @@ def _in_windows(
     for begin in range(0, len(table), length):
         segments = pack.segments(table, begin, length)
         state = structure.filled(numbers).init(segments) if state is None else state
-        state, own = _scan(state, segments, numbers, structure)
+        state, own = scan_steps(state, segments, numbers, structure)
         records.append(jax.device_get(own))
     joined = jax.tree.map(lambda *parts: np.concatenate(parts), *records)
     return jax.device_get(structure.filled(numbers).finalize(state, joined))
-
-
-@partial(jax.jit, static_argnames="structure")
-def _scan(state: Any, segments: Segment, numbers: list[Array], structure: Structure) -> tuple[Any, Any]:
-    return jax.lax.scan(structure.filled(numbers).step, state, segments)
-
-
-def _mapped(function: Callable[[Any], Result], rows: Any) -> Result:
-    """`vmap`, except over a single row: batched gathers and loops cost a CPU more even then."""
-    if any(len(leaf) > 1 for leaf in jax.tree.leaves(rows)):
-        return jax.vmap(function)(rows)
-    return take(function(take(rows, 0)), None)
-
-
-def map_settings(
-    videos: Mapping[str, Observations], associators: Sequence[Associator], finish: Callable[[str, Association], Result]
-) -> Iterator[tuple[int, dict[str, Result]]]:
-    """Yields each associator's position with {video: finish(video, its result)}. Like ones run together."""
-    mesh = make_mesh(jax.local_devices())
-    groups = defaultdict(list)
-    for position, associator in enumerate(associators):
-        structure, numbers = _split(associator)
-        groups[structure].append((position, numbers))
-    packs = pack_videos(videos, all(getattr(associator, "SEPARATES_VIDEOS", False) for associator in associators))
-
-    def load(packs: tuple[Pack, ...]) -> Segment:
-        return jax.device_put(stack([pack.segments(pack.table(videos)) for pack in packs]), split_over(mesh))
-
-    loaded = cache(load) if len(associators) > 1 else load
-
-    def run(structure: Structure, numbers: list[Any], columns: int, packs: tuple[Pack, ...]) -> list[dict[str, Result]]:
-        windowed = packs[0].shape[0] > packs[0].window
-        grid = None if windowed else jax.device_get(associate_grid(loaded(packs), numbers, structure, mesh))
-        found: list[dict[str, Result]] = [{} for _ in range(columns)]
-        for row, column in product((row for row, pack in enumerate(packs) if pack.places), range(columns)):
-            if grid is None:
-                own = _in_windows(packs[row], videos, take(numbers, column), structure)
-            else:
-                own = take(grid, (row, column))
-            found[column] |= {name: finish(name, own.select(place)) for name, place in packs[row].places.items()}
-        return found
-
-    # The steps of association are too small for XLA to spread over cores, so whole packs are.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        for structure, members in groups.items():
-            settings, rounds = _plan(packs, len(members) if members[0][1] else 1, mesh)
-            for some in batched(members, settings):
-                numbers = stack([some[row % len(some)][1] for row in range(settings)])
-                parts = list(pool.map(partial(run, structure, numbers, len(some)), rounds))
-                for column, (position, _) in enumerate(some):
-                    found = {name: value for part in parts for name, value in part[column].items()}
-                    yield position, {name: found[name] for name in videos}
 
 
 def _plan(packs: list[Pack], points: int, mesh: Mesh) -> tuple[int, list[tuple[Pack, ...]]]:
     """How many settings run together, and the packs that do. Short rounds are filled up with empty packs."""
     on_cpu = jax.default_backend() == "cpu"
     memory = 2**30 if on_cpu else (mesh.devices.flat[0].memory_stats() or {}).get("bytes_limit", 2**33) // 16
-    largest = max((pack.shape[0] * pack.shape[2] for pack in packs), default=1)
+    largest = max((pack.shape.segments * pack.shape.observations for pack in packs), default=1)
     fitting = max(memory // (_BYTES_AN_OBSERVATION * largest), 1)
     settings = min(points, fitting, _CPU_SETTINGS if on_cpu else _ACCELERATOR_SETTINGS)
     rounds: list[tuple[Pack, ...]] = []

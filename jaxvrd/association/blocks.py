@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxvrd.association.associator import Associator
+from jaxvrd.association.links import LEAST_LINK
 from jaxvrd.association.methods import associate
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.geometry import viou
@@ -12,7 +13,6 @@ from jaxvrd.core.records import STRIDE, Observations, Segment, VideoRelation
 
 Update = tuple[list[VideoRelation], list[VideoRelation]]  # those that began, and those that are finished
 BLOCK = 1200  # segments
-_LEAST_LINK = 0.5
 
 
 class BlockStream:
@@ -54,11 +54,11 @@ class BlockStream:
 def _continues(earlier: VideoRelation, later: VideoRelation, known: set[int]) -> bool:
     """Blocks share half a segment. Ids that the method made up are not alike in two blocks, so there boxes decide."""
     shared = earlier.end - later.begin
-    if earlier[:3] != later[:3] or not 0 < shared <= min(own.end - own.begin for own in (earlier, later)):
+    if earlier.triplet != later.triplet or not 0 < shared <= min(own.end - own.begin for own in (earlier, later)):
         return False
-    ends = zip(earlier[6:8], later[6:8], earlier[9:], later[9:], strict=True)
+    ends = zip(earlier.trajectories, later.trajectories, earlier.ids, later.ids, strict=True)
     return all(
-        first_id == second_id if second_id in known else viou(first[-shared:], second[:shared]) >= _LEAST_LINK
+        first_id == second_id if second_id in known else viou(first[-shared:], second[:shared]) >= LEAST_LINK
         for first, second, first_id, second_id in ends
     )
 
@@ -66,7 +66,8 @@ def _continues(earlier: VideoRelation, later: VideoRelation, known: set[int]) ->
 def _joined(earlier: VideoRelation, later: VideoRelation) -> VideoRelation:
     kept = later.begin - earlier.begin
     subject, object_ = (
-        np.concatenate([first[:kept], second]) for first, second in zip(earlier[6:8], later[6:8], strict=True)
+        np.concatenate([first[:kept], second])
+        for first, second in zip(earlier.trajectories, later.trajectories, strict=True)
     )
     return earlier._replace(
         score=max(earlier.score, later.score), end=later.end, subject_boxes=subject, object_boxes=object_

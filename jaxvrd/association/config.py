@@ -16,7 +16,7 @@ from jaxvrd.core.settings import Settings, setting
 
 @dataclass(frozen=True)
 class AssociationConfig(Settings):
-    """A method, and the settings of each shipped one. A field that holds an associator gives it its name."""
+    """The method to use, and the settings of each shipped one under that method's name."""
 
     method: str | Associator = setting(
         "entity", "How segments are joined: entity, mha, mhra, greedy, siamese, hysteresis or FILE.py:Class."

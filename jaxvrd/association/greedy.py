@@ -8,17 +8,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxvrd.association.associator import scan_video
-from jaxvrd.association.links import (
-    TrackletSet,
-    confidence,
-    first_true,
-    fixed_point,
-    lookup,
-    same_triplet,
-    single_precision,
-    viou_link,
-    with_own_predicates,
-)
+from jaxvrd.association.indexing import first_true, fixed_point, lookup, single_precision
+from jaxvrd.association.links import TrackletSet, confidence, same_triplet, viou_link
 from jaxvrd.association.paths import Paths, StepRecord
 from jaxvrd.core.arrays import NONE, Array, take
 from jaxvrd.core.records import Segment
@@ -38,6 +29,7 @@ class Relations(NamedTuple):
 
 class GreedyState(NamedTuple):
     step: Array  # [], the number of segments seen
+    video: Array  # [], the last one's video, where several lie end to end
     tracklets: TrackletSet  # the previous segment's
     relations: Relations
 
@@ -55,7 +47,7 @@ class SegmentBySegment(TracedSettings):
         sums = jnp.zeros(width, jnp.float32)
         none = jnp.full((width, 3), NONE, jnp.int32)
         relations = Relations(none[:, 0], sums, sums, sums, none, none[:, :2])
-        return GreedyState(jnp.int32(0), TrackletSet.blank(tracklets, segments.feature_width), relations)
+        return GreedyState(jnp.int32(0), jnp.int32(0), TrackletSet.blank(tracklets, segments.feature_width), relations)
 
     def resized(self, state: GreedyState, segments: Segment) -> GreedyState:
         """The same state for segments of larger capacities."""
@@ -98,12 +90,14 @@ def extend(
     state: GreedyState, segment: Segment, linked: Array, may_start: Array, score: Callable[[Relations], Array]
 ) -> tuple[GreedyState, StepRecord]:
     """One greedy step. `linked` [K, K] joins the previous tracklets to these, and `may_start` is [O]."""
-    segment, live, width = with_own_predicates(segment), state.relations, len(segment.mask)
+    live, width = state.relations, len(segment.mask)
+    video = state.video if segment.video is None else segment.video
     scores, order = jax.lax.top_k(jnp.where(segment.mask, confidence(segment.scores), -jnp.inf), width)
     triplets, pairs, real = (lookup(field, order) for field in (segment.triplets, segment.tracklets, segment.mask))
-    fits = same_triplet(live.triplets, triplets) & (live.root != NONE)[:, None] & real
-    for role in (0, 1):
-        fits &= lookup(lookup(linked.T, pairs[:, role]).T, live.tracklets[:, role])
+    fits = same_triplet(live.triplets, triplets) & (live.root != NONE)[:, None] & real & (video == state.video)
+    # Mapped over subject and object. Unrolled, XLA would work out a link anew for each pair of observations.
+    roles = live.tracklets.T, pairs.T
+    fits &= jax.lax.map(lambda role: lookup(lookup(linked.T, role[1]).T, role[0]), roles).all(0)
     taken = _match_in_order(fits)
 
     def inherited(field: Array, otherwise: Array | int) -> Array:
@@ -115,7 +109,7 @@ def extend(
     extended = Relations(root, total, length, jnp.maximum(inherited(live.peak, 0), scores), triplets, pairs)
     ranked = jax.lax.top_k(total / length, width)[1]
     record = StepRecord(*(jnp.empty_like(field).at[order].set(field)[None] for field in (root, score(extended))))
-    return GreedyState(state.step + 1, TrackletSet.of(segment).aged(), take(extended, ranked)), record
+    return GreedyState(state.step + 1, video, TrackletSet.of(segment).aged(), take(extended, ranked)), record
 
 
 @jax.jit

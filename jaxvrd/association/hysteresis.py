@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import jax.numpy as jnp
 
 from jaxvrd.association.greedy import GreedyState, SegmentBySegment, extend
-from jaxvrd.association.links import TrackletSet, single_precision, viou_link
+from jaxvrd.association.indexing import single_precision
+from jaxvrd.association.links import LEAST_LINK, TrackletSet, viou_link
 from jaxvrd.association.paths import StepRecord
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.records import Segment
 from jaxvrd.core.settings import setting
-
-_LEAST_LINK = 0.5  # between tracklets without ids
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class HysteresisConfig(SegmentBySegment):
         earlier = state.tracklets
         known = (earlier.ids != NONE)[:, None] & (segment.ids != NONE)
         linked = jnp.where(
-            known, earlier.ids[:, None] == segment.ids, viou_link(earlier, TrackletSet.of(segment)) >= _LEAST_LINK
+            known, earlier.ids[:, None] == segment.ids, viou_link(earlier, TrackletSet.of(segment)) >= LEAST_LINK
         )
         # A known object stays itself even if the vote on its class changes.
         classes = jnp.where(segment.ids[segment.tracklets] != NONE, 0, segment.triplets[:, ::2])

@@ -1,18 +1,15 @@
-"""What the methods share: links between tracklets, and small operations on padded arrays."""
+"""What the methods share: links between tracklets, and comparisons of observations."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
-import jax
 import jax.numpy as jnp
 
 from jaxvrd.core.arrays import NONE, Array
-from jaxvrd.core.geometry import viou
+from jaxvrd.core.geometry import area, shared_area
 from jaxvrd.core.records import FRAMES, STRIDE, Segment
 
-Tree = TypeVar("Tree")
-_PREDICATE_BITS = 20
+LEAST_LINK = 0.5  # of two tracklets without ids that show one object, where no setting says
 
 
 class TrackletSet(NamedTuple):
@@ -55,8 +52,8 @@ def viou_link(earlier: TrackletSet, later: TrackletSet, config: Any = None) -> A
     """The published link [A, B]: the vIoU of each earlier tracklet's last 15 boxes with each later one's first 15.
 
     Args:
-        earlier: A tracklets of past segments.
-        later: B tracklets of the newest one.
+        earlier: [A] tracklets of past segments.
+        later: [B] tracklets of the newest one.
         config: not used.
 
     Example:
@@ -68,23 +65,11 @@ def viou_link(earlier: TrackletSet, later: TrackletSet, config: Any = None) -> A
     return overlaps(tails(earlier.boxes), heads(later.boxes))
 
 
-def single_precision(tree: Tree) -> Tree:
-    """Association computes in 32 bits, whatever the caller's arrays or `jax_enable_x64` say."""
-    kinds = {"f": jnp.float32, "i": jnp.int32, "u": jnp.int32, "b": jnp.bool_}
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, kinds[jnp.result_type(leaf).kind]), tree)
-
-
-def with_own_predicates(segment: Segment) -> Segment:
-    """Gives each video of a pack its own predicate ids. No path then crosses from one video to the next."""
-    if segment.video is None:
-        return segment
-    return replace(segment, triplets=jnp.asarray(segment.triplets).at[:, 1].add(segment.video << _PREDICATE_BITS))
-
-
 def overlaps(earlier: Array, later: Array) -> Array:
     """[A, B]: the vIoU of tubes [A, F, 4] with tubes [B, F, 4]."""
-    # A sum over the leading axis vectorises best.
-    return viou(earlier.swapaxes(0, 1)[:, :, None], later.swapaxes(0, 1)[:, None], axis=0)
+    # Frame by frame, as XLA vectorises additions on a CPU far better than it does a reduction.
+    shared = sum(shared_area(earlier[:, frame], later[:, None, frame]) for frame in range(later.shape[1]))
+    return (shared / (area(earlier).sum(1) + area(later).sum(1)[:, None] - shared)).T
 
 
 def tails(boxes: Array) -> Array:
@@ -103,33 +88,3 @@ def same_triplet(a: Array, b: Array) -> Array:
 def confidence(scores: Array) -> Array:
     """c_s * c_p * c_o, multiplied so that swapping subject and object gives the very same float."""
     return scores[..., 0] * scores[..., 2] * scores[..., 1]
-
-
-def first_true(flags: Array, axis: int) -> Array:
-    """The first true index along an axis, or its length. Faster than argmax on a CPU."""
-    count = flags.shape[axis]
-    shape = [count if dimension == axis % flags.ndim else 1 for dimension in range(flags.ndim)]
-    return jnp.where(flags, jnp.arange(count, dtype=jnp.int32).reshape(shape), count).min(axis)
-
-
-def pick(values: Array, index: Array) -> Array:
-    """values[..., index[t], t] for a short second-last axis, by selection rather than by gathering."""
-    picked = values[..., 0, :]
-    for row in range(1, values.shape[-2]):
-        picked = jnp.where(index == row, values[..., row, :], picked)
-    return picked
-
-
-def lookup(table: Array, index: Array) -> Array:
-    """table[index] along the first axis; an index out of range reads the nearest row."""
-    return jnp.asarray(table).at[index].get(mode="clip", wrap_negative_indices=False)
-
-
-def fixed_point(update: Callable[[Tree], Tree], start: Tree) -> Tree:
-    """Applies `update` to a pytree until it changes nothing."""
-
-    def step(carry: tuple[Tree, jax.Array]) -> tuple[Tree, jax.Array]:
-        new = update(carry[0])
-        return new, jnp.any(jnp.stack(jax.tree.leaves(jax.tree.map(jnp.not_equal, new, carry[0]))))
-
-    return jax.lax.while_loop(lambda carry: carry[1], step, (start, jnp.array(True)))[0]

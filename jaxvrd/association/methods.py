@@ -8,6 +8,7 @@ import jax
 from jaxvrd.association.associator import Association, Associator
 from jaxvrd.association.batched import map_settings
 from jaxvrd.association.config import METHODS, AssociationConfig
+from jaxvrd.association.mhra import PairPaths
 from jaxvrd.association.paths import Paths
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Observations, VideoRelations
@@ -33,8 +34,10 @@ def associate(
     """
     require(top >= 0, f"top must be 0 or more, not {top}.")
     associator = AssociationConfig().associator if config is None else METHODS.build(config)
-    ((_, found),) = map_settings(videos, [associator], lambda name, result: result.relations(videos[name], top))
-    return found
+    # A video without observations may lack the features that the method reads.
+    observed = {name: video for name, video in videos.items() if video.table.mask.any()}
+    ((_, found),) = map_settings(observed, [associator], lambda name, result: result.relations(videos[name], top))
+    return {name: found[name] if name in found else VideoRelations.empty(videos[name].vocabulary) for name in videos}
 
 
 def find_paths(videos: Mapping[str, Observations], config: Associator) -> dict[str, Paths]:
@@ -42,7 +45,7 @@ def find_paths(videos: Mapping[str, Observations], config: Associator) -> dict[s
 
     Args:
         videos: by id.
-        config: an associator that gives `Paths`, as `MHAConfig` and `GreedyConfig` do.
+        config: an associator that gives `Paths`, as all shipped ones do but `EntityConfig`.
 
     Example:
         >>> len(find_paths({"park": observations}, GreedyConfig())["park"].tolist())
@@ -50,6 +53,8 @@ def find_paths(videos: Mapping[str, Observations], config: Associator) -> dict[s
     """
 
     def checked(name: str, result: Association) -> Paths:
+        if isinstance(result, PairPaths):
+            return result.split(videos[name].table)
         require(isinstance(result, Paths), "This method has no paths of observations. Use associate.")
         return cast(Paths, result)
 

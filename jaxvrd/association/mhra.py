@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxvrd.association.links import confidence, first_true, same_triplet, single_precision
+from jaxvrd.association.indexing import first_true, single_precision
+from jaxvrd.association.links import confidence, same_triplet
 from jaxvrd.association.mha.config import TreeConfig
 from jaxvrd.association.mha.forest import Forest
 from jaxvrd.association.mha.step import mha_finalize, mha_init, mha_step
@@ -28,9 +29,9 @@ class PairPaths:
         return PairPaths(self.pairs.select(segments), self.best[segments])
 
     def relations(self, video: Observations, top: int) -> VideoRelations:
-        return self._split(video.table).relations(video, top)
+        return self.split(video.table).relations(video, top)
 
-    def _split(self, table: SegmentTable) -> Paths:
+    def split(self, table: SegmentTable) -> Paths:
         """A relation is a run of a pair's nodes that all have one predicate. It scores the mean of c_s * c_p * c_o."""
         roots, steps, indices = self.pairs.nodes()
         segment, index = table.observation_places

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,17 +15,24 @@ _SHORT, _USUAL = 16, 128  # segments in a pack
 _BYTES_AT_A_TIME = 2**25
 
 
+class PackShape(NamedTuple):
+    segments: int
+    tracklets: int
+    observations: int
+    features: int
+
+
 @dataclass(frozen=True, eq=False)
 class Pack:
     places: dict[str, slice]  # each video's segments
-    shape: tuple[int, int, int, int]  # segments, tracklets, observations, features
+    shape: PackShape
 
     def table(self, videos: Mapping[str, Observations]) -> SegmentTable:
         return SegmentTable.joined([videos[name].table for name in self.places])
 
     def segments(self, table: SegmentTable, begin: int = 0, length: int | None = None) -> Segment:
         """Its table's segments over time, or some of them, each with the number of its video."""
-        length = length or self.shape[0]
+        length = length or self.shape.segments
         starts = [place.start for place in self.places.values()]
         video = np.searchsorted(starts, begin + np.arange(length), "right").astype(np.int32)
         return replace(table.padded(begin, length, *self.shape[1:]), video=video)
@@ -56,8 +64,8 @@ def pack_videos(videos: Mapping[str, Observations], together: bool) -> list[Pack
             index = int(np.argmax(np.append(room[: len(own)] >= length, True)))
             if index == len(own):
                 room[index] = _length(length, least)
-                own.append(Pack({}, (int(room[index]), *capacities)))
-            start = own[index].shape[0] - int(room[index])
+                own.append(Pack({}, PackShape(int(room[index]), *capacities)))
+            start = own[index].shape.segments - int(room[index])
             own[index].places[name] = slice(start, start + length)
             room[index] -= length
         packs += own

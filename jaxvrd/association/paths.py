@@ -18,12 +18,18 @@ from jaxvrd.core.records import Observations, VideoRelations
 class StepRecord:
     """Observations and the paths that hold them. A step emits one for the decisions that it made final.
 
-    Row c is about segment k - lag + c, where k is the step's own, and MHA's lag is depth - 1. C is 1, unless
-    depth > misses + 2: then a tree can retire with nodes that are not yet settled.
+    O is a segment's capacity for observations. Row c is about segment k - lag + c, where k is the step's own, and
+    MHA's lag is depth - 1. There are C rows: 1, unless depth > misses + 2, where a tree can retire with nodes that
+    are not yet settled.
     """
 
-    root: Array  # [C, O], the root of the path that holds each observation, or NONE
+    root: Array  # [C, O], the root of the path that holds each observation, or -1
     score: Array  # [C, O], the path's score up to that observation
+
+    @classmethod
+    def blank(cls, rows: int, width: int) -> Self:
+        """A record [rows, width] in which no path holds anything."""
+        return cls(jnp.full((rows, width), NONE, jnp.int32), jnp.zeros((rows, width), jnp.float32))
 
 
 @jax.tree_util.register_dataclass
@@ -31,11 +37,11 @@ class StepRecord:
 class Paths:
     """Chains of observations. A path is named by its root, the observation that it starts with: segment * O + index.
 
-    C is 1 unless MHA's depth > misses + 2. There a tree can retire while another still weighs its
-    observations, so that one observation can end in two paths.
+    The video has S segments, each with room for O observations. C is 1 unless MHA's depth > misses + 2. There a tree
+    can retire while another still weighs its observations, so that one observation can end in two paths.
     """
 
-    root: Array  # [S, C, O], the path that holds each observation, or NONE
+    root: Array  # [S, C, O], the path that holds each observation, or -1
     score: Array  # [S, O], at its root each path's score; -inf elsewhere
 
     @classmethod
@@ -43,7 +49,7 @@ class Paths:
         """Assembles paths from what an associator recorded at each step.
 
         Args:
-            root: [S, O] or [S, C, O], the path that holds each observation, or NONE.
+            root: [S, O] or [S, C, O], the path that holds each observation, or -1.
             running: shaped alike, the path's score so far. That at its last observation counts.
 
         Example:
@@ -76,8 +82,9 @@ class Paths:
         root = np.asarray(self.root)
         require(root.ndim == 3, "These are the paths of a batch. Take one video's, as paths[0].")
         cells = np.flatnonzero(root != NONE)
-        cells = cells[np.argsort(root.ravel()[cells], kind="stable")]
-        return root.ravel()[cells], cells // (root.shape[1] * root.shape[2]), cells % root.shape[2]
+        # One sort of combined keys is several times as fast as a stable argsort.
+        roots, cells = np.divmod(np.sort(root.ravel()[cells].astype(np.int64) * root.size + cells), root.size)
+        return roots, cells // (root.shape[1] * root.shape[2]), cells % root.shape[2]
 
     def tolist(self) -> list[Any]:
         """One video's paths in order of their roots, each as its (segment, observation) nodes and its score.

@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from jaxvrd.association.associator import Associator
-from jaxvrd.association.batched import step_once
 from jaxvrd.association.blocks import BlockStream, Update
+from jaxvrd.association.compiled import step_once
 from jaxvrd.association.config import METHODS
 from jaxvrd.association.trajectories import join_tracklets
 from jaxvrd.core.arrays import NONE

@@ -24,15 +24,16 @@ def join_tracklets(
     halves[1, opening + 1] = halves[0, opening] + 1
     halves = np.where(halves < 0, halves[::-1], halves)
     source = boxes.reshape(-1, STRIDE, 4)
-    table = np.add(source.take(halves[0], 0), source.take(halves[1], 0), dtype=np.float64)
-    table /= 2
+    # Chains share most of their blocks, so each distinct one is averaged once.
+    distinct, block = np.unique(np.maximum(halves[0], 0) * len(source) + np.maximum(halves[1], 0), return_inverse=True)
+    first, second = np.divmod(distinct, len(source))
+    table = (np.add(source[first], source[second], dtype=np.float64) / 2).take(block, 0)
 
     gaps, seen = np.flatnonzero(halves[0] < 0), np.flatnonzero(halves[0] >= 0)
     position = np.searchsorted(seen, gaps)
     before, after = seen[position - 1], seen[position]
-    shares = (STRIDE * (gaps - before - 1)[:, None] + np.arange(1, STRIDE + 1)) / (STRIDE * (after - before - 1) + 1)[
-        :, None
-    ]
+    elapsed = STRIDE * (gaps - before - 1)[:, None] + np.arange(1, STRIDE + 1)
+    shares = elapsed / (STRIDE * (after - before - 1) + 1)[:, None]
     table[gaps] = table[before, -1:] + shares[..., None] * (table[after, :1] - table[before, -1:])
     return table.reshape(-1, 4), origins * STRIDE
 

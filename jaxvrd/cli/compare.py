@@ -9,11 +9,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from jaxvrd.cli.options import add_data, add_names, add_set
-from jaxvrd.core.console import log
+from jaxvrd.core.console import log, printable
 from jaxvrd.core.settings import assignments
 from jaxvrd.formats.files import read_names, require_distinct
 from jaxvrd.report.comparison import FORMATS
-from jaxvrd.report.tables import printable
 from jaxvrd.tasks.collect import evaluate_all
 from jaxvrd.tasks.compare import compare
 from jaxvrd.tasks.scoring import PUBLISHED_DATASETS

@@ -1,6 +1,5 @@
-"""Segment observations: an .npz file, or video predictions that are each one segment long."""
+"""Segment observations as an .npz file."""
 
-from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
@@ -11,19 +10,13 @@ from jaxvrd.core import limits
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import located, require
 from jaxvrd.core.records import FRAMES, STRIDE, Labeller, Observations, Segment, SegmentTable
-from jaxvrd.core.records.checks import as_rows, whole
+from jaxvrd.core.records.checks import whole
 from jaxvrd.formats.files import PathLike, read_arrays, read_json, require_version, writing
 from jaxvrd.formats.predictions import (
-    TRAJECTORIES,
-    TripletNumbering,
-    parse_duration,
-    parse_ids,
-    parse_records,
-    parse_score,
-    parse_trajectory,
     unwrap,
     with_arrays,
 )
+from jaxvrd.formats.segment_predictions import parse_segment_predictions
 
 FORMAT_VERSION = 1
 
@@ -48,7 +41,7 @@ def read_segments(path: PathLike, split: str | None = None) -> dict[str, Observa
     with located(path):
         require(split is None, "a JSON file has no splits. Drop --split.")
         name = PurePath(str(path).removesuffix(".gz")).stem
-        return _from_predictions({name: content} if isinstance(content, list) else unwrap(content))
+        return parse_segment_predictions({name: content} if isinstance(content, list) else unwrap(content))
 
 
 def _grouped(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
@@ -116,56 +109,6 @@ def _videos_of(arrays: Mapping[str, np.ndarray], split: str | None) -> np.ndarra
     require(splits.shape == arrays["video_ids"].shape, "splits must name one split for each of video_ids.")
     require(split in splits, f"has no {split!r} split, only {', '.join(np.unique(splits))}. Name one with --split.")
     return np.flatnonzero(splits == split)
-
-
-def _from_predictions(results: Mapping[str, Any]) -> dict[str, Observations]:
-    number = TripletNumbering()
-
-    def parse(record: Any) -> dict[str, Any]:
-        begin, end = parse_duration(record)
-        tubes = np.stack([parse_trajectory(record, key) for key in TRAJECTORIES])
-        segment = begin // STRIDE
-        span = begin - STRIDE * segment, end - STRIDE * segment
-        require(
-            span[1] <= FRAMES,
-            f"duration [{begin}, {end}) fits no segment. They are {FRAMES} frames long and start every {STRIDE}.",
-        )
-        scores = as_rows([record["scores"]], 3, "scores")[0] if "scores" in record else parse_score(record)
-        require(np.min(scores) >= 0, "scores must not be negative. Give probabilities, not logits.")
-        tubes = tubes[:, np.clip(np.arange(FRAMES) - span[0], 0, end - begin - 1)]
-        tracklets = [(tube.tobytes(), span, own) for tube, own in zip(tubes, parse_ids(record), strict=True)]
-        return {"segment": segment, "tracklets": tracklets, "triplet": number(record), "scores": scores}
-
-    stacks = {}
-    for name, records in results.items():
-        rows, by_segment = parse_records(f"video {name}", records, parse), defaultdict(list)
-        largest = max([1, *(row["scores"] for row in rows if isinstance(row["scores"], float))])
-        for row in rows:
-            row["scores"] = (
-                np.full(3, np.cbrt(row["scores"] / largest)) if isinstance(row["scores"], float) else row["scores"]
-            )
-            by_segment[row["segment"]].append(row)
-        segments = [Segment.empty()] * (max(by_segment, default=-1) + 1)
-        for segment, own in by_segment.items():
-            with located(f"video {name}, segment {segment}"):
-                segments[segment] = _segment(own)
-        stacks[name] = segments
-    return {
-        name: Observations(segments, number.vocabulary.objects, number.vocabulary.predicates)
-        for name, segments in stacks.items()
-    }
-
-
-def _segment(rows: list[dict[str, Any]]) -> Segment:
-    """Trajectories with the very same boxes and id are one tracklet. An id that several share is left out."""
-    limits.OBSERVATIONS.check(len(rows))
-    places: dict[tuple[bytes, tuple[int, int], int], int] = {}
-    pairs = [[places.setdefault(tracklet, len(places)) for tracklet in row["tracklets"]] for row in rows]
-    boxes = [np.frombuffer(tube).reshape(FRAMES, 4) for tube, _, _ in places]
-    uses = Counter(own for _, _, own in places)
-    ids = [own if uses[own] == 1 else NONE for _, _, own in places]
-    triplets, scores = [row["triplet"] for row in rows], [row["scores"] for row in rows]
-    return Segment.from_arrays(boxes, triplets, pairs, scores, [span for _, span, _ in places], ids)
 
 
 def write_segments(path: PathLike, videos: Mapping[str, Observations], split: str = "test") -> None:

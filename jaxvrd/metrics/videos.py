@@ -80,11 +80,11 @@ def _sums(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 def _volumes(boxes: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    bounds = np.column_stack([starts, starts + lengths]).ravel()
-    order = np.argsort(-starts).repeat(2) * 2 + np.tile([0, 1], len(starts))  # falling starts: no sums between ranges
-    volumes = np.empty(len(bounds))
-    volumes[order] = np.add.reduceat(np.append(area(boxes), 0), bounds[order])
-    return volumes[::2]
+    order = np.argsort(-starts)  # with falling starts, `reduceat` sums nothing between two ranges
+    bounds = np.column_stack([starts, starts + lengths])[order]
+    volumes = np.empty(len(starts))
+    volumes[order] = np.add.reduceat(np.append(area(boxes), 0), bounds.ravel())[::2]
+    return volumes
 
 
 def video_metrics(matches: Sequence[VideoMatch], trained: np.ndarray | None = None) -> dict[str, float]:

@@ -113,11 +113,11 @@ def plot_timeline(
     hits = set() if truth is None else set(match_video(truth, best).ranks.tolist())
     bars = defaultdict(list)
     for rank, relation in enumerate(best):
-        bars[label_key(" ".join(relation[:3]))].append(
+        bars[label_key(" ".join(relation.triplet))].append(
             (relation, BLUE if truth is None else GREEN if rank in hits else ORANGE)
         )
     for relation in () if truth is None else truth:
-        if (name := label_key(" ".join(relation[:3]))) in bars or len(bars) < top:
+        if (name := label_key(" ".join(relation.triplet))) in bars or len(bars) < top:
             bars[name].append((relation, GREY))
     lanes = {name: _lanes(own) for name, own in bars.items()}
     tops = np.cumsum([0, *(max(own) + 1.8 for own in lanes.values())])

@@ -3,22 +3,25 @@
 import re
 from collections.abc import Callable, Sequence
 
+from jaxvrd.core.console import printable
 from jaxvrd.formats.spreadsheets import to_csv
 from jaxvrd.metrics.bootstrap import Estimate
-from jaxvrd.report.tables import printable, table_text
+from jaxvrd.report.tables import table_text
 
+_PLAIN_INTERVAL = "{} ({} to {})"
+_LATEX_INTERVAL = "${}_{{{}}}^{{{}}}$"
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 
 
-def with_interval(row: Estimate) -> str:
-    return f"{row.value:.1f} ({row.low:.1f} to {row.high:.1f})"
+def with_interval(row: Estimate, form: str = _PLAIN_INTERVAL) -> str:
+    return form.format(*(f"{value:.1f}" for value in (row.value, row.low, row.high)))
 
 
-def difference(row: Estimate) -> str:
+def difference(row: Estimate, form: str = _PLAIN_INTERVAL) -> str:
     if row.difference is None:
         return ""
-    return f"{row.difference:+.1f} ({row.difference_low:+.1f} to {row.difference_high:+.1f})"
+    return form.format(*(f"{value:+.1f}" for value in (row.difference, row.difference_low, row.difference_high)))
 
 
 def as_table(rows: Sequence[Estimate]) -> str:
@@ -39,25 +42,18 @@ def as_latex(rows: Sequence[Estimate]) -> str:
     measures = list(dict.fromkeys(row.measure for row in rows))
     cells = {(_name(row), row.measure): row for row in rows}
 
-    def block(label: str, cell: Callable[[Estimate], str]) -> list[str]:
+    def block(label: str, cell: Callable[[Estimate, str], str]) -> list[str]:
         lines = []
         for run in dict.fromkeys(map(_name, rows)):
-            values = [cell(cells[run, measure]) if (run, measure) in cells else "" for measure in measures]
+            found = (cells.get((run, measure)) for measure in measures)
+            values = [cell(row, _LATEX_INTERVAL) if row else "" for row in found]
             lines += [" & ".join([label + _escaped(run), *values]) + r" \\"] if any(values) else []
         return [r"\midrule", *lines] if lines else []
-
-    def score(row: Estimate) -> str:
-        return f"${row.value:.1f}_{{{row.low:.1f}}}^{{{row.high:.1f}}}$"
-
-    def change(row: Estimate) -> str:
-        if row.difference is None:
-            return ""
-        return f"${row.difference:+.1f}_{{{row.difference_low:+.1f}}}^{{{row.difference_high:+.1f}}}$"
 
     # A key's parts are stacked, or the columns would not fit a page.
     titles = [r"\shortstack{" + r"\\".join(map(_escaped, measure.split("/"))) + "}" for measure in measures]
     lines = [rf"\begin{{tabular}}{{l{'r' * len(measures)}}}", r"\toprule", " & ".join(["", *titles]) + r" \\"]
-    lines += block("", score) + block(r"$\Delta$ ", change)
+    lines += block("", with_interval) + block(r"$\Delta$ ", difference)
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 

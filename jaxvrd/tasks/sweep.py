@@ -84,8 +84,9 @@ def labelled_in_chunks(truth: Mapping[str, VideoRelations]) -> bool:
 def _match(
     videos: Mapping[str, Observations], truth: Mapping[str, VideoRelations], configs: Sequence[Associator], top: int
 ) -> Iterator[tuple[int, dict[str, VideoMatch]]]:
-    absent = {name: match_video(own, own[:0]) for name, own in truth.items() if name not in videos}
-    scored = {name: video for name, video in videos.items() if name in truth and len(truth[name])}
+    observed = {name for name, video in videos.items() if video.table.mask.any()}
+    absent = {name: match_video(wanted, wanted[:0]) for name, wanted in truth.items() if name not in observed}
+    scored = {name: videos[name] for name, wanted in truth.items() if name in observed and len(wanted)}
 
     def finish(name: str, result: Association) -> VideoMatch:
         return match_video(truth[name], result.relations(videos[name], top))

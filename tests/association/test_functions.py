@@ -27,7 +27,7 @@ from jaxvrd import (
     viou_link,
     write_segments,
 )
-from jaxvrd.association.batched import associate_grid
+from jaxvrd.association.compiled import associate_grid, split_numbers
 from jaxvrd.core.arrays import take
 from tests.helpers import OBJECTS, PREDICATES, assert_same_paths, observations, random_video, tube
 
@@ -111,6 +111,20 @@ def test_a_link_reads_features_and_parameters(tmp_path):
     assert associate_grid._cache_size() == compiled
 
 
+def test_whole_numbers_in_params_compile_nothing():
+    assert split_numbers(MHAConfig(params={"power": 2}))[0] == split_numbers(MHAConfig(params={"power": 3}))[0]
+
+
+def test_a_function_may_close_over_what_is_differentiated():
+    one = Segment.from_arrays([tube(0), tube(300)], [(0, 0, 1)], [(0, 1)], [(1, 1, 1)])
+
+    def score(bonus):
+        config = MHAConfig(leaves=1, depth=1, node_score=lambda nodes, config: nodes.links[:, 0] + bonus)
+        return mha_paths(stack_segments([one, one]), config).score[0, 0]
+
+    assert jax.grad(score)(0.0) == 0.5
+
+
 def test_the_functions_are_told_of_gaps():
     one = Segment.from_arrays([tube(0), tube(300)], [(0, 0, 1)], [(0, 1)], [(1, 1, 1)])
     segments = stack_segments([one, Segment.empty(), Segment.empty(), one])
@@ -174,6 +188,7 @@ def test_siamese_association_follows_appearance_where_greedy_follows_place():
     assert sorted(own.score for own in found) == pytest.approx([0.5, 0.9])
     with pytest.raises(InputError, match="needs each tracklet's features"):
         associate({"": crossing(None)}, config)
+    assert not len(associate({"": Observations([Segment.empty()], OBJECTS, PREDICATES)}, config)[""])
 
 
 def test_mhra_follows_a_pair_and_splits_it_by_predicate():
@@ -192,3 +207,5 @@ def test_mhra_follows_a_pair_and_splits_it_by_predicate():
             ("chase", 0, 30, 0.2),
             ("left", 60, 90, 0.1),
         ]
+    paths = find_paths({"first": video}, MHRAConfig())["first"].tolist()
+    assert max(paths, key=lambda path: path[1]) == ([(0, 0), (2, 0)], pytest.approx(0.6))

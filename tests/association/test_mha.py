@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import chex
 import jax
 import numpy as np
@@ -11,10 +13,11 @@ from jaxvrd import (
     associate,
     find_paths,
     mha_init,
+    mha_paths,
     mha_step,
     stack_segments,
 )
-from jaxvrd.association.batched import associate_grid
+from jaxvrd.association.compiled import associate_grid
 from jaxvrd.core.arrays import take
 from jaxvrd.core.settings import flatten
 from tests.helpers import OBJECTS, PREDICATES, assert_same_paths, observations, random_video, tube
@@ -52,6 +55,30 @@ def test_ties_break_as_defined(leaves, depth, misses):
     videos["one triplet"] = random_video(1, exact=True, length=3, crowd=200, triplets=1)
     for gate in (0.25, 0.5):
         check(videos, MHAConfig(**EXACT, gate=gate, leaves=leaves, depth=depth, misses=misses))
+
+
+def test_triplets_that_share_a_hash_stay_apart():
+    names = [str(number) for number in range(4097)]
+    for seed in range(5):
+        video = random_video(seed, length=17)
+        segments = observations(video).segments
+        colliding = Observations(replace(segments, triplets=segments.triplets * np.int32([1, 4096, 1])), OBJECTS, names)
+        assert_same_paths(find_paths({"": colliding}, MHAConfig())[""], oracle.mha(video))
+
+
+def test_vmap_gives_each_videos_paths_and_gradients():
+    plain = [random_video(seed, length=length) for seed, length in enumerate((14, 2, 7))]
+    batch = stack_segments([observations(video).segments for video in plain])
+
+    def total(gamma):
+        paths = jax.vmap(mha_paths, (0, None))(batch, MHAConfig(gamma=gamma))
+        return paths.score.sum(where=paths.mask)
+
+    paths = jax.vmap(mha_paths, (0, None))(batch, MHAConfig())
+    for number, video in enumerate(plain):
+        assert_same_paths(paths[number], oracle.mha(video))
+    ends = [sum(score for video in plain for _, score in oracle.mha(video, gamma=0.6 + move)) for move in (1e-6, -1e-6)]
+    assert jax.grad(total)(0.6) == pytest.approx((ends[0] - ends[1]) / 2e-6, rel=1e-3)
 
 
 def steady(present):

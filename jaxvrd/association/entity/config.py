@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from jaxvrd.association.entity.linking import LinkState, empty_state, link
 from jaxvrd.association.entity.result import Entities
-from jaxvrd.association.links import single_precision
+from jaxvrd.association.indexing import single_precision
 from jaxvrd.core.arrays import Array
 from jaxvrd.core.records import Segment
 from jaxvrd.core.settings import TracedSettings, setting

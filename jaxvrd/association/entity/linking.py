@@ -8,7 +8,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.association.links import first_true, fixed_point, heads, lookup, overlaps, tails
+from jaxvrd.association.indexing import first_true, fixed_point, lookup
+from jaxvrd.association.links import heads, overlaps, tails
 from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.records import STRIDE, Segment
 

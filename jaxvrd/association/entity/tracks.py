@@ -79,12 +79,12 @@ def vote(table: SegmentTable, observed: np.ndarray, tracks: Tracks) -> tuple[np.
     voters, classes = table.pairs[observed].ravel(), table.triplets[observed, ::2].ravel()
     count = int(classes.max()) + 1
 
-    ballots, ballot = np.unique(voters * count + classes, return_inverse=True)
-    weights = np.zeros(len(ballots), table.scores.dtype)
-    np.maximum.at(weights, ballot, table.scores[observed, ::2].ravel())
-    voters, classes = np.divmod(ballots, count)
+    votes, vote_of = np.unique(voters * count + classes, return_inverse=True)
+    weights = np.zeros(len(votes), table.scores.dtype)
+    np.maximum.at(weights, vote_of, table.scores[observed, ::2].ravel())
+    voters, classes = np.divmod(votes, count)
 
     entity_of = tracks.entity[tracks.track]
     totals = np.bincount(entity_of[voters] * count + classes, weights, len(tracks.ids) * count).reshape(-1, count)
-    turnout = np.bincount(entity_of[np.unique(voters)], minlength=len(tracks.ids))
-    return totals.argmax(1), totals.max(1) / np.maximum(turnout, 1)
+    tracklets = np.bincount(entity_of[np.unique(voters)], minlength=len(tracks.ids))
+    return totals.argmax(1), totals.max(1) / np.maximum(tracklets, 1)

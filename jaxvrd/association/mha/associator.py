@@ -15,7 +15,7 @@ class MHAConfig(TreeConfig):
     """Multiple Hypothesis Association (Su et al., ACM MM 2020), with the published defaults.
 
     The real-valued fields and `params` are pytree leaves. `leaves`, `depth` and `misses` shape the state, and are
-    static, as the functions are. `list_settings` describes the numbers.
+    static, as the functions are.
 
     Args:
         link: a pure JAX function (earlier `TrackletSet` [A], later `TrackletSet` [B], config) -> [A, B].

@@ -82,8 +82,15 @@ class TreeConfig(TracedSettings):
         super().__post_init__()
         for name in ("link", "node_score", "root_score"):
             require(callable(getattr(self, name)), f"{name} must be a function. See docs/studies.md.")
-        numbers = (isinstance(leaf, Real | np.generic | Array) for leaf in jax.tree.leaves(self.params))
+        numbers = (
+            isinstance(leaf, Real | np.generic | np.ndarray | jax.Array) for leaf in jax.tree.leaves(self.params)
+        )
         require(all(numbers), "params must hold only numbers and arrays. Keep anything else in the functions.")
+
+    @property
+    def record_rows(self) -> int:
+        """The C of a `StepRecord`."""
+        return max(1, self.depth - 1 - self.misses)
 
     @property
     def has_own_functions(self) -> bool:

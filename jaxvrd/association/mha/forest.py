@@ -14,6 +14,7 @@ no other path, so only the first B = (D - 1) * O slots need leaves.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +22,6 @@ import jax.numpy as jnp
 from jaxvrd.association.links import TrackletSet
 from jaxvrd.association.paths import StepRecord
 from jaxvrd.core.arrays import NONE, Array
-from jaxvrd.core.records import Segment
 
 
 @jax.tree_util.register_dataclass
@@ -34,11 +34,10 @@ class Recent:
     pairs: Array  # [M, O, 2], the subject's and the object's tracklet within its segment
 
     @classmethod
-    def blank(cls, reach: int, segments: Segment) -> "Recent":
+    def blank(cls, reach: int, tracklets: int, width: int, features: int) -> "Recent":
         """Before a video's first segment."""
-        tracklets, width = segments.capacities
         none = jnp.full((reach, width, 3), NONE, jnp.int32)
-        return cls(TrackletSet.blank(reach * tracklets, segments.feature_width), none, none[..., :2])
+        return cls(TrackletSet.blank(reach * tracklets, features), none, none[..., :2])
 
 
 @jax.tree_util.register_dataclass
@@ -65,14 +64,38 @@ class Leaves:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Forest:
-    """The state between two segments. Its size does not depend on the video's length."""
+    """The state between two segments. Its size does not depend on the video's length.
+
+    It has room for O trees, one for each observation, from each of the last max(misses + 1, depth - 1) segments.
+    """
 
     step: Array  # [], the number of segments seen
     video: Array  # [], the last one's video, where several lie end to end
-    recent: Recent
-    trees: Trees  # T slots
-    leaves: Leaves  # D - 1 levels, B slots
-    pending: StepRecord  # D - 1 rows: the chosen paths' nodes in the window
+    recent: Recent  # the last misses + 1 segments
+    trees: Trees  # each tree's root and the settled part of its paths
+    leaves: Leaves  # the part of each path that lies in the last depth - 1 segments
+    pending: StepRecord  # the chosen paths' nodes in those segments
+
+
+@partial(jax.jit, static_argnums=range(6))  # one call, where a loop over short videos would pay for twenty
+def empty_forest(leaves: int, depth: int, misses: int, tracklets: int, width: int, features: int) -> Forest:
+    reach, window = misses + 1, depth - 1
+    slots, paths = max(reach, window) * width, (leaves, window * width)
+
+    def none(*shape: int) -> jax.Array:
+        return jnp.full(shape, NONE, jnp.int32)
+
+    def zeros(*shape: int) -> jax.Array:
+        return jnp.zeros(shape, jnp.float32)
+
+    return Forest(
+        step=jnp.zeros((), jnp.int32),
+        video=jnp.zeros((), jnp.int32),
+        recent=Recent.blank(reach, tracklets, width, features),
+        trees=Trees(none(slots), zeros(slots), jnp.zeros(slots, jnp.int32), none(slots)),
+        leaves=Leaves(none(window, *paths), zeros(window, *paths), jnp.zeros(paths, bool)),
+        pending=StepRecord.blank(window, width),
+    )
 
 
 def lengths(trees: Trees, leaves: Leaves) -> Array:
@@ -88,6 +111,13 @@ def last_nodes(last: Array, nodes: Array, newest: Array, width: int) -> Array:
     for level, row in enumerate(nodes):
         last = jnp.where(row != NONE, (newest - len(nodes) + 1 + level) * width + row, last)
     return last
+
+
+def leaf_ends(state: Forest) -> Array:
+    """[L, B]: the recent observation that each open path ends in. Past M * O if it is out of reach or dead."""
+    width, branching = state.recent.triplets.shape[1], state.leaves.alive.shape[1]
+    last = last_nodes(state.trees.last[:branching], state.leaves.nodes, state.step - 1, width)
+    return jnp.where(state.leaves.alive, slot_of(last, state.step - 1, width), len(state.trees.root))
 
 
 def slot_of(node: Array, newest: Array, width: int) -> Array:

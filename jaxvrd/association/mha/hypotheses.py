@@ -5,10 +5,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.association.links import single_precision
+from jaxvrd.association.indexing import single_precision
 from jaxvrd.association.mha.associator import MHAConfig
 from jaxvrd.association.mha.forest import Forest, last_nodes
-from jaxvrd.association.mha.growth import gate, grow
+from jaxvrd.association.mha.gating import gate
+from jaxvrd.association.mha.growth import grow
 from jaxvrd.association.mha.step import mha_finalize, mha_init, mha_step
 from jaxvrd.association.paths import Paths
 from jaxvrd.core.arrays import NONE, Array

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.association.links import lookup, pick
+from jaxvrd.association.indexing import lookup, pick
 from jaxvrd.association.mha.config import TreeConfig
 from jaxvrd.association.mha.forest import Forest, Leaves, Trees, last_nodes, slot_of
 from jaxvrd.association.mha.selection import Choice
@@ -102,4 +102,4 @@ def _records(
         wanted &= root != NONE
         return StepRecord(jnp.where(wanted, root, NONE)[rows], jnp.where(wanted, score, 0)[rows])
 
-    return record(slice(1, None), ~final), record(slice(max(1, depth - 1 - config.misses)), final)
+    return record(slice(1, None), ~final), record(slice(config.record_rows), final)

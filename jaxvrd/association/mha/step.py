@@ -5,19 +5,16 @@ Each candidate relation is a tree, each of its paths a hypothesis, scored by the
     (a_s + a_o + gamma * c_p) / (2 + gamma),   a = alpha * link + beta * confidence
 """
 
-from dataclasses import replace
 from functools import partial
 
 import chex
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.association.links import TrackletSet, single_precision
+from jaxvrd.association.indexing import single_precision
+from jaxvrd.association.mha.advance import advance
 from jaxvrd.association.mha.config import TreeConfig
-from jaxvrd.association.mha.forest import Forest, Leaves, Recent, Trees
-from jaxvrd.association.mha.growth import gate, grow
-from jaxvrd.association.mha.pruning import prune
-from jaxvrd.association.mha.selection import select_global_hypothesis
+from jaxvrd.association.mha.forest import Forest, empty_forest
 from jaxvrd.association.paths import Paths, StepRecord
 from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.errors import require
@@ -28,31 +25,14 @@ def mha_init(config: TreeConfig, segments: Segment) -> Forest:
     """The empty forest that a video starts from.
 
     Args:
-        config: its `leaves`, `depth` and `misses` shape the state.
+        config: an `MHAConfig`. Its `leaves`, `depth` and `misses` shape the state.
         segments: one or many, with any leading axes. Only their sizes `K`, `O` and `F` are read.
 
     Example:
         >>> int(mha_init(MHAConfig(), segment).step)
         0
     """
-    _, width = segments.capacities
-    reach, window = config.misses + 1, config.depth - 1
-    slots, paths = max(reach, window) * width, (config.leaves, window * width)
-
-    def none(*shape: int) -> jax.Array:
-        return jnp.full(shape, NONE, jnp.int32)
-
-    def zeros(*shape: int) -> jax.Array:
-        return jnp.zeros(shape, jnp.float32)
-
-    return Forest(
-        step=jnp.zeros((), jnp.int32),
-        video=jnp.zeros((), jnp.int32),
-        recent=Recent.blank(reach, segments),
-        trees=Trees(none(slots), zeros(slots), jnp.zeros(slots, jnp.int32), none(slots)),
-        leaves=Leaves(none(window, *paths), zeros(window, *paths), jnp.zeros(paths, bool)),
-        pending=StepRecord(none(window, width), zeros(window, width)),
-    )
+    return empty_forest(config.leaves, config.depth, config.misses, *segments.capacities, segments.feature_width)
 
 
 @jax.jit
@@ -66,7 +46,7 @@ def mha_step(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Fores
     Args:
         state: from `mha_init` or the previous step.
         segment: `K` tracklets and `O` observations, padded to the state's capacities.
-        config: its real-valued fields may be traced.
+        config: an `MHAConfig`. Its real-valued fields may be traced.
 
     Returns:
         The next state, and the decisions [C, O] that became final in this step.
@@ -78,16 +58,7 @@ def mha_step(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Fores
         (1, (1, 200))
     """
     _check_shapes(state, segment, config)
-    segment, config = single_precision((segment, config))
-    state = _enter_video(state, segment)
-    children = gate(state, segment, config)
-    leaves, scores = grow(state, children)
-    choice = select_global_hypothesis(*jax.lax.stop_gradient((state.trees, leaves, scores)), len(segment.mask))
-    roots = config.root_score(segment, config)
-    require(jnp.shape(roots) == segment.mask.shape, f"root_score must return [O], not {jnp.shape(roots)}.")
-    seeds = jnp.where(segment.mask & ~children.gated, roots.astype(jnp.float32), jnp.nan)
-    trees, leaves, pending, record = prune(state, leaves, choice, seeds, config)
-    return Forest(state.step + 1, state.video, _remember(state.recent, segment), trees, leaves, pending), record
+    return advance(state, *single_precision((segment, config)))
 
 
 @jax.jit
@@ -132,23 +103,6 @@ def mha_paths(segments: Segment, config: TreeConfig) -> Paths:
         1.28
     """
     return mha_finalize(*jax.lax.scan(partial(mha_step, config=config), mha_init(config, segments), segments))
-
-
-def _enter_video(state: Forest, segment: Segment) -> Forest:
-    """Forgets the recent segments where a new video begins, so no path and no link reaches back into the last."""
-    if segment.video is None:
-        return state
-    blank = partial(Recent.blank, len(state.recent.triplets), segment)
-    # A `where` would be fused into the links, and repeated for every pair of tracklets.
-    recent = jax.lax.cond(segment.video == state.video, lambda: state.recent, blank)
-    return replace(state, video=segment.video, recent=recent)
-
-
-def _remember(recent: Recent, segment: Segment) -> Recent:
-    triplets = jnp.where(segment.mask[:, None], segment.triplets, NONE)
-    newest = Recent(TrackletSet.of(segment), triplets[None], segment.tracklets[None])
-    joined = jax.tree.map(lambda new, old: jnp.concatenate([new, old[: len(old) - len(new)]]), newest, recent)
-    return Recent(joined.tracklets.aged(), joined.triplets, joined.pairs)
 
 
 def _check_shapes(state: Forest, segment: Segment, config: TreeConfig) -> None:

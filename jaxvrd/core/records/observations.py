@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxvrd.core.arrays import NONE, Array, batched, ranges, stack
 from jaxvrd.core.errors import require
-from jaxvrd.core.records.segments import Segment, stack_segments
+from jaxvrd.core.records.segments import Segment, require_feature_width, stack_segments
 from jaxvrd.core.records.vocabulary import Vocabulary
 
 _OF_TRACKLETS = ("boxes", "spans", "ids")
@@ -52,11 +52,8 @@ class SegmentTable:
         """One after another. Only a table without observations may lack the others' features."""
         tables = tables or [cls.of(stack_segments([]))]
         width = max(table.feature_width for table in tables)
-        widths = {table.feature_width for table in tables if table.mask.any()} | {width}
-        require(
-            len(widths) == 1,
-            f"one segment has {min(widths)} features for a tracklet, another {width}. Give all as many.",
-        )
+        for table in tables:
+            require_feature_width(table.feature_width, width, bool(table.mask.any()))
         features = [
             own.features if own.feature_width == width else np.zeros((len(own.ids), width), np.float32)
             for own in tables

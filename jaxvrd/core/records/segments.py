@@ -10,12 +10,11 @@ import numpy as np
 from jaxvrd.core import limits
 from jaxvrd.core.arrays import NONE, Array, capacity, pad_to
 from jaxvrd.core.errors import require
-from jaxvrd.core.records.checks import as_boxes, as_ids, as_rows, finite, require_pixels, whole
+from jaxvrd.core.records.checks import as_boxes, as_float32, as_ids, as_rows, require_pixels, whole
 
 FRAMES = 30  # the length of a segment
 STRIDE = 15  # segment k starts at frame STRIDE * k
 USUAL_TRACKLETS, USUAL_OBSERVATIONS = 20, 200  # the smallest capacities; larger ones double
-_LARGEST = 1e12  # products of three such numbers still fit float32
 
 
 @jax.tree_util.register_dataclass
@@ -81,9 +80,9 @@ class Segment:
             f"each tracklet needs a span with 0 <= begin < end <= {FRAMES}, counted from the segment's first frame.",
         )
         if features is not None:
-            features = _single(finite(features, "the features"), "the features")
+            features = as_float32(features, "the features")
             require(features.ndim == 2 and len(features) == len(boxes), "features must be [tracklets, F].")
-        boxes, scores = _single(boxes, "the boxes"), _single(scores, "the scores")
+        boxes, scores = as_float32(boxes, "the boxes"), as_float32(scores, "the scores")
         segment = cls(boxes, spans, triplets, tracklets, scores, np.ones(len(scores), bool), ids, features=features)
         return segment.padded(capacity(len(boxes), USUAL_TRACKLETS), capacity(len(scores), USUAL_OBSERVATIONS))
 
@@ -140,17 +139,17 @@ class Segment:
         """The same, fit to stand beside segments whose features are `width` wide. Only an empty one may differ."""
         if self.feature_width == width:
             return self
-        require(
-            not self.mask.any(),
-            f"one segment has {self.feature_width} features for a tracklet, another {width}. "
-            "Give all as many, an empty one by Segment.empty(F).",
-        )
+        require_feature_width(self.feature_width, width, bool(self.mask.any()))
         return replace(self, features=np.zeros((*self.ids.shape, width), np.float32) if width else None)
 
 
-def _single(values: np.ndarray, what: str) -> np.ndarray:
-    require((np.abs(values) < _LARGEST).all(), f"{what} must be smaller than {_LARGEST:g}.")
-    return values.astype(np.float32)
+def require_feature_width(width: int, wanted: int, observed: bool) -> None:
+    """Segments that stand together have equally wide features. Only those without observations may differ."""
+    require(
+        width == wanted or not observed,
+        f"one segment has {width} features for a tracklet, another {wanted}. "
+        "Give all as many, an empty one by Segment.empty(F).",
+    )
 
 
 def stack_segments(segments: Sequence[Segment]) -> Segment:

@@ -10,8 +10,9 @@ from jaxvrd.core import limits
 from jaxvrd.core.arrays import NONE, ranges
 from jaxvrd.core.errors import require
 from jaxvrd.core.geometry import interpolate
-from jaxvrd.core.records.checks import as_boxes, finite, known_ids, whole
-from jaxvrd.core.records.images import Detections, id_fields, plain
+from jaxvrd.core.records.checks import as_boxes, as_float32, finite, known_ids, whole
+from jaxvrd.core.records.detections import Detections
+from jaxvrd.core.records.images import id_fields, plain
 from jaxvrd.core.records.vocabulary import Labeller, Vocabulary
 
 TRACK_KEYS = ("id", "label", "score", "frames", "boxes")  # the fields of a track that JSON holds
@@ -67,7 +68,7 @@ class Track:
         fields.update(id=int(whole(self.id, "a track's id")), label=self.label.strip(), score=float(self.score))
         fields.update(frames=frames[order], boxes=boxes[order])
         if self.features is not None:
-            features = np.atleast_2d(finite(self.features, "the features")).astype(np.float32)
+            features = np.atleast_2d(as_float32(self.features, "the features"))
             described = frames[:1] if len(features) == 1 else frames
             described = described if self.feature_frames is None else whole(self.feature_frames, "feature_frames")
             require(
@@ -107,17 +108,34 @@ class VideoRelation(NamedTuple):
     predicate: str
     object: str
     score: float
-    begin: int
-    end: int
+    begin: int  # its first frame
+    end: int  # the frame after its last
     subject_boxes: np.ndarray  # [end - begin, 4]
     object_boxes: np.ndarray  # [end - begin, 4]
     seconds: tuple[float, float] | None  # begin and end, where the video's clock is known
     subject_id: int | None
     object_id: int | None
 
+    @property
+    def triplet(self) -> tuple[str, str, str]:
+        """Subject, predicate and object."""
+        return self.subject, self.predicate, self.object
+
+    @property
+    def trajectories(self) -> tuple[np.ndarray, np.ndarray]:
+        """The subject's and the object's boxes."""
+        return self.subject_boxes, self.object_boxes
+
+    @property
+    def ids(self) -> tuple[int | None, int | None]:
+        """The subject's and the object's id."""
+        return self.subject_id, self.object_id
+
     def without_known_boxes(self) -> "VideoRelation":
         """With no boxes for an object whose id is known: `VideoRelations.from_rows` takes them from its track."""
-        subject, object_ = (boxes if own is None else _NO_BOXES for boxes, own in zip(self[6:8], self[9:], strict=True))
+        subject, object_ = (
+            boxes if own is None else _NO_BOXES for boxes, own in zip(self.trajectories, self.ids, strict=True)
+        )
         return self._replace(subject_boxes=subject, object_boxes=object_)
 
     def record(self) -> dict[str, Any]:
@@ -126,7 +144,7 @@ class VideoRelation(NamedTuple):
         boxes = {"sub_traj": self.subject_boxes, "obj_traj": self.object_boxes}
         boxes = {key: own for key, own in boxes.items() if len(own)}
         ids = id_fields(self.subject_id, self.object_id)
-        return {"triplet": list(self[:3]), "score": self.score} | ids | timing | boxes
+        return {"triplet": list(self.triplet), "score": self.score} | ids | timing | boxes
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,9 +177,9 @@ class VideoRelations:
     @classmethod
     def from_rows(cls, rows: Sequence[VideoRelation], objects: Mapping[int, Track]) -> Self:
         """Gathers relations. One without boxes for its subject or its object has those of that track."""
-        ids = np.array([[NONE if own is None else own for own in row[9:]] for row in rows], int).reshape(-1, 2)
-        durations = np.array([row[4:6] for row in rows], int).reshape(-1, 2)
-        own_boxes = [boxes for row in rows for boxes in row[6:8]]
+        ids = np.array([[NONE if own is None else own for own in row.ids] for row in rows], int).reshape(-1, 2)
+        durations = np.array([(row.begin, row.end) for row in rows], int).reshape(-1, 2)
+        own_boxes = [boxes for row in rows for boxes in row.trajectories]
         lengths = np.array([len(boxes) for boxes in own_boxes], int)
         starts = (np.cumsum(lengths) - lengths).reshape(-1, 2)
         borrowed = lengths.reshape(-1, 2) == 0
@@ -169,9 +187,8 @@ class VideoRelations:
         starts = np.where(borrowed, lengths.sum() + track_starts, starts)
         boxes = np.concatenate([*own_boxes, track_boxes])
         classes, predicates = Labeller(), Labeller()
-        triplets = np.array([(classes(row[0]), predicates(row[1]), classes(row[2])) for row in rows], int).reshape(
-            -1, 3
-        )
+        numbered = [(classes(row.subject), predicates(row.predicate), classes(row.object)) for row in rows]
+        triplets = np.array(numbered, int).reshape(-1, 3)
         vocabulary = Vocabulary(tuple(classes.names), tuple(predicates.names))
         scores = np.array([row.score for row in rows])
         return cls(vocabulary, triplets, scores, durations, starts, boxes, ids, objects=objects)

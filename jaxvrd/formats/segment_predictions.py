@@ -1,0 +1,73 @@
+"""Segment observations in the benchmarks' JSON form: video predictions that are each one segment long."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxvrd.core import limits
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.errors import located, require
+from jaxvrd.core.records import FRAMES, STRIDE, Observations, Segment
+from jaxvrd.core.records.checks import as_rows
+from jaxvrd.formats.predictions import (
+    TRAJECTORIES,
+    TripletNumbering,
+    parse_duration,
+    parse_ids,
+    parse_records,
+    parse_score,
+    parse_trajectory,
+)
+
+
+def parse_segment_predictions(results: Mapping[str, Any]) -> dict[str, Observations]:
+    """From each video's records. A lone `score` is split into three equal confidences, each at most 1."""
+    number = TripletNumbering()
+
+    def parse(record: Any) -> dict[str, Any]:
+        begin, end = parse_duration(record)
+        tubes = np.stack([parse_trajectory(record, key) for key in TRAJECTORIES])
+        segment = begin // STRIDE
+        span = begin - STRIDE * segment, end - STRIDE * segment
+        require(
+            span[1] <= FRAMES,
+            f"duration [{begin}, {end}) fits no segment. They are {FRAMES} frames long and start every {STRIDE}.",
+        )
+        scores = as_rows([record["scores"]], 3, "scores")[0] if "scores" in record else parse_score(record)
+        require(np.min(scores) >= 0, "scores must not be negative. Give probabilities, not logits.")
+        tubes = tubes[:, np.clip(np.arange(FRAMES) - span[0], 0, end - begin - 1)]
+        tracklets = [(tube.tobytes(), span, own) for tube, own in zip(tubes, parse_ids(record), strict=True)]
+        return {"segment": segment, "tracklets": tracklets, "triplet": number(record), "scores": scores}
+
+    stacks = {}
+    for name, records in results.items():
+        rows, by_segment = parse_records(f"video {name}", records, parse), defaultdict(list)
+        largest = max([1, *(row["scores"] for row in rows if isinstance(row["scores"], float))])
+        for row in rows:
+            row["scores"] = (
+                np.full(3, np.cbrt(row["scores"] / largest)) if isinstance(row["scores"], float) else row["scores"]
+            )
+            by_segment[row["segment"]].append(row)
+        segments = [Segment.empty()] * (max(by_segment, default=-1) + 1)
+        for segment, own in by_segment.items():
+            with located(f"video {name}, segment {segment}"):
+                segments[segment] = _segment(own)
+        stacks[name] = segments
+    return {
+        name: Observations(segments, number.vocabulary.objects, number.vocabulary.predicates)
+        for name, segments in stacks.items()
+    }
+
+
+def _segment(rows: list[dict[str, Any]]) -> Segment:
+    """Trajectories with the very same boxes and id are one tracklet. An id that several share is left out."""
+    limits.OBSERVATIONS.check(len(rows))
+    places: dict[tuple[bytes, tuple[int, int], int], int] = {}
+    pairs = [[places.setdefault(tracklet, len(places)) for tracklet in row["tracklets"]] for row in rows]
+    boxes = [np.frombuffer(tube).reshape(FRAMES, 4) for tube, _, _ in places]
+    uses = Counter(own for _, _, own in places)
+    ids = [own if uses[own] == 1 else NONE for _, _, own in places]
+    triplets, scores = [row["triplet"] for row in rows], [row["scores"] for row in rows]
+    return Segment.from_arrays(boxes, triplets, pairs, scores, [span for _, span, _ in places], ids)
