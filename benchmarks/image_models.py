@@ -13,7 +13,8 @@ from jaxvrd import evaluate, load_config, train
 from jaxvrd.core.cache import keep_compiled_code
 
 PUBLISHED = {"appearance": "none"}
-PLAIN_HEAD = {"negatives": 0, "mirror": False, "jitter": 0, "class_dropout": 0}
+LONGER = {"steps": 6000, "model.dropout": 0.2}
+PLAIN_HEAD = LONGER | {"negatives": 0, "mirror": False, "jitter": 0, "class_dropout": 0}
 MODELS = {
     "default": ("vrd_kg", {}),
     "vtranse": ("vrd_vtranse", {}),
@@ -25,7 +26,8 @@ MODELS = {
     ),
     "+ pair head, hypernyms": ("vrd_kg", PLAIN_HEAD),
     "+ no relation": ("vrd_kg", PLAIN_HEAD | {"negatives": 3}),
-    "+ mirror, jitter": ("vrd_kg", {"class_dropout": 0}),
+    "+ mirror, jitter": ("vrd_kg", LONGER | {"class_dropout": 0}),
+    "+ class dropout": ("vrd_kg", LONGER),
 }
 KEYS = (
     "predicate/k=1/R@50",

@@ -2,7 +2,7 @@
 
     python train.py --config configs/vrd_kg.py
 
-Expect about 58 for predicate/k=1/R@50, in under two minutes on a CPU. See docs/results.md.
+Expect about 58 for predicate/k=1/R@50, in under a minute on two cores. See docs/results.md.
 """
 
 from jaxvrd import ImageConfig
@@ -11,8 +11,8 @@ from jaxvrd.relations.image.models import PairHead
 
 def get_config() -> ImageConfig:
     return ImageConfig(
-        model=PairHead(width=256, layers=2, dropout=0.2),
-        steps=6000,
+        model=PairHead(width=256, layers=2, dropout=0.1),
+        steps=3000,
         batch_size=512,
         learning_rate=0.002,
         weight_decay=0.3,

@@ -17,7 +17,7 @@ from jaxvrd.relations.video.config import VideoConfig
 from jaxvrd.relations.video.inputs import Window, cut_window
 from jaxvrd.vision.cache import on_disk
 
-_CACHED_VIDEOS = 1024
+_CACHED_VIDEOS, _CACHED_SEGMENTS = 1024, 4096
 Describe = Callable[[VideoAnnotation], Sequence[Track]]  # gives a video's tracks their features
 
 
@@ -47,6 +47,7 @@ class WindowTable:
         self._config, self._split, self._vocabulary = config, split, vocabulary
         self._names = split.names
         self._read = lru_cache(_CACHED_VIDEOS)(self._reread)
+        self._labelled_pairs = lru_cache(_CACHED_SEGMENTS)(self._label_pairs)
         self.classes: set[int] = set()  # those that training sees, in a relation or not
         self._segments: list[np.ndarray] = []
         self._width = 2
@@ -87,18 +88,23 @@ class WindowTable:
         return stack([self._example(*row) for row in rows.tolist()])
 
     def _example(self, video: int, annotated: int, seed: int) -> tuple[Window, np.ndarray, np.ndarray]:
-        labelled = self._read(video)
-        clip, related, triplets, held, _ = labelled
         segment, count = self._segments[video][annotated], self._config.pairs
-        pairs = labelled.training_pairs(segment)
+        pairs, labels = self._labelled_pairs(video, segment)
         if len(pairs) > count:
-            pairs = pairs[np.random.default_rng(seed).permutation(len(pairs))[:count]]
-        real = np.arange(count) < len(pairs)
-        pairs = pad_to(pairs, [count])
-        pair, row = np.nonzero((clip.tracklets.track[segment, pairs][:, None] == related).all(-1) & held[segment])
-        labels = np.zeros((count, len(self._vocabulary.predicates)), bool)
-        labels[pair, triplets[row, 1]] = True
-        return cut_window(clip, segment, self._width, pairs), labels, real
+            drawn = np.random.default_rng(seed).permutation(len(pairs))[:count]
+            pairs, labels = pairs[drawn], labels[drawn]
+        window = cut_window(self._read(video).clip, segment, self._width, pad_to(pairs, [count]))
+        return window, pad_to(labels, [count]), np.arange(count) < len(pairs)
+
+    def _label_pairs(self, video: int, segment: int) -> tuple[np.ndarray, np.ndarray]:
+        """A segment's training pairs [n, 2], and their labels [n, predicates]."""
+        labelled = self._read(video)
+        pairs = labelled.training_pairs(segment)
+        tracks = labelled.clip.tracklets.track[segment, pairs]
+        pair, row = np.nonzero((tracks[:, None] == labelled.pairs).all(-1) & labelled.holds[segment])
+        labels = np.zeros((len(pairs), len(self._vocabulary.predicates)), bool)
+        labels[pair, labelled.triplets[row, 1]] = True
+        return pairs, labels
 
     def _reread(self, index: int) -> LabelledClip:
         video = self._split[self._names[index]]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.records import label_key
@@ -115,14 +115,19 @@ def read_shipped() -> Links:
     return {synset: tuple(map(tuple, links)) for synset, links in read_json(SHIPPED).items()}
 
 
+class PhysicalNouns(NamedTuple):
+    links: Links  # to hypernyms only
+    senses: Senses
+
+
 @cache
-def read_things() -> tuple[Links, Senses]:
-    """WordNet's physical things: each synset's links to its hypernyms, and each word's senses."""
+def read_things() -> PhysicalNouns:
+    """The part of WordNet that names physical things."""
     content = read_json(THINGS)
     synsets = content["synsets"]
     upward = [("hypernym", name) for name in synsets]
     links = {name: tuple(upward[row] for row in rows) for name, rows in zip(synsets, content["hypernyms"], strict=True)}
-    return links, {word: [synsets[row] for row in rows] for word, rows in content["senses"].items()}
+    return PhysicalNouns(links, {word: [synsets[row] for row in rows] for word, rows in content["senses"].items()})
 
 
 @cache

@@ -31,14 +31,14 @@ def choose_senses(names: Sequence[str], text: Callable[[Sequence[str]], np.ndarr
 
 def is_whole_word(name: str) -> bool:
     """Whether the name has a sense of its own. `red car` has only that of `car`."""
-    return bool(senses_of(label_key(name), listed_senses(), read_things()[1]))
+    return bool(senses_of(label_key(name), listed_senses(), read_things().senses))
 
 
 def senses_by_text(
     names: Sequence[str], given: Mapping[str, str], text: Callable[[Sequence[str]], np.ndarray]
 ) -> tuple[WordNet, list[str]]:
     """Each name's synset, the user's `given` one first, and a WordNet that holds them. No machine's own is read."""
-    links = read_things()[0]
+    links = read_things().links
     for name, sense in given.items():
         require(sense in links, f"{name}: WordNet has no physical thing {sense}. Write it as dog.n.01.")
     chosen = choose_senses(names, text)
@@ -48,7 +48,7 @@ def senses_by_text(
 @cache
 def lineage(synset: str) -> tuple[str, ...]:
     """`WordNet.lineage` of a physical thing."""
-    return WordNet(read_things()[0]).lineage(synset)
+    return WordNet(read_things().links).lineage(synset)
 
 
 @cache
@@ -60,7 +60,7 @@ def listed_senses() -> dict[str, str]:
 def _candidates(name: str) -> list[str]:
     words = name.split()
     for phrase in (" ".join(words[start:]) for start in range(len(words))):
-        if senses := senses_of(phrase, listed_senses(), read_things()[1]):
+        if senses := senses_of(phrase, listed_senses(), read_things().senses):
             return senses
     return []
 

@@ -38,7 +38,7 @@ def noun_forms(name: str) -> list[str]:
     head, space, word = name.rpartition(" ")
     guesses = [*_irregular_singulars().get(word, ()), word[:-1], word[:-2], word[:-3] + "y", word[:-3] + "man"]
     singulars = [head + space + guess for guess in guesses if guess and word in plurals(guess)]
-    things = [singular for singular in singulars if singular in read_things()[1]]
+    things = [singular for singular in singulars if singular in read_things().senses]
     return list(dict.fromkeys([*things, name, *singulars]))
 
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from functools import cache
 
-from jaxvrd.core.records import label_key
 from jaxvrd.formats.wordnet import read_things
 from jaxvrd.knowledge.lexicon import choose_senses, lineage, listed_senses
 from jaxvrd.knowledge.plurals import plurals
@@ -13,7 +12,7 @@ from jaxvrd.knowledge.spellings import base_forms, class_spellings, predicate_fo
 @cache
 def class_words(label: str, sense: str | None = None) -> frozenset[str]:
     """For `horse`: `horse`, `horses`, `equine`, `animal` and so on. `sense` is its synset, if that is known."""
-    sense = sense if sense == "" or sense in read_things()[0] else choose_senses([label])[0]
+    sense = sense if sense == "" or sense in read_things().links else choose_senses([label])[0]
     words = {*class_spellings(label), *(word for synset in lineage(sense) for word in _words_by_synset()[synset])}
     return frozenset(words.union(*map(plurals, words), *map(class_spellings, words)))
 
@@ -28,7 +27,7 @@ def predicate_words(predicate: str) -> frozenset[str]:
 def _words_by_synset() -> dict[str, list[str]]:
     """A listed class has only its listed sense, or `dog` would find every `hot dog`."""
     words = defaultdict(list)
-    for word, senses in (read_things()[1] | {name: [own] for name, own in listed_senses().items()}).items():
+    for word, senses in (read_things().senses | {name: [own] for name, own in listed_senses().items()}).items():
         for sense in senses:
-            words[sense].append(label_key(word))
+            words[sense].append(word)
     return words

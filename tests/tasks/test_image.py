@@ -208,12 +208,13 @@ def test_validation_curves_and_tensorboard_change_no_training(cli, image_run, tm
     assert scalars["train/loss", 60] == pytest.approx(read_rows(tmp_path / "losses.jsonl")[-1]["loss"])
 
 
-def test_a_cosine_schedule_falls_to_nothing_and_cannot_be_extended(cli, tmp_path):
+def test_a_cosine_schedule_falls_to_nothing_and_cannot_be_extended(cli, image_run, tmp_path):
     optimizer, params = last_optimizer(load_config("demo", {"schedule": "cosine", "steps": 400})), np.zeros(1)
     state, update, sizes = optimizer.init(params), jax.jit(optimizer.update), []
     for _ in range(400):
         change, state = update(np.ones(1), state, params)
         sizes.append(-float(change[0]))
     assert [sizes[200], sizes[-1]] == pytest.approx([0.001, 0], abs=1e-6)
-    cli("train", *TINY, "schedule=cosine", "steps=5", "--workdir", tmp_path)
+    record = load(image_run / "config.json")
+    save(tmp_path / "config.json", record | {"settings": record["settings"] | {"schedule": "cosine", "steps": 5}})
     assert "steps (5 there" in cli("train", *TINY, "schedule=cosine", "--workdir", tmp_path, status=2).err

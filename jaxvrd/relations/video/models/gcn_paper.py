@@ -26,9 +26,8 @@ class VrdGcn(SegmentModel):
         for _ in range(self.graph_layers):
             affinities = nn.Dense(width)(values) @ nn.Dense(width)(values).swapaxes(1, 2) / width**0.5
             appearance = nn.softmax(jnp.where(real, affinities, -1e9))
-            messages = geometry @ nn.Dense(width, use_bias=False)(values) + appearance @ nn.Dense(
-                width, use_bias=False
-            )(values)
+            messages = geometry @ nn.Dense(width, use_bias=False)(values)
+            messages += appearance @ nn.Dense(width, use_bias=False)(values)
             values = nn.LayerNorm()(nn.relu(values + messages))
         pairs = jnp.concatenate([of_pairs(current(values), window.pairs), relativity(pair_tubes(window)[0])], -1)
         classes = nn.Dense(inputs.classes.distribution.shape[-1], name="classes")(current(values))
