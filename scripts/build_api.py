@@ -48,7 +48,7 @@ TOPICS = {
         read_image_predictions read_video_predictions write_predictions""",
     "Tracking": "track OnlineTracker SeqNMS",
     "Training": """
-        load_config train Run load_model TrainedModel
+        load_config train  Run .metrics  load_model TrainedModel
         Config ImageConfig VideoConfig KnowledgeConfig DetectorConfig RcnnConfig""",
     "Scoring and comparing": """
         evaluate evaluate_predictions evaluate_all read_truth  Truth .only .halves  score

@@ -42,6 +42,13 @@ def test_a_broken_link_is_noticed(tmp_path):
     assert list(broken_links(page)) == ["page.md#code", "gone.md"]
 
 
+def test_every_page_is_listed_and_every_page_that_the_source_names_exists():
+    pages = {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
+    files = [file for folder in ("jaxvrd", "configs", "benchmarks") for file in (ROOT / folder).rglob("*.py")]
+    named = {page for file in files for page in re.findall(r"docs/\w+\.md", file.read_text("utf-8"))}
+    assert named and named <= pages <= set(re.findall(r"docs/\w+\.md", prose(ROOT / "README.md")))
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/media.md", "docs/training.md", "docs/studies.md"])
 def test_the_commands_of_a_walk_through_parse(page, monkeypatch):
     for command in COMMANDS:
