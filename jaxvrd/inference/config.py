@@ -56,7 +56,7 @@ class DetectConfig(Settings):
     video_size: int | None = setting(None, f"The same for a frame; {VIDEO_SIZE} by default.", 64, 2048)
     rate: float = setting(3.0, "Frames detected a second.", 0.01)
     still: float = setting(
-        2.0, "The most seconds for which a picture in which nothing moves is not looked at again.", 0
+        4.0, "The most seconds between detected frames while nothing moves; 0 looks at all, crops too.", 0
     )
     fps: float = setting(FOLDER_FPS, "The frame rate of a folder or an array of frames.", 0.01)
     segment_rate: float | None = setting(None, "The frame rate that the model learned at; 24 to 30 by default.", 1, 240)

@@ -6,32 +6,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxvrd.core.geometry import enclosing
 from jaxvrd.core.records import Detections
 from jaxvrd.formats.images import ImageSource
-from jaxvrd.formats.videos import Frame
+from jaxvrd.formats.videos import Frame, thumbnail_of
 from jaxvrd.inference.config import DetectConfig
 from jaxvrd.relations.image.crops import describe_pairs
-from jaxvrd.tracking.stillness import ChangeFinder
 from jaxvrd.tracking.tracker import TrackLog
 from jaxvrd.vision.protocols import RegionEncoder
 from jaxvrd.vision.siglip.model import DIMENSION
+from jaxvrd.vision.siglip.weights import region
 
 _FRAME_STEP = 0.5  # seconds between the kept frames
-_WAIT, _LONGEST_LEAD = 6.0, 30.0  # seconds for which a frame waits for the tracker, and for the detector
+_WAIT, _LONGEST_LEAD = 6.0, 30.0  # seconds for which a frame is kept for the tracker, and for the detector
 _VALID = 4.0  # seconds for which a crop counts
 _SAVED_UP = 3  # crops
-
-
-class _Kept(NamedTuple):
-    frame: int
-    second: float
-    image: np.ndarray
-    changed: float  # the second since which nothing has moved
+_UNCHANGED = 5.0  # grey levels: the mean difference between thumbnails of a pair that looks the same
 
 
 class _Crop(NamedTuple):
-    second: float  # the last at which it showed the pair as it was
-    changed: float  # that of its frame
+    second: float  # the last at which the pair was seen to look like it
+    thumbnail: np.ndarray
     vector: np.ndarray
 
 
@@ -43,8 +38,9 @@ class VideoCrops:
 
     def __init__(self, encoder: RegionEncoder, log: TrackLog, config: DetectConfig, lead: float) -> None:
         self._encoder, self._log = encoder, log
-        self._rate, self._still = config.video_crops, config.still
-        self._frames: deque[_Kept] = deque(maxlen=round((_WAIT + min(lead, _LONGEST_LEAD)) / _FRAME_STEP))
+        self._rate, self._unchanged = config.video_crops, _UNCHANGED if config.still else 0
+        kept = round((_WAIT + min(lead, _LONGEST_LEAD)) / _FRAME_STEP)
+        self._frames: deque[tuple[int, float, np.ndarray]] = deque(maxlen=kept)
         self._crops: dict[tuple[int, ...], _Crop] = {}  # by the pair's ids
         self._credit, self._paid_until, self.second = float(_SAVED_UP), 0.0, 0.0
 
@@ -52,33 +48,38 @@ class VideoCrops:
         """Passes on the frames of one shot."""
         self._frames.clear()
         self._crops.clear()
-        has_changed = ChangeFinder(max(self._still, _VALID) if self._still else 0)
         for frame in frames:
-            if not self._frames or frame.second - self._frames[-1].second >= _FRAME_STEP:
-                changed = frame.second if has_changed(frame.grey()[0], frame.second) else self._frames[-1].changed
-                image = frame.image().copy()  # a camera may reuse its array
-                self._frames.append(_Kept(frame.index, frame.second, image, changed))
+            if not self._frames or frame.second - self._frames[-1][1] >= _FRAME_STEP:
+                self._frames.append((frame.index, frame.second, frame.image().copy()))  # a camera may reuse its array
             yield frame
 
     def __call__(self, objects: Detections, pairs: np.ndarray, promise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The budget goes to the pairs that promise most and were seen longest ago. A still picture needs none."""
+        """The budget goes to the pairs that promise most and were seen longest ago."""
         assert objects.ids is not None
         self._credit = min(self._credit + self._rate * (self.second - self._paid_until), max(_SAVED_UP, self._rate))
         self._paid_until = self.second
-        index, second, image, changed = min(self._frames, key=lambda kept: abs(kept.second - self.second))
-        at_hand = abs(second - self.second) < 2 * _FRAME_STEP  # else the tracker answered so late that it is gone
-        self._crops = {
-            key: own._replace(second=self.second) if at_hand and own.changed == changed else own
-            for key, own in self._crops.items()
-            if self.second - own.second < _VALID
-        }
+        self._crops = {key: own for key, own in self._crops.items() if self.second - own.second < _VALID}
         keys = [tuple(own) for own in objects.ids[pairs].tolist()]
-        if at_hand:
-            need = promise * [self.second - self._crops[key].second if key in self._crops else _VALID for key in keys]
-            due = [keys[row] for row in np.argsort(-need)[: min(int(self._credit), np.count_nonzero(need))]]
-            boxes = [[self._log.track(own, index, index + 1).at(np.array(index)) for own in key] for key in due]
-            vectors = describe_pairs(self._encoder, ImageSource(image), np.array(boxes))
-            self._crops |= {key: _Crop(self.second, changed, vector) for key, vector in zip(due, vectors, strict=True)}
-            self._credit -= len(due)
+        need = promise * [self.second - self._crops[key].second if key in self._crops else _VALID for key in keys]
+        index, second, image = min(self._frames, key=lambda frame: abs(frame[1] - self.second))
+        if abs(second - self.second) < 2 * _FRAME_STEP:  # else the tracker answered so late that the frame is gone
+            self._renew([keys[row] for row in np.argsort(-need)[: np.count_nonzero(need)]], index, image)
         rows = np.array([row for row, key in enumerate(keys) if key in self._crops], int)
         return rows, np.reshape([self._crops[keys[row]].vector for row in rows], (-1, DIMENSION))
+
+    def _renew(self, keys: list[tuple[int, ...]], frame: int, image: np.ndarray) -> None:
+        """Looks at these pairs in turn, while the credit lasts. One that looks as it did keeps its vector for free."""
+        due = {}
+        for key in keys:
+            if len(due) == int(self._credit):
+                break
+            boxes = np.array([self._log.track(own, frame, frame + 1).at(np.array(frame)) for own in key])
+            thumbnail = thumbnail_of(region(image, enclosing(*boxes))).astype(np.int16)
+            before = self._crops.get(key)
+            if before and np.abs(thumbnail - before.thumbnail).mean() < self._unchanged:
+                self._crops[key] = before._replace(second=self.second)
+            else:
+                due[key] = boxes, thumbnail
+        vectors = describe_pairs(self._encoder, ImageSource(image), np.array([boxes for boxes, _ in due.values()]))
+        self._crops |= {key: _Crop(self.second, due[key][1], vector) for key, vector in zip(due, vectors, strict=True)}
+        self._credit -= len(due)

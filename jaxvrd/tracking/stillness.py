@@ -1,10 +1,9 @@
 """Tells when nothing in a video has moved, so that a network need not look again."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 _CELLS = 80  # along the longer side; a shift within one cell is no movement
-_CONTRAST = 16  # grey levels by which a cell must change; noise and flicker stay below it
+_CONTRAST = 24  # grey levels by which a cell must change; noise and flicker stay below it
 
 
 class ChangeFinder:
@@ -35,9 +34,10 @@ def _cells(grey: np.ndarray) -> np.ndarray:
     """[3, h, w]: each cell's mean, and the least and the greatest mean around it."""
     side = min(max(max(grey.shape) // _CELLS, 1), *grey.shape)
     down, across = (length // side for length in grey.shape)
-    means = grey[: down * side, : across * side].reshape(down, side, across, side).mean((1, 3))
-    around = sliding_window_view(np.pad(means, 1, "edge"), (3, 3))
-    return np.stack([means, around.min((2, 3)), around.max((2, 3))])
+    means = grey[: down * side, : across * side].reshape(down, side, across, side).mean(1).mean(2)
+    padded = np.pad(means, 1, "edge")
+    around = np.stack([padded[row : row + down, column : column + across] for row, column in np.ndindex(3, 3)])
+    return np.stack([means, around.min(0), around.max(0)])
 
 
 def _exceeds(frame: np.ndarray, other: np.ndarray) -> bool:

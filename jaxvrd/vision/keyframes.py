@@ -81,10 +81,11 @@ class KeyframeDetector:
         return here._replace(features=np.where(moved[:, None], anywhere.features, here.features))
 
     def _changed(self, sure: Detections) -> bool:
-        """Without DETR there is no telling."""
+        """Whether an object has come, moved or gone since the keyframe. Without DETR there is no telling."""
         if self._detector.detr is None or not len(sure):
             return True
-        return bool((iou(sure.boxes[:, None], self._key.boxes).max(1, initial=0) < _STILL).any())
+        stayed = iou(sure.boxes[:, None], self._key.boxes) >= _STILL
+        return not (stayed.any(0).all() and stayed.any(1).all())
 
 
 def _carried(boxes: np.ndarray, before: Detections, after: Detections) -> np.ndarray:

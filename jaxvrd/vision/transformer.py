@@ -59,7 +59,7 @@ class Attention(nn.Module):
     def __call__(self, queries: Array, tokens: Array, causal: bool = False) -> Array:
         def heads(name: str, values: Array) -> Array:  # [B * heads, T, width / heads]
             projected = Linear(self.config.width, name=name)(values).reshape(*values.shape[:2], self.config.heads, -1)
-            return jax.lax.collapse(projected.swapaxes(1, 2), 0, 2)
+            return projected.swapaxes(1, 2).reshape(-1, values.shape[1], projected.shape[-1])
 
         def attend(head: tuple[Array, Array, Array]) -> Array:
             query, key, value = head

@@ -118,7 +118,7 @@ def test_pixels_correct_the_best_pairs_within_the_budget(crops):
     assert [*dark[3:], *bright[:2]] == pytest.approx([blind.mean()] * 4, abs=0.03)
 
 
-@pytest.mark.parametrize(("still", "least", "most"), [(0, 15, 23), (2, 5, 7)])
+@pytest.mark.parametrize(("still", "least", "most"), [(0, 15, 23), (4, 2, 2)])
 def test_pixels_in_a_video_follow_the_picture_within_the_budget(crops, still, least, most):
     frames = np.zeros((200, 240, 320, 3), np.uint8)
     frames[:100] = 255

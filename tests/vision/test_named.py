@@ -124,3 +124,13 @@ def test_a_carried_box_shrinks_with_the_one_that_holds_it():
     person[0] = np.array([125, 200, 174, 349])  # half the size, on the same feet
     (found,) = frames([IMAGE], [0.3])
     np.testing.assert_allclose(found.boxes[found.labels.index("hat")], [135, 200, 164, 224], atol=0.5)
+
+
+def test_a_hat_leaves_with_its_person_though_the_rest_stands_still():
+    known = [Detections([TRUCK, PERSON], ["truck", "person"], [0.99, 0.99])]
+    seen = [(TRUCK, {"truck": -1.0}), (PERSON, {"person": -1.0}), (HAT, {"hat": -1.0})]
+    frames = KeyframeDetector(detector_of(["truck", "person", "hat"], lambda: known[0], lambda: seen)[0])
+    assert "hat" in frames([IMAGE], [0])[0].labels
+    known[0] = known[0].take(np.array([0]))
+    del seen[1:]
+    assert frames([IMAGE], [1])[0].labels == ("truck",)

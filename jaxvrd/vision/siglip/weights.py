@@ -43,7 +43,8 @@ class SiglipEncoder(RegionEncoder):
         """Unit vectors [N, 768] of each image's boxes [N, 4]."""
         pixels = {id(image): image for image, own in zip(images, boxes, strict=True) if len(own)}
         pixels = {key: np.asarray(image) for key, image in pixels.items()}  # an image that repeats is decoded once
-        crops = (crop(pixels[id(image)], box) for image, own in zip(images, boxes, strict=True) for box in own)
+        regions = (region(pixels[id(image)], box) for image, own in zip(images, boxes, strict=True) for box in own)
+        crops = (resize(own, SIDE, SIDE, bicubic=True) for own in regions)
         found = [self.describe(np.stack(some)) for some in batched(crops, 16 * batch_size())]
         vectors = np.concatenate([np.zeros((0, DIMENSION), np.float32), *found])
         return np.split(vectors, np.cumsum([len(own) for own in boxes]))[:-1]
@@ -70,12 +71,12 @@ class SiglipEncoder(RegionEncoder):
         return partial(_describe.lower(variables, crops).compile(), variables)
 
 
-def crop(image: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """[224, 224, 3]: a box with its margin, as far as it lies in the image."""
+def region(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """A box with its margin, as far as it lies in the image."""
     margin, limit = _MARGIN * (box[2:] - box[:2] + 1), np.array(image.shape[1::-1])
     left, top = low = np.clip(np.round(box[:2] - margin), 0, limit - 1).astype(int)
     right, bottom = np.clip(np.round(box[2:] + 1 + margin), low + 1, limit).astype(int)
-    return resize(image[top:bottom, left:right], SIDE, SIDE, bicubic=True)
+    return image[top:bottom, left:right]
 
 
 @cache
