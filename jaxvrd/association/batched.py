@@ -66,7 +66,8 @@ def map_settings(
                 yield [position for position, _ in some], jobs
 
     # The steps of association are too small for XLA to spread over cores, so whole packs are.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    # The extra thread keeps a core busy while another thread waits for the GIL.
+    with ThreadPoolExecutor(min((os.cpu_count() or 1) + 1, _MOST_THREADS)) as pool:
         # The next batch starts before this one is awaited, so no core idles in between.
         for (positions, jobs), _ in pairwise(chain(start(pool), [([], [])])):
             for column, position in enumerate(positions):

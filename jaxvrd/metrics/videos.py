@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxvrd.core.arrays import ranges
-from jaxvrd.core.geometry import area, shared_area
 from jaxvrd.core.records import VideoRelations
 from jaxvrd.core.records.vocabulary import triplet_codes
 from jaxvrd.metrics.causes import Errors, explain
-from jaxvrd.metrics.matching import LEAST_OVERLAP, MISSED, average_precision, match, ranking
+from jaxvrd.metrics.matching import MISSED, average_precision, match, ranking
 from jaxvrd.metrics.samples import Sample, means
+from jaxvrd.metrics.trajectories import matching_overlaps
 
 
 class VideoMatch(NamedTuple):
@@ -29,18 +28,12 @@ def match_video(truth: VideoRelations, predicted: VideoRelations, diagnose: bool
     codes = triplet_codes(truth.vocabulary.translate(ranked.triplets, ranked.vocabulary))
     true_codes = triplet_codes(truth.triplets)
     ranks, rows = np.nonzero(codes[:, None] == true_codes)
-    ours, theirs = ranked.durations[ranks], truth.durations[rows]
-    together = np.minimum(ours[:, 1], theirs[:, 1]) > np.maximum(ours[:, 0], theirs[:, 0])
-    ranks, rows, overlaps = ranks[together], rows[together], np.ones(together.sum())
-    for role in (0, 1):
-        overlaps = np.minimum(overlaps, _viou(ranked[ranks], truth[rows], role))
-        close = overlaps >= LEAST_OVERLAP
-        ranks, rows, overlaps = ranks[close], rows[close], overlaps[close]
+    overlaps = matching_overlaps(ranked, truth, ranks, rows)
     taken = match(ranks, rows, overlaps, len(truth))
     if not diagnose:
         return VideoMatch(codes, true_codes, taken)
     overlapping = np.zeros((len(ranked), len(truth)), bool)
-    overlapping[ranks, rows] = True
+    overlapping[ranks, rows] = overlaps > 0
     return VideoMatch(codes, true_codes, taken, explain(truth, ranked, taken, _on_objects(ranked, truth), overlapping))
 
 
@@ -54,37 +47,9 @@ def _on_objects(ranked: VideoRelations, truth: VideoRelations) -> np.ndarray:
         replace(own, starts=own.starts + common[:, :1] - own.durations[:, :1], durations=common)
         for own in (ranked[agree.nonzero()[0]], truth[agree.nonzero()[1]])
     )
-    agree[agree.nonzero()] = np.minimum(_viou(ours, theirs, 0), _viou(ours, theirs, 1)) >= LEAST_OVERLAP
+    pairs = np.arange(len(common))
+    agree[agree.nonzero()] = matching_overlaps(ours, theirs, pairs, pairs) > 0
     return agree
-
-
-def _viou(a: VideoRelations, b: VideoRelations, role: int) -> np.ndarray:
-    """Row by row, the vIoU of two equally long lists' subjects or objects. Rows must meet in time."""
-    if not len(a):
-        return np.zeros(0)
-    # The predicates of one pair share their trajectories, so most comparisons repeat.
-    cases = np.column_stack([a.starts[:, role], b.starts[:, role], a.durations, b.durations]).astype(np.int64)
-    _, first, inverse = np.unique(cases.view(f"V{cases.itemsize * 6}").ravel(), return_index=True, return_inverse=True)
-    start_a, start_b, begin_a, end_a, begin_b, end_b = cases[first].T
-    begin = np.maximum(begin_a, begin_b)
-    common = np.minimum(end_a, end_b) - begin
-    boxes_a = a.boxes.take(ranges(start_a + begin - begin_a, common), 0)
-    boxes_b = b.boxes.take(ranges(start_b + begin - begin_b, common), 0)
-    shared = _sums(shared_area(boxes_a, boxes_b), common)
-    volumes = _volumes(a.boxes, start_a, end_a - begin_a) + _volumes(b.boxes, start_b, end_b - begin_b)
-    return (shared / (volumes - shared))[inverse]
-
-
-def _sums(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    return np.add.reduceat(values, np.cumsum(lengths) - lengths)
-
-
-def _volumes(boxes: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    order = np.argsort(-starts)  # with falling starts, `reduceat` sums nothing between two ranges
-    bounds = np.column_stack([starts, starts + lengths])[order]
-    volumes = np.empty(len(starts))
-    volumes[order] = np.add.reduceat(np.append(area(boxes), 0), bounds.ravel())[::2]
-    return volumes
 
 
 def video_metrics(matches: Sequence[VideoMatch], trained: np.ndarray | None = None) -> dict[str, float]:
