@@ -1,3 +1,4 @@
+import runpy
 import shutil
 import subprocess
 import sys
@@ -6,7 +7,9 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+import jaxvrd
 from jaxvrd import associate, read_segments
+from jaxvrd.cli import COMMANDS
 from tests.helpers import ROOT, load
 
 STORED = Path(__file__).parent / "stored"
@@ -53,3 +56,11 @@ def test_stored_segments_open(stored):
 def test_a_workdir_from_a_later_release_is_refused(cli, tmp_path):
     (tmp_path / "config.json").write_text('{"format_version": 99}')
     assert "Upgrade jaxvrd" in cli("evaluate", "--workdir", tmp_path, status=2).err
+
+
+def test_the_benchmark_of_interfaces_misses_none():
+    workloads = runpy.run_path(str(ROOT / "benchmarks/workloads.py"))
+    public = {name: getattr(jaxvrd, name) for name in jaxvrd.__all__}
+    functions = {name for name, own in public.items() if callable(own) and not isinstance(own, type)}
+    assert functions <= workloads["CALLS"].keys() | workloads["NOT_TIMED"]
+    assert {name.split()[0] for name in workloads["COMMANDS"]} == COMMANDS.keys()

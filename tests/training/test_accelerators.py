@@ -15,6 +15,7 @@ from jaxvrd.relations.layout import pair_layout
 from jaxvrd.relations.video.features import pair_motion
 from jaxvrd.tasks.config_files import load_config
 from jaxvrd.tasks.named import TASKS
+from jaxvrd.tracking.kcf import follow_lines
 from jaxvrd.training.step import global_batch, make_init, make_step
 from jaxvrd.vision.backbones import VGG16, Backbone
 from jaxvrd.vision.detr.model import Detr, DetrConfig
@@ -79,3 +80,7 @@ def test_transformers(tower):
 def test_detectors(model):
     inputs = np.zeros((1, 64, 64, 3), np.uint8), np.array([[64, 64]])
     assert lowered(model.apply, jax.eval_shape(model.init, jax.random.key(0), *inputs), *inputs)
+
+
+def test_kcf():
+    assert lowered(follow_lines, np.zeros((16, 48, 64), np.uint8), np.int32(5), np.ones((2, 16, 4), np.float32))
