@@ -75,14 +75,17 @@ def interpolate(wanted: np.ndarray, frames: np.ndarray, boxes: np.ndarray) -> np
 def nms(boxes: Array, scores: Array, threshold: float, keep: int, classes: Array | None = None) -> "jax.Array":
     """The indices [keep] that greedy non-maximum suppression keeps, best first, then NONE.
 
-    Padding scores -inf. With `classes` [N], a box suppresses only its own class. Call it under `jax.jit`.
+    Padding scores -inf. With `classes` [N], a box suppresses only its own class.
     """
     import jax
     import jax.numpy as jnp
 
+    boxes = jnp.asarray(boxes)
+    groups = jnp.zeros(len(boxes)) if classes is None else jnp.asarray(classes)
+
     def choose(scores: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
         best = jnp.argmax(scores)
-        covered = (iou(boxes, boxes[best]) > threshold) & (True if classes is None else classes == classes[best])
+        covered = (iou(boxes, boxes[best]) > threshold) & (groups == groups[best])
         remaining = jnp.where(covered | (jnp.arange(len(scores)) == best), -jnp.inf, scores)
         return remaining, jnp.where(scores[best] > -jnp.inf, best, NONE)
 
