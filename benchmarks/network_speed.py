@@ -1,8 +1,9 @@
-"""DETR, OWL-ViT and SigLIP on one picture, beside PyTorch in float32 and in bfloat16. Resizing counts on both sides.
+"""DETR, OWL-ViT and SigLIP on one picture, beside PyTorch. Resizing counts on both sides.
 
     python benchmarks/network_speed.py --torch PYTHON PICTURE
 
-PYTHON is the interpreter of an environment with torch and transformers.
+PYTHON is the interpreter of an environment with torch, timm and transformers. PyTorch runs in bfloat16 too
+where jaxvrd does; on other processors that takes minutes.
 """
 
 import json
@@ -25,7 +26,7 @@ def main():
     parser = common.parser(__doc__)
     parser.add_argument("picture")
     parser.add_argument("--torch", required=True)
-    parser.add_argument("--repeats", type=int, default=6)
+    parser.add_argument("--repeats", type=int, default=8)
     options = parser.parse_args()
     image, detector, siglip = read_image(options.picture), load_detector("detr+owlvit"), SiglipEncoder()
     whole = np.array([[0, 0, image.shape[1] - 1, image.shape[0] - 1]])
@@ -37,14 +38,16 @@ def main():
     ours = {model.name: common.seconds(run, options.repeats) for model, (_, run) in networks.items()}
     sizes = json.dumps({own.name: (own.repository, own.revision, size) for own, (size, _) in networks.items()})
     rows = [[name, f"{seconds:.2f}"] for name, seconds in ours.items()]
-    for precision in ("float32", "bfloat16"):
+    header = ["", "jaxvrd (s)"]
+    for precision in dict.fromkeys(("float32", product_precision())):
+        header += [f"PyTorch, {precision}", "ratio"]
         script = common.ROOT / "benchmarks/torch_side/networks.py"
         arguments = options.picture, precision, str(options.repeats), cache_folder("models"), sizes
         theirs = json.loads(subprocess.check_output([options.torch, script, *arguments]))
         for row, name in zip(rows, ours, strict=True):
             row += [f"{theirs[name]:.2f}", theirs[name] / ours[name]]
     print(f"{common.machine()}; products in {product_precision()}")
-    print_table(["", "jaxvrd (s)", "PyTorch, float32", "ratio", "PyTorch, bfloat16", "ratio"], rows)
+    print_table(header, rows)
 
 
 if __name__ == "__main__":

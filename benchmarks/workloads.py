@@ -135,7 +135,7 @@ class Inputs:
 
 
 MHA, GREEDY = jaxvrd.MHAConfig(), jaxvrd.GreedyConfig()
-GRID = "gate=0.3,0.4,0.5,0.6", "alpha=0.4,0.5,0.6,0.7", "beta=0.2,0.3,0.4,0.5"
+GRID = "gate=0.3,0.4,0.5,0.6", "alpha=0.4,0.5,0.6,0.7", "gamma=0.3,0.6,1.2,2.4"
 
 # Each runs in an empty folder. A name's first word is the command.
 COMMANDS = {
@@ -147,7 +147,19 @@ COMMANDS = {
     "compare": lambda x: [x.workdir, x.image_predictions, "--data", x.annotations, "--dataset", "vrd"],
     "predict": lambda x: ["--model", "ready_video", "--tracks", x.tracks, "-o", "out.json"],
     "associate": lambda x: [x.segments, "--method", "mha", "-o", "out.json"],
-    "sweep": lambda x: [x.segments, "--data", x.labels, "--method", "mha", "--grid", *GRID, "-o", "out"],
+    "sweep": lambda x: [
+        x.segments,
+        "--data",
+        x.labels,
+        "--split",
+        "test",
+        "--method",
+        "mha",
+        "--grid",
+        *GRID,
+        "-o",
+        ".",
+    ],
     "track": lambda x: [x.mot, "-o", "out.txt"],
     "settings": lambda x: ["detect"],
 }

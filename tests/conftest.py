@@ -21,6 +21,8 @@ from jaxvrd.vision.owlvit.weights import OWLVIT
 from jaxvrd.vision.siglip.weights import SIGLIP
 from tests.helpers import ROOT, TINY, TINY_DETECTOR, TINY_VIDEO, needs
 
+# Most of the time goes to compiling tiny models, which run as fast with less optimising.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 USUAL_CACHE = os.environ.get("JAXVRD_CACHE", "")
