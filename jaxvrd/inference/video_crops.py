@@ -69,7 +69,7 @@ class VideoCrops:
 
     def _renew(self, keys: list[tuple[int, ...]], frame: int, image: np.ndarray) -> None:
         """Looks at these pairs in turn, while the credit lasts. One that looks as it did keeps its vector for free."""
-        due = {}
+        due: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = {}
         for key in keys:
             if len(due) == int(self._credit):
                 break
