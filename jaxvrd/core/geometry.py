@@ -45,10 +45,10 @@ def iou(a: Boxes, b: Boxes) -> Boxes:
     return shared / (area(a) + area(b) - shared)
 
 
-def viou(a: Boxes, b: Boxes, axis: int = -1) -> Boxes:
-    """Volume IoU of tubes [..., frames, 4] over the same frames. `axis` is the frames' in [..., frames]."""
-    shared = shared_area(a, b).sum(axis)
-    return shared / (area(a).sum(axis) + area(b).sum(axis) - shared)
+def viou(a: Boxes, b: Boxes) -> Boxes:
+    """Volume IoU of tubes [..., frames, 4] over the same frames."""
+    shared = shared_area(a, b).sum(-1)
+    return shared / (area(a).sum(-1) + area(b).sum(-1) - shared)
 
 
 def enclosing(a: Boxes, b: Boxes) -> Boxes:
@@ -77,9 +77,11 @@ def nms(boxes: Array, scores: Array, threshold: float, keep: int, classes: Array
 
     Padding scores -inf. With `classes` [N], a box suppresses only its own class.
     """
+    import chex
     import jax
     import jax.numpy as jnp
 
+    chex.assert_shape(boxes, (len(scores), 4))
     boxes = jnp.asarray(boxes)
     groups = jnp.zeros(len(boxes)) if classes is None else jnp.asarray(classes)
 

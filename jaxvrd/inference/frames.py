@@ -12,6 +12,7 @@ from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections, FrameDetections, Track
+from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.videos import Frame, VideoSource
 from jaxvrd.inference.carry import BoxCarrier
@@ -26,7 +27,6 @@ from jaxvrd.tracking.tracker import TrackLog, votes_on_labels
 from jaxvrd.vision.network import batch_size
 
 VideoObjects: TypeAlias = Mapping[int, Detections] | Sequence[Track]
-_NOTHING = Detections([], [])
 _LONGEST_FILL = 2.0  # seconds between the caller's frames that are filled in, unless all are further apart
 _DESCRIBED_EVERY = 0.3  # seconds, among the caller's frames
 _BATCHES_AHEAD = 2
@@ -143,7 +143,9 @@ class VideoReader:
         given = dict(zip(numbers, scenes, strict=True))
         pauses = np.diff(sorted(numbers))
         longest = max(_LONGEST_FILL * self._source.header.fps, 2 * np.median(pauses) if len(pauses) > 1 else 0, 1)
-        return given | {before + 1: _NOTHING for before, after in pairwise(sorted(numbers)) if after - before > longest}
+        return given | {
+            before + 1: NO_DETECTIONS for before, after in pairwise(sorted(numbers)) if after - before > longest
+        }
 
 
 def _without_ids(frame: FrameDetections) -> FrameDetections:

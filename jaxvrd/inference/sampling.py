@@ -50,7 +50,7 @@ def detect_frames(detect: ShotDetector, frames: Iterable[Frame], pace: Pace) -> 
 def _samples(frames: Iterable[Frame], pace: Pace) -> Iterator[_Sample]:
     has_changed = ChangeFinder(pace.still)
     for frame in _at_rate(frames, pace.rate):
-        new = has_changed(frame.grey()[0], frame.second)
+        new = not pace.still or has_changed(frame.grey()[0], frame.second)
         yield _Sample(frame.index, frame.second, frame.image().copy() if new else None)  # a camera may reuse its array
 
 

@@ -72,7 +72,8 @@ def detect_files(
         except InputError as error:
             return _failure(path, error)
 
-    for pictures, run in groupby(map(opened, paths, objects), _is_picture):
+    inputs = (opened(path, own) for path, own in zip(paths, objects, strict=True))
+    for pictures, run in groupby(inputs, _is_picture):
         for jobs in batched(run, batch_size() if pictures else 1):
             yield from _finish(detector, jobs)
 

@@ -14,6 +14,7 @@ from jaxvrd.core.arrays import batched
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections, ImageAnnotation, Vocabulary
+from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.datasets.pairs import MultiLabelTable, PairTable, UnionTable
 from jaxvrd.datasets.photographs import open_photographs
 from jaxvrd.formats.coco import read_image_detections
@@ -136,7 +137,7 @@ class ImageTask(ImageDataTask[ImageConfig]):
         if options.detections:
             entries = read_image_detections(options.detections)
             found, counts = check_ids(options.detections, entries, [image.name for image in images], "images")
-            given = [Detections([], []) if scene is None else scene for scene in found]
+            given = [NO_DETECTIONS if scene is None else scene for scene in found]
             labels = Vocabulary(tuple(sorted({label for scene in found if scene for label in scene.labels})), ())
             labels = detector.predictor.classes.in_terms_of(labels, dataset.vocabulary.objects)
             protocol |= counts | check_labels(options.detections, labels, dataset.vocabulary)

@@ -7,6 +7,7 @@ import numpy as np
 from jaxvrd.core.arrays import take
 from jaxvrd.core.geometry import area, centre, iou, shared_area, size, suppress
 from jaxvrd.core.records import Detections
+from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.vision.named import Candidates, NamedDetector, Sighting
 
 _SOONEST, _LATEST = 0.9, 6.0  # seconds between keyframes, if things move and if nothing does
@@ -28,12 +29,13 @@ class KeyframeDetector:
     def __init__(self, detector: NamedDetector) -> None:
         self._detector = detector
         self._key_second = -np.inf
-        self._previous = Detections([], [])  # DETR's sure objects in the frame before
+        self._previous = NO_DETECTIONS  # DETR's sure objects in the frame before
         self._proposed = Candidates(np.zeros((0, 4)), np.zeros(0, int), np.zeros((0, 5)))
 
     def __call__(self, images: list[np.ndarray], seconds: Sequence[float]) -> list[Detections]:
         """The objects of the next frames, which are shown at these seconds."""
-        return list(map(self._step, images, seconds, self._detector.known(images)))
+        frames = zip(images, seconds, self._detector.known(images), strict=True)
+        return [self._step(*frame) for frame in frames]
 
     def _step(self, image: np.ndarray, second: float, known: Detections) -> Detections:
         detector, sure, age = self._detector, known.take(known.scores > _SURE), second - self._key_second

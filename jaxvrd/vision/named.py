@@ -11,6 +11,7 @@ from jaxvrd.core.arrays import take
 from jaxvrd.core.geometry import area, iou, suppress
 from jaxvrd.core.logistic import logit, sigmoid
 from jaxvrd.core.records import Detections, label_key
+from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.core.threads import in_background
 from jaxvrd.vision.network import NetworkDetector
 from jaxvrd.vision.owlvit.model import Proposals
@@ -84,7 +85,7 @@ class NamedDetector:
     def known(self, images: Sequence[np.ndarray]) -> list[Detections]:
         """DETR's boxes, under its own names."""
         if self.detr is None:
-            return [Detections([], [])] * len(images)
+            return [NO_DETECTIONS] * len(images)
         found = self.detr.detect(images, _LEAST_DETR)
         return [own.take(np.isin(own.labels, list(self.queries.served))).distinct(self.nms) for own in found]
 
