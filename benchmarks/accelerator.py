@@ -53,8 +53,8 @@ def network_rate(network, device):
     inputs += [np.tile(shapes, (count, 1))] * isinstance(model, Detr)
     shapes = jax.eval_shape(model.init, jax.random.key(0), *inputs)
     weights = jax.tree.map(lambda leaf: 0.02 * rng.standard_normal(leaf.shape, np.float32), shapes)
-    weights, forward = jax.device_put(weights, device), jax.jit(model.apply)
-    return count / common.seconds(lambda: jax.device_get(forward(weights, *jax.device_put(inputs, device))), 5)
+    weights = jax.device_put(weights, device)
+    return count / common.seconds(lambda: jax.device_get(model.apply(weights, *jax.device_put(inputs, device))), 5)
 
 
 def kcf_rate(objects, device):

@@ -15,7 +15,7 @@ import numpy as np
 from flax.traverse_util import unflatten_dict
 
 from jaxvrd.core.arrays import Array, Params
-from jaxvrd.vision.repeats import apply_repeated
+from jaxvrd.vision.parts import PRETRAINED, apply_part
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Linear(nn.Module):
 
     @nn.compact
     def __call__(self, values: Array) -> Array:
-        weight = self.param("weight", nn.initializers.lecun_normal(-1, -2), (self.features, values.shape[-1]))
-        bias = self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else 0
+        weight = self.param("weight", PRETRAINED, (self.features, values.shape[-1]))
+        bias = self.param("bias", PRETRAINED, (self.features,)) if self.use_bias else 0
         return (
             jnp.einsum("...i,oi->...o", values.astype(weight.dtype), weight, preferred_element_type=jnp.float32) + bias
         )
@@ -49,7 +49,7 @@ class Table(nn.Module):
 
     @nn.compact
     def __call__(self) -> Array:
-        return jnp.asarray(self.param("weight", nn.initializers.normal(0.02), self.shape))
+        return jnp.asarray(self.param("weight", PRETRAINED, self.shape))
 
 
 class Attention(nn.Module):
@@ -103,7 +103,7 @@ class Transformer(nn.Module):
     @nn.compact
     def __call__(self, tokens: Array, causal: bool = False) -> Array:
         for layer in range(self.config.layers):
-            tokens = apply_repeated(self, f"layers_{layer}", Block(self.config, causal, parent=None), tokens)
+            tokens = apply_part(self, Block(self.config, causal, parent=None), tokens, name=f"layers_{layer}")
         return tokens
 
 

@@ -1,6 +1,5 @@
 """The pretrained networks against PyTorch's outputs, which benchmarks/torch_side/stored_outputs.py wrote."""
 
-import jax
 import numpy as np
 
 from jaxvrd.core.arrays import pad_to
@@ -29,7 +28,7 @@ def test_siglip(weights):
 
 def test_detr_on_a_larger_canvas(weights):
     variables, canvas = {"params": load_detr(weights).params}, pad_to(IMAGE[None], (1, 128, 192))
-    output = jax.jit(Detr(isolated=True).apply)(variables, canvas, np.array([IMAGE.shape[:2]]))
+    output = Detr(isolated=True).apply(variables, canvas, np.array([IMAGE.shape[:2]]))
     np.testing.assert_allclose(output.logits[0, :20], STORED["detr_logits"], atol=5e-3)
     np.testing.assert_allclose(output.boxes[0], STORED["detr_boxes"], atol=5e-4)
 

@@ -1,18 +1,21 @@
 """DETR with a ResNet (Carion et al., ECCV 2020), for inference. Batch norms are folded into the convolutions."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 
 from jaxvrd.core.arrays import Array
 from jaxvrd.vision.backbones import FeatureMap
 from jaxvrd.vision.boxes import PaddedDetections, clip
+from jaxvrd.vision.parts import PRETRAINED, apply_part
 from jaxvrd.vision.regions import blank_padding, inside, normalise
-from jaxvrd.vision.repeats import apply_repeated
 
 STRIDE = 32
+_Dense, _Conv = partial(nn.Dense, kernel_init=PRETRAINED), partial(nn.Conv, kernel_init=PRETRAINED)
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,25 @@ class DetrOutput(NamedTuple):
     features: FeatureMap  # the encoder's output
 
 
+class Memory(NamedTuple):
+    """A feature map as T tokens."""
+
+    tokens: Array  # [B, T, width]
+    positions: Array  # [B, T, width]
+    mask: Array  # [B, T], false in padding
+
+
+class Stem(nn.Module):
+    width: int
+    isolated: bool
+
+    @nn.compact
+    def __call__(self, images: Array, sizes: Array) -> FeatureMap:
+        values: Array = nn.relu(_Conv(self.width, (7, 7), 2, 3, name="conv1")(normalise(images, sizes)))
+        values = blank_padding(values, (sizes + 1) // 2) if self.isolated else values
+        return FeatureMap(nn.max_pool(values, (3, 3), (2, 2), ((1, 1), (1, 1))), (sizes + 3) // 4)
+
+
 class Bottleneck(nn.Module):
     width: int
     stride: int
@@ -40,14 +62,14 @@ class Bottleneck(nn.Module):
     isolated: bool
 
     @nn.compact
-    def __call__(self, values: Array, sizes: Array) -> Array:
-        width, stride = self.width, self.stride
-        hidden: Array = nn.relu(nn.Dense(width, name="conv1")(values))
+    def __call__(self, features: FeatureMap) -> FeatureMap:
+        (values, sizes), width, stride = features, self.width, self.stride
+        hidden: Array = nn.relu(_Dense(width, name="conv1")(values))
         hidden = blank_padding(hidden, sizes) if self.isolated else hidden
-        hidden = nn.relu(nn.Conv(width, (3, 3), stride, 1, name="conv2")(hidden))
+        hidden = nn.relu(_Conv(width, (3, 3), stride, 1, name="conv2")(hidden))
         if self.projects:
-            values = nn.Dense(4 * width, name="downsample")(values[:, ::stride, ::stride])
-        return nn.relu(values + nn.Dense(4 * width, name="conv3")(hidden))
+            values = _Dense(4 * width, name="downsample")(values[:, ::stride, ::stride])
+        return FeatureMap(nn.relu(values + _Dense(4 * width, name="conv3")(hidden)), (sizes + stride - 1) // stride)
 
 
 class ResNet(nn.Module):
@@ -55,18 +77,14 @@ class ResNet(nn.Module):
     isolated: bool
 
     @nn.compact
-    def __call__(self, values: Array, sizes: Array) -> FeatureMap:
-        values = nn.relu(nn.Conv(self.config.stem, (7, 7), 2, 3, name="conv1")(values))
-        values = blank_padding(values, (sizes + 1) // 2) if self.isolated else values
-        values = nn.max_pool(values, (3, 3), (2, 2), ((1, 1), (1, 1)))
-        sizes = (sizes + 3) // 4
+    def __call__(self, images: Array, sizes: Array) -> FeatureMap:
+        features = apply_part(self, Stem(self.config.stem, self.isolated, parent=None), images, sizes)
         for stage, blocks in enumerate(self.config.blocks):
             for block in range(blocks):
                 stride = 2 if stage and not block else 1
                 layer = Bottleneck(self.config.stem << stage, stride, not block, self.isolated, parent=None)
-                values = apply_repeated(self, f"layer{stage + 1}_{block}", layer, values, sizes)
-                sizes = (sizes + stride - 1) // stride
-        return FeatureMap(values, sizes)
+                features = apply_part(self, layer, features, name=f"layer{stage + 1}_{block}")
+        return features
 
 
 class Attention(nn.Module):
@@ -75,15 +93,13 @@ class Attention(nn.Module):
     @nn.compact
     def __call__(self, queries: Array, keys: Array, values: Array, mask: Array | None = None) -> Array:
         def split(name: str, tokens: Array) -> Array:
-            return (
-                nn.Dense(tokens.shape[-1], name=name)(tokens).reshape(*tokens.shape[:2], self.heads, -1).swapaxes(1, 2)
-            )
+            return _Dense(tokens.shape[-1], name=name)(tokens).reshape(*tokens.shape[:2], self.heads, -1).swapaxes(1, 2)
 
         projected = split("q_proj", queries)
         logits = (projected * projected.shape[-1] ** -0.5) @ split("k_proj", keys).swapaxes(2, 3)
         weights = nn.softmax(logits if mask is None else logits + jnp.where(mask, 0, -1e9)[:, None, None])
         attended = (weights @ split("v_proj", values)).swapaxes(1, 2).reshape(queries.shape)
-        return nn.Dense(queries.shape[-1], name="out_proj")(attended)
+        return _Dense(queries.shape[-1], name="out_proj")(attended)
 
 
 class Layer(nn.Module):
@@ -92,9 +108,7 @@ class Layer(nn.Module):
     config: DetrConfig
 
     @nn.compact
-    def __call__(
-        self, tokens: Array, positions: Array, mask: Array | None, memory: tuple[Array, Array, Array] | None = None
-    ) -> Array:
+    def __call__(self, tokens: Array, positions: Array, mask: Array | None, memory: Memory | None = None) -> Array:
         def add(name: str, update: Array) -> Array:
             return nn.LayerNorm(1e-5, name=f"{name}_layer_norm")(tokens + update)
 
@@ -103,9 +117,39 @@ class Layer(nn.Module):
             "self_attn", Attention(heads, name="self_attn")(tokens + positions, tokens + positions, tokens, mask)
         )
         if memory is not None:
-            tokens = add("encoder_attn", Attention(heads, name="encoder_attn")(tokens + positions, *memory))
-        hidden = nn.relu(nn.Dense(self.config.hidden, name="fc1")(tokens))
-        return add("final", nn.Dense(self.config.width, name="fc2")(hidden))
+            keys, attention = memory.tokens + memory.positions, Attention(heads, name="encoder_attn")
+            tokens = add("encoder_attn", attention(tokens + positions, keys, memory.tokens, memory.mask))
+        hidden = nn.relu(_Dense(self.config.hidden, name="fc1")(tokens))
+        return add("final", _Dense(self.config.width, name="fc2")(hidden))
+
+
+class Projection(nn.Module):
+    """What the transformer starts from: the encoder's tokens, and the decoder's positions and tokens."""
+
+    config: DetrConfig
+
+    @nn.compact
+    def __call__(self, values: Array, cells: Array) -> tuple[Memory, Array, Array]:
+        config, (batch, height, width, _) = self.config, values.shape
+        positions = _positional_encoding(cells, height, width, config.width).reshape(batch, -1, config.width)
+        tokens = _Dense(config.width, name="input_projection")(values).reshape(positions.shape)
+        queries = self.param("queries", PRETRAINED, (config.queries, config.width))
+        memory = Memory(tokens, positions, inside(cells, height, width).reshape(batch, -1))
+        return memory, queries, jnp.zeros((batch, *queries.shape))
+
+
+class Heads(nn.Module):
+    """The logits and boxes of `DetrOutput`."""
+
+    config: DetrConfig
+
+    @nn.compact
+    def __call__(self, tokens: Array) -> tuple[Array, Array]:
+        hidden = tokens = nn.LayerNorm(1e-5, name="decoder_layer_norm")(tokens)
+        for layer in range(2):
+            hidden = nn.relu(_Dense(self.config.width, name=f"box_{layer}")(hidden))
+        boxes = nn.sigmoid(_Dense(4, precision="highest", name="box_2")(hidden))
+        return _Dense(self.config.classes + 1, name="classifier")(tokens), boxes
 
 
 class Detr(nn.Module):
@@ -122,29 +166,17 @@ class Detr(nn.Module):
     @nn.compact
     def __call__(self, images: Array, sizes: Array) -> DetrOutput:
         config = self.config
-        values, cells = ResNet(config, self.isolated, name="backbone")(normalise(images, sizes), sizes)
-        batch, height, width, _ = values.shape
+        values, cells = ResNet(config, self.isolated, name="backbone")(images, sizes)
         if not self.isolated:  # the original shrinks its mask by nearest-neighbour sampling
-            cells = -(-sizes * jnp.array([height, width]) // jnp.array(images.shape[1:3]))
-        mask = inside(cells, height, width).reshape(batch, -1)
-        positions = _positional_encoding(cells, height, width, config.width).reshape(batch, -1, config.width)
-        memory = nn.Dense(config.width, name="input_projection")(values).reshape(positions.shape)
-        repeated = Layer(config, parent=None)
-        for layer in range(config.layers):
-            memory = apply_repeated(self, f"encoder_{layer}", repeated, memory, positions, mask)
-
-        queries = self.param("queries", nn.initializers.normal(1), (config.queries, config.width))
-        tokens: Array = jnp.zeros((batch, *queries.shape))
-        for layer in range(config.layers):
-            tokens = apply_repeated(
-                self, f"decoder_{layer}", repeated, tokens, queries, None, (memory + positions, memory, mask)
-            )
-        hidden = tokens = nn.LayerNorm(1e-5, name="decoder_layer_norm")(tokens)
-        for layer in range(2):
-            hidden = nn.relu(nn.Dense(config.width, name=f"box_{layer}")(hidden))
-        boxes = nn.sigmoid(nn.Dense(4, precision="highest", name="box_2")(hidden))
-        features = FeatureMap(memory.reshape(batch, height, width, -1), cells)
-        return DetrOutput(nn.Dense(config.classes + 1, name="classifier")(tokens), boxes, features)
+            cells = -(-sizes * jnp.array(values.shape[1:3]) // jnp.array(images.shape[1:3]))
+        memory, queries, tokens = apply_part(self, Projection(config, parent=None), values, cells)
+        layer = Layer(config, parent=None)
+        for index in range(config.layers):
+            memory = memory._replace(tokens=apply_part(self, layer, *memory, name=f"encoder_{index}"))
+        for index in range(config.layers):
+            tokens = apply_part(self, layer, tokens, queries, None, memory, name=f"decoder_{index}")
+        features = FeatureMap(memory.tokens.reshape(*values.shape[:3], -1), cells)
+        return DetrOutput(*apply_part(self, Heads(config, parent=None), tokens), features)
 
 
 def _positional_encoding(cells: Array, height: int, width: int, channels: int) -> Array:
@@ -158,6 +190,7 @@ def _positional_encoding(cells: Array, height: int, width: int, channels: int) -
     return jnp.concatenate([down, across], -1)
 
 
+@jax.jit
 def to_detections(output: DetrOutput, sizes: Array) -> PaddedDetections:
     """Each query's likeliest class, with its box in pixels."""
     probabilities = nn.softmax(output.logits)[..., :-1]

@@ -88,7 +88,6 @@ def _config(params: Params) -> DetrConfig:
     )
 
 
-@jax.jit
 def _forward(params: Params, images: Array, sizes: Array) -> tuple[PaddedDetections, FeatureMap]:
     model = Detr(_config(params), isolated=True)
     output: Any = model.apply({"params": params}, images, sizes)

@@ -1,5 +1,6 @@
 """OWL-ViT's two towers. Every patch of the image puts forward one box, and a vector to compare with a name's."""
 
+import math
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxvrd.core.arrays import Array
+from jaxvrd.vision.parts import PRETRAINED, apply_part
 from jaxvrd.vision.transformer import (
     Linear,
     Table,
@@ -36,18 +38,38 @@ class OwlVitImage(nn.Module):
 
     @nn.compact
     def __call__(self, images: Array) -> Proposals:
-        config, width = self.config, self.config.width
+        tokens = apply_part(self, _Embedding(self.config, parent=None), images)
+        tokens = Transformer(self.config, name="encoder")(tokens)
+        return apply_part(self, _Heads(self.config, parent=None), tokens)
+
+
+class _Embedding(nn.Module):
+    """The class token, and one for each patch."""
+
+    config: TransformerConfig
+
+    @nn.compact
+    def __call__(self, images: Array) -> Array:
+        width = self.config.width
         pixels = (images / 255 - jnp.array(_MEAN)) / jnp.array(_DEVIATION)
         tokens = Linear(width, use_bias=False, name="patch_embedding")(patches(pixels, PATCH))
-        first = self.param("class_embedding", nn.initializers.zeros, (width,))
+        first = self.param("class_embedding", PRETRAINED, (width,))
         tokens = jnp.concatenate([jnp.broadcast_to(first, (len(tokens), 1, width)), tokens], 1)
-        tokens = layer_norm(config, "pre_layernorm")(tokens + Table(tokens.shape[1:], name="position_embedding")())
-        tokens = layer_norm(config, "post_layernorm")(Transformer(config, name="encoder")(tokens))
+        return layer_norm(self.config, "pre_layernorm")(tokens + Table(tokens.shape[1:], name="position_embedding")())
+
+
+class _Heads(nn.Module):
+    config: TransformerConfig
+
+    @nn.compact
+    def __call__(self, tokens: Array) -> Proposals:
+        config, width = self.config, self.config.width
+        tokens = layer_norm(config, "post_layernorm")(tokens)
         hidden = features = layer_norm(config, "layer_norm")(tokens[:, 1:] * tokens[:, :1])
 
         for layer in range(2):
             hidden = nn.gelu(Linear(width, name=f"box_dense{layer}")(hidden), approximate=False)
-        boxes = nn.sigmoid(Linear(4, name="box_dense2")(hidden) + _cell_logits(images.shape[1] // PATCH))
+        boxes = nn.sigmoid(Linear(4, name="box_dense2")(hidden) + _cell_logits(math.isqrt(features.shape[1])))
 
         vectors = Linear(DIMENSION, name="class_dense0")(features)
         scale = nn.elu(Linear(1, name="class_logit_scale")(features)) + 1

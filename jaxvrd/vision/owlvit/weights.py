@@ -27,7 +27,7 @@ _IMAGE = {"owlvit.vision_model.": "", "layer_norm.": "layer_norm.", "box_head.":
 _TEXT = {"owlvit.text_": "text_"}
 _WORDS = r"'(s|t|re|ve|m|ll|d)|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"  # CLIP's
 _TEXTS_A_DEVICE = 8
-_propose, _encode = jax.jit(OwlVitImage().apply), jax.jit(OwlVitText().apply)
+_encode = jax.jit(OwlVitText().apply)
 
 
 def load_owlvit(weights: str = "") -> Callable[[Sequence[np.ndarray]], Proposals]:
@@ -36,7 +36,7 @@ def load_owlvit(weights: str = "") -> Callable[[Sequence[np.ndarray]], Proposals
 
     def propose(images: Sequence[np.ndarray]) -> Proposals:
         pixels = np.stack([resize(image, SIDE, SIDE, bicubic=True) for image in images])
-        return map_rows(partial(_propose, variables), pixels, images_a_device())
+        return map_rows(partial(OwlVitImage().apply, variables), pixels, images_a_device())
 
     return propose
 

@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 
 from jaxvrd.core.arrays import Array
+from jaxvrd.vision.parts import PRETRAINED, apply_part
 from jaxvrd.vision.transformer import (
     MLP,
     Attention,
@@ -26,11 +27,28 @@ class SiglipImage(nn.Module):
 
     @nn.compact
     def __call__(self, images: Array) -> Array:
+        tokens = apply_part(self, _Embedding(self.config, parent=None), images)
+        tokens = Transformer(self.config, name="encoder")(tokens)
+        return apply_part(self, _Pooling(self.config, parent=None), tokens)
+
+
+class _Embedding(nn.Module):
+    config: TransformerConfig
+
+    @nn.compact
+    def __call__(self, images: Array) -> Array:
+        tokens = Linear(self.config.width, name="patch_embedding")(patches(images / 127.5 - 1, PATCH))
+        return tokens + Table(tokens.shape[1:], name="position_embedding")()
+
+
+class _Pooling(nn.Module):
+    config: TransformerConfig
+
+    @nn.compact
+    def __call__(self, tokens: Array) -> Array:
         config = self.config
-        tokens = Linear(config.width, name="patch_embedding")(patches(images / 127.5 - 1, PATCH))
-        tokens += Table(tokens.shape[1:], name="position_embedding")()
-        tokens = layer_norm(config, "post_layernorm")(Transformer(config, name="encoder")(tokens))
-        probe = self.param("head_probe", nn.initializers.normal(1), (1, 1, config.width))
+        tokens = layer_norm(config, "post_layernorm")(tokens)
+        probe = self.param("head_probe", PRETRAINED, (1, 1, config.width))
         pooled = Attention(config, name="head_attention")(probe.repeat(len(tokens), 0), tokens)[:, 0]
         vectors = pooled + MLP(config, name="head_mlp")(layer_norm(config, "head_layernorm")(pooled))
         return vectors / jnp.linalg.norm(vectors, axis=-1, keepdims=True)

@@ -11,7 +11,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from jaxvrd.core.arrays import batched
-from jaxvrd.core.devices import make_mesh, map_rows, on_local_devices, split_over
+from jaxvrd.core.devices import map_rows, on_local_devices
 from jaxvrd.formats.images import resize
 from jaxvrd.formats.weights import Published
 from jaxvrd.vision.network import batch_size, images_a_device
@@ -26,7 +26,7 @@ SIGLIP = Published(
 )
 _MARGIN = 0.1  # of a box's size, added on each side
 _loading = threading.Lock()
-_describe, _encode = jax.jit(SiglipImage().apply), jax.jit(SiglipText().apply)
+_encode = jax.jit(SiglipText().apply)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class SiglipEncoder(RegionEncoder):
         return map_rows(self.load(), crops, images_a_device())
 
     def load(self) -> Callable[[Any], Any]:
-        """The network for one batch. The first call reads and compiles it, and may be made ahead, in any thread."""
+        """The network for one batch. The first call reads it, and may be made ahead, in any thread."""
         with _loading:
             return self._network
 
@@ -65,10 +65,7 @@ class SiglipEncoder(RegionEncoder):
             parts = np.split(tensors.pop(f"head_attention.in_proj_{kind}"), 3)
             tensors |= {f"head_attention.{name}_proj.{kind}": part for name, part in zip("qkv", parts, strict=True)}
         variables = on_local_devices({"params": in_product_precision(transformer_params(tensors))})
-        crops = jax.ShapeDtypeStruct(
-            (batch_size(), SIDE, SIDE, 3), np.uint8, sharding=split_over(make_mesh(jax.local_devices()))
-        )
-        return partial(_describe.lower(variables, crops).compile(), variables)
+        return partial(SiglipImage().apply, variables)
 
 
 def region(image: np.ndarray, box: np.ndarray) -> np.ndarray:
