@@ -42,6 +42,7 @@ from jaxvrd.tracking.clock import tick_rate
 from jaxvrd.tracking.tracker import Tracker
 from jaxvrd.vision import DEFAULT_DETECTOR
 from jaxvrd.vision.network import batch_size
+from jaxvrd.vision.precision import product_precision
 from jaxvrd.vision.protocols import Detector
 
 Relations: TypeAlias = ImageRelations | VideoRelations
@@ -216,7 +217,8 @@ class RelationDetector:
             flatten(self.model.config) | {"weights": ""},
             *jax.tree.leaves(self.model.params),
         )
-        return digest(__version__, model, flatten(self.config), detecting and self.perception.detector_fingerprint)
+        settings = flatten(self.config), product_precision()
+        return digest(__version__, model, settings, detecting and self.perception.detector_fingerprint)
 
     # The steps of `images` and `video`, for `evaluate`, which also scores what lies between them.
 

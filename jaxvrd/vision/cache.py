@@ -18,6 +18,7 @@ from jaxvrd.core.records import Track
 from jaxvrd.formats.files import digest, read_arrays, writing
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.videos import VideoSource
+from jaxvrd.vision.precision import product_precision
 from jaxvrd.vision.protocols import RegionEncoder
 
 _DECODING = 2  # rises whenever some file is decoded into other pixels than before
@@ -53,7 +54,7 @@ class CachedEncoder(RegionEncoder):
         return tracks
 
     def _entry(self, *content: object) -> Path:
-        return cache_entry(self.fingerprint, digest(_DECODING, *content))
+        return cache_entry(self.fingerprint, digest(_DECODING, product_precision(), *content))
 
 
 def cached(encoder: RegionEncoder) -> RegionEncoder:

@@ -46,6 +46,8 @@ def test_a_run_adds_and_does_again_only_what_changed(detect, tmp_path, monkeypat
     blank(first, colour="red")
     (out / "b.relations.jpg").unlink()
     assert "already" not in detect(first, second).err
+    monkeypatch.setenv("JAXVRD_PRECISION", "bfloat16")
+    assert "already" not in detect(first).err
     assert "already" not in detect(first, "--set", "top=1").err
     assert len(load(out / "a.relations.json")["results"]["a.png"]) == 1
     (tmp_path / "moved").mkdir()
