@@ -74,6 +74,16 @@ class _Path:
     subjects: list[_Tracklet] = field(default_factory=list)
     objects: list[_Tracklet] = field(default_factory=list)
 
+    @property
+    def chains(self) -> tuple[list[_Tracklet], list[_Tracklet]]:
+        return self.subjects, self.objects
+
+    @property
+    def frames(self) -> range:
+        """Those that both first and both last tracklets cover."""
+        begin = STRIDE * self.subjects[0].segment + max(chain[0].span[0] for chain in self.chains)
+        return range(begin, STRIDE * self.subjects[-1].segment + min(chain[-1].span[1] for chain in self.chains))
+
 
 class _PathStream:
     """For an associator whose records are `StepRecord`s that trail by `lag`, and whose paths skip at most `misses`."""
@@ -108,6 +118,7 @@ class _PathStream:
 
         begun = []
         for row, (roots, scores) in enumerate(zip(*jax.device_get((record.root, record.score)), strict=True)):
+            new = []
             for index in np.flatnonzero(roots != NONE).tolist():
                 observed, tracklets = self._recent[row - 1 - self._associator.lag]
                 path = self._paths.setdefault(int(roots[index]), _Path())
@@ -115,10 +126,11 @@ class _PathStream:
                 subject, object_ = observed.tracklets[index].tolist()
                 path.subjects.append(tracklets[subject])
                 path.objects.append(tracklets[object_])
-                begun += self._relation(path) if len(path.subjects) == 1 else []
+                new += [path] * (len(path.subjects) == 1)
+            begun += self._relations(new)
         oldest = self._count - 1 - self._associator.lag - self._associator.misses
         ended = [root for root, path in self._paths.items() if path.subjects[-1].segment < oldest]
-        return begun, [relation for root in ended for relation in self._relation(self._paths.pop(root))]
+        return begun, self._relations([self._paths.pop(root) for root in ended])
 
     def close(self) -> Update:
         """Empty segments settle and end every path."""
@@ -127,18 +139,21 @@ class _PathStream:
         updates = [self.push(empty) for _ in range(steps)]
         return [own for update in updates for own in update[0]], [own for update in updates for own in update[1]]
 
-    def _relation(self, path: _Path) -> list[VideoRelation]:
-        """The path's relation; none if its tracklets share no frame."""
-        chains = path.subjects, path.objects
-        segments = np.array([tracklet.segment for tracklet in path.subjects])
-        begin = STRIDE * int(segments[0]) + max(chain[0].span[0] for chain in chains)
-        end = STRIDE * int(segments[-1]) + min(chain[-1].span[1] for chain in chains)
-        if begin >= end:
+    def _relations(self, paths: list[_Path]) -> list[VideoRelation]:
+        """All are joined at once. A path whose tracklets share no frame makes none."""
+        paths = [path for path in paths if path.frames]
+        if not paths:
             return []
-        boxes = np.array([tracklet.boxes for chain in chains for tracklet in chain])
-        table, origins = join_tracklets(boxes, np.tile(segments, 2), np.arange(len(boxes)), np.full(2, len(segments)))
-        subject, object_ = (table[start:][: end - begin] for start in origins + begin)
-        ids = [{tracklet.id for tracklet in chain} for chain in chains]
+        chains = [chain for path in paths for chain in path.chains]
+        tracklets = [tracklet for chain in chains for tracklet in chain]
+        boxes, segments = np.array([own.boxes for own in tracklets]), np.array([own.segment for own in tracklets])
+        table, origins = join_tracklets(boxes, segments, np.arange(len(boxes)), np.array(list(map(len, chains))))
+        return [self._relation(path, table, own) for path, own in zip(paths, origins.reshape(-1, 2), strict=True)]
+
+    def _relation(self, path: _Path, table: np.ndarray, origins: np.ndarray) -> VideoRelation:
+        begin, end = path.frames.start, path.frames.stop
+        subject, object_ = (table[origin + begin : origin + end].copy() for origin in origins)  # so the table is freed
+        ids = [{tracklet.id for tracklet in chain} for chain in path.chains]
         subject_id, object_id = (min(own) if len(own) == 1 and NONE not in own else None for own in ids)
         names = self._objects[path.triplet[0]], self._predicates[path.triplet[1]], self._objects[path.triplet[2]]
-        return [VideoRelation(*names, path.score, begin, end, subject, object_, None, subject_id, object_id)]
+        return VideoRelation(*names, path.score, begin, end, subject, object_, None, subject_id, object_id)
