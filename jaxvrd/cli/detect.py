@@ -133,7 +133,8 @@ def _print(result: Result) -> None:
     print(printable(str(result.source)))
     for edge in result.drawn[:_PRINTED]:
         when = f"  ({edge.seconds[0]:.1f} to {edge.seconds[1]:.1f} s)" if edge.seconds else ""
-        print(printable(f"  {edge.score:.2f}  {edge.text}{when}"))
+        score = f"{edge.score:.2f}" if edge.score >= 0.01 else f"{edge.score:.1g}"
+        print(printable(f"  {score}  {edge.text}{when}"))
     if not result.drawn:
         print(f"  no relations among the {result.objects} objects that were found")
     print(printable(f"  -> {result.files[1]}, {result.files[0]}"), flush=True)

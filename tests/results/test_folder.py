@@ -55,6 +55,16 @@ def test_a_run_adds_and_does_again_only_what_changed(detect, tmp_path, monkeypat
     assert files(out).keys() == before.keys()
 
 
+def test_a_faint_relation_is_not_printed_as_zero(cli, tmp_path):
+    (finder := tmp_path / "faint.py").write_text(
+        "from jaxvrd import Detections\n"
+        "boxes = [[130, 30, 189, 169], [70, 100, 269, 229]]\n"
+        "find = lambda images: [Detections(boxes, ['person', 'horse'], [0.06, 0.06])]\n"
+    )
+    printed = cli("detect", blank(tmp_path / "a.png"), "--detector", f"{finder}:find", "-o", tmp_path / "out").out
+    assert 0 < float(printed.splitlines()[1].split()[0]) < 0.005
+
+
 def test_one_name_in_two_runs_shares_no_result_and_no_key(detect, tmp_path):
     for shade, name in enumerate(("x/a.png", "y/a.png", "z/A.png", "z/a.jpg")):
         detect(blank(tmp_path / name, colour=(shade, 0, 0)))
