@@ -175,8 +175,8 @@ class Detr(nn.Module):
             memory = memory._replace(tokens=apply_part(self, layer, *memory, name=f"encoder_{index}"))
         for index in range(config.layers):
             tokens = apply_part(self, layer, tokens, queries, None, memory, name=f"decoder_{index}")
-        features = FeatureMap(memory.tokens.reshape(*values.shape[:3], -1), cells)
-        return DetrOutput(*apply_part(self, Heads(config, parent=None), tokens), features)
+        logits, boxes = apply_part(self, Heads(config, parent=None), tokens)
+        return DetrOutput(logits, boxes, FeatureMap(memory.tokens.reshape(*values.shape[:3], -1), cells))
 
 
 def _positional_encoding(cells: Array, height: int, width: int, channels: int) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -33,10 +34,11 @@ _encode = jax.jit(OwlVitText().apply)
 def load_owlvit(weights: str = "") -> Callable[[Sequence[np.ndarray]], Proposals]:
     """The image tower, as a function of RGB images. It stretches each to a square, as it was evaluated."""
     variables = on_local_devices({"params": in_product_precision(transformer_params(OWLVIT.tensors(_IMAGE, weights)))})
+    network: Any = partial(OwlVitImage().apply, variables)
 
     def propose(images: Sequence[np.ndarray]) -> Proposals:
         pixels = np.stack([resize(image, SIDE, SIDE, bicubic=True) for image in images])
-        return map_rows(partial(OwlVitImage().apply, variables), pixels, images_a_device())
+        return map_rows(network, pixels, images_a_device())
 
     return propose
 
