@@ -12,10 +12,10 @@ from jaxvrd.association.associator import Associator
 from jaxvrd.association.blocks import BlockStream, Update
 from jaxvrd.association.compiled import step_once
 from jaxvrd.association.config import METHODS
-from jaxvrd.association.trajectories import join_tracklets
+from jaxvrd.association.trajectories import covered_frames, join_tracklets
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import STRIDE, Segment, VideoRelation
+from jaxvrd.core.records import Segment, VideoRelation
 
 
 class AssociationStream:
@@ -78,12 +78,6 @@ class _Path:
     def chains(self) -> tuple[list[_Tracklet], list[_Tracklet]]:
         return self.subjects, self.objects
 
-    @property
-    def frames(self) -> range:
-        """Those that both first and both last tracklets cover."""
-        begin = STRIDE * self.subjects[0].segment + max(chain[0].span[0] for chain in self.chains)
-        return range(begin, STRIDE * self.subjects[-1].segment + min(chain[-1].span[1] for chain in self.chains))
-
 
 class _PathStream:
     """For an associator whose records are `StepRecord`s that trail by `lag`, and whose paths skip at most `misses`."""
@@ -126,7 +120,8 @@ class _PathStream:
                 subject, object_ = observed.tracklets[index].tolist()
                 path.subjects.append(tracklets[subject])
                 path.objects.append(tracklets[object_])
-                new += [path] * (len(path.subjects) == 1)
+                if len(path.subjects) == 1:
+                    new.append(path)
             begun += self._relations(new)
         oldest = self._count - 1 - self._associator.lag - self._associator.misses
         ended = [root for root, path in self._paths.items() if path.subjects[-1].segment < oldest]
@@ -141,17 +136,18 @@ class _PathStream:
 
     def _relations(self, paths: list[_Path]) -> list[VideoRelation]:
         """All are joined at once. A path whose tracklets share no frame makes none."""
-        paths = [path for path in paths if path.frames]
         if not paths:
             return []
         chains = [chain for path in paths for chain in path.chains]
-        tracklets = [tracklet for chain in chains for tracklet in chain]
-        boxes, segments = np.array([own.boxes for own in tracklets]), np.array([own.segment for own in tracklets])
-        table, origins = join_tracklets(boxes, segments, np.arange(len(boxes)), np.array(list(map(len, chains))))
-        return [self._relation(path, table, own) for path, own in zip(paths, origins.reshape(-1, 2), strict=True)]
+        tracklets, lengths = [tracklet for chain in chains for tracklet in chain], np.array(list(map(len, chains)))
+        segments, boxes, spans, _ = map(np.array, zip(*tracklets, strict=True))
+        firsts, lasts = (rows.reshape(-1, 2) for rows in (np.cumsum(lengths) - lengths, np.cumsum(lengths) - 1))
+        durations = covered_frames(spans, (segments[firsts[:, 0]], firsts), (segments[lasts[:, 0]], lasts))
+        table, origins = join_tracklets(boxes, segments, np.arange(len(boxes)), lengths)
+        rows = zip(paths, durations.tolist(), origins.reshape(-1, 2), strict=True)
+        return [self._relation(path, begin, end, table, own) for path, (begin, end), own in rows if begin < end]
 
-    def _relation(self, path: _Path, table: np.ndarray, origins: np.ndarray) -> VideoRelation:
-        begin, end = path.frames.start, path.frames.stop
+    def _relation(self, path: _Path, begin: int, end: int, table: np.ndarray, origins: np.ndarray) -> VideoRelation:
         subject, object_ = (table[origin + begin : origin + end].copy() for origin in origins)  # so the table is freed
         ids = [{tracklet.id for tracklet in chain} for chain in path.chains]
         subject_id, object_id = (min(own) if len(own) == 1 and NONE not in own else None for own in ids)
