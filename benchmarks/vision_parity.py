@@ -12,7 +12,6 @@ from collections import defaultdict
 from pathlib import Path
 
 import common
-import jax
 import numpy as np
 
 from jaxvrd.core.arrays import pad_to, round_up
@@ -50,12 +49,11 @@ def main():
         region = pool_regions(features.values, np.array([[[30, 20, width - 50, height - 90]]]) / 16, features.sizes)
         compare("VGG-16 pooled region", region[0], theirs[f"region{index}"])
 
-    models = {isolated: jax.jit(Detr(isolated=isolated).apply) for isolated in (True, False)}
     for index in range(len(options.pictures) + 1):
         pixels, sizes = theirs[f"pixels{index}"], theirs[f"sizes{index}"]
         alone = len(sizes) == 1
         case = "DETR alone, padded here" if alone else "DETR on a batch of mixed sizes"
-        output = models[alone]({"params": detr.params}, on_canvas(pixels) if alone else pixels, sizes)
+        output = Detr(isolated=alone).apply({"params": detr.params}, on_canvas(pixels) if alone else pixels, sizes)
         compare(f"{case}: logits", output.logits, theirs[f"logits{index}"])
         compare(f"{case}: boxes, in pixels", output.boxes, theirs[f"boxes{index}"], 1 / sizes.max())
         if alone:
