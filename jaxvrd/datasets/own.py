@@ -14,7 +14,7 @@ from jaxvrd.formats.label_studio import read_export
 def open_label_studio(data: PathLike | None) -> ImageDataset:
     """From the exported file, or a folder that holds one JSON file. All of it is the training split."""
     path = _given(data, "the JSON file that Label Studio exported")
-    files = [own for own in path.glob("*.json") if own.name[0] != "."] if path.is_dir() else [path]
+    files = [file for file in path.glob("*.json") if file.name[0] != "."] if path.is_dir() else [path]
     require(len(files) == 1, f"{path}: holds {len(files)} JSON files. Give --data the one that Label Studio exported.")
     export = read_export(files[0])
     for what, count in export.left_out.items():

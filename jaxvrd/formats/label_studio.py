@@ -1,9 +1,10 @@
 """Label Studio's tasks, labelling config and JSON export, for boxes and the relations between them."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
 import numpy as np
@@ -69,33 +70,60 @@ class Export(NamedTuple):
     left_out: Counter[str]  # by what they are
 
 
+class _Review(NamedTuple):
+    """One annotation of a task."""
+
+    number: int  # the task's place in the file, from 1
+    task: Any
+    annotation: Any
+
+    @property
+    def rank(self) -> tuple[bool, str]:
+        """The ground truth comes before all others, and then the newest."""
+        time = self.annotation.get("updated_at") or self.annotation.get("created_at") or ""
+        return bool(self.annotation.get("ground_truth")), time
+
+
 def read_export(path: PathLike) -> Export:
-    """The reviewed tasks."""
+    """The reviewed pictures. One that stands in several tasks counts once, with its best annotation."""
     tasks = read_json(path)
     images, left_out = [], Counter[str]()
     objects, predicates = Labeller(), Labeller()
     with located(path):
         whole = isinstance(tasks, list) and all(isinstance(task, dict) and "data" in task for task in tasks)
         require(whole, "must be a list of tasks. In Label Studio choose Export, then JSON (not JSON-MIN).")
-        for number, task in enumerate(tasks, 1):
+        for reviews in _reviews_by_picture(tasks, left_out):
+            # Among equals, the last in the file wins.
+            number, task, annotation = max(reversed(reviews), key=lambda review: review.rank)
             with located(f"task {task.get('id', number)}"):
-                if (review := _best_review(task)) is not None:
-                    name = f"{number}/{_file_name(task)}"
-                    images.append(_annotation(name, task, review, objects, predicates, left_out))
-                else:
-                    left_out["tasks that nobody reviewed"] += 1
+                name = f"{reviews[0].number}/{_file_name(task)}"
+                images.append(_annotation(name, task, annotation, objects, predicates, left_out))
         require(images, "no task has been reviewed. Submit some in Label Studio, and export again.")
     return Export(Vocabulary(tuple(objects.names), tuple(predicates.names)), images, +left_out)
 
 
-def _best_review(task: Mapping[str, Any]) -> Any:
-    """Of a task's annotations, the ground truth or else the newest. None if it has none."""
-    reviews = [review for review in task.get("annotations") or () if not review.get("was_cancelled")]
-    return max(
-        reviews[::-1],
-        key=lambda review: (bool(review.get("ground_truth")), review.get("updated_at") or ""),
-        default=None,
-    )
+def _reviews_by_picture(tasks: Sequence[Any], left_out: Counter[str]) -> Iterable[list[_Review]]:
+    """Label Studio repeats a task for each of its annotations in some exports, and a picture may be imported twice."""
+    reviews: dict[object, list[_Review]] = {}
+    for number, task in enumerate(tasks, 1):
+        with located(f"task {task.get('id', number)}"):
+            submitted = [entry for entry in task.get("annotations") or () if not entry.get("was_cancelled")]
+            if not submitted:
+                left_out["tasks that nobody reviewed"] += 1
+                continue
+            picture = _picture(task["data"]) or number
+            left_out["tasks that repeat a picture"] += picture in reviews
+            reviews.setdefault(picture, []).extend(_Review(number, task, entry) for entry in submitted)
+    return reviews.values()
+
+
+def _picture(data: Mapping[str, Any]) -> str:
+    """What the tasks of one picture have in common. A labelling config may give the picture any key."""
+    address = data.get("image")
+    if not isinstance(address, str):
+        return json.dumps(data, sort_keys=True) if data else ""
+    # A local file's address may be written with the server's name before it.
+    return unquote(address.rpartition("/data/local-files/")[2])
 
 
 def _file_name(task: Mapping[str, Any]) -> str:
