@@ -1,12 +1,28 @@
-"""The words that find a label: its spellings, its synonyms, and what it is a kind of."""
+"""The rules of search: the words that find a label are its spellings, its synonyms, and what it is a kind of.
+
+`jaxvrd search` calls the two `finds_` functions. The report is given the same sets of words, and only looks names up.
+"""
 
 from collections import defaultdict
 from functools import cache
 
+from jaxvrd.core.records import label_key
 from jaxvrd.formats.wordnet import read_things
 from jaxvrd.knowledge.lexicon import choose_senses, lineage, listed_senses
 from jaxvrd.knowledge.plurals import plurals
 from jaxvrd.knowledge.spellings import base_forms, class_spellings, predicate_forms
+
+
+def finds_class(name: str, label: str, sense: str | None = None) -> bool:
+    """Whether a name, as the user typed it, finds objects with this label. An empty name finds all."""
+    key = label_key(name)
+    return not key or key in class_words(label, sense)
+
+
+def finds_predicate(name: str, predicate: str) -> bool:
+    """Whether a name, as the user typed it, finds this predicate. An empty name finds all."""
+    key = label_key(name)
+    return not key or key in predicate_words(predicate)
 
 
 @cache

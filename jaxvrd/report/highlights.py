@@ -1,5 +1,6 @@
 """Names the objects of some relations, and picks the few relations worth showing."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,21 @@ _LEAST_PRIORITY = 0.15  # as a share of the best relation's at that time
 _LEAST_OBJECT_SCORE = 0.5  # as a share of the best object's
 _SAME_OBJECT_VIOU = 0.8
 _LABEL_ROOM = 0.07  # what a label needs around it, as a share of the diagonal
+
+
+def score_units(score: float) -> int:
+    """A score in ten-thousandths, as the rows of a search print and compare it."""
+    return round(round(score, 4) * 10_000)
+
+
+def score_text(score: float) -> str:
+    """Two decimals, or as many as a faint score needs: 0.87, 0.004, <0.0001. templates/data.js does the same."""
+    units = score_units(score)
+    if units == 0:
+        return "<0.0001"
+    decimals = 2 if abs(units) >= 95 else 3 if abs(units) >= 10 else 4
+    step = 10 ** (4 - decimals)
+    return f"{(units + step // 2) // step * step / 10_000:.{decimals}f}"
 
 
 class Node(NamedTuple):
@@ -115,7 +131,9 @@ def _same(a: _Tube, b: _Tube) -> bool:
     return first < last and bool(viou(shared[0], shared[1]) >= _SAME_OBJECT_VIOU)
 
 
-def highlights(edges: list[Edge], diagonal: float) -> list[Edge]:
+def highlights(
+    edges: list[Edge], diagonal: float, classes: Collection[str] = (), predicates: Collection[str] = ()
+) -> list[Edge]:
     """A few relations at any one time: one for a pair, with room for its labels. `diagonal` is the image's."""
 
     def priority(edge: Edge) -> float:

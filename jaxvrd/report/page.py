@@ -1,101 +1,159 @@
-"""One HTML page for a whole results folder. It holds every relation as data, and builds only what is on screen."""
+"""The HTML page of a results folder.
+
+Each result is encoded alone, so a folder can keep the bytes and never read that result again. A small folder's page
+holds its results. A large folder's page loads them from script files, which a browser also reads from a disk.
+"""
 
 import base64
 import mimetypes
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import jinja2
 import numpy as np
+import orjson
 from markupsafe import Markup
 
 from jaxvrd.formats.files import to_json
+from jaxvrd.formats.frame_times import read_frame_times
 from jaxvrd.formats.results import Object, Summary
 from jaxvrd.knowledge.telling import tellingness
 from jaxvrd.knowledge.words import class_words, predicate_words
-from jaxvrd.report.highlights import PALETTE
+from jaxvrd.report.highlights import PALETTE, score_units
 
 SIGNATURE = b'<link rel="icon" href="data:,">\n<title>Relations</title>'  # in the pages of every release
+ENCODING_VERSION = 1  # raise it when `encode_result` changes, so that folders encode their results again
 _LARGEST_EMBEDDED = 5_000_000  # bytes; a folder with more media than this is linked to
+_LAST_CASED_CHARACTER = 0x1E943
 
 
-class Entry(NamedTuple):
-    """A result, and where its media would be."""
+class Overview(NamedTuple):
+    """What the page says about the folder as a whole."""
 
-    summary: Summary
-    preview: Path
-    picture: Path
-    video: Path
-
-    @property
-    def media(self) -> tuple[Path | None, Path | None]:
-        """The picture to show and the video to play, where there are any."""
-        picture = next((path for path in (self.preview, self.picture) if path.is_file()), None)
-        return picture, self.video if self.video.is_file() else None
+    classes: Iterable[tuple[str, str | None]]  # each distinct label of an object, with its sense in `Origin.senses`
+    predicates: Iterable[str]
+    failures: Sequence[str]  # one message for each input that failed
+    min_score: float  # where the slider starts
 
 
-def render_page(folder: Path, entries: Sequence[Entry], errors: Sequence[str], min_score: float) -> bytes:
-    media = [entry.media for entry in entries]
-    embed = sum(path.stat().st_size for paths in media for path in paths if path) <= _LARGEST_EMBEDDED
-    classes: dict[tuple[str, str | None], int] = {}
-    predicates: dict[str, int] = {}
-    files = [
-        _file(entry.summary, classes, predicates)
-        | {"media": [path and _address(path, folder, embed) for path in paths]}
-        for entry, paths in zip(entries, media, strict=True)
-    ]
+def encode_result(summary: Summary, name: str, folder: Path, picture: Path | None, video: Path | None) -> bytes:
+    """One result as JSON for the page. templates/data.js describes its fields.
+
+    Args:
+        summary: the result.
+        name: the input's path relative to the folder, with forward slashes. It is shown and searched.
+        folder: the folder of the page.
+        picture: the picture to show, or a video's first frame, inside the folder.
+        video: the video to play, inside the folder. Its frames' times are read.
+    """
+    origin = summary.origin
+    # One track may have several labels over time, so an object here is an id and a label.
+    objects = {end[:2]: end for relation in summary.relations for end in (relation.subject, relation.object)}
+    object_rows = _rows(objects)
+    class_rows = _rows(label for _, label in objects)
+    predicate_rows = _rows(relation.predicate for relation in summary.relations)
+    relations: list[int] = []
+    spans = []
+    for relation in summary.relations:
+        relations.append(object_rows[relation.subject[:2]])
+        relations.append(predicate_rows[relation.predicate])
+        relations.append(object_rows[relation.object[:2]])
+        relations.append(score_units(relation.score))
+        seconds = [round(second, 3) for second in relation.seconds or ()]
+        spans.append([*relation.frames, *seconds])
+    result = {
+        "name": name,
+        "size": origin.size,
+        "picture": picture and _address(picture.relative_to(folder)),
+        "classes": [(label, origin.senses.get(label)) for label in class_rows],
+        "predicates": list(predicate_rows),
+        "objects": [[end.id, class_rows[end.label], *_samples(end)] for end in objects.values()],
+        "relations": relations,
+    }
+    if video:
+        result["video"] = _address(video.relative_to(folder))
+        result["clock"] = [round(second, 4) for second in read_frame_times(video)]
+    if video or any(relation.seconds for relation in summary.relations):
+        result["seconds"] = origin.seconds
+        result["spans"] = spans
+    return to_json(result)
+
+
+def results_script(results: Iterable[bytes]) -> bytes:
+    """A script file that adds some encoded results to the page. Their order does not matter."""
+    # A browser reads JSON in a string faster than the same values as code, and in less memory.
+    text = (b"[" + b",".join(results) + b"]").decode()
+    return b"addResults(JSON.parse(" + to_json(text) + b"));\n"
+
+
+def render_page(folder: Path, overview: Overview, results: Sequence[bytes] = (), scripts: Sequence[Path] = ()) -> bytes:
+    """The page of a folder.
+
+    Args:
+        folder: where the page will lie.
+        overview: the names and failures of all its results.
+        results: encoded results that go into the page. If their media are small, those go in too.
+        scripts: files inside the folder that `results_script` made, with the other results.
+    """
     data = {
-        "files": files,
-        "classes": [{"name": label, "words": sorted(class_words(label, sense))} for label, sense in classes],
-        "predicates": [
-            {"name": name, "words": sorted(predicate_words(name)), "telling": tellingness(name)} for name in predicates
+        "classes": [
+            {"name": label, "sense": sense, "words": sorted(class_words(label, sense))}
+            for label, sense in sorted(overview.classes, key=lambda pair: (pair[0], repr(pair[1])))
         ],
+        "predicates": [
+            {"name": name, "words": sorted(predicate_words(name)), "telling": tellingness(name)}
+            for name in sorted(overview.predicates)
+        ],
+        "caseFolds": _case_folds(),
         "palette": PALETTE,
+        "minScore": overview.min_score,
+        "media": _embedded_media(folder, results),
+        "results": [orjson.Fragment(result) for result in results],
+        "scripts": [_address(script.relative_to(folder)) for script in scripts],
     }
     environment = jinja2.Environment(loader=jinja2.PackageLoader("jaxvrd.report"), autoescape=True)
     page = environment.get_template("report.html").render(
         data=Markup(to_json(data).decode().replace("<", "\\u003c")),
         layout=Markup((Path(__file__).parent / "templates/vendor/dagre.min.js").read_text("utf-8")),
-        errors=errors,
-        min_score=min_score,
+        failures=overview.failures,
     )
     return page.encode(errors="replace")
 
 
-def _file(summary: Summary, classes: dict[Any, int], predicates: dict[str, int]) -> dict[str, Any]:
-    """Lists of whole numbers, since thousands of files must fit. data.js names their columns."""
-    origin = summary.origin
-    by_time = sorted(summary.relations, key=lambda relation: relation.frames[0])  # objects are numbered in this order
-    # One track may have several labels over time, so an object here is an id and a label.
-    used = {end[:2]: end for relation in by_time for end in (relation.subject, relation.object)}
-    rows = {key: row for row, key in enumerate(used)}
-
-    def described(object_: Object) -> list[int]:
-        label = classes.setdefault((object_.label, origin.senses.get(object_.label)), len(classes))
-        if len(object_.frames) == 1:
-            return [label, int(object_.frames[0]), *map(round, object_.boxes[0])]
-        return [label, *np.column_stack([object_.frames, object_.boxes]).round().astype(int).ravel().tolist()]
-
-    relations = [
-        [
-            rows[relation.subject[:2]],
-            predicates.setdefault(relation.predicate, len(predicates)),
-            rows[relation.object[:2]],
-            round(1000 * relation.score),
-        ]
-        + ([*(round(second, 3) for second in relation.seconds), *relation.frames] if relation.seconds else [])
-        for relation in summary.relations
-    ]
-    seconds = origin.seconds or max(
-        (relation.seconds[1] for relation in summary.relations if relation.seconds), default=None
-    )
-    objects = list(map(described, used.values()))
-    return {"name": origin.key, "size": origin.size, "seconds": seconds, "objects": objects, "relations": relations}
+def _rows(values: Iterable[Any]) -> dict[Any, int]:
+    """Numbers the distinct values in order of first sight."""
+    return {value: row for row, value in enumerate(dict.fromkeys(values))}
 
 
-def _address(path: Path, folder: Path, embed: bool) -> str:
-    if embed:
-        return f"data:{mimetypes.types_map[path.suffix]};base64,{base64.b64encode(path.read_bytes()).decode()}"
-    return quote(path.relative_to(folder).as_posix(), errors="surrogateescape")
+def _samples(object_: Object) -> list[int]:
+    """The frame, x1, y1, x2 and y2 of each of an object's boxes."""
+    if len(object_.frames) == 1:  # NumPy is slow for a photograph's single box
+        return [int(object_.frames[0]), *map(round, object_.boxes[0])]
+    return np.column_stack([object_.frames, object_.boxes]).round().astype(int).ravel().tolist()
+
+
+def _address(relative: Path) -> str:
+    return quote(relative.as_posix(), errors="surrogateescape")
+
+
+def _embedded_media(folder: Path, results: Sequence[bytes]) -> dict[str, str]:
+    """Each address's content as a data URL, or nothing if the media are too large."""
+    addresses = [result.get(kind) for result in map(orjson.loads, results) for kind in ("picture", "video")]
+    paths = {address: folder / unquote(address, errors="surrogateescape") for address in addresses if address}
+    present = {address: path for address, path in paths.items() if path.is_file()}
+    if sum(path.stat().st_size for path in present.values()) > _LARGEST_EMBEDDED:
+        return {}
+    return {
+        address: f"data:{mimetypes.types_map[path.suffix]};base64,{base64.b64encode(path.read_bytes()).decode()}"
+        for address, path in present.items()
+    }
+
+
+@cache
+def _case_folds() -> dict[str, str]:
+    """The characters that `label_key` folds to something other than their lower case. JavaScript has no casefold."""
+    characters = map(chr, range(_LAST_CASED_CHARACTER + 1))
+    return {character: character.casefold() for character in characters if character.casefold() != character.lower()}

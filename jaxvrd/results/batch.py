@@ -23,7 +23,7 @@ from jaxvrd.formats.videos import Frame, VideoSource, writing_video
 from jaxvrd.inference.relation_detector import RelationDetector, Relations
 from jaxvrd.report.highlights import Edge, edges_of, highlights
 from jaxvrd.report.overlays import Painter
-from jaxvrd.report.page import SIGNATURE, Entry, render_page
+from jaxvrd.report.page import SIGNATURE, Overview, encode_result, render_page
 from jaxvrd.results.folder import ResultsFolder, Slot, as_text
 from jaxvrd.results.inputs import Given, GivenObjects
 from jaxvrd.results.table import MIN_SCORE, Row, rows_of
@@ -84,8 +84,16 @@ def write_overview(folder: ResultsFolder, failed: Sequence[Result]) -> tuple[Pat
     table = to_csv(Row._fields, (row for _, own in results for row in rows_of(own, own.relations)))
     # A report gets passed on, so it names no folder.
     errors = [own.error.replace(str(own.source), own.source.name) for own in failed]
-    entries = [Entry(own, slot.preview, slot.drawn(False), slot.drawn(True)) for slot, own in results]
-    page = render_page(folder.path, entries, errors, MIN_SCORE)
+    encoded, classes, predicates = [], set(), set()
+    for slot, summary in results:
+        picture = next(filter(Path.is_file, (slot.preview, slot.drawn(False))), None)
+        video = slot.drawn(True) if slot.drawn(True).is_file() else None
+        encoded.append(encode_result(summary, summary.origin.key, folder.path, picture, video))
+        for relation in summary.relations:
+            predicates.add(relation.predicate)
+            labels = relation.subject.label, relation.object.label
+            classes.update((label, summary.origin.senses.get(label)) for label in labels)
+    page = render_page(folder.path, Overview(classes, predicates, errors, MIN_SCORE), encoded)
     # Without the byte-order mark, Excel takes the file for one in the machine's own encoding.
     return folder.replace_own(folder.path / REPORT, page, SIGNATURE), folder.replace_own(
         folder.path / TABLE, table.encode("utf-8-sig")

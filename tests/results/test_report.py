@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ import pytest
 import jaxvrd
 from jaxvrd.formats.results import Origin, read_summary, write_result
 from jaxvrd.formats.wordnet import everyday_classes
-from jaxvrd.report.page import Entry, render_page
+from jaxvrd.report.page import Overview, encode_result, render_page
 from tests.helpers import blank, clip, coco, needs
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
@@ -90,8 +89,10 @@ def test_thousands_of_photographs_make_a_small_page_that_builds_what_is_on_scree
     jaxvrd.draw(rng.integers(256, size=(99, 99, 3), dtype=np.uint8), jaxvrd.RelationDetector()(None, objects)[:0]).save(
         picture
     )
-    named = (summary._replace(origin=replace(summary.origin, key=f"{number}.jpg")) for number in range(2000))
-    content = render_page(tmp_path, [Entry(own, picture, picture, tmp_path / "none") for own in named], [], 0.01)
+    encoded = [encode_result(summary, f"{number}.jpg", tmp_path, picture, None) for number in range(2000)]
+    classes = {(object_.label, None) for object_ in summary.objects}
+    predicates = {relation.predicate for relation in summary.relations}
+    content = render_page(tmp_path, Overview(classes, predicates, [], 0.01), encoded)
     assert len(summary.relations) == 200 and len(content) < 10**7
     (tmp_path / "report.html").write_bytes(content)
     page.goto((tmp_path / "report.html").as_uri())

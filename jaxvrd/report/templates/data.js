@@ -1,5 +1,17 @@
 // The folder's data, and the search through it.
-const { files, classes, predicates, palette } = JSON.parse(document.getElementById("data").textContent);
+const { results, media, minScore, classes, predicates, palette } = JSON.parse(document.getElementById("data").textContent);
+const files = results.map((result) => {
+  const classRows = result.classes.map(([name, sense]) => classes.findIndex((entry) => entry.name === name && entry.sense === sense));
+  const predicateRows = result.predicates.map((name) => predicates.findIndex((entry) => entry.name === name));
+  const relations = Array.from({ length: result.relations.length / 4 }, (_, row) => {
+    const [subject, predicate, object, score] = result.relations.slice(4 * row, 4 * row + 4);
+    const span = result.spans ? [2, 3, 0, 1].map((column) => result.spans[row][column]) : [];
+    return [subject, predicateRows[predicate], object, score / 10, ...span];
+  });
+  const objects = result.objects.map(([, row, ...samples]) => [classRows[row], ...samples]);
+  return { ...result, objects, relations, media: [result.picture, result.video].map((address) => media[address] ?? address) };
+});
+document.querySelector("[name=score]").value = minScore;
 // An object is [class, then frame, x1, y1, x2, y2 for each sample]. A relation has these columns:
 const [SUBJECT, PREDICATE, OBJECT, SCORE, BEGIN, END, FIRST_FRAME, END_FRAME] = [0, 1, 2, 3, 4, 5, 6, 7];
 const FILLERS = new Set(["a", "an", "the", "is", "are", "where", "does"]);
