@@ -2,19 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxvrd.core import limits
+from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, located, require
-from jaxvrd.core.geometry import centre, from_xywh, to_xywh
+from jaxvrd.core.geometry import from_xywh, to_xywh
 from jaxvrd.core.records import Detections, ImageAnnotation, Labeller
 from jaxvrd.core.records.checks import finite, whole
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json, write_json
 from jaxvrd.formats.frame_numbers import number_frames
+from jaxvrd.formats.identities import Sightings, as_numbers, object_ids
 from jaxvrd.formats.imperfections import (
     Notes,
     as_id,
@@ -27,8 +31,10 @@ from jaxvrd.formats.imperfections import (
     require_coordinates,
 )
 from jaxvrd.formats.matching import find_by_name
+from jaxvrd.formats.placement import may_be_corners, refuse_corners, require_inside
 
 _BOX = "A bbox is [x, y, width, height]."
+_TRACK_KEYS = ("track_id", "tracker_id", "tracking_id")
 _INDEX = "put the list under `annotations` beside `images` and `categories`, or give detect or track --coco-index FILE"
 
 
@@ -40,6 +46,7 @@ class CocoImage(NamedTuple):
     frame: int | None
     detections: Detections
     annotations: Sequence[int] = ()  # each box's place in the file's `annotations`
+    track_ids: Sequence[str] = ()  # each box's, or "" if it has none
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,10 @@ class CocoFile:
     path: PathLike
     images: Sequence[CocoImage]
     lists_empty_images: bool  # a bare list does not mention an image without boxes
+
+    @cached_property
+    def _may_be_corners(self) -> bool:
+        return may_be_corners(_boxes_of(self.images))
 
     def by_name(self) -> dict[str, CocoImage]:
         images: dict[str, CocoImage] = {}
@@ -64,13 +75,18 @@ class CocoFile:
         log.info(f"{self.path}: it has no box for {absent:,} of the {len(names):,} pictures.")
         return [image or CocoImage(name, None, None, NO_DETECTIONS) for name, image in zip(names, found, strict=True)]
 
-    def for_video(self, frame_names: Sequence[str] = ()) -> dict[int, CocoImage]:
-        """The entries of the frames that were looked at, by number. A folder of frames has `frame_names`, in order."""
+    def for_video(self, frame_names: Sequence[str] = (), with_ids: bool = False) -> dict[int, CocoImage]:
+        """The entries of the frames that were looked at, by number.
+
+        A folder of frames has `frame_names`, in order. `with_ids` keeps the file's track ids, if it has them.
+        """
         names, frame_ids = [image.name for image in self.images], [image.frame for image in self.images]
         with noting(self.path) as notes:
             frames = {
                 number: self.images[row] for number, row in number_frames(names, frame_ids, frame_names, notes).items()
             }
+            if with_ids:
+                frames = _identified(frames, notes)
         numbers = sorted(frames) if self.lists_empty_images else frames_looked_at(np.array(sorted(frames)))
         return {number: frames.get(number) or CocoImage("", None, number, NO_DETECTIONS) for number in numbers}
 
@@ -82,12 +98,37 @@ class CocoFile:
                 f"{source}: upright it is {size[0]} x {size[1]} pixels, but its boxes in {self.path} are for "
                 f"{declared[0]} x {declared[1]}. {advice}, or give the file that they were made for."
             )
-        centres = centre(np.concatenate([NO_DETECTIONS.boxes, *(image.detections.boxes for image in images)]))
-        if outside := int((centres >= size).any(1).sum()):
-            log.warning(
-                f"{source}: {outside:,} of its {len(centres):,} boxes in {self.path} lie mostly outside its "
-                f"{size[0]} x {size[1]} pixels. {_BOX}"
-            )
+        boxes, place = _boxes_of(images), f"{source}, with {self.path}"
+        if self._may_be_corners:
+            with located(place):
+                refuse_corners(boxes, size, _BOX)
+        require_inside(boxes, size, place)
+
+
+def _boxes_of(images: Sequence[CocoImage]) -> np.ndarray:
+    return np.concatenate([NO_DETECTIONS.boxes, *(image.detections.boxes for image in images)])
+
+
+def _identified(frames: dict[int, CocoImage], notes: Notes) -> dict[int, CocoImage]:
+    """The frames with ids on their boxes, if most boxes have one."""
+    given = as_numbers([identity for image in frames.values() for identity in image.track_ids])
+    count = int((given != NONE).sum())
+    if count <= len(given) / 2:
+        if count:
+            notes.assume(f"only {count:,} of its {len(given):,} boxes have a track_id, so all are tracked again")
+        return frames
+    scenes = [image.detections for image in frames.values()]
+    numbers = np.repeat(list(frames), [len(scene) for scene in scenes])
+    labels = np.array([label for scene in scenes for label in scene.labels])
+    scores = np.concatenate([scene.scores for scene in scenes])
+    ids = object_ids(Sightings(numbers, given, labels, _boxes_of(list(frames.values())), scores), notes)
+    identified, start = {}, 0
+    for number, image in frames.items():
+        frame_ids = ids[start : start + len(image.detections)]
+        start += len(frame_ids)
+        kept = replace(image.detections, ids=frame_ids).take(frame_ids != NONE)
+        identified[number] = CocoImage(image.name, image.size, image.frame, kept)
+    return identified
 
 
 def read_coco(path: PathLike, index: PathLike | None = None) -> CocoFile:
@@ -184,8 +225,25 @@ def _parse(content: Any, notes: Notes) -> list[CocoImage]:
             require(isinstance(name, str), "file_name must be text.")
             kept = [row for row in rows[image] if not empty[row]]
             found = Detections(boxes[kept], [labels[row] for row in kept], scores[kept])
-            parsed.append(CocoImage(name, declared_size(record), _frame(record), found, [places[row] for row in kept]))
+            sources = [places[row] for row in kept]
+            track_ids = [_track_id(annotations[place]) for place in sources]
+            parsed.append(CocoImage(name, declared_size(record), _frame(record), found, sources, track_ids))
+    if may_be_corners(boxes):
+        sized = [entry for entry in parsed if entry.size]
+        sizes = [entry.size for entry in sized for _ in entry.annotations]
+        refuse_corners(_boxes_of(sized), np.reshape(sizes, (-1, 2)), _BOX)
     return parsed
+
+
+def _attributes(record: Any) -> dict[str, Any]:
+    """CVAT's."""
+    return record["attributes"] if isinstance(record.get("attributes"), dict) else {}
+
+
+def _track_id(record: Any) -> str:
+    """Empty if it has none. Trackers write -1 or null for a box that is in no track."""
+    given = (holder.get(key) for holder in (record, _attributes(record)) for key in _TRACK_KEYS)
+    return next((as_id(value) for value in given if value not in (None, "", -1, "-1")), "")
 
 
 def _is_set(flag: Any) -> bool:
@@ -196,7 +254,7 @@ def _numbers(record: Any) -> list[float]:
     """x, y, width, height, rotation and score, which is NaN if there is none."""
     box = finite(record["bbox"], "the bbox")
     require(box.shape == (4,), f"the bbox must have 4 numbers. {_BOX}")
-    attributes = record["attributes"] if isinstance(record.get("attributes"), dict) else {}
+    attributes = _attributes(record)
     rotation = float(finite(attributes["rotation"], "the rotation")) if attributes.get("rotation") else 0
     return [*box.tolist(), rotation, given_score(record, attributes)]
 
@@ -233,6 +291,9 @@ def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> l
                 for end in ends:  # a crowd that someone related is meant as an object
                     annotations[end] |= {"iscrowd": 0, "ignore": 0}
         parsed = _parse(content | {"annotations": list(annotations.values())}, notes)
+        for image in parsed:
+            with located(f"image {image.name}"):
+                limits.BOXES.check(len(image.detections))
         ids = list(annotations)
         places = {ids[place]: (image.name, row) for image in parsed for row, place in enumerate(image.annotations)}
         rows = defaultdict(list)

@@ -12,9 +12,11 @@ from jaxvrd.core.console import log
 from jaxvrd.core.errors import located, require
 from jaxvrd.core.geometry import from_xywh, to_xywh
 from jaxvrd.core.records import Detections, Track
+from jaxvrd.core.records.checks import whole
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.formats.box_tables import USUAL_LINE, parse_table
 from jaxvrd.formats.files import PathLike, read_text, write_text
+from jaxvrd.formats.identities import Sightings, object_ids
 from jaxvrd.formats.imperfections import (
     Notes,
     as_probabilities,
@@ -24,6 +26,7 @@ from jaxvrd.formats.imperfections import (
     require_coordinates,
 )
 
+CORNERS_ADVICE = "For corners, give the file the header frame,id,x1,y1,x2,y2,score,class as its first line."
 _UNNAMED = "object"  # the label of a box without a class
 
 
@@ -42,7 +45,7 @@ def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False
         require_coordinates(table[:, 2:6])
         require(not with_ids or (ids >= 0).any(), "has no ids. Link its boxes with `jaxvrd track` first.")
         boxes = from_xywh(table[:, 2:6])
-        kept = _kept(table, empty_boxes(boxes, USUAL_LINE), has_header, with_ids, notes)
+        kept = _kept(table, empty_boxes(boxes, USUAL_LINE), has_header, notes)
         first = min(int(frames.min()), 1)
         if first == 0:
             notes.assume("it counts frames from 0")
@@ -51,6 +54,11 @@ def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False
         scores = np.ones(len(table))
         scores[kept] = as_probabilities(_without_unused(table[kept, 6]), notes)
         labels, numbers = _labels(class_cells, kept, classes, has_header, notes)
+        if with_ids:
+            given = whole(np.maximum(ids[kept], NONE), "ids", NONE)
+            sightings = Sightings(frames[kept], given, np.array(labels)[kept], boxes[kept], scores[kept])
+            ids[kept] = object_ids(sightings, notes)
+            kept &= ids != NONE
 
         order = np.flatnonzero(kept)[np.argsort(frames[kept], kind="stable")]
         detections = dict.fromkeys((frame - first for frame in frames_looked_at(np.unique(frames))), NO_DETECTIONS)
@@ -63,32 +71,20 @@ def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False
     return MotFile(detections, first, numbers)
 
 
-def _kept(table: np.ndarray, empty: np.ndarray, has_header: bool, with_ids: bool, notes: Notes) -> np.ndarray:
+def _kept(table: np.ndarray, empty: np.ndarray, has_header: bool, notes: Notes) -> np.ndarray:
     """[N]: the rows that stand for an object."""
     ids, scores = table[:, 1], table[:, 6]
     is_truth = not has_header and (ids >= 0).all() and set(scores.tolist()) == {0, 1}  # its seventh column is a flag
-    reasons = {"flagged 0": (scores == 0) & is_truth, "with an empty box": empty, "without an id": (ids < 0) & with_ids}
-    kept = np.ones(len(table), bool)
-    for why, rows in reasons.items():
-        notes.leave_out("row", why, (kept & rows).sum())
-        kept &= ~rows
-    repeated = _repeats(table, kept & with_ids)
-    notes.leave_out("row", "with the frame and id of a better one", repeated.sum())
-    return kept & ~repeated
+    flagged = (scores == 0) & is_truth
+    notes.leave_out("row", "flagged 0", flagged.sum())
+    notes.leave_out("row", "with an empty box", (empty & ~flagged).sum())
+    return ~flagged & ~empty
 
 
 def _without_unused(scores: np.ndarray) -> np.ndarray:
     """NaN for -1, which marks a column that is not used. Among other negative scores it is a logit."""
     unused = scores == -1
     return scores if (scores[~unused] < 0).any() else np.where(unused, np.nan, scores)
-
-
-def _repeats(table: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """[N]: the kept rows whose frame and id a better one has too."""
-    rows = np.flatnonzero(kept)[np.argsort(-table[kept, 6], kind="stable")]
-    repeated = kept.copy()
-    repeated[rows[np.unique(table[rows, :2], axis=0, return_index=True)[1]]] = False
-    return repeated
 
 
 def _labels(

@@ -6,15 +6,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from jaxvrd.core.console import log
-from jaxvrd.core.errors import require
+from jaxvrd.core.errors import located, require
 from jaxvrd.core.records import Detections
+from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.core.records.videos import TRACK_KEYS
 from jaxvrd.formats import images
 from jaxvrd.formats.coco import CocoFile, CocoImage, read_coco
 from jaxvrd.formats.files import PathLike, digest, is_json, visible_files
 from jaxvrd.formats.media import is_media, is_video
-from jaxvrd.formats.mot import read_mot
+from jaxvrd.formats.mot import CORNERS_ADVICE, read_mot
+from jaxvrd.formats.placement import may_be_corners, refuse_corners, require_inside
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.formats.vidvrd import read_tracks
 from jaxvrd.inference.given import stretched
@@ -28,6 +32,7 @@ class Given(NamedTuple):
     objects: Any  # Detections, {frame: Detections} or Tracks
     coco: CocoFile | None = None
     entries: Sequence[CocoImage] = ()  # the input's, in that file
+    tracks_file: PathLike | None = None  # where they come from, if not from a COCO file
 
     @property
     def fingerprint(self) -> str:
@@ -36,26 +41,42 @@ class Given(NamedTuple):
 
     @property
     def labels(self) -> set[str]:
-        parts = self.objects.values() if isinstance(self.objects, Mapping) else [self.objects]
-        labels = (own.labels if isinstance(own, Detections) else [track.label for track in own] for own in parts)
-        return {label for own in labels for label in own}
+        if isinstance(self.objects, Detections):
+            return set(self.objects.labels)
+        if isinstance(self.objects, Mapping):
+            return {label for scene in self.objects.values() for label in scene.labels}
+        return {track.label for track in self.objects}
 
     def for_picture(self, path: Path, shown: tuple[int, int], stored: tuple[int, int]) -> Any:
         """The objects as `RelationDetector` takes them. Refuses those that were made for another width and height."""
+        # An anamorphic video's boxes may be in stored or in shown pixels. The two sizes differ in one side only.
+        larger = max(shown, stored)
         if self.coco is None:
+            self._require_tracks_inside(path, larger)
             return self.objects
-        as_shown = shown != stored and any(entry.size == shown for entry in self.entries)
-        self.coco.require_size(self.entries, shown if as_shown else stored, path)
-        return (
-            {frame: stretched(own, shown, stored) for frame, own in self.objects.items()} if as_shown else self.objects
-        )
+        declared = {entry.size for entry in self.entries if entry.size}
+        if shown != stored and shown in declared:
+            self.coco.require_size(self.entries, shown, path)
+            return {frame: stretched(scene, shown, stored) for frame, scene in self.objects.items()}
+        self.coco.require_size(self.entries, stored if declared else larger, path)
+        return self.objects
+
+    def _require_tracks_inside(self, path: Path, picture: tuple[int, int]) -> None:
+        is_table = isinstance(self.objects, Mapping)
+        parts = self.objects.values() if is_table else self.objects
+        boxes = np.concatenate([NO_DETECTIONS.boxes, *(part.boxes for part in parts)])
+        place = f"{path}, with {self.tracks_file}"
+        if is_table and may_be_corners(boxes):
+            with located(place):
+                refuse_corners(boxes, picture, CORNERS_ADVICE)
+        require_inside(boxes, picture, place)
 
 
 def _fingerprint(objects: Any) -> str:
     if isinstance(objects, Detections):
         return digest(objects.boxes, objects.labels, objects.scores, objects.ids)
     if isinstance(objects, Mapping):
-        return digest(*(part for frame, own in objects.items() for part in (frame, _fingerprint(own))))
+        return digest(*(part for frame, scene in objects.items() for part in (frame, _fingerprint(scene))))
     return digest(*(getattr(track, key) for track in objects for key in TRACK_KEYS))
 
 
@@ -84,15 +105,15 @@ class GivenObjects(NamedTuple):
         require(not pictures, "--tracks is for videos. Give the boxes of images with --detections.")
         if self.tracks and is_json(self.path):
             require(not self.classes, "--classes is for MOT text. The tracks JSON names its own.")
-            by_name = {name: Given(tracks) for name, tracks in read_tracks(self.path).items()}
+            by_name = {name: Given(tracks, tracks_file=self.path) for name, tracks in read_tracks(self.path).items()}
             if len(by_name) == len(inputs) == 1:
                 return [*by_name.values()]
             return [by_name.get(VideoSource(item).name) for item in inputs]
         require(len(inputs) == 1, f"{self.path} holds the frames of one video. Give that video alone.")
         if self.tracks:
-            return [Given(read_mot(self.path, self.classes, True).detections)]
+            return [Given(read_mot(self.path, self.classes, with_ids=True).detections, tracks_file=self.path)]
         file = read_coco(self.path, self.coco_index)
-        frames = file.for_video([own.as_posix() for own in VideoSource(inputs[0]).frame_files])
+        frames = file.for_video([frame.as_posix() for frame in VideoSource(inputs[0]).frame_files], with_ids=True)
         return [Given({number: entry.detections for number, entry in frames.items()}, file, list(frames.values()))]
 
 

@@ -106,7 +106,7 @@ def test_a_declared_size_must_be_the_pictures(size, advice, written):
 def test_boxes_outside_a_picture_of_undeclared_size_are_reported(written, said):
     file = read_coco(written({}, {"bbox": [400, 20, 30, 40]}, images=[{"file_name": "a.jpg", "width": 0}]))
     file.require_size(file.images, (160, 96), "a.jpg")
-    assert "1 of its 2 boxes" in said.text
+    assert "1 of 2 boxes lie mostly outside" in said.text
 
 
 @pytest.mark.parametrize(
