@@ -46,8 +46,8 @@ def encode(path, images, codec="libx264", fps=10, start=0, container=None, pixel
     options |= {"x265-params": "log-level=none:pools=none:bframes=0"} if codec == "libx265" else {}
     with av.open(str(path), "w", container, container_options=flags) as file:
         stream = file.add_stream(codec, Fraction(fps), options)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels
         if prepare:
             prepare(stream)
         matrix = {1: Colorspace.ITU709, 9: Colorspace.BT2020}.get(stream.codec_context.colorspace)

@@ -2,7 +2,9 @@
 
 import errno
 import os
+import re
 import signal
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,6 +18,9 @@ _REMEDIES = {
     errno.EPERM: "Check the path and its permissions. ",
     errno.EROFS: "Choose a place that can be written. ",
 }
+_WRONG_CALL = re.compile(r"(keyword|keyword-only|positional) argument")
+_CONSTRUCTOR = re.compile(r"__(init|new)__\(\)")
+_PARSED_TYPES = (dict, list, str, bytes, int, float, type(None))
 
 
 class InputError(ValueError):
@@ -73,13 +78,45 @@ def require(condition: object, message: str) -> None:
 
 
 @contextmanager
-def located(place: object) -> Iterator[None]:
-    """Names the file or record in any fault met while reading it. Uses nest: file, then record."""
+def named(place: object) -> Iterator[None]:
+    """Names the file or record in an `InputError`. Any other error passes as it is. Uses nest: file, then record."""
     try:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+@contextmanager
+def parsing() -> Iterator[None]:
+    """Reports a value that is missing or of the wrong type as bad input.
+
+    It is only for code that walks through a file's records. Around other code it would blame the file for a bug.
+    """
+    try:
+        yield
+    except InputError:
+        raise
     except KeyError as error:
-        raise InputError(f"{place}: {error} is missing. See docs/formats.md for the expected form.") from None
+        raise InputError(f"{error} is missing. See docs/formats.md for the expected form.") from None
     except (TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:
-        raise InputError(f"{place}: not in the expected form ({error}). See docs/formats.md.") from None
+        if is_bug(error):
+            raise
+        raise InputError(f"not in the expected form ({error}). See docs/formats.md.") from None
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """`parsing`, with the file or record `named`."""
+    with named(place), parsing():
+        yield
+
+
+def is_bug(error: Exception) -> bool:
+    """Whether no file could have caused it: the code uses a name or an argument that does not exist."""
+    if isinstance(error, TypeError):
+        # A record's fields may be a constructor's arguments.
+        return bool(_WRONG_CALL.search(str(error))) and not _CONSTRUCTOR.search(str(error))
+    if isinstance(error, AttributeError):
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        return frame.f_globals["__name__"].startswith("jaxvrd.") and not isinstance(error.obj, _PARSED_TYPES)
+    return isinstance(error, NameError | ImportError)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxvrd.core import limits
-from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.errors import InputError, named, require
 from jaxvrd.formats.imperfections import Notes
 
 USUAL_LINE = "A line is: frame, id, x, y, w, h, score."
@@ -69,7 +69,7 @@ def parse_table(text: str, notes: Notes) -> BoxTable:
     texts = _with_decimal_points([[record.get(field, "") for field in fields] for record in records])
     table = np.empty((len(rows), len(fields)))
     for index, (line, cells) in enumerate(rows):
-        with located(f"line {line}"):
+        with named(f"line {line}"):
             require(len(cells) >= needed, f"has {len(cells)} columns, where {needed} are needed. {USUAL_LINE}")
             table[index] = _numbers(fields, texts[index])
     if has_corners:  # they leave out their ends

@@ -11,7 +11,7 @@ import numpy as np
 from jaxvrd.core import limits
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import log
-from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.errors import InputError, located, named, parsing, require
 from jaxvrd.core.geometry import from_xywh, to_xywh
 from jaxvrd.core.records import Detections, ImageAnnotation, Labeller
 from jaxvrd.core.records.checks import finite, whole
@@ -100,7 +100,7 @@ class CocoFile:
             )
         boxes, place = _boxes_of(images), f"{source}, with {self.path}"
         if self._may_be_corners:
-            with located(place):
+            with named(place):
                 refuse_corners(boxes, size, _BOX)
         require_inside(boxes, size, place)
 
@@ -145,7 +145,7 @@ def read_coco(path: PathLike, index: PathLike | None = None) -> CocoFile:
         whole_file = isinstance(listed, dict) and {"images", "categories"} <= listed.keys()
         require(whole_file, f"{index}: must be a COCO file with `images` and `categories`.")
         content = listed | {"annotations": content}
-    with noting(f"{path}, with {index}" if index else path) as notes:
+    with noting(f"{path}, with {index}" if index else path) as notes, parsing():
         if bare and not index:
             content = _completed(content, notes)
         require(isinstance(content, dict), "must hold images, categories and annotations, or be a list of results.")
@@ -230,7 +230,7 @@ def _parse(content: Any, notes: Notes) -> list[CocoImage]:
             parsed.append(CocoImage(name, declared_size(record), _frame(record), found, sources, track_ids))
     if may_be_corners(boxes):
         sized = [entry for entry in parsed if entry.size]
-        sizes = [entry.size for entry in sized for _ in entry.annotations]
+        sizes = [entry.size for entry in parsed if entry.size for _ in entry.annotations]
         refuse_corners(_boxes_of(sized), np.reshape(sizes, (-1, 2)), _BOX)
     return parsed
 
@@ -276,7 +276,7 @@ def _frame(image: Any) -> int | None:
 def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> list[ImageAnnotation]:
     """COCO annotations with one more list, `relations`, of `subject_id`, `predicate` and `object_id`."""
     content = read_json(path)
-    with noting(path) as notes:
+    with noting(path) as notes, parsing():
         require(isinstance(content, dict) and "relations" in content, "must be a COCO file with a list `relations`.")
         annotations = _by_id(content, "annotations")
         triplets = []
@@ -292,7 +292,7 @@ def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> l
                     annotations[end] |= {"iscrowd": 0, "ignore": 0}
         parsed = _parse(content | {"annotations": list(annotations.values())}, notes)
         for image in parsed:
-            with located(f"image {image.name}"):
+            with named(f"image {image.name}"):
                 limits.BOXES.check(len(image.detections))
         ids = list(annotations)
         places = {ids[place]: (image.name, row) for image in parsed for row, place in enumerate(image.annotations)}

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
+from av.stream import Disposition
 
 from jaxvrd.core import limits
 from jaxvrd.core.errors import InputError, require
@@ -22,6 +23,8 @@ _TEXT_ART = ("tty", "bin", "xbin", "adf", "idf")  # the formats as which it play
 _LONGEST_STEP = 10  # seconds; as for ffmpeg, a longer one in a broadcast format is a jump of its clock
 _LONGEST_PAUSE = 30 * 3600  # seconds; a longer one, or one longer than its file, is a damaged timestamp
 _SHORTFALL = 0.5  # seconds by which a whole file may end before the length that it states
+# PyAV 18 refuses a file whose tags are not UTF-8 unless it gets this option. PyAV 19 needs none, and has none.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 class Header(NamedTuple):
@@ -36,6 +39,11 @@ class Header(NamedTuple):
         return self.frames or round(self.seconds * self.fps)
 
 
+def open_container(source: str | io.BytesIO, kind: str | None = None, options: dict[str, str] | None = None) -> Any:
+    """Opens a file for reading, whatever the encoding of its tags. `kind` and `options` are FFmpeg's."""
+    return av.open(source, "r", kind, container_options=options or {}, **_ANY_TAGS)
+
+
 @contextmanager
 def opened(file: Path | bytes, signed_only: bool = False) -> Iterator[Any]:
     """Yields the file's main video stream."""
@@ -46,13 +54,13 @@ def opened(file: Path | bytes, signed_only: bool = False) -> Iterator[Any]:
     source = io.BytesIO(file) if isinstance(file, bytes) else str(file.absolute())
     options = {"protocol_whitelist": "file"} | ({"format_whitelist": _SIGNED} if signed_only else {})
     try:
-        with av.open(source, "r", container_options=options, metadata_errors="replace") as container:
-            streams = [own for own in container.streams.video if not own.disposition & own.disposition.attached_pic]
+        with open_container(source, options=options) as container:
+            streams = [video for video in container.streams.video if not video.disposition & Disposition.attached_pic]
             require(streams and container.format.name not in _TEXT_ART, "has no video stream.")
             best = container.streams.best("video")
             stream: Any = best if best in streams else streams[0]
             require(stream.codec_context, "its video codec is not known. Save it again as H.264.")
-            limits.PIXELS.check(stream.width * stream.height)
+            limits.PIXELS.check(stream.codec_context.width * stream.codec_context.height)
             yield stream
     except av.FFmpegError as error:
         raise InputError(
@@ -88,7 +96,7 @@ class _Pass:
     """One reading of a stream. With `frame_threads` it is faster, and stops at the first bad packet."""
 
     def __init__(self, stream: Any, frame_threads: bool) -> None:
-        stream.thread_type = "AUTO" if frame_threads else "SLICE"
+        stream.codec_context.thread_type = "AUTO" if frame_threads else "SLICE"
         self._stream, self._stops = stream, frame_threads
         self.packets = self.bad_packets = 0
         self.reached = 0.0  # the time at which the last packet ends

@@ -6,16 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-import av
 import numpy as np
-import pi_heif
 from PIL import ExifTags, Image, ImageOps, ImageSequence
 
 from jaxvrd.core import limits
-from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.errors import InputError, is_bug, named, require
+from jaxvrd.formats.containers import open_container
 from jaxvrd.formats.files import PathLike, composed, digest, file_digest, visible_files, writing
 from jaxvrd.formats.tones import to_8_bits, to_sdr
 
@@ -27,7 +27,15 @@ _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")  # in other formats, further frames a
 _BRIEFEST, _USUAL_DELAY = 10, 100  # milliseconds; browsers show a frame with no longer a delay for the usual one
 _UNSIGNED = (1,)  # a TIFF's SampleFormat
 _LISTED = 20
-pi_heif.register_heif_opener()
+_HEIC_SIGNATURES = tuple(b"ftyp" + brand for brand in (b"heic", b"heix", b"heim", b"heis", b"mif1"))
+
+if find_spec("pillow_heif"):  # the extra `heic`
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+# Pillow refuses a picture with twice this many pixels, which by default is fewer than a phone's 200 million.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS.most // 2)
 # `limits.PIXELS` is checked instead. Catching the warning at each read would not be safe in threads.
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
 
@@ -72,21 +80,49 @@ class ImageSource:
 
 @contextmanager
 def _opened(file: PathLike | bytes) -> Iterator[Image.Image]:
-    with located("the bytes" if isinstance(file, bytes) else file):
-        try:
+    with named("the bytes" if isinstance(file, bytes) else file):
+        with _decoding():
             require(isinstance(file, bytes) or Path(file).is_file(), "no such file. Check the path.")
-            with Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, formats=_formats(file)) as image:
-                limits.PIXELS.check(image.width * image.height)
-                yield image
-        except (InputError, MemoryError):
+            try:
+                image = Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, formats=_formats(file))
+            except Image.UnidentifiedImageError:
+                require(
+                    "HEIF" in Image.ID or not starts_as_heic(file),
+                    "a HEIC picture needs a decoder that is not installed. Run: pip install 'pillow-heif>=1.9'",
+                )
+                raise
+        with image:
+            limits.PIXELS.check(image.width * image.height)
+            yield image
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    """Reports a decoder's error as a fault of the file. Only calls that read the file belong in it."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(f"past the limit of {limits.PIXELS.most:,} pixels. {limits.PIXELS.advice}") from None
+    except PermissionError as error:
+        raise InputError(f"unreadable ({error.strerror}). Check its permissions.") from None
+    except Exception as error:  # the decoders' errors share no base class
+        if is_bug(error):
             raise
-        except Image.DecompressionBombError:
-            raise InputError(f"past the limit of {limits.PIXELS.most:,} pixels. {limits.PIXELS.advice}") from None
-        except PermissionError as error:
-            raise InputError(f"unreadable ({error.strerror}). Check its permissions.") from None
-        except Exception as error:  # the decoders' errors share no base class
-            cause = "not an image in a known format" if isinstance(error, Image.UnidentifiedImageError) else error
-            raise InputError(f"unreadable ({cause}). Save it again as JPEG or PNG.") from None
+        cause = "not an image in a known format" if isinstance(error, Image.UnidentifiedImageError) else error
+        raise InputError(f"unreadable ({cause}). Save it again as JPEG or PNG.") from None
+
+
+def starts_as_heic(file: PathLike | bytes) -> bool:
+    """False too if the file cannot be read."""
+    if isinstance(file, bytes):
+        return file[4:12] in _HEIC_SIGNATURES
+    with suppress(OSError):
+        if Path(file).is_file():  # opening a pipe would wait for a writer
+            with Path(file).open("rb") as stream:
+                return starts_as_heic(stream.read(12))
+    return False
 
 
 def _formats(file: PathLike | bytes) -> list[str]:
@@ -100,7 +136,8 @@ def read_image(file: PathLike | bytes) -> np.ndarray:
     """[H, W, 3] from a path or a file's bytes."""
     with _opened(file) as image:
         # A camera's raw file starts as a TIFF, whose first page is a small preview.
-        preview = image.format == "TIFF" and image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1
+        with _decoding():
+            preview = image.format == "TIFF" and image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1
         require(not preview, "only its preview can be read, as in a camera's raw file. Export it as JPEG or PNG.")
         if image.mode == "RGB" and any("RGB;16" in str(tile.args) for tile in getattr(image, "tile", ())):
             return _deep_colour(image, file)
@@ -109,11 +146,14 @@ def read_image(file: PathLike | bytes) -> np.ndarray:
 
 def _deep_colour(image: Image.Image, file: PathLike | bytes) -> np.ndarray:
     """Pillow keeps the high byte of 16-bit colour. Where that leaves little, FFmpeg reads the whole samples."""
-    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)  # loading a TIFF drops it
+    with _decoding():
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)  # loading a TIFF drops it
+        image.load()
     if np.ptp(np.asarray(image)) < 128:
         content = io.BytesIO(file if isinstance(file, bytes) else Path(file).read_bytes())
-        with av.open(content, "r", f"{image.format}_pipe".lower(), metadata_errors="replace") as container:
-            image = Image.fromarray(to_8_bits(next(container.decode(video=0)).to_ndarray(format="rgb48le")))
+        with _decoding(), open_container(content, f"{image.format}_pipe".lower()) as container:
+            samples = next(container.decode(video=0)).to_ndarray(format="rgb48le")
+        image = Image.fromarray(to_8_bits(samples))
         image.getexif()[ExifTags.Base.Orientation] = orientation
     return _upright_rgb(image)
 
@@ -121,15 +161,21 @@ def _deep_colour(image: Image.Image, file: PathLike | bytes) -> np.ndarray:
 def read_animation(file: PathLike | bytes) -> Iterator[tuple[np.ndarray, float]]:
     """Each frame [H, W, 3] of a GIF or an animated PNG, WebP or AVIF, with the seconds for which it is shown."""
     with _opened(file) as image:
-        for frame in ImageSequence.Iterator(image):
+        for frame in _frames(image):
             limits.PIXELS.check(frame.width * frame.height)
             pixels, delay = _upright_rgb(frame), frame.info.get("duration", 0)
             yield pixels, (delay if delay > _BRIEFEST else _USUAL_DELAY) / 1000
 
 
+def _frames(image: Image.Image) -> Iterator[Image.Image]:
+    # An error in the caller's loop does not enter a generator, so this covers only the seeking.
+    with _decoding():
+        yield from ImageSequence.Iterator(image)
+
+
 def read_header(file: PathLike | bytes) -> ImageHeader:
     """Refuses a file that does not start as an image."""
-    with _opened(file) as image:
+    with _opened(file) as image, _decoding():
         animated = image.format in _ANIMATED and getattr(image, "is_animated", False)
         pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
         # For a PNG, `getexif` would decode the pixels to look behind them.
@@ -156,7 +202,11 @@ def as_image(array: np.ndarray) -> np.ndarray:
 
 
 def _upright_rgb(image: Image.Image) -> np.ndarray:
-    upright = ImageOps.exif_transpose(image)
+    with _decoding():
+        image.load()
+        # `exif_transpose` would copy an upright picture too, and a copy can take 800 MB.
+        is_upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        upright = image if is_upright else ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # grey of 16 or 32 bits, which `convert` would clip
         samples = np.asarray(upright)
         tags = getattr(image, "tag_v2", None)
@@ -167,9 +217,10 @@ def _upright_rgb(image: Image.Image) -> np.ndarray:
 
 
 def _rgb(image: Image.Image) -> np.ndarray:
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image.convert("RGB"))
+    with _decoding():  # Pillow opens some modes that it cannot convert
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def resize(image: np.ndarray, height: int, width: int, bicubic: bool = False) -> np.ndarray:
@@ -205,7 +256,7 @@ def unreadable(paths: Iterable[Path]) -> list[str]:
     faults = []
     for path in paths:
         try:
-            with _opened(path) as image:
+            with _opened(path) as image, _decoding():
                 image.draft(None, (8, 8))  # a JPEG is read to its end, but decoded small
                 image.load()
         except InputError as error:

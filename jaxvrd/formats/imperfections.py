@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxvrd.core.console import log
-from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.errors import InputError, named, require
 from jaxvrd.core.logistic import sigmoid
 from jaxvrd.core.records.checks import SCORE_TOLERANCE, finite, require_pixels
 from jaxvrd.formats.files import PathLike
@@ -43,7 +43,7 @@ class Notes:
 def noting(path: PathLike) -> Iterator[Notes]:
     """Names the file in any fault, and logs its notes in one line once it has been read."""
     notes = Notes()
-    with located(path):
+    with named(path):
         yield notes
     if str(notes):
         log.info(f"{path}: {notes}.")

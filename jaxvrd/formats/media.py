@@ -13,7 +13,7 @@ from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError
 from jaxvrd.formats import containers, images, videos
 from jaxvrd.formats.files import PathLike
-from jaxvrd.formats.images import ImageSource, as_image, peek, read_header
+from jaxvrd.formats.images import ImageSource, as_image, peek, read_header, starts_as_heic
 from jaxvrd.formats.videos import VideoSource
 
 Media: TypeAlias = PathLike | bytes | Image.Image | np.ndarray | jax.Array | ImageSource | VideoSource | None
@@ -30,6 +30,8 @@ def is_video(file: PathLike | bytes) -> bool:
             return True
     if header := peek(file):
         return header.animated
+    if starts_as_heic(file):  # FFmpeg would play one tile of it
+        return False
     if isinstance(file, bytes) or file.suffix.lower() in videos.SUFFIXES:
         return True
     return _plays(file, signed_only=file.suffix.lower() in images.SUFFIXES)
@@ -42,7 +44,9 @@ def is_media(path: Path) -> bool:
     if path.suffix.lower() in _COMPANIONS:
         return False
     header = peek(path)
-    return header.format in _SIGNED_IMAGES if header else _plays(path, signed_only=True)
+    if header:
+        return header.format in _SIGNED_IMAGES
+    return starts_as_heic(path) or _plays(path, signed_only=True)
 
 
 def _plays(path: Path, signed_only: bool) -> bool:

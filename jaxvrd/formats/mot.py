@@ -9,11 +9,11 @@ import numpy as np
 
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import log
-from jaxvrd.core.errors import located, require
+from jaxvrd.core.errors import named, require
 from jaxvrd.core.geometry import from_xywh, to_xywh
 from jaxvrd.core.records import Detections, Track
 from jaxvrd.core.records.checks import whole
-from jaxvrd.core.records.detections import NO_DETECTIONS
+from jaxvrd.core.records.detections import NO_DETECTIONS, UNNAMED
 from jaxvrd.formats.box_tables import USUAL_LINE, parse_table
 from jaxvrd.formats.files import PathLike, read_text, write_text
 from jaxvrd.formats.identities import Sightings, object_ids
@@ -27,7 +27,6 @@ from jaxvrd.formats.imperfections import (
 )
 
 CORNERS_ADVICE = "For corners, give the file the header frame,id,x1,y1,x2,y2,score,class as its first line."
-_UNNAMED = "object"  # the label of a box without a class
 
 
 class MotFile(NamedTuple):
@@ -64,7 +63,7 @@ def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False
         detections = dict.fromkeys((frame - first for frame in frames_looked_at(np.unique(frames))), NO_DETECTIONS)
         for frame, group in groupby(order.tolist(), frames.item):
             rows = list(group)
-            with located(f"frame {frame}"):
+            with named(f"frame {frame}"):
                 detections[frame - first] = Detections(
                     boxes[rows], [labels[row] for row in rows], scores[rows], ids=ids[rows] if with_ids else None
                 )
@@ -98,11 +97,11 @@ def _labels(
             has_names or len(classes) < 2,
             "has no class numbers for --classes to name. Give one name, or a class column.",
         )
-        return [cell or _UNNAMED for cell in cells] if has_names else [classes[0] if classes else _UNNAMED] * len(
+        return [cell or UNNAMED for cell in cells] if has_names else [classes[0] if classes else UNNAMED] * len(
             cells
         ), {}
     numbers = {cell: int(float(cell)) for cell in used}
-    names = {number: _UNNAMED if len(used) == 1 else f"class {number}" for number in numbers.values()}
+    names = {number: UNNAMED if len(used) == 1 else f"class {number}" for number in numbers.values()}
     start = 1
     if len(classes) == len(names) == 1:
         names = dict.fromkeys(names, classes[0])
@@ -112,7 +111,7 @@ def _labels(
         require(max(names) - start < len(classes), f"has class {max(names)}, but --classes names only {len(classes)}.")
         names = {number: classes[number - start] for number in names}
         notes.assume(f"class {start} is taken to be {classes[0]}")
-    labels = [names.get(numbers.get(cell, NONE), _UNNAMED) for cell in cells]
+    labels = [names.get(numbers.get(cell, NONE), UNNAMED) for cell in cells]
     return labels, {name: number - start + 1 for number, name in names.items()}
 
 

@@ -9,7 +9,7 @@ from typing import IO
 
 import numpy as np
 
-from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.errors import InputError, is_bug, require
 
 
 class NpzFile(Mapping[str, np.ndarray]):
@@ -41,6 +41,8 @@ def _unpacking() -> Iterator[None]:
         yield
     except Exception as error:  # zipfile and NumPy meet damage with many types
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):  # EINVAL: a seek to a wrong offset
+            raise
+        if is_bug(error):
             raise
         require("allow_pickle" not in str(error), "holds Python objects. Save plain numbers or strings.")
         cause = "damaged, or too large for the memory" if isinstance(error, MemoryError) else "damaged or cut off"

@@ -17,7 +17,7 @@ from natsort import natsorted
 
 from jaxvrd.core import limits
 from jaxvrd.core.console import log
-from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.errors import InputError, named, require
 from jaxvrd.formats import images
 from jaxvrd.formats.containers import Decoder, Header, read_header
 from jaxvrd.formats.display import THUMBNAIL, Display
@@ -67,9 +67,9 @@ class VideoSource:
         elif self._delays:
             header = Header(round(len(self._delays) / sum(self._delays), 6), len(self._delays))
         else:
-            with located(self.path):
+            with named(self.path):
                 header = read_header(self._file, self._given_fps)
-        with located(self.path):
+        with named(self.path):
             limits.FRAMES.check(header.frames)
             require(
                 header.fps >= _LEAST_FPS or self._stills is not None,
@@ -85,7 +85,7 @@ class VideoSource:
             height, width, _ = next(self.frames()).image().shape
             return (width, height), (width, height)
         header = self.header
-        with located(self.path):
+        with named(self.path):
             _, first = next(iter(Decoder(self._file, header)))
             return Display(first, header.aspect, self.path).sizes
 
@@ -134,7 +134,7 @@ class VideoSource:
         require(shape, f"{self.path}: holds no images or videos.")
 
     def _decoded_frames(self) -> Iterator[Frame]:
-        with located(self.path):
+        with named(self.path):
             decoder = Decoder(self._file, self.header)
             for index, (second, frame) in enumerate(decoder):
                 limits.FRAMES.check(index)
@@ -174,12 +174,12 @@ def _frame_files(folder: Path) -> list[Path]:
     files = natsorted(visible_files(folder, images.SUFFIXES), key=str)
     if len({file.suffix for file in files}) > 1:  # such as a GIF that was made of the frames
         files = [file for file in files if not _is_animation(file)]
-    own = [file for file in files if file.parent == folder] or files
-    folders = sorted({str(file.parent) for file in own})
+    frames = [file for file in files if file.parent == folder] or files
+    folders = sorted({str(file.parent) for file in frames})
     require(
         len(folders) < 2, f"{folder}: has images in {len(folders)} folders. Name the one that holds a video's frames."
     )
-    return own
+    return frames
 
 
 def _read_still(still: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -219,8 +219,9 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
             Fraction(min(fps, _MOST_FPS)).limit_denominator(1001),
             {"preset": "veryfast", "crf": "24", "bf": "0"},
         )
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", Fraction(1, _TICKS)
         codec = stream.codec_context
+        codec.pix_fmt = "yuv420p"
+        codec.time_base = Fraction(1, _TICKS)
         codec.thread_type = "FRAME"  # so that it encodes while the next frame is drawn
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
         codec.color_range = ColorRange.MPEG
@@ -231,7 +232,7 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
             if image.shape[0] % 2 or image.shape[1] % 2:  # H.264 needs even sides
                 image = np.pad(image, ((0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)), "edge")
             if last < 0:
-                stream.height, stream.width = image.shape[:2]
+                codec.height, codec.width = image.shape[:2]
             frame = reformatter.reformat(
                 av.VideoFrame.from_ndarray(image, "rgb24"),
                 format="yuv420p",

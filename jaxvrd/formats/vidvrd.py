@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxvrd.core import limits
-from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.errors import InputError, located, parsing, require
 from jaxvrd.core.records import Track, VideoAnnotation
 from jaxvrd.core.records.checks import as_rows, whole
 from jaxvrd.formats.files import PathLike, read_json, write_json
@@ -31,7 +31,7 @@ _FLIPPED = 0.05
 
 def read_annotation(path: Path) -> VideoAnnotation:
     content = read_json(path)
-    with noting(path) as notes:
+    with noting(path) as notes, parsing():
         require(isinstance(content, dict), "must be one video's annotations. See docs/data.md.")
         if not any(key.lower().startswith("relation") for key in content):  # a video without labels
             content = {"subject/objects": [], "trajectories": [], "relation_instances": []} | content
@@ -128,7 +128,7 @@ def write_annotation(path: Path, video: VideoAnnotation) -> None:
 def read_tracks(path: PathLike) -> dict[str, tuple[Track, ...]]:
     """Each video's tracks. Where a video's tids are not distinct whole numbers from 0, their order numbers them."""
     content = read_json(path)
-    with noting(path) as notes:
+    with noting(path) as notes, parsing():
         videos = unwrap(content, "tracks")
         parsed, renumbered = [], 0
         for name, records in videos.items():

@@ -118,8 +118,8 @@ def test_segments_survive_a_round_trip_and_a_newer_format_is_refused(tmp_path):
 def test_limits_are_refused_before_anything_is_allocated(tmp_path):
     with pytest.raises(InputError, match="limit of 3,200"):
         Segment.from_arrays([tube(0)], np.broadcast_to(0, (10**9, 3)), [], [])
-    (tmp_path / "huge.pgm").write_bytes(b"P5 12000 12000 255 ")
-    with pytest.raises(InputError, match="limit of 120,000,000"):
+    (tmp_path / "huge.pgm").write_bytes(b"P5 16000 16000 255 ")
+    with pytest.raises(InputError, match="limit of 250,000,000"):
         read_image(tmp_path / "huge.pgm")
 
 

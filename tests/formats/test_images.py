@@ -11,9 +11,9 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from jaxvrd import InputError
-from jaxvrd.formats.images import ImageSource, read_image, write_image
+from jaxvrd.formats.images import ImageSource, read_header, read_image, write_image
 from jaxvrd.formats.media import open_media
-from tests.media import colours, damaged, encode, heic, quarters, saved, scene
+from tests.media import damaged, encode, quarters, saved, scene
 
 RAMP = np.arange(256, dtype=np.uint8)[None].repeat(8, 0)
 
@@ -61,15 +61,9 @@ def test_deep_colour(name, codec, pixels, factor, tmp_path):
     np.testing.assert_allclose(read_image(path), quarters(), atol=1)
 
 
-@pytest.mark.parametrize("turns", [0, 1])
-def test_heic_is_read_upright(turns, tmp_path):
-    image = np.asarray(open_media(heic(tmp_path / "phone.HEIC", quarters(128, 64), turns)))
-    np.testing.assert_allclose(colours(image), colours(np.rot90(quarters(128, 64), turns)), atol=6)
-
-
-def test_an_hdr_photograph_is_mapped_to_sdr(tmp_path):
-    reference_white = np.full((64, 64, 3), 148, np.uint8)  # 203 cd/m2 in PQ
-    assert 230 < read_image(heic(tmp_path / "a.hif", reference_white, transfer=16)).mean() < 250
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")  # pytest undoes the reader's own filter
+def test_a_200_megapixel_photograph_is_within_the_limits():
+    assert read_header(b"P6 16384 12288 255 ").size == (16384, 12288)
 
 
 def test_a_raw_files_preview_does_not_pass_for_the_picture():
@@ -105,12 +99,11 @@ def samples(tmp_path_factory):
         *(saved(scene(0, 16, 12), kind, exif=exif) for kind in kinds),
         saved(RAMP / np.float32(255), "TIFF"),
         deep.read_bytes(),
-        heic(folder / "a.heic", scene(0, 64, 64)).read_bytes(),
     ]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("sample", range(11))
+@pytest.mark.parametrize("sample", range(10))
 @given(st.data())
 def test_a_damaged_picture_is_read_or_refused(samples, sample, data):
     assert Image.open(io.BytesIO(samples[sample])).width

@@ -1,6 +1,6 @@
 """The objects of one image or frame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxvrd.core import limits
-from jaxvrd.core.errors import require
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.geometry import suppress
 from jaxvrd.core.records.checks import as_boxes, as_float32, as_ids, finite, known_ids, require_pixels
 from jaxvrd.core.records.vocabulary import Labeller
+
+UNNAMED = "object"  # the label of a box without a class
 
 
 class Detection(NamedTuple):
@@ -58,7 +61,7 @@ class Detections:
         encoder: str = "",
     ) -> None:
         require(not isinstance(labels, str), "labels must be a list, with one class name for each box.")
-        limits.BOXES.check(len(labels))
+        limits.CANDIDATES.check(len(labels))
         boxes = as_boxes(boxes)
         require_pixels(boxes)
         scores = np.ones(len(boxes)) if scores is None else finite(scores, "the scores")
@@ -104,7 +107,8 @@ class Detections:
 
         Args:
             detections: anything with its attributes.
-            names: a list or a dict of class names by `class_id`, unless it carries `class_name`.
+            names: a list or a dict of class names by `class_id`, unless it carries `class_name`. A box with no
+                class, or the `class_id` -1, is an `object`.
 
         Example:
             >>> from types import SimpleNamespace
@@ -115,8 +119,7 @@ class Detections:
         """
         if not len(detections.xyxy):
             return cls([], [])
-        labels = detections.data.get("class_name") if names is None else [names[i] for i in detections.class_id]
-        require(labels is not None, "these detections carry no class names. Use Detections.from_supervision(d, names).")
+        labels = _supervision_labels(detections, names)
         corners = as_boxes(detections.xyxy)
         require_pixels(corners)
         boxes = np.hstack([corners[:, :2], np.maximum(corners[:, 2:] - 1, corners[:, :2])])
@@ -162,6 +165,25 @@ class Detections:
             [0.9, 0.7]
         """
         return self.take(suppress(self.boxes, self.scores, threshold, Labeller().number(self.labels)))
+
+
+def _supervision_labels(detections: Any, names: Any) -> Sequence[str]:
+    carried = getattr(detections, "data", {}).get("class_name")
+    if carried is not None and (names is None or detections.class_id is None):
+        return list(carried)
+    require(names is not None, "these detections carry no class names. Use Detections.from_supervision(d, names).")
+    require(not isinstance(names, str), "names must be a list or a dict of class names by class_id.")
+    by_id = dict(names) if isinstance(names, Mapping) else dict(enumerate(names))
+    class_ids = [None] * len(detections.xyxy) if detections.class_id is None else detections.class_id
+    labels = []
+    for row, class_id in enumerate(class_ids):
+        if class_id in by_id:
+            labels.append(by_id[class_id])
+        elif class_id is None or class_id == NONE:
+            labels.append(UNNAMED if carried is None else carried[row])
+        else:
+            raise InputError(f"class_id {class_id} is not among the {len(by_id)} names. Give the detector's own names.")
+    return labels
 
 
 NO_DETECTIONS = Detections([], [])
