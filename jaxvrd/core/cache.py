@@ -4,6 +4,7 @@ import errno
 import glob
 import os
 import re
+import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -38,6 +39,23 @@ def cache_lock(folder: Path) -> Iterator[None]:
             if error.errno not in READ_ONLY:
                 raise
         yield
+
+
+@contextmanager
+def downloading(folder: Path, *partial: str) -> Iterator[None]:
+    """Locks a folder, and removes what matches the `partial` patterns: a killed download leaves such files behind."""
+
+    def remove_partial() -> None:
+        for path in [path for pattern in partial for path in folder.glob(pattern)]:
+            with suppress(OSError):  # the cache may be read-only
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    with cache_lock(folder):
+        remove_partial()
+        try:
+            yield
+        finally:
+            remove_partial()
 
 
 def keep_compiled_code() -> None:

@@ -1,6 +1,5 @@
 """Files fetched once into the cache."""
 
-import errno
 import logging
 import shutil
 import zipfile
@@ -11,12 +10,14 @@ from pathlib import Path
 
 import pooch
 
-from jaxvrd.core.cache import READ_ONLY, cache_folder, cache_lock
+from jaxvrd.core.cache import cache_folder, downloading
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError
+from jaxvrd.formats.download_errors import explain, raise_unless_from_network
 from jaxvrd.formats.seals import damaged_files, seal
 
 _TIMEOUT_SECONDS = 8
+_OTHER_FILE = "what arrived is damaged or has another checksum, as a network's login page would. Try again."
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def download(name: str, remote: Remote, demo: str) -> Path:
     """The folder that holds the remote's files, with archives unpacked."""
     folder = cache_folder(f"downloads/{name}")
     pooch.get_logger().setLevel(logging.ERROR)
-    with cache_lock(folder):
+    with downloading(folder, "tmp*", ".*.partial"):  # pooch's files, and those of `_unpack`
         damaged = damaged_files(folder)
         targets = {file: folder / file.removesuffix(".zip") for file in remote.files}
         for file, target in targets.items():
@@ -53,12 +54,13 @@ def _fetch(remote: Remote, file: str, target: Path, demo: str) -> None:
         if file.endswith(".zip"):
             _unpack(target.parent / file, target)
     except (OSError, ValueError, zipfile.BadZipFile) as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, *READ_ONLY):
-            raise OSError(error.errno, error.strerror, str(target)) from None
-        cause = "the checksum differs" if type(error) is ValueError else getattr(error, "strerror", None)
+        raise_unless_from_network(error, target)
+        # pooch reports a wrong checksum as a plain ValueError.
+        is_other_file = type(error) in (ValueError, zipfile.BadZipFile)
+        cause = _OTHER_FILE if is_other_file else explain(error, remote.url)
         raise InputError(
-            f"Could not download {remote.url}{file} ({cause or type(error).__name__}). Try again, give a copy "
-            f"of the dataset with --data DIR, or run the demo, which needs no data: --config configs/{demo}.py"
+            f"Could not download {remote.url}{file}: {cause} You can also give a copy of the dataset with "
+            f"--data DIR, or run the demo, which needs no data: --config configs/{demo}.py"
         ) from None
 
 

@@ -5,16 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 import safetensors.numpy
 from flax.traverse_util import flatten_dict, unflatten_dict
 from safetensors import SafetensorError, safe_open
 
-from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.cache import cache_folder, downloading
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.outputs import require_not_output
+from jaxvrd.formats.download_errors import explain, raise_unless_from_network
 from jaxvrd.formats.files import PathLike, reading, writing
 
 _WEIGHTS = "model.safetensors"
@@ -74,8 +76,8 @@ class Published:
 
     def find(self, name: str, folder: str) -> Path | None:
         if folder:
-            own = Path(folder, Path(self.repository).name)
-            return next((path / name for path in (own, Path(folder)) if (path / name).is_file()), None)
+            subfolder = Path(folder, Path(self.repository).name)
+            return next((path / name for path in (subfolder, Path(folder)) if (path / name).is_file()), None)
         from huggingface_hub import try_to_load_from_cache
 
         caches = (cache_folder("models"), None)  # None: the user's own Hugging Face cache
@@ -117,18 +119,21 @@ def fetch(models: Iterable[Published], folder: str = "") -> None:
         return
     listed = ", ".join(f"{model.name} ({model.megabytes} MB)" for model in missing)
     require(not folder, f"{folder}: lacks files of {listed}. {_how_to_bring(missing)}")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
-    log.warning(f"Downloading {listed} from huggingface.co, once, into {cache_folder('models')}")
+    cache = cache_folder("models")
+    log.warning(f"Downloading {listed} from {urlsplit(constants.ENDPOINT).hostname}, once, into {cache}")
     try:
-        for model in missing:
-            for name in model.missing(folder):
-                hf_hub_download(model.repository, name, revision=model.revision, cache_dir=cache_folder("models"))
+        with downloading(cache, "**/*.incomplete"):
+            for model in missing:
+                for name in model.missing(folder):
+                    hf_hub_download(model.repository, name, revision=model.revision, cache_dir=cache)
     except Exception as error:  # the client's network errors share no base class
+        raise_unless_from_network(error, cache)
         missing = [model for model in missing if model.missing(folder)]
-        cause = getattr(error, "strerror", None) or type(error).__name__
         names = ", ".join(model.name for model in missing)
-        raise InputError(f"Could not download {names} ({cause}). Try again. {_how_to_bring(missing)}") from None
+        cause = explain(error, constants.ENDPOINT)
+        raise InputError(f"Could not download {names}: {cause} {_how_to_bring(missing)}") from None
 
 
 def _how_to_bring(models: Sequence[Published]) -> str:

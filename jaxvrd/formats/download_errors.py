@@ -1,0 +1,69 @@
+"""Why a download failed, and what to do about it. The HTTP clients wrap the cause in errors of their own."""
+
+import errno
+import ssl
+from collections.abc import Iterator
+from http.client import responses
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from jaxvrd.core.cache import READ_ONLY
+from jaxvrd.core.errors import is_bug
+
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, *READ_ONLY)
+_ADVICE = {
+    401: "If you have set a token, such as HF_TOKEN, renew it or unset it.",
+    403: "Your network may block this site.",
+    404: "The file is no longer at this address.",
+    407: "The proxy needs your name and password.",
+    429: "Wait some minutes, and try again.",
+}
+
+
+def raise_unless_from_network(error: Exception, target: Path) -> None:
+    """Passes on a bug, and a fault of the disk that holds `target`."""
+    if is_bug(error):
+        raise error
+    if isinstance(error, OSError) and error.errno in _DISK_FAULTS:
+        raise OSError(error.errno, error.strerror, str(target)) from None
+
+
+def explain(error: Exception, url: str) -> str:
+    """The cause and the way out, as sentences."""
+    causes = list(_chain(error))
+    # By name, because importing Hugging Face's client for this alone would slow a dataset's download.
+    if any(type(cause).__name__ == "OfflineModeIsEnabled" for cause in causes):
+        return "offline mode is on. Unset HF_HUB_OFFLINE and TRANSFORMERS_OFFLINE."
+    return f"{_reason(causes)}{_proxy_note(url)}"
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, then what led to it."""
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _reason(causes: list[BaseException]) -> str:
+    for cause in causes:
+        if status := getattr(getattr(cause, "response", None), "status_code", None):
+            answer = f"{status} {responses.get(status, '')}".strip()
+            return f"the server answered {answer}. {_ADVICE.get(status, 'Try again later.')}"
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return (
+                f"the server's certificate is not trusted ({cause.verify_message}). If your network has certificates "
+                "of its own, name their file in SSL_CERT_FILE and REQUESTS_CA_BUNDLE."
+            )
+    root = causes[-1]
+    detail = getattr(root, "strerror", None) or str(root) or type(root).__name__
+    return f"{detail.rstrip('.')}. Check the connection, and try again."
+
+
+def _proxy_note(url: str) -> str:
+    """It names the variable and not its value, which may hold a password."""
+    address = urlsplit(url)
+    scheme = next((scheme for scheme in (address.scheme, "all") if scheme in getproxies()), None)
+    if scheme is None or proxy_bypass(address.netloc):
+        return ""
+    return f" The download goes through the proxy that {scheme.upper()}_PROXY names, so check that too."
