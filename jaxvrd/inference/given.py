@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from jaxvrd.core import limits
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.records import Detections, Track
@@ -17,6 +18,16 @@ Boxed = TypeVar("Boxed", Detections, Track)
 _BY_FRAME = "Key a video's detections by frame number, an integer from 0: round(second * fps)."
 _OVERSHOOT = 1.05  # detectors' boxes pass the picture's edge a little
 _LEAST_FPS = 4  # below it, seconds cannot be told from the first frames' numbers
+
+
+def require_few_enough(objects: Detections, least_score: float) -> None:
+    """Only the boxes that reach the least score count. Some detectors return 900 for every picture."""
+    count = int((objects.scores >= least_score).sum())
+    require(
+        count <= limits.BOXES.most,
+        f"{count:,} boxes of one image score {least_score:g} or more, which is past the limit of {limits.BOXES.most}. "
+        "Raise the setting least_confidence, or keep each image's best; 20 to 100 is usual.",
+    )
 
 
 def frame_numbers(objects: Mapping[int, object]) -> list[int]:
@@ -45,12 +56,12 @@ def as_shown(parts: Sequence[Boxed], source: VideoSource) -> list[Boxed]:
     shown, stored = source.sizes
     if shown == stored:
         return list(parts)
-    fit = all((own.boxes[:, 2:] < _OVERSHOOT * np.array(stored)).all() for own in parts)
+    fit = all((part.boxes[:, 2:] < _OVERSHOOT * np.array(stored)).all() for part in parts)
     log.warning(
         f"{source.path}: it is stored at {stored[0]} x {stored[1]} pixels and shown at {shown[0]} x {shown[1]}. Its "
         + ("boxes are taken to be in stored pixels, and are stretched with it." if fit else "boxes fit only as shown.")
     )
-    return [stretched(own, stored, shown) for own in parts] if fit else list(parts)
+    return [stretched(part, stored, shown) for part in parts] if fit else list(parts)
 
 
 def stretched(objects: Boxed, size: tuple[int, int], new_size: tuple[int, int]) -> Boxed:

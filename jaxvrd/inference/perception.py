@@ -23,6 +23,7 @@ from jaxvrd.formats.videos import VideoSource
 from jaxvrd.formats.weights import Published, fetch
 from jaxvrd.formats.wordnet import everyday_classes
 from jaxvrd.inference.config import VIDEO_SIZE, DetectConfig
+from jaxvrd.inference.given import require_few_enough
 from jaxvrd.inference.models import READY_MODELS
 from jaxvrd.knowledge.spellings import predicate_forms, usual_class
 from jaxvrd.relations.config import RelationConfig
@@ -162,6 +163,7 @@ class Perception:
         require(known, f"Give Detections(boxes, labels, scores) or supervision.Detections, not {type(given).__name__}.")
         objects = given if isinstance(given, Detections) else Detections.from_supervision(given)
         require_probabilities(objects.scores)
+        require_few_enough(objects, self._config.least_confidence or 0)
         if objects.features is None or (self.encoder and self.encoder.fingerprint == objects.encoder):
             return objects
         return replace(objects, features=None, encoder="")

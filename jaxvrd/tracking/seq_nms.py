@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxvrd.core import limits
 from jaxvrd.core.geometry import centre, interpolate, iou
 from jaxvrd.core.records import Detections, FrameDetections, Labeller
 from jaxvrd.core.settings import Settings, setting
@@ -81,6 +82,7 @@ class SeqNMS(Settings):
         found = []
         for index, label in enumerate(labeller.names):
             members = [own == index for own in classes]
+            limits.BOXES.check(max(int(member.sum()) for member in members))  # linking takes their number squared
             boxes = [scene.boxes[own] for scene, own in zip(scenes, members, strict=True)]
             scores = [np.maximum(scene.scores[own], 1e-9) for scene, own in zip(scenes, members, strict=True)]
             chains = [
