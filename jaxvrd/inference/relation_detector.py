@@ -18,6 +18,7 @@ from jaxvrd.core import limits
 from jaxvrd.core.arrays import batched
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.forks import require_not_forked, unpickled
 from jaxvrd.core.records import Detections, ImageRelations, Track, VideoRelations
 from jaxvrd.core.settings import flatten, override
 from jaxvrd.formats.files import PathLike, digest
@@ -55,7 +56,7 @@ _FEATURES_KEPT = 512  # for each object: more than the frames that one step look
 
 
 class RelationDetector:
-    """Finds the relations in images and videos. Threads can share one, and it can be pickled.
+    """Finds the relations in images and videos. Threads can share one, and it can be pickled for `spawn` workers.
 
     Args:
         model: the workdir of an image or a video model, or a loaded one. The default ships in the package.
@@ -90,6 +91,7 @@ class RelationDetector:
         associator: Associator | None = None,
         cache_features: bool = False,
     ) -> None:
+        require_not_forked()
         named: dict[str, Any] = {"tracker": tracker, "association.method": associator, "weights": weights}
         named |= {key: names for key, names in (("classes", classes), ("predicates", predicates)) if len(names)}
         settings = {key: value for key, value in named.items() if value is not None and value != ""}
@@ -108,7 +110,7 @@ class RelationDetector:
         self._arguments = partial(RelationDetector, self.model, detector, self.config, cache_features=cache_features)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._arguments, ()
+        return unpickled, (self._arguments,)
 
     @overload
     def __call__(self, media: list[Media], detections: Sequence[Any] | None = None) -> list[Relations]: ...
@@ -289,6 +291,7 @@ class RelationDetector:
         return self.config.objects or (limits.TRACKLETS.most if meant else usual)
 
     def _events(self, source: VideoSource, objects: VideoObjects | None, live: bool = False) -> VideoPass:
+        require_not_forked()
         reader = VideoReader(source, objects, self.perception, self.config, live, _FEATURES_KEPT)
         methods = [Method(self.predictor, self.association.associator)]
         methods += [Method(self._motion, _MOTION_ASSOCIATOR)] if self.config.motion and self._motion.predicates else []
@@ -304,6 +307,7 @@ class RelationDetector:
 
     @property
     def _image_predictor(self) -> ImagePredictor:
+        require_not_forked()
         if not isinstance(self.predictor, ImagePredictor):
             raise InputError("This is a video model. Give it videos, or use an image model.")
         return self.predictor
