@@ -59,7 +59,7 @@ from .report.association_plots import plot_timeline as plot_timeline
 from .report.association_plots import plot_trees as plot_trees
 from .report.diagnosis import plot_diagnosis as plot_diagnosis
 from .report.overlays import draw as draw
-from .results.table import search as search
+from .results.search import search as search
 from .tasks.collect import evaluate_all as evaluate_all
 from .tasks.compare import Comparison as Comparison
 from .tasks.compare import compare as compare

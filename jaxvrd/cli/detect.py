@@ -10,6 +10,7 @@ examples:
 
 import shlex
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from pathlib import Path
 
 from jaxvrd.cli.options import add_detector, add_names, add_set
@@ -17,15 +18,18 @@ from jaxvrd.core.console import log, printable
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Vocabulary
 from jaxvrd.core.settings import assignments
-from jaxvrd.formats.files import read_names
+from jaxvrd.formats.files import names_a_file, read_names
 from jaxvrd.formats.media import is_video
+from jaxvrd.inference.fingerprint import fingerprints
 from jaxvrd.inference.relation_detector import RelationDetector
-from jaxvrd.results.batch import REPORT, TABLE, Result, detect_files, write_overview
+from jaxvrd.report.highlights import score_text
+from jaxvrd.results.batch import Batch, Result
 from jaxvrd.results.folder import ResultsFolder
 from jaxvrd.results.inputs import GivenObjects, gather_inputs
+from jaxvrd.results.overview import REPORT, TABLE, Table, write_report, write_table
 from jaxvrd.results.review import check_destination, write_review
 
-_PRINTED = 8
+_PRINTED = 12
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -38,6 +42,8 @@ def add_options(parser: ArgumentParser) -> None:
         metavar="DIR",
         help=f"gets the results, {REPORT} and {TABLE}; a later run adds to it",
     )
+    parser.add_argument("--redo", action="store_true", help="work on inputs that are done already, too")
+    parser.add_argument("--no-draw", action="store_true", help="write no drawn picture or video")
     parser.add_argument(
         "--model", metavar="WORKDIR", help="your own image or video model (default: the one that ships)"
     )
@@ -75,7 +81,7 @@ def run(options: Namespace) -> int:
     detector = RelationDetector(
         options.model,
         options.detector,
-        assignments(options.set),
+        _settings(options.set),
         options.weights,
         classes=() if options.tracks else classes,
         predicates=predicates,
@@ -88,29 +94,42 @@ def run(options: Namespace) -> int:
         require(not all(map(is_video, inputs)), "--label-studio is for pictures, and these are all videos.")
     if any(path.exists() for path in inputs):
         # If the networks cannot be loaded, that is one error and not one for each input.
-        labels = {label for own in objects if own for label in own.labels}
+        labels = {label for boxes in objects if boxes for label in boxes.labels}
         detector.perception.prepare(labels if given.path else None)
+    made_by = fingerprints(detector.model, detector.config, None if given.path else options.detector)
+    batch = Batch(detector, folder, given, made_by, options.redo, draw=not options.no_draw)
     results: list[Result] = []
     with folder.adding():
         try:
-            for result in detect_files(detector, inputs, objects, given, folder):
-                results.append(result)
-                _print(result)
+            for result in batch.run(inputs, objects):
+                _print(result, batch.draw)
+                results.append(result._replace(shown=()))  # a long run must not hold every box
         finally:
-            failed = [own for own in results if own.error]
-            report, table = write_overview(folder, failed)
+            _say_replaced(batch.replacements())
+            # A report that exists may show results that have gone since.
+            wanted = folder.index.count() or (folder.path / REPORT).exists()
+            overview = (write_report(folder), write_table(folder)) if wanted else None
         if options.label_studio:
             _send_for_review(detector, folder, results, options.label_studio)
-    if done := sum(own.drawn is None for own in results) - len(failed):
-        log.info(f"{done:,} of {len(results):,} inputs were done already, with the same settings.")
-    print(printable(f"Report: {report}"), printable(f"Table: {table}"), sep="\n")
+    _say_skipped(results)
+    failed = sum(bool(result.error) for result in results)
+    if overview and failed < len(results):
+        _announce(*overview)
     if failed:
-        log.error(f"{len(failed)} of {len(results)} inputs failed.")
+        log.error(f"{failed:,} of {len(results):,} inputs failed.")
     return 2 if failed else 0
 
 
+def _settings(texts: list[str]) -> dict[str, str | list[str]]:
+    """`--set predicates=FILE` means what `--predicates FILE` does."""
+    return {
+        key: read_names(value) if key in ("classes", "predicates") and names_a_file(value) else value
+        for key, value in assignments(texts).items()
+    }
+
+
 def _send_for_review(detector: RelationDetector, folder: ResultsFolder, results: list[Result], path: Path) -> None:
-    pictures = [own.files[0] for own in results if own.files and not is_video(own.source)]
+    pictures = {result.source: result.slot for result in results if result.slot and not result.video}
     if len(pictures) < len(results):
         log.info(f"{len(results) - len(pictures):,} inputs are videos or failed, and get no task.")
     if pictures:
@@ -119,22 +138,49 @@ def _send_for_review(detector: RelationDetector, folder: ResultsFolder, results:
         )
         review = write_review(folder, pictures, path, names)
         print(printable(f"Label Studio: import {review.tasks}, with the labelling config {review.config}"))
-        root = shlex.quote(str(review.root.parent))
+        root = shlex.quote(str(review.storage.parent))
         variables = f"LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={root}"
         print(printable(f"  {variables} label-studio"))
-        print(printable(f"  In the project's settings, add the local storage {review.root}, and do not sync it."))
+        print(printable(f"  In the project's settings, add the local storage {review.storage}, and do not sync it."))
 
 
-def _print(result: Result) -> None:
+def _print(result: Result, drawn: bool) -> None:
     if result.error:
         log.error(printable(f"error: {result.error}"))
-    if result.drawn is None:
+    if result.slot is None or result.done_already:
         return
     print(printable(str(result.source)))
-    for edge in result.drawn[:_PRINTED]:
+    for edge in result.shown[:_PRINTED]:
         when = f"  ({edge.seconds[0]:.1f} to {edge.seconds[1]:.1f} s)" if edge.seconds else ""
-        score = f"{edge.score:.2f}" if edge.score >= 0.01 else f"{edge.score:.1g}"
-        print(printable(f"  {score}  {edge.text}{when}"))
-    if not result.drawn:
+        print(printable(f"  {score_text(edge.score)}  {edge.text}{when}"))
+    if not result.shown:
         print(f"  no relations among the {result.objects} objects that were found")
-    print(printable(f"  -> {result.files[1]}, {result.files[0]}"), flush=True)
+    drawing = f"{result.slot.drawn(result.video)}, " if drawn else ""
+    print(printable(f"  -> {drawing}{result.slot.predictions}"), flush=True)
+
+
+def _say_replaced(reasons: Counter[str]) -> None:
+    for reason, count in reasons.most_common():
+        log.warning(f"Replaced {count:,} earlier result{'s' if count > 1 else ''}: {reason}.")
+
+
+def _say_skipped(results: list[Result]) -> None:
+    done = [result for result in results if result.done_already]
+    if not done:
+        return
+    moved = sum(result.taken_over for result in done)
+    elsewhere = f", {moved:,} of them under another path" if moved else ""
+    log.info(
+        f"{len(done):,} of {len(results):,} inputs were done already, with the same settings{elsewhere}. "
+        "--redo does them again."
+    )
+
+
+def _announce(report: Path, table: Table) -> None:
+    print(printable(f"Report: {report}"), printable(f"Table: {table.path}"), sep="\n", flush=True)
+    if table.left_out:
+        command = shlex.join(["jaxvrd", "search", str(table.path.parent), "--min-score", "0"])
+        log.info(
+            f"The table has the {table.rows:,} relations that score {table.min_score:g} or more. "
+            f"The other {table.left_out:,} are in the JSON files, and this prints them all: {command}"
+        )

@@ -9,7 +9,8 @@ from argparse import ArgumentParser, Namespace
 
 from jaxvrd.core.console import drop_stdout
 from jaxvrd.formats.spreadsheets import to_csv
-from jaxvrd.results.table import MIN_SCORE, Row, search
+from jaxvrd.results.search import search
+from jaxvrd.results.table import MIN_SCORE, Row
 
 
 def add_options(parser: ArgumentParser) -> None:

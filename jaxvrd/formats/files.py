@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 import unicodedata
@@ -55,9 +56,19 @@ def read_text(path: PathLike) -> str:
         return file.read().decode("utf-8-sig")
 
 
+def names_a_file(names: str) -> bool:
+    """Whether a list of names is a file's path, or looks like one: `verbs.csv`, `./verbs`, `lists/`."""
+    return os.path.isfile(names) or bool(re.search(r"\w\.[A-Za-z]{2,5}$|^(~|\.{0,2})/|/$", names))  # noqa: PTH113
+
+
 def read_names(names: str) -> list[str]:
     """Names that are separated by commas, or the lines of a text file."""
-    parts = read_text(names).splitlines() if os.path.isfile(names) or names.endswith(".txt") else names.split(",")  # noqa: PTH113
+    is_file = names_a_file(names)
+    require(
+        not is_file or is_present(names),
+        f"{names}: no such file. Check the path or, if this is a name, put a comma after it.",
+    )
+    parts = read_text(names).splitlines() if is_file else names.split(",")
     require(not names or any(map(str.strip, parts)), f"{names}: holds no names. List some, or drop the option.")
     return [part.strip() for part in parts if part.strip()]
 

@@ -13,10 +13,10 @@ import orjson
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.geometry import interpolate
 from jaxvrd.core.records import ImageRelations, VideoRelations
-from jaxvrd.formats.files import reading, require_version
+from jaxvrd.formats.files import reading, require_version, to_json, writing
 from jaxvrd.formats.predictions import VERSION, parse_triplet, write_predictions
 
-FORMAT_VERSION = 2  # version 1 has predictions only
+FORMAT_VERSION = 3  # version 1 has predictions only; version 2 has an absolute source and no `parts`
 _BOX_STRIDE = 4  # a `Summary` keeps every fourth box of a track
 
 
@@ -25,16 +25,17 @@ class Origin:
     """The input and the settings that a result came from. It stands first in the file, to be read without the rest."""
 
     key: str  # the input's id in the predictions
-    source: str = ""  # the input's absolute path
+    source: str = ""  # the input's path from the results folder, with forward slashes
     content: str = ""  # fingerprints of the input, and of all else that decides the result
     settings: str = ""
     size: tuple[int, int] = (0, 0)  # width and height
     seconds: float | None = None  # a video's length
     frames: int = 1
     senses: Mapping[str, str] = field(default_factory=dict)  # label: WordNet synset
+    parts: Mapping[str, str] = field(default_factory=dict)  # the fingerprints that `settings` is made of, by name
 
     def __post_init__(self) -> None:
-        texts = self.key, self.source, self.content, self.settings, *self.senses.values()
+        texts = self.key, self.source, self.content, self.settings, *self.senses.values(), *self.parts.values()
         require(all(isinstance(text, str) for text in texts), "its origin has another value where text belongs.")
         _require_numbers(self.size, 2)
         _require_numbers([0 if self.seconds is None else self.seconds, self.frames], 2)
@@ -76,6 +77,18 @@ def write_result(path: Path, origin: Origin, relations: ImageRelations | VideoRe
     head = {"format_version": FORMAT_VERSION, "source": origin.source, "origin": asdict(origin)}
     del head["origin"]["source"]  # type: ignore[attr-defined]
     write_predictions(path, {origin.key: relations}, head)
+
+
+def copy_result(path: Path, target: Path, key: str, source: str) -> None:
+    """Writes a result again, for an input of the same content under another name."""
+    with reading(path) as file, located(path):
+        content = orjson.loads(file.read())
+        for part in ("results", "objects"):
+            content[part] = {key: content[part][content["origin"]["key"]]}
+        content["source"] = source
+        content["origin"]["key"] = key
+    with writing(target) as file:
+        file.write(to_json(content) + b"\n")
 
 
 def read_origin(path: Path) -> Origin:

@@ -1,24 +1,21 @@
 """The detector and the region encoder of a `RelationDetector`: loaded on first use, and never run twice for one box."""
 
-import inspect
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from jaxvrd.core.errors import require
-from jaxvrd.core.plugins import import_path, is_import_path
 from jaxvrd.core.records import Detections, Track, label_key
 from jaxvrd.core.records.checks import require_probabilities
 from jaxvrd.core.settings import override
 from jaxvrd.core.threads import in_background
-from jaxvrd.formats.files import PathLike, digest, file_digest, read_json
+from jaxvrd.formats.files import PathLike, read_json
 from jaxvrd.formats.images import ImageSource
-from jaxvrd.formats.saved_model import METADATA_FILE, WEIGHTS_FILE, TrainedModel
+from jaxvrd.formats.saved_model import METADATA_FILE, TrainedModel
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.formats.weights import Published, fetch
 from jaxvrd.formats.wordnet import everyday_classes
@@ -79,14 +76,6 @@ class Perception:
     def is_calibrated(self) -> bool:
         """Whether the detector's scores are chances, so that its weak boxes can stay and only weigh little."""
         return isinstance(self._given_detector, NamedDetector)
-
-    @property
-    def detector_fingerprint(self) -> str:
-        """A published detector's name, the content of a workdir's weights, or that of the file with the user's own."""
-        name = self._detector if isinstance(self._detector, PathLike) else import_path(self._detector)
-        own = is_import_path(name) and inspect.getmodule(self._given_detector)
-        files = Path(name, WEIGHTS_FILE), Path(getattr(own, "__file__", None) or str(name).rpartition(":")[0])
-        return digest(str(name), [file_digest(file) for file in files if name not in PUBLISHED and file.is_file()])
 
     def prepare(self, labels: Iterable[str] | None = None) -> None:
         """Loads the networks, after one message that names all that must be downloaded.

@@ -6,10 +6,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeAlias, cast, overload
 
-import jax
 import numpy as np
 
-from jaxvrd import __version__
 from jaxvrd.association.associator import Associator
 from jaxvrd.association.config import AssociationConfig
 from jaxvrd.association.hysteresis import HysteresisConfig
@@ -21,7 +19,7 @@ from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.forks import require_not_forked, unpickled
 from jaxvrd.core.records import Detections, ImageRelations, Track, VideoRelations
 from jaxvrd.core.settings import flatten, override
-from jaxvrd.formats.files import PathLike, digest
+from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.media import Media, open_media, open_video
 from jaxvrd.formats.saved_model import TrainedModel
@@ -43,7 +41,6 @@ from jaxvrd.tracking.clock import tick_rate
 from jaxvrd.tracking.tracker import Tracker
 from jaxvrd.vision import DEFAULT_DETECTOR
 from jaxvrd.vision.network import batch_size
-from jaxvrd.vision.precision import product_precision
 from jaxvrd.vision.protocols import Detector
 
 Relations: TypeAlias = ImageRelations | VideoRelations
@@ -211,16 +208,6 @@ class RelationDetector:
             'wear'
         """
         return self._image_predictor.likely_predicates(subject, object, count)
-
-    def fingerprint(self, detecting: bool) -> str:
-        """Changes whenever a result would: with the release, the model, a setting or, if `detecting`, the detector."""
-        model = digest(
-            self.model.metadata.vocabulary,
-            flatten(self.model.config) | {"weights": ""},
-            *jax.tree.leaves(self.model.params),
-        )
-        settings = flatten(self.config), product_precision()
-        return digest(__version__, model, settings, detecting and self.perception.detector_fingerprint)
 
     # The steps of `images` and `video`, for `evaluate`, which also scores what lies between them.
 

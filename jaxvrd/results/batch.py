@@ -1,8 +1,10 @@
 """Adds files and folders of media to a results folder."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,167 +12,178 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxvrd.core.arrays import batched
-from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.records import VideoRelations
-from jaxvrd.core.threads import map_ahead
 from jaxvrd.formats.files import digest
 from jaxvrd.formats.images import ImageSource, resize, write_image
 from jaxvrd.formats.media import open_media
 from jaxvrd.formats.results import Origin, write_result
-from jaxvrd.formats.spreadsheets import to_csv
-from jaxvrd.formats.videos import Frame, VideoSource, writing_video
+from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.relation_detector import RelationDetector, Relations
+from jaxvrd.report.drawn_videos import write_videos
 from jaxvrd.report.highlights import Edge, edges_of, highlights
 from jaxvrd.report.overlays import Painter
-from jaxvrd.report.page import SIGNATURE, Overview, encode_result, render_page
-from jaxvrd.results.folder import ResultsFolder, Slot, as_text
+from jaxvrd.results.folder import Input, Loss, ResultsFolder
 from jaxvrd.results.inputs import Given, GivenObjects
-from jaxvrd.results.table import MIN_SCORE, Row, rows_of
+from jaxvrd.results.slots import Slot, as_text
 from jaxvrd.vision.network import batch_size
 
-REPORT, TABLE = "report.html", "relations.csv"
 _PREVIEW = 1024  # its longer side
-_PAINTED_AHEAD = 4  # frames
+_GIVEN = "given boxes"  # the part of a fingerprint that differs from one input to the next
+_ABSOLUTE_FOLDERS = re.compile(r"""(?<![^\s'"(])(?:/[^/\s]+)+/""")
 
 
 class Result(NamedTuple):
     """What became of one input."""
 
     source: Path
-    files: Sequence[Path] = ()  # its predictions and its drawn media; none if it failed
-    drawn: Sequence[Edge] | None = None  # None if it was done already
+    slot: Slot | None = None  # None if it failed
+    video: bool = False
+    shown: Sequence[Edge] = ()  # its most telling relations, if it was worked on
     objects: int = 0
+    done_already: bool = False
+    taken_over: bool = False  # from the same content under another path
     error: str = ""
 
 
 class _Job(NamedTuple):
     """An input that is still to be done."""
 
-    path: Path
+    item: Input
     source: ImageSource | VideoSource
     image: np.ndarray  # the picture, or a video's first frame
     objects: Any  # the user's own, or None
-    slot: Slot
-    origin: Origin
+    parts: Mapping[str, str]
 
 
-def detect_files(
-    detector: RelationDetector,
-    paths: Sequence[Path],
-    objects: Sequence[Given | None],
-    given: GivenObjects,
-    folder: ResultsFolder,
-) -> Iterator[Result]:
-    """Works through the inputs, each with its given objects or None. An unreadable one stops no other."""
-    settings = detector.fingerprint(detecting=not given.path)
+@dataclass(frozen=True)
+class Batch:
+    """One run of `detect` into a folder that it holds."""
 
-    def opened(path: Path, own: Given | None) -> _Job | Result:
+    detector: RelationDetector
+    folder: ResultsFolder
+    given: GivenObjects
+    fingerprints: Mapping[str, str]  # of all but the input that decides a result, by name
+    redo: bool = False
+    draw: bool = True
+
+    def run(self, paths: Sequence[Path], objects: Sequence[Given | None]) -> Iterator[Result]:
+        """Works through the inputs, each with its given objects or None. An unreadable one stops no other."""
+        opened = (self._open_or_fail(path, given) for path, given in zip(paths, objects, strict=True))
+        for pictures, steps in groupby(opened, _is_picture):
+            for jobs in batched(steps, batch_size() if pictures else 1):
+                for result in self._finish(jobs):
+                    if not result.error:
+                        self.folder.failures.remove(self.folder.source(result.source))
+                    yield result
+
+    def replacements(self) -> Counter[str]:
+        """How many results the run has replaced so far, by the reason."""
+        return Counter(map(self._reason, self.folder.losses()))
+
+    def _reason(self, loss: Loss) -> str:
+        before = loss.origin
+        if loss.successor is None:
+            return "the file has changed, and has failed"
+        if loss.successor.content != before.content:
+            return "the file has changed"
+        if not before.parts:
+            return "made by an earlier release"
+        changed = [name for name, part in self.fingerprints.items() if before.parts.get(name) != part]
+        # The given boxes decide only if nothing else does, since they are not among the run's fingerprints.
+        return f"a change in the {' and the '.join(changed or [_GIVEN])}"
+
+    def _open_or_fail(self, path: Path, given: Given | None) -> _Job | Result:
         try:
-            require(own is not None or not given.path, f"{path}: {given.path} has no entry of this name.")
-            return _open(path, detector.config.fps, own, folder, digest(settings, own and own.fingerprint))
+            return self._open(path, given)
         except InputError as error:
-            return _failure(path, error)
+            return self._fail(path, error)
 
-    inputs = (opened(path, own) for path, own in zip(paths, objects, strict=True))
-    for pictures, run in groupby(inputs, _is_picture):
-        for jobs in batched(run, batch_size() if pictures else 1):
-            yield from _finish(detector, jobs)
+    def _open(self, path: Path, given: Given | None) -> _Job | Result:
+        """The work that an input needs, or its result if the folder has that already."""
+        require(given is not None or not self.given.path, f"{path}: {self.given.path} has no entry of this name.")
+        source = open_media(path, self.detector.config.fps)
+        try:
+            content = source.fingerprint
+        except OSError as error:  # a failed write ends the batch, and a failed read only this input
+            raise InputError(f"{error.filename}: unreadable ({error.strerror}). Check its permissions.") from None
+        parts = {**self.fingerprints, _GIVEN: given.fingerprint if given else ""}
+        item = Input(path, source.name, isinstance(source, VideoSource), content, digest(parts))
+        if not self.redo:
+            if slot := self.folder.keep(item, self.draw):
+                return Result(path, slot, item.video, done_already=True)
+            if slot := self.folder.take_over(item, self.draw):
+                return Result(path, slot, item.video, done_already=True, taken_over=True)
+        if isinstance(source, VideoSource):
+            _, image = next(source.images_at([0]))
+            sizes = source.sizes
+        else:
+            image = np.asarray(source)
+            source = ImageSource(image, source.name)
+            sizes = (image.shape[1::-1],) * 2
+        return _Job(item, source, image, given.for_picture(path, *sizes) if given else None, parts)
 
+    def _fail(self, path: Path, error: InputError) -> Result:
+        message = str(error) if str(path) in str(error) else f"{path}: {error}"
+        self.folder.fail(path, self._without_absolute_paths(message, path))
+        return Result(path, error=message)
 
-def write_overview(folder: ResultsFolder, failed: Sequence[Result]) -> tuple[Path, Path]:
-    """The report and the table of all that the folder holds. Returns their paths."""
-    results = folder.summaries()
-    table = to_csv(Row._fields, (row for _, own in results for row in rows_of(own, own.relations)))
-    # A report gets passed on, so it names no folder.
-    errors = [own.error.replace(str(own.source), own.source.name) for own in failed]
-    encoded, classes, predicates = [], set(), set()
-    for slot, summary in results:
-        picture = next(filter(Path.is_file, (slot.preview, slot.drawn(False))), None)
-        video = slot.drawn(True) if slot.drawn(True).is_file() else None
-        encoded.append(encode_result(summary, summary.origin.key, folder.path, picture, video))
-        for relation in summary.relations:
-            predicates.add(relation.predicate)
-            labels = relation.subject.label, relation.object.label
-            classes.update((label, summary.origin.senses.get(label)) for label in labels)
-    page = render_page(folder.path, Overview(classes, predicates, errors, MIN_SCORE), encoded)
-    # Without the byte-order mark, Excel takes the file for one in the machine's own encoding.
-    return folder.replace_own(folder.path / REPORT, page, SIGNATURE), folder.replace_own(
-        folder.path / TABLE, table.encode("utf-8-sig")
-    )
+    def _without_absolute_paths(self, message: str, path: Path) -> str:
+        """The folder gets passed on. The input keeps the name of its folder, to tell it from its namesakes."""
+        short = {str(file): Path(file).name for file in (self.given.path, self.given.coco_index) if file}
+        short[str(path)] = "/".join(self.folder.source(path).split("/")[-2:]).removeprefix("../")
+        paths = "|".join(map(re.escape, sorted(short, key=len, reverse=True)))
+        message = re.sub(rf"(?<!\S)(?:{paths})", lambda match: short[match[0]], message)
+        return as_text(_ABSOLUTE_FOLDERS.sub("", message))
 
+    def _finish(self, jobs: Sequence[Any]) -> list[Result]:
+        """Pictures go to the device together. If that fails, each is tried alone, to find the one at fault."""
+        if isinstance(jobs[0], Result):
+            return list(jobs)
+        try:
+            found = self.detector([job.source for job in jobs], [job.objects for job in jobs])
+            return [self._write(job, relations) for job, relations in zip(jobs, found, strict=True)]
+        except InputError as error:
+            if len(jobs) == 1:
+                return [self._fail(jobs[0].item.path, error)]
+            return [result for job in jobs for result in self._finish([job])]
 
-def _failure(path: Path, error: InputError) -> Result:
-    return Result(path, error=str(error) if str(path) in str(error) else f"{path}: {error}")
+    def _write(self, job: _Job, relations: Relations) -> Result:
+        """The predictions come first, so every other file has an owner whenever a kill comes."""
+        item, image = job.item, job.image
+        slot, key = self.folder.make_room(item)
+        origin = Origin(key, self.folder.source(item.path), item.content, item.settings, parts=job.parts)
+        write_result(slot.predictions, self._described(origin, relations, image), relations)
+        self.folder.index.update(slot)
+        write_image(slot.preview, _preview(image), quality=80)
+        config = self.detector.config
+        shown = highlights(edges_of(relations), math.hypot(*image.shape[:2]), config.classes, config.predicates)
+        if self.draw:
+            _draw(job, Painter(shown), slot)
+        return Result(item.path, slot, item.video, shown, len(relations.objects or ()))
+
+    def _described(self, origin: Origin, relations: Relations, image: np.ndarray) -> Origin:
+        if isinstance(relations, VideoRelations):
+            clock = np.asarray(relations.clock)
+            origin = replace(origin, seconds=float(clock[-1]), frames=len(clock) - 1)
+            labels = [track.label for track in relations.objects.values()]
+        else:
+            labels = list(relations.objects.labels if relations.objects else ())
+        return replace(origin, size=image.shape[1::-1], senses=self.detector.predictor.classes.senses(labels))
 
 
 def _is_picture(job: _Job | Result) -> bool:
-    return isinstance(job, _Job) and isinstance(job.source, ImageSource)
+    return isinstance(job, _Job) and not job.item.video
 
 
-def _open(path: Path, fps: float, given: Given | None, folder: ResultsFolder, settings: str) -> _Job | Result:
-    """The input with its place in the folder, or its result if that is there already."""
-    source = open_media(path, fps)
-    video = isinstance(source, VideoSource)
-    try:
-        content = source.fingerprint
-    except OSError as error:  # a failed write ends the batch, and a failed read only this input
-        raise InputError(f"{error.filename}: unreadable ({error.strerror}). Check its permissions.") from None
-    slot, before = folder.claim(path, source.name, content, video)
-    origin = Origin(before.key, as_text(path.resolve()), content, settings)
-    same = (before.source, before.content, before.settings) == (origin.source, content, settings)
-    if same and slot.drawn(video).exists() and slot.preview.exists():
-        return Result(path, (slot.predictions, slot.drawn(video)))
-    if isinstance(source, VideoSource):
-        image, sizes = next(source.images_at([0]))[1], source.sizes
-    else:
-        image = np.asarray(source)
-        source, sizes = ImageSource(image, source.name), (image.shape[1::-1],) * 2
-    return _Job(path, source, image, given.for_picture(path, *sizes) if given else None, slot, origin)
-
-
-def _finish(detector: RelationDetector, jobs: Sequence[Any]) -> list[Result]:
-    """Pictures go to the device together. If that fails, each is tried alone, to find the one at fault."""
-    if isinstance(jobs[0], Result):
-        return list(jobs)
-    try:
-        found = detector([job.source for job in jobs], [job.objects for job in jobs])
-        return [_write(detector, job, relations) for job, relations in zip(jobs, found, strict=True)]
-    except InputError as error:
-        return [_finish(detector, [job])[0] for job in jobs] if len(jobs) > 1 else [_failure(jobs[0].path, error)]
-
-
-def _write(detector: RelationDetector, job: _Job, relations: Relations) -> Result:
-    slot, image = job.slot, job.image
-    drawing = slot.drawn(isinstance(job.source, VideoSource))
-    # The drawn file goes first and comes last, so a result that has one is whole.
-    drawing.unlink(missing_ok=True)
-    write_result(slot.predictions, _described(job.origin, detector, relations, image), relations)
+def _preview(image: np.ndarray) -> np.ndarray:
     scale = min(_PREVIEW / max(image.shape[:2]), 1)
     height, width = (max(round(scale * side), 1) for side in image.shape[:2])
-    write_image(slot.preview, resize(image, height, width), quality=80)
-    drawn = highlights(edges_of(relations), math.hypot(*image.shape[:2]))
+    return resize(image, height, width)
+
+
+def _draw(job: _Job, painter: Painter, slot: Slot) -> None:
     if isinstance(job.source, VideoSource):
-        _draw_video(job.source, Painter(drawn), slot)
+        write_videos(job.source, painter, slot.drawn(True), slot.plain_video)
     else:
-        write_image(drawing, Painter(drawn).paint(image))
-    return Result(job.path, (slot.predictions, drawing), drawn, len(relations.objects or ()))
-
-
-def _described(origin: Origin, detector: RelationDetector, relations: Relations, image: np.ndarray) -> Origin:
-    if isinstance(relations, VideoRelations):
-        clock, labels = np.asarray(relations.clock), [track.label for track in relations.objects.values()]
-        origin = replace(origin, seconds=float(clock[-1]), frames=len(clock) - 1)
-    else:
-        labels = list(relations.objects.labels if relations.objects else ())
-    return replace(origin, size=image.shape[1::-1], senses=detector.predictor.classes.senses(labels))
-
-
-def _draw_video(source: VideoSource, painter: Painter, slot: Slot) -> None:
-    def paint(frame: Frame) -> tuple[np.ndarray, float]:
-        return painter.paint(frame.image(), frame.index), frame.second
-
-    frames = tracked(source.frames(), f"{source.name}: drawing", source.header.frames or None)
-    with writing_video(slot.drawn(True), source.header.fps) as write:
-        for image, second in map_ahead(paint, frames, _PAINTED_AHEAD):
-            write(image, second)
+        write_image(slot.drawn(False), painter.paint(job.image))

@@ -1,177 +1,214 @@
-"""The files of a results folder, and which of them may be replaced."""
+"""A results folder during a run: which result belongs to which input, and which files may be replaced."""
 
-import hashlib
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
-from itertools import count
-from pathlib import Path
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from jaxvrd.core.console import log
-from jaxvrd.core.errors import InputError, located, require
-from jaxvrd.formats.files import PathLike, file_digest, read_json, write_json, writing
-from jaxvrd.formats.results import Origin, Summary, read_origin, read_summary
+from jaxvrd.core.errors import InputError
+from jaxvrd.formats.files import PathLike, composed, digest, file_digest, replacing
+from jaxvrd.formats.results import Origin, copy_result, read_origin
+from jaxvrd.formats.videos import VideoSource
+from jaxvrd.results.failures import Failures
+from jaxvrd.results.index import Entry, Index
+from jaxvrd.results.slots import MARK, PREDICTIONS, PREVIEWS, STATE, Slot, as_text, numbered, path_of, source_of
+from jaxvrd.results.written import WrittenFiles
 
-MARK = ".relations"
-PREVIEWS = "report_files"
-_RECORD = "written.json"
 _LONGEST_STEM = 50  # characters; a file name holds 255 bytes
 
 
-class Slot(NamedTuple):
-    """The files of one input."""
+class Input(NamedTuple):
+    """A file or a folder of frames, with the fingerprints that its result must have."""
 
-    folder: Path
-    stem: str
+    path: Path
+    name: str  # its id in predictions, unless another input has taken that
+    video: bool
+    content: str
+    settings: str
 
-    def _file(self, suffix: str, *inside: str) -> Path:
-        return self.folder.joinpath(*inside, f"{self.stem}{MARK}{suffix}")
 
-    @property
-    def predictions(self) -> Path:
-        return self._file(".json")
+class Loss(NamedTuple):
+    """A result that was taken out of the folder."""
 
-    @property
-    def preview(self) -> Path:
-        """The picture, or a video's first frame, with nothing drawn."""
-        return self._file(".jpg", PREVIEWS)
-
-    def drawn(self, video: bool) -> Path:
-        return self._file(".mp4" if video else ".jpg")
+    origin: Origin
+    successor: Input | None  # the input that took its place; None if its file was replaced by one that failed
 
 
 class ResultsFolder:
-    """A result belongs to the input that its JSON names as `source`. Every other file is someone else's."""
+    """A result belongs to its input's content and settings, and names the path at which that input was last seen.
+
+    A result that must make way is not deleted but set aside until the run ends. So a later input with that content
+    finds it, even where two files have swapped names, and so does the next run after a kill.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
-        self._state = self.path / ".jaxvrd"
-
-    def slots(self) -> list[Slot]:
-        files = self.path.glob(f"*{MARK}.json")
-        return sorted(Slot(self.path, file.name.removesuffix(f"{MARK}.json")) for file in files if file.name[0] != ".")
-
-    def summaries(self) -> list[tuple[Slot, Summary]]:
-        """Every result. One that cannot be read is named, and stays as it is."""
-        found = []
-        for slot in self.slots():
-            try:
-                found.append((slot, read_summary(slot.predictions)))
-            except InputError as error:
-                log.warning(f"Left out: {error}")
-        return found
+        self.index = Index(self.path)
+        self.written = WrittenFiles(self.path / STATE / "written.json")
+        self.failures = Failures(self.path / STATE / "failures")
+        self._root = self.path.resolve()
+        self._aside = self.path / STATE / "aside"
+        self._losses: list[Loss] = []
+        self._holding: dict[tuple[str, str], bool] = {}  # by source and content
 
     @contextmanager
     def adding(self) -> Iterator[None]:
-        """Holds the folder for one run, and clears away what a killed run left half written."""
-        self._state.mkdir(parents=True, exist_ok=True)
+        """Holds the folder for one run, and clears away what belongs to no result."""
+        (self.path / STATE).mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self._state / "lock", timeout=0).acquire()
+            lock = FileLock(self.path / STATE / "lock", timeout=0).acquire()
         except Timeout:
             raise InputError(f"{self.path}: another jaxvrd detect is writing here. Wait, or give another -o.") from None
-        with lock:
-            for folder in (self.path, self.path / PREVIEWS, self._state):
-                for file in folder.glob(".*.partial"):
-                    if re.fullmatch(r"\.[0-9a-f]{12}\.partial", file.name):
-                        file.unlink()
+        with lock, closing(self.index):
+            self._remove_leftovers()
+            self.failures.forget_missing(self._root)
             yield
+            if self._aside.exists():
+                shutil.rmtree(self._aside)
 
-    def claim(self, source: Path, key: str, content: str, video: bool) -> tuple[Slot, Origin]:
-        """An input's slot, with what it holds now. A new one gets a name and a key that nothing else has."""
-        origins, place = self._origins, as_text(source.resolve())
-        alike = ((own, Path(origins[own].source)) for own in self._by_content.get(content, ()))
-        moved = (own for own, before in alike if before.name == Path(place).name and not before.exists())
-        slot = self._by_source.get(place) or next(moved, None)
-        if slot is None:
-            stem = as_text(key if video else source.stem).lstrip(".")[:_LONGEST_STEM]
-            slot = next(own for own in (Slot(self.path, name) for name in _numbered(stem)) if self._is_free(own))
-            keys = _numbered(key) if video else _numbered(source.stem, source.suffix)
-            key = next(own for own in map(as_text, keys) if own not in self._keys)
-            origins[slot] = Origin(key)
-            self._keys.add(key)
-            self._names.add(slot.predictions.name.casefold())
-        self._by_source[place] = slot
-        before = origins[slot]
-        origins[slot] = Origin(before.key, place)
-        return slot, before
+    def source(self, path: Path) -> str:
+        """How this folder names an input."""
+        return source_of(path, self._root)
 
-    def may_replace(self, path: Path, signature: bytes = b"") -> bool:
-        """Whether a name is free, or holds what `replace_own` wrote. From before the record, a `signature` tells."""
-        if path.is_symlink() or not path.is_file():
-            return not (path.is_symlink() or path.exists())
-        written, digest = self._written(), file_digest(path)
-        with path.open("rb") as file:
-            signed = bool(signature) and signature in file.read(1024) and as_text(path.name) not in written
-        return signed or any(digest in own for own in written.values())
+    def slot(self, entry: Entry) -> Slot:
+        return Slot(self.path, entry.stem)
 
-    def replace_own(self, path: Path, content: bytes, signature: bytes = b"") -> Path:
-        """Writes a file that sums up the folder. If a user's own or edited file has its name, it gets a number."""
-        names = (path.with_name(own) for own in _numbered(path.stem, path.suffix))
-        path = next(own for own in names if self.may_replace(own, signature))
-        written, digest = self._written(), hashlib.sha256(content).hexdigest()
-        # Whenever a kill comes, the record knows the file that it leaves.
-        name = as_text(path.name)
-        write_json(self._state / _RECORD, written | {name: [*map(file_digest, filter(Path.exists, [path])), digest]})
-        with writing(path) as file:
-            file.write(content)
-        write_json(self._state / _RECORD, dict(sorted((written | {name: [digest]}).items())))
-        return path
+    def keep(self, item: Input, draw: bool) -> Slot | None:
+        """The input's result, if it is there under this path and whole."""
+        source, earlier = self.source(item.path), self._earlier(item)
+        for entry in earlier:
+            same = (entry.source, entry.content, entry.settings) == (source, item.content, item.settings)
+            if same and self.slot(entry).is_whole(item.video, draw):
+                self._set_aside([other for other in earlier if other != entry], item)
+                return self.slot(entry)
+        return None
 
-    def _written(self) -> dict[str, list[str]]:
-        """The digests of the files that `replace_own` wrote, by name. If they are lost, no file is its own."""
-        with suppress(InputError), located(_RECORD):
-            return {name: list(map(str, digests)) for name, digests in read_json(self._state / _RECORD).items()}
-        return {}
+    def take_over(self, item: Input, draw: bool) -> Slot | None:
+        """Gives the input the result that was made for the same content under another path, if there is one."""
+        if self._same_result(item, draw) is None:
+            return None
+        slot, key = self.make_room(item)
+        other = self._same_result(item, draw)  # making room may have set it aside
+        assert other is not None
+        copy_result(other.predictions, slot.predictions, key, self.source(item.path))
+        self.index.update(slot)
+        for file, target in zip(other.media(item.video), slot.media(item.video), strict=True):
+            if file.is_file():
+                with replacing(target) as temporary:
+                    shutil.copyfile(file, temporary)
+        return slot
+
+    def make_room(self, item: Input) -> tuple[Slot, str]:
+        """Sets the input's earlier results aside. Returns a slot and a key that nothing else has."""
+        earlier = self._earlier(item)
+        self._set_aside(earlier, item)
+        file_name = PurePosixPath(self.source(item.path)).name
+        for entry in earlier:
+            unchanged = PurePosixPath(entry.source).name == file_name and entry.video == item.video
+            if unchanged and self._is_free(self.slot(entry)) and not self.index.has_key(entry.key):
+                return self.slot(entry), entry.key
+        stem = as_text(item.name if item.video else item.path.stem).lstrip(".")[:_LONGEST_STEM]
+        slots = (Slot(self.path, name) for name in numbered(stem or "_"))
+        keys = map(as_text, numbered(item.name) if item.video else numbered(item.path.stem, item.path.suffix))
+        return next(filter(self._is_free, slots)), next(key for key in keys if not self.index.has_key(key))
+
+    def fail(self, path: Path, message: str) -> None:
+        """Lists an input as failed. Its earlier result goes only if another file now has its path."""
+        self.failures.add(self.source(path), message)
+        if path.exists():
+            self._set_aside([entry for entry in self._at(path) if not self._is_there(entry)], None)
+
+    def losses(self) -> list[Loss]:
+        """The results that this run set aside, and that no input has taken over or made again."""
+
+        def remains(origin: Origin) -> bool:
+            return any(entry.settings == origin.settings for entry in self.index.with_content(origin.content))
+
+        return [loss for loss in self._losses if not remains(loss.origin)]
+
+    def _at(self, path: Path) -> list[Entry]:
+        absolute = as_text(os.path.realpath(path))  # as 0.2.0 wrote it
+        sources = dict.fromkeys([self.source(path), absolute])
+        return [entry for source in sources for entry in self.index.with_source(source)]
+
+    def _earlier(self, item: Input) -> list[Entry]:
+        """The results that the input's takes the place of: those of its path, and of the paths that it has left."""
+        here = self._at(item.path)
+        real = Path(os.path.realpath(item.path))
+        alike = [entry for entry in self.index.with_content(item.content) if entry not in here]
+        return here + [entry for entry in alike if not self._is_there(entry) or self._is_same_file(entry, real)]
+
+    def _is_same_file(self, entry: Entry, real: Path) -> bool:
+        """Whether a source that still opens is this very input by another way, and no copy of it."""
+        if composed(entry.source.rpartition("/")[2]).casefold() != composed(real.name).casefold():
+            return False
+        # An absolute source is 0.2.0's, and in a copied project it still leads to the original.
+        return Path(entry.source).is_absolute() or real.samefile(path_of(entry.source, self._root))
+
+    def _is_there(self, entry: Entry) -> bool:
+        """Whether a result's source still has the content that it was made from."""
+        key = entry.source, entry.content
+        if key not in self._holding:
+            self._holding[key] = _has_content(Path(path_of(entry.source, self._root)), entry.content)
+        return self._holding[key]
+
+    def _same_result(self, item: Input, draw: bool) -> Slot | None:
+        alike = [entry for entry in self.index.with_content(item.content) if entry.settings == item.settings]
+        slots = [self._slot_aside(item.content, item.settings), *map(self.slot, alike)]
+        return next((slot for slot in slots if slot.is_whole(item.video, draw)), None)
+
+    def _slot_aside(self, content: str, settings: str) -> Slot:
+        return Slot(self._aside, digest(content, settings))
+
+    def _set_aside(self, entries: Sequence[Entry], successor: Input | None) -> None:
+        for entry in entries:
+            slot, aside = self.slot(entry), self._slot_aside(entry.content, entry.settings)
+            self._losses.append(Loss(read_origin(slot.predictions), successor))
+            aside.preview.parent.mkdir(parents=True, exist_ok=True)
+            # The predictions go last, so a kill leaves no drawing that nobody owns.
+            files = [*slot.media(entry.video), slot.predictions]
+            for file, target in zip(files, [*aside.media(entry.video), aside.predictions], strict=True):
+                if file.is_file():
+                    shutil.move(file, target)
+            self.index.update(slot)
 
     def _is_free(self, slot: Slot) -> bool:
-        """Letter case does not count, as on most desktops."""
         files = slot.predictions, slot.drawn(False), slot.drawn(True)
-        return not any(file.name.casefold() in self._names for file in files)
+        return not self.index.has_slot(slot) and not any(map(os.path.lexists, files))
 
-    @cached_property
-    def _origins(self) -> dict[Slot, Origin]:
-        origins = {}
-        for slot in self.slots():
-            with suppress(InputError):  # `summaries` says so
-                origins[slot] = read_origin(slot.predictions)
-        return origins
-
-    @cached_property
-    def _by_source(self) -> dict[str, Slot]:
-        return {origin.source: slot for slot, origin in self._origins.items()}
-
-    @cached_property
-    def _by_content(self) -> dict[str, list[Slot]]:
-        slots: dict[str, list[Slot]] = {}
-        for slot, origin in self._origins.items():
-            slots.setdefault(origin.content, []).append(slot)
-        return slots
-
-    @cached_property
-    def _keys(self) -> set[str]:
-        return {origin.key for origin in self._origins.values()}
-
-    @cached_property
-    def _names(self) -> set[str]:
-        return {file.name.casefold() for folder in (self.path, self.path / PREVIEWS) for file in folder.glob("*")}
+    def _remove_leftovers(self) -> None:
+        """Those are half-written files, and the report's copies of inputs whose results were deleted."""
+        names = {name: file_names(self.path / name) for name in (".", PREVIEWS, STATE, f"{STATE}/failures")}
+        for folder, files in names.items():
+            for name in files:
+                if name.endswith(".partial") and re.fullmatch(r"\.[0-9a-f]{12}\.partial", name):
+                    (self.path / folder / name).unlink()
+        for name in names[PREVIEWS]:
+            stem, _, suffix = name.rpartition(MARK)
+            if stem and suffix in (".jpg", ".mp4") and stem + PREDICTIONS not in names["."]:
+                (self.path / PREVIEWS / name).unlink()
 
 
-def open_results(path: PathLike) -> ResultsFolder:
-    """A folder that has results already."""
-    folder = ResultsFolder(path)
-    require(folder.slots(), f"{path}: holds no results. Name a folder that jaxvrd detect wrote with -o.")
-    return folder
+def file_names(folder: Path) -> set[str]:
+    """Empty if there is no such folder."""
+    return set(os.listdir(folder)) if folder.is_dir() else set()  # noqa: PTH208
 
 
-def as_text(name: PathLike) -> str:
-    """A path whose bytes may not be UTF-8, as text that JSON can hold."""
-    return os.fsencode(name).decode(errors="backslashreplace")
-
-
-def _numbered(stem: str, suffix: str = "") -> Iterator[str]:
-    return (f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
+def _has_content(path: Path, content: str) -> bool:
+    """It does not decode the file, since a decoder that is missing must not cost a result."""
+    try:
+        if path.is_dir():
+            return VideoSource(path).fingerprint == content
+        if not path.is_file():
+            return False
+        picture = file_digest(path)
+        return content in (picture, digest([picture]))  # a video's is that of a list of one file
+    except InputError:
+        return False
+    except OSError:  # it may not be read, so nothing shows that it has changed
+        return True

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxvrd.core.console import log
-from jaxvrd.core.errors import located, require
+from jaxvrd.core.errors import named, require
 from jaxvrd.core.records import Detections
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.core.records.videos import TRACK_KEYS
@@ -22,7 +22,7 @@ from jaxvrd.formats.placement import may_be_corners, refuse_corners, require_ins
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.formats.vidvrd import read_tracks
 from jaxvrd.inference.given import stretched
-from jaxvrd.results.folder import MARK
+from jaxvrd.results.slots import MARK
 from jaxvrd.results.stills import look_like_frames
 
 
@@ -67,7 +67,7 @@ class Given(NamedTuple):
         boxes = np.concatenate([NO_DETECTIONS.boxes, *(part.boxes for part in parts)])
         place = f"{path}, with {self.tracks_file}"
         if is_table and may_be_corners(boxes):
-            with located(place):
+            with named(place):
                 refuse_corners(boxes, picture, CORNERS_ADVICE)
         require_inside(boxes, picture, place)
 

@@ -1,50 +1,73 @@
 """Sends a results folder's pictures to Label Studio, with the predictions filled in."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Vocabulary
 from jaxvrd.formats.files import to_json
+from jaxvrd.formats.images import read_image, write_image
 from jaxvrd.formats.label_studio import make_config, make_task
 from jaxvrd.formats.results import Summary, read_summary
 from jaxvrd.results.folder import ResultsFolder
+from jaxvrd.results.slots import Slot, as_text
 from jaxvrd.results.table import MIN_SCORE
 
 _SURE_OBJECT = 0.5
 _OFFERED = 30  # relations for a picture
+# It is hidden, or `detect` would take the copies for inputs and `train` would find each picture twice.
+_ROOT = ".label-studio"
+_STORAGE = "pictures"  # Label Studio takes as its local storage only a folder inside its root
+_KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")
 
 
 class Review(NamedTuple):
     tasks: Path
     config: Path
-    root: Path  # the folder that Label Studio must serve
+    storage: Path  # the folder of pictures; Label Studio's document root is the folder above it
 
 
 def check_destination(folder: ResultsFolder, path: Path) -> None:
     """An export with someone's corrections may well have the name that is asked for."""
     require(path.suffix.lower() == ".json", f"{path}: Label Studio imports tasks from a .json file. Name one.")
-    require(folder.may_replace(path), f"{path} exists, and is not as jaxvrd detect left it. Name another file.")
+    free = folder.written.may_replace(path)
+    require(free, f"{path} exists, and is not as jaxvrd detect left it. Name another file.")
 
 
-def write_review(folder: ResultsFolder, results: Sequence[Path], path: Path, vocabulary: Vocabulary) -> Review:
-    """Writes tasks for some pictures' result files, and beside them a config with the model's names and theirs."""
-    summaries = [read_summary(own) for own in results]
-    root = Path(os.path.commonpath([Path(own.origin.source).parent for own in summaries]))
-    # Label Studio takes as its local storage only a folder inside its root.
-    tasks = [_task(own, root.parent) for own in summaries]
+def write_review(folder: ResultsFolder, pictures: Mapping[Path, Slot], path: Path, vocabulary: Vocabulary) -> Review:
+    """Writes tasks for some pictures' results, and beside them a config with the model's names and theirs."""
+    root = path.absolute().parent / _ROOT
+    summaries = [read_summary(slot.predictions) for slot in pictures.values()]
+    tasks = [
+        _task(summary, _upright_copy(picture, summary.origin.content, root))
+        for picture, summary in zip(pictures, summaries, strict=True)
+    ]
     found = Vocabulary(
-        tuple(sorted({own.label for summary in summaries for own in summary.objects})),
-        tuple(sorted({own.predicate for summary in summaries for own in summary.relations})),
+        tuple(sorted({item.label for summary in summaries for item in summary.objects})),
+        tuple(sorted({relation.predicate for summary in summaries for relation in summary.relations})),
     )
     config = make_config(Vocabulary.joined([found, vocabulary])).encode()
-    return Review(folder.replace_own(path, to_json(tasks)), folder.replace_own(path.with_suffix(".xml"), config), root)
+    tasks_file = folder.written.replace(path, to_json(tasks))
+    config_file = folder.written.replace(path.with_suffix(".xml"), config)
+    return Review(tasks_file, config_file, root.resolve() / _STORAGE)
 
 
-def _task(summary: Summary, root: Path) -> dict:
-    relations = [own for own in summary.relations if own.score >= MIN_SCORE][:_OFFERED]
-    related = {end.id for own in relations for end in (own.subject, own.object)}
-    objects = [own for own in summary.objects if own.id in related or own.score >= _SURE_OBJECT]
-    return make_task(Path(summary.origin.source).relative_to(root).as_posix(), summary.origin.size, objects, relations)
+def _upright_copy(picture: Path, content: str, root: Path) -> str:
+    """Writes the pixels that the boxes refer to, in a form that every browser shows. Returns its path from the root.
+
+    The path holds the content's fingerprint, so the tasks of earlier runs keep their pictures.
+    """
+    suffix = picture.suffix.lower()
+    name = as_text(picture.stem) + (suffix if suffix in _KEPT_SUFFIXES else ".jpg")
+    address = f"{_STORAGE}/{content[:12]}/{name}"
+    if not (root / address).is_file():
+        write_image(root / address, read_image(picture), quality=95)
+    return address
+
+
+def _task(summary: Summary, address: str) -> dict:
+    relations = [relation for relation in summary.relations if relation.score >= MIN_SCORE][:_OFFERED]
+    related = {end.id for relation in relations for end in (relation.subject, relation.object)}
+    objects = [item for item in summary.objects if item.id in related or item.score >= _SURE_OBJECT]
+    return make_task(address, summary.origin.size, objects, relations)

@@ -2,9 +2,9 @@
 
 import csv
 import io
+import re
 import shutil
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +20,7 @@ def files(folder):
     return {
         path.relative_to(folder): path.read_bytes()
         for path in folder.rglob("*")
-        if path.is_file() and path.name != "lock"
+        if path.is_file() and path.name not in ("lock", "index.sqlite")
     }
 
 
@@ -35,11 +35,11 @@ def detect(cli, tmp_path):
 
 
 def test_a_run_adds_and_does_again_only_what_changed(detect, tmp_path, monkeypatch):
-    first, second, out = blank(tmp_path / "a.png"), blank(tmp_path / "b.png"), tmp_path / "out"
+    first, second, out = blank(tmp_path / "a.png"), blank(tmp_path / "b.png", colour="blue"), tmp_path / "out"
     detect(first)
     monkeypatch.chdir(tmp_path)
     assert detect("a.png", "b.png").out.splitlines()[0] == "b.png"
-    assert {row["source"] for row in table(out / "relations.csv")} == {str(first), str(second)}
+    assert {row["source"] for row in table(out / "relations.csv")} == {"../a.png", "../b.png"}
     before = files(out)
     assert "2 of 2 inputs were done already" in detect(first, second).err and files(out) == before
 
@@ -71,7 +71,7 @@ def test_one_name_in_two_runs_shares_no_result_and_no_key(detect, tmp_path):
     for folder in "xy":
         detect(clip(tmp_path / folder / "a.mp4", np.arange(10) / 10))
     results = [load(path) for path in (tmp_path / "out").glob("*.json")]
-    assert sorted(key for own in results for key in own["results"]) == [
+    assert sorted(key for result in results for key in result["results"]) == [
         "A.png",
         "a",
         "a-2",
@@ -79,10 +79,11 @@ def test_one_name_in_two_runs_shares_no_result_and_no_key(detect, tmp_path):
         "a.jpg",
         "a.png",
     ]
-    for own in results:
-        ((key, relations),) = own["results"].items()
-        labels = {row["id"]: row["label"] for row in own["objects"][key]}
-        assert Path(own["source"]).is_file() and labels[relations[0]["subject_id"]] == relations[0]["triplet"][0]
+    for result in results:
+        ((key, relations),) = result["results"].items()
+        labels = {row["id"]: row["label"] for row in result["objects"][key]}
+        assert (tmp_path / "out" / result["source"]).is_file()
+        assert labels[relations[0]["subject_id"]] == relations[0]["triplet"][0]
 
 
 def test_nobody_elses_file_is_replaced(detect, cli, tmp_path):
@@ -128,10 +129,15 @@ def test_a_stored_folder_is_added_to(stored, detect, tmp_path):
     out = shutil.copytree(stored, tmp_path / "out")
     before, rows = files(out), jaxvrd.search(out, min_score=0)
     detect(blank(tmp_path / "ride.png", colour="red"))
-    changed = {str(path) for path, content in before.items() if files(out)[path] != content}
+    after = files(out)
+    # The stored failure goes, since its input is not there.
+    changed = {str(path) for path in before if after.get(path) != before[path] and path.parent.name != "failures"}
     assert changed <= {"report.html", "relations.csv", ".jaxvrd/written.json"} and not list(out.glob("report-*"))
     assert {row.begin_seconds for row in rows} == {None, 0} and set(rows) < set(jaxvrd.search(out, min_score=0))
-    assert all(f'"name":"{key}"' in (out / "report.html").read_text() for key in ("ride.png", "ride-2.png", "field"))
+    page = (out / "report.html").read_text()
+    assert len(re.findall(r'"name":"[^"]*ride\.png"', page)) == 2
+    assert re.search(r'"name":"[^"]*field', page)
+    assert load(out / "ride-2.relations.json")["origin"]["key"] == "ride-2.png"
 
 
 def test_search_by_synonym_and_kind(cli, tmp_path):
@@ -147,7 +153,8 @@ def test_search_by_synonym_and_kind(cli, tmp_path):
     assert objects(predicate="beside") == objects(predicate="next to") and "horse" in objects(predicate="riding")
 
     printed = list(csv.DictReader(io.StringIO(cli("search", tmp_path / "out", "--min-score", "0").out)))
-    assert printed == sorted(table(tmp_path / "out/relations.csv"), key=lambda row: -float(row["score"]))
+    listed = [row | {"source": str(tmp_path / row["source"][3:])} for row in table(tmp_path / "out/relations.csv")]
+    assert printed == sorted(listed, key=lambda row: -float(row["score"]))
     assert {row["object"] for row in printed} == {"woman", "horse", "Bike", "hot dog", "'=1+1"}
     assert (tmp_path / "out/relations.csv").read_bytes().startswith(b"\xef\xbb\xbfsource,subject_id,subject,predicate,")
     assert "Lower --min-score" in cli("search", tmp_path / "out", "--object", "horse", "--min-score", "1").err
@@ -166,7 +173,7 @@ def test_pictures_reach_the_detector_in_batches_and_a_bad_one_fails_alone(cli, t
 
     monkeypatch.setattr("tests.outside.detector.find_riders", find)
     monkeypatch.setattr("jaxvrd.results.batch.batch_size", lambda: 3)
-    paths = [blank(tmp_path / f"{index}.png", (321, 100 if index == 4 else 241)) for index in range(5)]
+    paths = [blank(tmp_path / f"{index}.png", (321, 100 if index == 4 else 241 + index)) for index in range(5)]
     printed = cli("detect", *paths, *FINDER, "-o", tmp_path / "out", status=2)
     assert batches == [3, 2, 1, 1] and "4.png: too small" in printed.err
-    assert [slot.stem for slot in ResultsFolder(tmp_path / "out").slots()] == ["0", "1", "2", "3"]
+    assert sorted(path.name[0] for path in (tmp_path / "out").glob("*.json")) == ["0", "1", "2", "3"]

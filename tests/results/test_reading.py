@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from jaxvrd import Detections, search
 from jaxvrd.core.records import ImageRelations, Vocabulary
 from jaxvrd.formats.results import Origin, read_origin, read_summary, write_result
-from jaxvrd.results.batch import write_overview
 from jaxvrd.results.folder import ResultsFolder
+from jaxvrd.results.overview import write_report, write_table
 from tests.helpers import ROOT, load
 from tests.media import damaged
 
@@ -33,7 +33,7 @@ def test_a_written_result_reads_back_the_same(tmp_path_factory, key, label, pred
     relations = ImageRelations(
         vocabulary, np.array([[0, 0, 1]]), np.array([0.25]), boxes[None], np.array([[0, 1]]), objects
     )
-    origin = Origin(key, f"/photos/{key}", "content", "settings", (640, 480), senses={label: "horse.n.01"})
+    origin = Origin(key, f"../{key}", "content", "all", (640, 480), senses={label: "horse.n.01"}, parts={"names": "a"})
     write_result(path, origin, relations)
     summary = read_summary(path)
     (found,) = summary.relations
@@ -61,6 +61,7 @@ def edited(draw, path):
         "2/results/field.relations.json",
         "2/results/ride.relations.json",
         "2/results/.jaxvrd/written.json",
+        "3/results/ride.relations.json",
     ],
 )
 @settings(max_examples=25)
@@ -72,7 +73,9 @@ def test_a_damaged_file_leaves_the_others_in_the_report(tmp_path_factory, name, 
     target.parent.mkdir(exist_ok=True)
     target.write_bytes(data.draw(damaged(stored.read_bytes()) | edited(stored)))
     results = ResultsFolder(folder)
-    results.claim(folder / "new.jpg", "new.jpg", "content", False)
-    _, table = write_overview(results, [])
+    with results.adding():
+        write_report(results)
+        table = write_table(results).path
     whole = len(read_summary(folder / "whole.relations.json").relations)
-    assert len(search(folder, "person", min_score=0)) > 0 and len(table.read_text().splitlines()) > whole
+    assert search(folder, "person", min_score=0)
+    assert len(table.read_text().splitlines()) > whole

@@ -1,5 +1,6 @@
 """From `detect` through Label Studio's files to a better model."""
 
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -68,7 +69,7 @@ def test_the_loop(cli, tmp_path):
     cli("detect", *pictures, "--detections", boxes, "--label-studio", tmp_path / "tasks.json", "-o", tmp_path / "out")
     config, tasks = ElementTree.parse(tmp_path / "tasks.xml"), load(tmp_path / "tasks.json")
     assert {"person", "bicycle", "ride"} <= {own.get("value") for own in config.iter()}
-    assert tasks[0]["data"]["image"] == "/data/local-files/?d=photos/my%200.png"
+    assert re.fullmatch(r"/data/local-files/\?d=pictures/\w+/my%200.png", tasks[0]["data"]["image"])
     for task in tasks[:5]:
         results = task["predictions"][0]["result"]
         results[1]["value"]["rectanglelabels"] = ["forklift"]

@@ -1,0 +1,158 @@
+"""The questions that a results folder's index answers without reading its JSON files."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+from jaxvrd.results import indexing
+from jaxvrd.results.database import Database, transaction
+from jaxvrd.results.slots import PREDICTIONS, STATE, Slot
+from jaxvrd.results.table import Row
+
+_VERSION = 1  # an index of another version is made again
+_ENTRIES = "SELECT id, file, digest, key, source, content, settings, video FROM results"
+# CROSS JOIN keeps SQLite to this order of tables.
+_MATCHES = "triplets CROSS JOIN relations USING (subject, predicate, object)"
+_ROWS = f"""
+    SELECT source, key, subject_id, subjects.name, predicates.name, object_id, objects.name,
+        {", ".join(Row._fields[Row._fields.index("score") :])}
+    FROM {_MATCHES}
+    CROSS JOIN results ON results.id = result
+    CROSS JOIN labels AS subjects ON subjects.id = subject
+    CROSS JOIN labels AS predicates ON predicates.id = predicate
+    CROSS JOIN labels AS objects ON objects.id = object
+"""
+
+
+class Entry(NamedTuple):
+    """One result. `key` to `settings` are those of its `Origin`."""
+
+    id: int
+    stem: str
+    digest: str  # of its JSON file
+    key: str
+    source: str
+    content: str
+    settings: str
+    video: bool
+
+
+class Label(NamedTuple):
+    id: int
+    name: str
+    sense: str | None
+    is_predicate: bool
+
+
+class Pattern(NamedTuple):
+    """The ids of the labels that each role may have. None allows any."""
+
+    subject: Collection[int] | None = None
+    predicate: Collection[int] | None = None
+    object: Collection[int] | None = None
+
+    @property
+    def condition(self) -> str:
+        """As SQL. The ids stand in the text, since there may be more than a statement can have parameters."""
+        lists = {role: ", ".join(f"{id_:d}" for id_ in ids) for role, ids in self._asdict().items() if ids is not None}
+        # The plus sign stops SQLite from looking up every combination of the three lists.
+        tests = [f"{'' if role == 'subject' else '+'}triplets.{role} IN ({ids})" for role, ids in lists.items()]
+        return " AND ".join(tests) or "1"
+
+
+class Index:
+    """It catches up with the folder's JSON files on first use. Close it when done."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        schema = Path(__file__).with_suffix(".sql").read_text("utf-8")
+        self._database = Database(folder / STATE / "index.sqlite", schema, _VERSION, partial(indexing.refresh, folder))
+
+    def close(self) -> None:
+        self._database.close()
+
+    def update(self, slot: Slot) -> None:
+        """Takes note that a result was written or removed."""
+        self._database.run(partial(indexing.update, self._folder, [os.fsencode(slot.predictions.name)]))
+
+    def count(self) -> int:
+        """The number of results."""
+        return self._select("SELECT count(*) FROM results")[0][0]
+
+    def entries(self) -> list[Entry]:
+        """Every result, in the order in which they were indexed."""
+        return self._entries("ORDER BY id")
+
+    def with_source(self, source: str) -> list[Entry]:
+        return self._entries("WHERE source = ? ORDER BY file", source)
+
+    def with_content(self, content: str) -> list[Entry]:
+        return self._entries("WHERE content = ? ORDER BY file", content)
+
+    def has_key(self, key: str) -> bool:
+        return bool(self._select("SELECT 1 FROM results WHERE key = ?", key))
+
+    def has_slot(self, slot: Slot) -> bool:
+        """Whether a result has these file names, in any letter case."""
+        return bool(self._select("SELECT 1 FROM results WHERE folded_file = ?", indexing.folded(slot.predictions.name)))
+
+    def labels(self) -> list[Label]:
+        """The relations' classes and predicates, and perhaps some that no relation has any more."""
+        return list(map(Label._make, self._select("SELECT id, name, sense, is_predicate FROM labels")))
+
+    def drop_unused_labels(self) -> None:
+        used = " UNION ".join(f"SELECT {role} FROM triplets" for role in Pattern._fields)
+        self._change(f"DELETE FROM labels WHERE id NOT IN ({used})", [()])
+
+    def rows(self, pattern: Pattern, min_score: float, locate: Callable[[str], str] = str) -> list[Row]:
+        """The matching relations, by source and then in their files' order. `locate` rewrites each source."""
+        query = f"{_ROWS} WHERE {pattern.condition} AND score >= ? ORDER BY source, file, position"
+        # A result of 0.1.0 has only its key.
+        return [Row(locate(source) if source else key, *rest) for source, key, *rest in self._select(query, min_score)]
+
+    def count_rows(self, pattern: Pattern) -> int:
+        """The number of matching relations, at any score."""
+        return self._select(f"SELECT coalesce(sum(uses), 0) FROM triplets WHERE {pattern.condition}")[0][0]
+
+    def best_score(self, pattern: Pattern) -> float | None:
+        same = " AND ".join(f"{role} = triplets.{role}" for role in Pattern._fields)
+        best_of_triplet = f"SELECT max(score) FROM relations WHERE {same}"
+        return self._select(f"SELECT max(({best_of_triplet})) FROM triplets WHERE {pattern.condition}")[0][0]
+
+    def score_counts(self, min_score: float) -> list[tuple[float, int]]:
+        """Each score from the highest down to `min_score`, with the number of relations that have it."""
+        query = f"SELECT score, count(*) FROM {_MATCHES} WHERE score >= ? GROUP BY score ORDER BY score DESC"
+        return self._select(query, min_score)
+
+    def likely_lines(self) -> list[tuple[int, bytes]]:
+        """For each result by source, the number of its rows that reach `MIN_SCORE`, and those rows as CSV."""
+        return self._select("SELECT count, lines FROM results JOIN likely_lines ON result = id ORDER BY source, file")
+
+    def encoding(self, entry: Entry, stamp: str) -> bytes | None:
+        """What `keep_encodings` was given for this result, if that had the same stamp."""
+        found = self._select("SELECT encoded FROM encodings WHERE result = ? AND stamp = ?", entry.id, stamp)
+        return found[0][0] if found else None
+
+    def keep_encodings(self, encodings: Sequence[tuple[Entry, str, bytes]]) -> None:
+        """Each is a result, a stamp, and bytes to keep until that result changes."""
+        # If the index was made again meanwhile, the ids are others. So the result is found by its file.
+        statement = "INSERT OR REPLACE INTO encodings SELECT id, ?, ? FROM results WHERE file = ?"
+        values = [(stamp, encoded, os.fsencode(entry.stem + PREDICTIONS)) for entry, stamp, encoded in encodings]
+        self._change(statement, values)
+
+    def _entries(self, clause: str, *values: Any) -> list[Entry]:
+        rows = self._select(f"{_ENTRIES} {clause}", *values)
+        return [Entry(id_, os.fsdecode(file).removesuffix(PREDICTIONS), *rest) for id_, file, *rest in rows]
+
+    def _select(self, query: str, *values: Any) -> list[Any]:
+        return self._database.run(lambda connection: connection.execute(query, values).fetchall())
+
+    def _change(self, statement: str, values: Sequence[Sequence[Any]]) -> None:
+        def change(connection: Connection) -> None:
+            with transaction(connection):
+                connection.executemany(statement, values)
+
+        self._database.run(change)

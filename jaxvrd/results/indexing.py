@@ -1,0 +1,129 @@
+"""Fills a results folder's index from its JSON files. index.sql describes the tables."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache, partial
+from pathlib import Path
+from sqlite3 import Connection
+
+from jaxvrd.core.arrays import batched
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import InputError
+from jaxvrd.formats.files import file_digest
+from jaxvrd.formats.results import Summary, read_summary
+from jaxvrd.formats.spreadsheets import csv_lines
+from jaxvrd.results.database import transaction
+from jaxvrd.results.slots import PREDICTIONS
+from jaxvrd.results.table import MIN_SCORE, rows_of
+
+_FILES_A_TRANSACTION = 2000
+_MANY_FILES = 200  # reading more than these takes long enough to say so
+
+
+def stamps_in(folder: Path) -> set[tuple[bytes, int, int]]:
+    """The name, size and time of each result's JSON file."""
+    suffix, stamps = PREDICTIONS.encode(), set()
+    with os.scandir(os.fsencode(folder)) as entries:
+        for entry in entries:
+            name = entry.name
+            if name.endswith(suffix) and not name.startswith(b"."):
+                try:
+                    status = entry.stat()
+                except FileNotFoundError:  # a broken link, or a file that a running detect has just replaced
+                    continue
+                stamps.add((name, status.st_size, status.st_mtime_ns))
+    return stamps
+
+
+def refresh(folder: Path, connection: Connection) -> None:
+    """Reads the files that are new or changed, and forgets those that are gone."""
+    differing = stamps_in(folder)
+    differing.symmetric_difference_update(connection.execute("SELECT file, size, modified FROM results"))
+    names = sorted({name for name, _, _ in differing})
+    if len(names) > _MANY_FILES:
+        log.info(f"{folder}: indexing {len(names):,} results, once.")
+    for batch in batched(names, _FILES_A_TRANSACTION):
+        update(folder, batch, connection)
+
+
+def update(folder: Path, names: Iterable[bytes], connection: Connection) -> None:
+    """Makes the index agree with these JSON files as they are now. One that cannot be read is named and left out."""
+    with transaction(connection):
+        for name in names:
+            _update_one(folder / os.fsdecode(name), connection)
+
+
+def folded(name: str) -> bytes:
+    """A file's name without letter case, which does not count on most desktops."""
+    return os.fsencode(name.casefold())
+
+
+def _update_one(path: Path, connection: Connection) -> None:
+    name = os.fsencode(path.name)
+    known = connection.execute("SELECT id, digest FROM results WHERE file = ?", [name]).fetchone()
+    summary = None
+    try:
+        status = path.stat()
+        stamp = status.st_size, status.st_mtime_ns
+        digest = file_digest(path)
+        if known and known[1] == digest:
+            connection.execute("UPDATE results SET size = ?, modified = ? WHERE id = ?", [*stamp, known[0]])
+            return
+        summary = read_summary(path)
+    except (InputError, OSError) as error:
+        if path.exists():
+            log.warning(f"Left out: {error}")
+    if known:
+        _remove(known[0], connection)
+    if summary:
+        origin = summary.origin
+        values = [name, *stamp, digest, folded(path.name), origin.key, origin.source, origin.content, origin.settings]
+        values.append(origin.seconds is not None)
+        result = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid
+        _add_relations(result, summary, connection)
+
+
+def _add_relations(result: int | None, summary: Summary, connection: Connection) -> None:
+    senses, rows = summary.origin.senses, list(rows_of(summary))
+    label_id = cache(partial(_label_id, connection))
+    triplets = [
+        (
+            label_id(row.subject, senses.get(row.subject), False),
+            label_id(row.predicate, None, True),
+            label_id(row.object, senses.get(row.object), False),
+        )
+        for row in rows
+    ]
+    connection.executemany(
+        "INSERT INTO relations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            (result, position, *triplet, row.subject_id, row.object_id, *row[6:])
+            for position, (row, triplet) in enumerate(zip(rows, triplets, strict=True))
+        ),
+    )
+    connection.executemany(
+        "INSERT INTO triplets VALUES (?, ?, ?, ?) "
+        "ON CONFLICT (subject, predicate, object) DO UPDATE SET uses = uses + excluded.uses",
+        ((*triplet, uses) for triplet, uses in Counter(triplets).items()),
+    )
+    likely = [row for row in rows if row.score >= MIN_SCORE]
+    connection.execute("INSERT INTO likely_lines VALUES (?, ?, ?)", [result, len(likely), csv_lines(likely).encode()])
+
+
+def _label_id(connection: Connection, name: str, sense: str | None, is_predicate: bool) -> int | None:
+    label = name, sense, is_predicate
+    found = connection.execute("SELECT id FROM labels WHERE name = ? AND sense IS ? AND is_predicate = ?", label)
+    if row := found.fetchone():
+        return row[0]
+    return connection.execute("INSERT INTO labels VALUES (NULL, ?, ?, ?)", label).lastrowid
+
+
+def _remove(result: int, connection: Connection) -> None:
+    used = connection.execute("SELECT subject, predicate, object FROM relations WHERE result = ?", [result]).fetchall()
+    this_triplet = "subject = ? AND predicate = ? AND object = ?"
+    connection.executemany(f"UPDATE triplets SET uses = uses - 1 WHERE {this_triplet}", used)
+    connection.executemany(f"DELETE FROM triplets WHERE {this_triplet} AND uses = 0", used)
+    for table in ("relations", "likely_lines", "encodings"):
+        connection.execute(f"DELETE FROM {table} WHERE result = ?", [result])
+    connection.execute("DELETE FROM results WHERE id = ?", [result])

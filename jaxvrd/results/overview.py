@@ -1,0 +1,146 @@
+"""The report and the table that sum up a results folder. They come from its index, and so read few JSON files."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxvrd.formats.files import digest, writing
+from jaxvrd.formats.results import read_summary
+from jaxvrd.formats.spreadsheets import MOST_ROWS, csv_lines
+from jaxvrd.report.page import ENCODING_VERSION, SIGNATURE, Overview, encode_result, render_page, results_script
+from jaxvrd.results.folder import ResultsFolder, file_names
+from jaxvrd.results.index import Entry, Index, Pattern
+from jaxvrd.results.slots import MARK, PREVIEWS
+from jaxvrd.results.table import MIN_SCORE, Row
+
+REPORT, TABLE = "report.html", "relations.csv"
+WHOLE_TABLE_ROWS = 50_000  # the table of a folder with more relations leaves out the unlikely ones
+GROUP_SIZE = 250  # results in one of the report's script files, and the most that the page holds itself
+_SCRIPT = re.compile(r"results-[0-9a-f]{24}\.js")
+
+
+class Table(NamedTuple):
+    """relations.csv, as it was written."""
+
+    path: Path
+    rows: int
+    left_out: int
+    min_score: float
+
+
+class _Shown(NamedTuple):
+    """A result, and the media that the report has for it, as paths from the folder."""
+
+    entry: Entry
+    picture: str | None
+    video: str | None
+
+    @property
+    def stamp(self) -> str:
+        return f"{ENCODING_VERSION} {self.entry.digest} {self.picture!a} {self.video!a}"
+
+
+def write_table(folder: ResultsFolder) -> Table:
+    """Every relation of a small folder. Of a large one, the likely relations, and no more than a spreadsheet opens."""
+    total = folder.index.count_rows(Pattern())
+    if total <= WHOLE_TABLE_ROWS:
+        min_score = 0.0
+        count, lines = _lines(folder.index, min_score)
+    else:
+        min_score = MIN_SCORE
+        likely = folder.index.likely_lines()
+        count = sum(count for count, _ in likely)
+        lines = b"".join(lines for _, lines in likely)
+    if count > MOST_ROWS:
+        min_score = _least_score_that_fits(folder.index)
+        count, lines = _lines(folder.index, min_score)
+    # Without the byte-order mark, Excel takes the file for one in the machine's own encoding.
+    content = codecs.BOM_UTF8 + csv_lines([Row._fields]).encode() + lines
+    return Table(folder.written.replace(folder.path / TABLE, content), count, total - count, min_score)
+
+
+def _lines(index: Index, min_score: float) -> tuple[int, bytes]:
+    rows = index.rows(Pattern(), min_score)
+    return len(rows), csv_lines(rows).encode()
+
+
+def _least_score_that_fits(index: Index) -> float:
+    """The step of 0.0001 above the first score whose rows would overflow a spreadsheet."""
+    rows = 0
+    for score, count in index.score_counts(MIN_SCORE):
+        rows += count
+        if rows > MOST_ROWS:
+            return round(score + 0.0001, 4)
+    return MIN_SCORE
+
+
+def write_report(folder: ResultsFolder) -> Path:
+    """The page. A large folder's results lie in script files, of which only the changed ones are written."""
+    folder.index.drop_unused_labels()
+    labels = folder.index.labels()
+    overview = Overview(
+        classes=[(label.name, label.sense) for label in labels if not label.is_predicate],
+        predicates=[label.name for label in labels if label.is_predicate],
+        failures=folder.failures.messages(),
+        min_score=MIN_SCORE,
+    )
+    previews = file_names(folder.path / PREVIEWS)
+    shown = _with_media(folder, previews)
+    if len(shown) <= GROUP_SIZE:
+        scripts = []
+        page = render_page(folder.path, overview, results=_encoded(folder, shown))
+    else:
+        groups = groupby(shown, lambda result: result.entry.id // GROUP_SIZE)
+        scripts = [_script(folder, list(group)) for _, group in groups]
+        page = render_page(folder.path, overview, scripts=scripts)
+    path = folder.written.replace(folder.path / REPORT, page, SIGNATURE)
+    for name in set(filter(_SCRIPT.fullmatch, previews)) - {script.name for script in scripts}:
+        (folder.path / PREVIEWS / name).unlink()
+    return path
+
+
+def _with_media(folder: ResultsFolder, previews: set[str]) -> list[_Shown]:
+    """It works on names, since a `Path` for each of 20,000 results would cost more than all the rest."""
+    drawings = file_names(folder.path)
+
+    def find(name: str) -> str | None:
+        """The file with nothing drawn, or else the drawn one, which is all that an older result may have."""
+        if name in previews:
+            return f"{PREVIEWS}/{name}"
+        return name if name in drawings else None
+
+    entries = folder.index.entries()
+    return [_Shown(entry, find(f"{entry.stem}{MARK}.jpg"), find(f"{entry.stem}{MARK}.mp4")) for entry in entries]
+
+
+def _script(folder: ResultsFolder, group: Sequence[_Shown]) -> Path:
+    path = folder.path / PREVIEWS / f"results-{digest([result.stamp for result in group])}.js"
+    if not path.exists():
+        script = results_script(_encoded(folder, group))
+        with writing(path) as file:
+            file.write(script)
+    return path
+
+
+def _encoded(folder: ResultsFolder, results: Sequence[_Shown]) -> list[bytes]:
+    """The index keeps each encoding, since a long video's JSON takes seconds to read."""
+    encodings, new = [], []
+    for result in results:
+        encoded = folder.index.encoding(result.entry, result.stamp)
+        if encoded is None:
+            encoded = _encode(folder, result)
+            new.append((result.entry, result.stamp, encoded))
+        encodings.append(encoded)
+    folder.index.keep_encodings(new)
+    return encodings
+
+
+def _encode(folder: ResultsFolder, result: _Shown) -> bytes:
+    entry = result.entry
+    # A report gets passed on, so it does not show the absolute source of an older result.
+    name = entry.source if entry.source and not Path(entry.source).is_absolute() else entry.key
+    picture, video = (folder.path / file if file else None for file in (result.picture, result.video))
+    return encode_result(read_summary(folder.slot(entry).predictions), name, folder.path, picture, video)
