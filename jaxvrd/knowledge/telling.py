@@ -11,7 +11,14 @@ _STATES = {"hold", "wear", "sit on", "stand on", "straddle", "wield"}  # true al
 @cache
 def tellingness(predicate: str) -> float:
     """1 for an action, and less for what says less: `ride` before `sit on`, `on` and `next to`, in that order."""
-    names = {usual_predicate(own) for own in (predicate, *base_forms(predicate))}
+    names = {usual_predicate(form) for form in (predicate, *base_forms(predicate))}
     if names & _VAGUE:
         return 0.25
-    return 0.4 if {own.partition(" ")[0] for own in names} & PREPOSITIONS else 0.6 if names & _STATES else 1.0
+    if {name.partition(" ")[0] for name in names} & PREPOSITIONS:
+        return 0.4
+    return 0.6 if names & _STATES else 1.0
+
+
+def is_mutual(predicate: str) -> bool:
+    """Whether the predicate says the same when its subject and its object change places."""
+    return usual_predicate(predicate) == "next to"

@@ -1,16 +1,17 @@
 """Writes a video with its relations drawn, and a plain copy on which the report draws."""
 
+import math
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from jaxvrd.core.console import tracked
 from jaxvrd.core.threads import map_ahead
-from jaxvrd.formats.images import resize
 from jaxvrd.formats.videos import Frame, VideoSource, writing_video
 from jaxvrd.report.overlays import Painter
 
-_PLAIN_SIDE = 960  # the plain copy's longer side, at most
+_PLAIN_SIDE = 1280  # the plain copy's longer side, at most
 _PAINTED_AHEAD = 4  # frames
 
 
@@ -30,9 +31,6 @@ def write_videos(source: VideoSource, painter: Painter, drawn: Path, plain: Path
 
 
 def _shrunk(image: np.ndarray) -> np.ndarray:
-    scale = _PLAIN_SIDE / max(image.shape[:2])
-    if scale >= 1:
-        return image
-    # The sides are even, because H.264 would pad an odd side and so shift the boxes.
-    height, width = (2 * max(round(scale * side / 2), 1) for side in image.shape[:2])
-    return resize(image, height, width)
+    """By a whole factor, which is several times faster than any other."""
+    factor = math.ceil(max(image.shape[:2]) / _PLAIN_SIDE)
+    return image if factor == 1 else np.asarray(Image.fromarray(image).reduce(factor))

@@ -1,41 +1,40 @@
-"""Names the objects of some relations, and picks the few relations worth showing."""
+"""Names the objects of some relations, and picks the relations to draw and print."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxvrd.core.geometry import area, centre, viou
+from jaxvrd.core.geometry import area, centre
 from jaxvrd.core.records import ImageRelation, ImageRelations, VideoRelation, VideoRelations
-from jaxvrd.knowledge.telling import tellingness
+from jaxvrd.knowledge.telling import is_mutual, tellingness
 
-PALETTE = ("#e6194b", "#2f7ed8", "#1a9850", "#e66101", "#8e44ad", "#0097a7", "#c2185b", "#7c6f00", "#5d4037", "#3949ab")
-_MOST_AT_ONCE = 5  # relations shown at one time
+PALETTE = ("#e6194b", "#2f7ed8", "#1a9850", "#e66101", "#8e44ad", "#0097a7", "#c218b0", "#7c6f00", "#5d4037", "#3949ab")
+MOST_NAMED_AT_ONCE = 10  # relations shown at one time, if the user gave names
+_MOST_AT_ONCE = 5  # and if not
 _MOST_PER_OBJECT = 3
+_LIKELY_SCORE = 0.3  # a named relation below this is shown only if it comes near the best one
+_NEAR_BEST = 0.6  # as a share of that one's score
 _LEAST_PRIORITY = 0.15  # as a share of the best relation's at that time
 _LEAST_OBJECT_SCORE = 0.5  # as a share of the best object's
-_SAME_OBJECT_VIOU = 0.8
 _LABEL_ROOM = 0.07  # what a label needs around it, as a share of the diagonal
-
-
-def score_units(score: float) -> int:
-    """A score in ten-thousandths, as the rows of a search print and compare it."""
-    return round(round(score, 4) * 10_000)
-
-
-def score_text(score: float) -> str:
-    """Two decimals, or as many as a faint score needs: 0.87, 0.004, <0.0001. templates/data.js does the same."""
-    units = score_units(score)
-    if units == 0:
-        return "<0.0001"
-    decimals = 2 if abs(units) >= 95 else 3 if abs(units) >= 10 else 4
-    step = 10 ** (4 - decimals)
-    return f"{(units + step // 2) // step * step / 10_000:.{decimals}f}"
+_SCORE_UNITS = 10_000
 
 
 class Node(NamedTuple):
-    name: str  # its class, numbered if there are several
-    colour: str
+    """An object as it is shown."""
+
+    label: str
+    id: int  # as in the result's JSON, the table and the page
+
+    @property
+    def name(self) -> str:
+        return f"{self.label} #{self.id}"
+
+    @property
+    def colour(self) -> str:
+        return PALETTE[self.id % len(PALETTE)]
 
 
 class Edge(NamedTuple):
@@ -60,85 +59,134 @@ class Edge(NamedTuple):
         return f"{self.subject.name} {self.predicate} {self.object.name}"
 
 
-class _Tube(NamedTuple):
-    label: str
-    id: int | None
-    begin: int
-    boxes: np.ndarray  # [frames, 4]
+def score_units(score: float) -> int:
+    """A score in ten-thousandths, as the rows of a search print and compare it."""
+    return round(round(score, 4) * _SCORE_UNITS)
+
+
+def score_text(score: float) -> str:
+    """Two decimals, or as many as a faint score needs: 0.87, 0.004, <0.0001. templates/data.js does the same."""
+    units = score_units(score)
+    if units == 0:
+        return "<0.0001"
+    decimals = 2 if abs(units) >= 95 else 3 if abs(units) >= 10 else 4
+    step = 10 ** (4 - decimals)
+    rounded = (units + step // 2) // step * step
+    return f"{rounded / _SCORE_UNITS:.{decimals}f}"
 
 
 def edges_of(relations: ImageRelations | VideoRelations) -> list[Edge]:
-    """Boxes of one class are one node if they have one id or, where that is unknown, if they coincide."""
+    """An object without an id is numbered after the others, in the order that `read_summary` uses."""
     rows: list[Any] = list(relations)
-    pairs = [_tubes(relation) for relation in rows]
-    nodes = _nodes([tube for pair in pairs for tube in pair])
     scores = _object_scores(relations)
-    least = _LEAST_OBJECT_SCORE * max(scores.values(), default=0)
-    return [
-        Edge(
-            subject,
-            row.predicate,
-            object_,
-            row.score,
-            begin=a.begin,
-            end=a.begin + len(a.boxes),
-            boxes=(a.boxes, b.boxes),
-            seconds=getattr(row, "seconds", None),
-            has_weak_object=any(scores.get(tube.id, np.inf) < least for tube in (a, b)),
-        )
-        for row, subject, object_, (a, b) in zip(rows, nodes[::2], nodes[1::2], pairs, strict=True)
-    ]
+    least_score = _LEAST_OBJECT_SCORE * max(scores.values(), default=0)
+    known_ids = {*scores, *(row.subject_id for row in rows), *(row.object_id for row in rows)} - {None}
+    first_free_id = max(known_ids, default=-1) + 1
+    free_ids: dict[Hashable, int] = {}
+
+    def node(label: str, id: int | None, begin: int, boxes: np.ndarray) -> Node:
+        if id is None:
+            id = free_ids.setdefault((label, begin, len(boxes), *boxes[0]), first_free_id + len(free_ids))
+        return Node(label, id)
+
+    edges = []
+    for row in rows:
+        begin, boxes, seconds = _extent(row)
+        subject = node(row.subject, row.subject_id, begin, boxes[0])
+        object_ = node(row.object, row.object_id, begin, boxes[1])
+        end = begin + len(boxes[0])
+        is_weak = min(scores.get(subject.id, np.inf), scores.get(object_.id, np.inf)) < least_score
+        edges.append(Edge(subject, row.predicate, object_, row.score, begin, end, boxes, seconds, is_weak))
+    return edges
 
 
-def _nodes(tubes: list[_Tube]) -> list[Node]:
-    """Each tube's node. Objects are numbered and coloured in the order of their first relations, as in the report."""
-    objects: list[_Tube] = []
-    indices = [0] * len(tubes)
-    for row, tube in sorted(enumerate(tubes), key=lambda item: item[1].begin):
-        indices[row] = next((index for index, other in enumerate(objects) if _same(tube, other)), len(objects))
-        if indices[row] == len(objects):
-            objects.append(tube)
-    labels = [tube.label for tube in objects]
-    names = [
-        f"{label} {labels[: index + 1].count(label)}" if labels.count(label) > 1 else label
-        for index, label in enumerate(labels)
-    ]
-    return [Node(names[index], PALETTE[index % len(PALETTE)]) for index in indices]
-
-
-def _object_scores(relations: ImageRelations | VideoRelations) -> dict[int | None, float]:
+def _object_scores(relations: ImageRelations | VideoRelations) -> dict[int, float]:
     if isinstance(relations, VideoRelations):
-        return {identity: track.score for identity, track in relations.objects.items()}
+        return {id: track.score for id, track in relations.objects.items()}
     return dict(enumerate(relations.objects.scores.tolist() if relations.objects else ()))
 
 
-def _tubes(relation: ImageRelation | VideoRelation) -> tuple[_Tube, _Tube]:
+def _extent(
+    relation: ImageRelation | VideoRelation,
+) -> tuple[int, tuple[np.ndarray, np.ndarray], tuple[float, float] | None]:
+    """A relation's first frame, its subject's and its object's boxes, and its seconds."""
     if isinstance(relation, ImageRelation):
-        begin, boxes = 0, (relation.subject_box[None], relation.object_box[None])
-    else:
-        begin, boxes = relation.begin, (relation.subject_boxes, relation.object_boxes)
-    return (
-        _Tube(relation.subject, relation.subject_id, begin, boxes[0]),
-        _Tube(relation.object, relation.object_id, begin, boxes[1]),
-    )
-
-
-def _same(a: _Tube, b: _Tube) -> bool:
-    if a.label != b.label or (a.id is not None and b.id is not None):
-        return a.label == b.label and a.id == b.id
-    first, last = max(a.begin, b.begin), min(a.begin + len(a.boxes), b.begin + len(b.boxes))
-    shared = [tube.boxes[first - tube.begin : last - tube.begin] for tube in (a, b)]
-    return first < last and bool(viou(shared[0], shared[1]) >= _SAME_OBJECT_VIOU)
+        return 0, (relation.subject_box[None], relation.object_box[None]), None
+    return relation.begin, relation.trajectories, relation.seconds
 
 
 def highlights(
     edges: list[Edge], diagonal: float, classes: Collection[str] = (), predicates: Collection[str] = ()
 ) -> list[Edge]:
-    """A few relations at any one time: one for a pair, with room for its labels. `diagonal` is the image's."""
+    """The relations to draw and print, most important first.
+
+    Args:
+        edges: all of one input's relations.
+        diagonal: the picture's, in pixels.
+        classes: the names of the objects that the user asked for, if any.
+        predicates: likewise. With either, the score alone decides: no size, place or wording hides a relation.
+    """
+    edges = [edge for edge in edges if edge.subject != edge.object]
+    if not (classes or predicates):
+        return _most_telling(edges, diagonal)
+    by_score = sorted(edges, key=lambda edge: -edge.score)
+    least_score = min(_LIKELY_SCORE, _NEAR_BEST * max((edge.score for edge in edges), default=0))
+    candidates = _without_mirror_images([edge for edge in by_score if edge.score >= least_score])
+    return _strongest(candidates if predicates else _two_for_each_pair(candidates))
+
+
+def _strongest(by_score: list[Edge]) -> list[Edge]:
+    """Those that are among the best in some frame. The painter leaves one out only of the frames where it is not."""
+    stronger = np.zeros(max((edge.end for edge in by_score), default=0), int)
+    chosen = []
+    for edge in by_score:
+        if stronger[edge.begin : edge.end].min() < MOST_NAMED_AT_ONCE:
+            chosen.append(edge)
+            stronger[edge.begin : edge.end] += 1
+    return chosen
+
+
+def _without_mirror_images(by_score: list[Edge]) -> list[Edge]:
+    """Leaves out `b near a` where a stronger `a near b` says the same."""
+    kept = []
+    stronger: dict[Hashable, list[Edge]] = defaultdict(list)
+    for edge in by_score:
+        mirrored = stronger[edge.object, edge.predicate, edge.subject]
+        if not (is_mutual(edge.predicate) and _is_covered(edge, mirrored)):
+            kept.append(edge)
+            stronger[edge.subject, edge.predicate, edge.object].append(edge)
+    return kept
+
+
+def _two_for_each_pair(by_score: list[Edge]) -> list[Edge]:
+    """Each pair's strongest relation and its most telling one. A model has dozens of words for one pair."""
+    kept = set()
+    most_telling_first = sorted(enumerate(by_score), key=lambda item: -item[1].score * tellingness(item[1].predicate))
+    for ranking in (enumerate(by_score), most_telling_first):
+        better: dict[Hashable, list[Edge]] = defaultdict(list)
+        for row, edge in ranking:
+            of_pair = better[frozenset(edge.nodes)]
+            if not _is_covered(edge, of_pair):
+                kept.add(row)
+                of_pair.append(edge)
+    return [by_score[row] for row in sorted(kept)]
+
+
+def _is_covered(edge: Edge, others: list[Edge]) -> bool:
+    """Whether each of the edge's frames is in one of the others."""
+    frame = edge.begin
+    for other in sorted(others, key=lambda other: other.begin):
+        if other.begin <= frame:
+            frame = max(frame, other.end)
+    return frame >= edge.end
+
+
+def _most_telling(edges: list[Edge], diagonal: float) -> list[Edge]:
+    """A few relations at any one time: one for a pair, with room for its labels."""
 
     def priority(edge: Edge) -> float:
         """The score, lowered for a predicate that says little and for each object that is smaller than a label."""
-        sizes = [min(np.sqrt(area(tube).mean()) / (_LABEL_ROOM * diagonal), 1) for tube in edge.boxes]
+        sizes = [min(np.sqrt(area(boxes).mean()) / (_LABEL_ROOM * diagonal), 1) for boxes in edge.boxes]
         return edge.score * tellingness(edge.predicate) * float(np.prod(sizes))
 
     candidates = sorted([edge for edge in edges if not edge.has_weak_object] or edges, key=priority, reverse=True)
@@ -146,8 +194,8 @@ def highlights(
     for edge in candidates:
         concurrent = [other for other in chosen if other.begin < edge.end and edge.begin < other.end]
         # Where nothing else is shown, a much weaker relation is good enough.
-        best = priority(concurrent[0]) if concurrent else _LEAST_PRIORITY * priority((chosen or [edge])[0])
-        if priority(edge) < _LEAST_PRIORITY * best or edge.subject == edge.object:
+        best = priority(concurrent[0]) if concurrent else _LEAST_PRIORITY * priority(candidates[0])
+        if priority(edge) < _LEAST_PRIORITY * best:
             continue
         if not _is_crowded(edge, concurrent) and not any(_clash(edge, other, diagonal) for other in concurrent):
             chosen.append(edge)
@@ -155,7 +203,7 @@ def highlights(
 
 
 def _is_crowded(edge: Edge, concurrent: list[Edge]) -> bool:
-    """Whether some frame of the edge has its fill of relations, in all or for one of the edge's objects."""
+    """Whether some frame of the edge already has the most relations allowed, in all or for one of its objects."""
     for frame in {max(other.begin, edge.begin) for other in concurrent}:
         shown = [other for other in concurrent if other.begin <= frame < other.end]
         busiest = max(sum(node in other.nodes for other in shown) for node in edge.nodes)
@@ -167,5 +215,5 @@ def _is_crowded(edge: Edge, concurrent: list[Edge]) -> bool:
 def _clash(edge: Edge, other: Edge, diagonal: float) -> bool:
     """Whether both join the same objects, or would put their predicates in the same place."""
     frame = max(edge.begin, other.begin)
-    first, second = (sum(centre(tube[frame - each.begin]) for tube in each.boxes) / 2 for each in (edge, other))
+    first, second = (sum(centre(boxes[frame - each.begin]) for boxes in each.boxes) / 2 for each in (edge, other))
     return set(edge.nodes) == set(other.nodes) or bool(np.linalg.norm(first - second) < _LABEL_ROOM * diagonal)

@@ -1,42 +1,48 @@
-"""Draws relations on an image or on a video's frames: boxes with names, and arrows with predicates."""
+"""Draws relations on an image or on a video's frames: boxes with names, and arrows with predicates and scores."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from jaxvrd.core.console import printable
-from jaxvrd.core.geometry import centre, shared_area
+from jaxvrd.core.geometry import area, centre
 from jaxvrd.core.records import ImageRelations, VideoRelations
 from jaxvrd.formats.media import Media, open_media
 from jaxvrd.formats.videos import VideoSource
+from jaxvrd.report.faces import face_of, is_person, people_of
 from jaxvrd.report.fonts import font_for
-from jaxvrd.report.highlights import Edge, edges_of, highlights
+from jaxvrd.report.highlights import MOST_NAMED_AT_ONCE, Edge, Node, edges_of, highlights, score_text
+from jaxvrd.report.placement import Layout, nearest_point
 
-_LONGEST_LABEL = 32
+_LONGEST_NAME = 28  # characters
+_LINES_PER_DIAGONAL = 66  # sets the size of the font
+_SMALLEST_FONT = 10  # pixels
+_SMALL_OBJECT = 20  # squares of the font's size; a label would hide most of a smaller object
+_ARROWHEAD = 5  # its length and width, in widths of a line
 _DARK = "#1c1c1c"
 
 
-@lru_cache(maxsize=512)
-def _tag(text: str, colour: str, size: int) -> Image.Image:
-    text = printable(" ".join(text.split()))
-    text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
-    font = ImageFont.truetype(font_for(text), size)
-    tag = Image.new("RGB", (math.ceil(font.getlength(text) + 0.6 * size), round(1.4 * size)), colour)
-    ImageDraw.Draw(tag).text((tag.width / 2, tag.height / 2), text, "white", font, "mm")
-    return tag
-
-
-def draw(image: Media, relations: ImageRelations | VideoRelations, frame: int = 0) -> Image.Image:
+def draw(
+    image: Media,
+    relations: ImageRelations | VideoRelations,
+    frame: int = 0,
+    *,
+    classes: Collection[str] = (),
+    predicates: Collection[str] = (),
+) -> Image.Image:
     """A copy of an image with a few of its best relations drawn, as `jaxvrd detect` draws them.
 
     Args:
         image: in any form that `RelationDetector` takes; for a video's relations, the video or one frame of it.
         relations: what it gave. Slice them to choose what may be drawn.
         frame: the number of that frame.
+        classes: the classes that you asked it for, if any. The strongest pairs are then drawn, however small.
+        predicates: the predicates that you asked it for, if any. The strongest relations are then drawn.
 
     Example:
         >>> drawn = draw(image, image_relations)
@@ -46,72 +52,178 @@ def draw(image: Media, relations: ImageRelations | VideoRelations, frame: int = 
     """
     source = open_media(image)
     pixels = next(source.images_at([frame]))[1] if isinstance(source, VideoSource) else np.asarray(source)
-    chosen = highlights(edges_of(relations), math.hypot(*pixels.shape[:2]))
-    return Image.fromarray(Painter(chosen).paint(pixels, frame))
+    chosen = highlights(edges_of(relations), math.hypot(*pixels.shape[:2]), classes, predicates)
+    return Image.fromarray(Painter(chosen, relations).paint(pixels, frame))
+
+
+class _Arrow(NamedTuple):
+    """From a subject to an object, with every relation that is drawn between them."""
+
+    start: np.ndarray
+    end: np.ndarray
+    edges: list[Edge]
+
+
+class _Label(NamedTuple):
+    key: Hashable  # the same in every frame
+    tag: Image.Image
+    colour: str
+    target: np.ndarray  # the box that it names, or the middle of its arrow as a box
+    usual_corners: np.ndarray  # [n, 2], whole pixels, best first
 
 
 class Painter:
-    """Remembers where it put each label, so that labels stay still from frame to frame."""
+    """Draws the `highlights` of some relations. A label keeps its place from frame to frame while that is free.
 
-    def __init__(self, edges: Sequence[Edge]) -> None:
+    Args:
+        edges: what to draw, most important first.
+        relations: all of the input's. No label covers the face of one of their people, drawn or not.
+    """
+
+    def __init__(self, edges: Sequence[Edge], relations: ImageRelations | VideoRelations) -> None:
         self._edges = edges
-        self._places: dict[Hashable, int] = {}
+        self._people = people_of(relations)
+        self._places: dict[Hashable, tuple[int, np.ndarray]] = {}  # each label's nearest usual corner, and its offset
 
     def paint(self, image: np.ndarray, frame: int = 0) -> np.ndarray:
-        active = [edge for edge in self._edges if edge.begin <= frame < edge.end]
+        active = [edge for edge in self._edges if edge.begin <= frame < edge.end][:MOST_NAMED_AT_ONCE]
         if not active:
             return image
-        canvas, size = Image.fromarray(image), max(round(math.hypot(*image.shape[:2]) / 62), 10)
-        pen, line = ImageDraw.Draw(canvas), max(size // 6, 2)
-        boxes = {
-            node: tube[frame - edge.begin]
-            for edge in reversed(active)
-            for node, tube in zip(edge.nodes, edge.boxes, strict=True)
-        }
-        for node, box in boxes.items():
+        canvas = Image.fromarray(image)
+        pen = ImageDraw.Draw(canvas)
+        font_size = max(round(math.hypot(*canvas.size) / _LINES_PER_DIAGONAL), _SMALLEST_FONT)
+        line = max(font_size // 6, 2)
+        boxes = _boxes_at(active, frame)
+        small = {node: box for node, box in boxes.items() if area(box) < _SMALL_OBJECT * font_size**2}
+        arrows = _arrows(active, boxes, small, line)
+        for node, box in reversed(boxes.items()):
             pen.rectangle([*box[:2], *np.maximum(box[2:], box[:2])], outline=node.colour, width=line)
-        arrows = [(edge, centre(boxes[edge.subject]), centre(boxes[edge.object])) for edge in active]
-        for edge, start, end in arrows:
-            _arrow(pen, start, end, edge.subject.colour, line)
+        for arrow in arrows:
+            _draw_arrow(pen, arrow, line)
 
-        taken = [np.tile(end, 2) + np.array([-2, -2, 2, 2]) * line for _, _, end in arrows]
-        for node, box in boxes.items():
-            tag = _tag(*node, size)
-            spots = [
-                (x, y)
-                for y in (box[1] - tag.height, box[1], box[3] - tag.height, box[3])
-                for x in (box[0], box[2] - tag.width)
-            ]
-            self._place(canvas, node, tag, spots, taken)
-        for edge, start, end in arrows:
-            tag = _tag(edge.predicate, _DARK, size)
-            along = [start + (end - start) * share - np.array(tag.size) / 2 for share in (0.5, 0.35, 0.65, 0.2)]
-            self._place(
-                canvas,
-                edge[:3],
-                tag,
-                [spot + np.array([0, rows * tag.height]) for rows in (0, -1.1, 1.1, -2.2, 2.2) for spot in along],
-                taken,
-            )
+        arrowheads = [np.tile(arrow.end, 2) + np.array([-3, -3, 3, 3]) * line for arrow in arrows]
+        layout = Layout(canvas.size, self._faces(boxes, frame), [*small.values(), *arrowheads])
+        labels = [_object_label(node, box, font_size) for node, box in boxes.items()]
+        labels += [_arrow_label(arrow, font_size) for arrow in arrows]
+        corners = [self._place(label, layout) for label in labels]
+        placed = [(label, corner) for label, corner in zip(labels, corners, strict=True) if corner is not None]
+        for label, corner in placed:
+            _draw_leader(pen, label, corner, line)
+        for label, corner in placed:
+            canvas.paste(label.tag, tuple(corner.astype(int).tolist()))
         return np.asarray(canvas)
 
-    def _place(
-        self, canvas: Image.Image, key: Hashable, tag: Image.Image, spots: Sequence[Any], taken: list[np.ndarray]
-    ) -> None:
-        """At the first spot that covers nothing, or else the one that covers least."""
-        corners = np.clip(spots, 0, np.maximum(np.subtract(canvas.size, tag.size), 0)).round()
-        boxes = np.concatenate([corners, corners + tag.size - 1], 1)
-        covered = shared_area(boxes[:, None], np.array(taken)).sum(1)
-        if key not in self._places or covered[self._places[key]] > covered.min():
-            self._places[key] = int(covered.argmin())
-        taken.append(boxes[self._places[key]])
-        canvas.paste(tag, tuple(corners[self._places[key]].astype(int).tolist()))
+    def _faces(self, drawn: dict[Node, np.ndarray], frame: int) -> list[np.ndarray]:
+        people = [box for node, box in drawn.items() if is_person(node.label)]
+        people += [track.at(np.array(frame)) for track in self._people if track.begin <= frame < track.end]
+        return [face_of(box) for box in people]
+
+    def _place(self, label: _Label, layout: Layout) -> np.ndarray | None:
+        usual = label.usual_corners
+        row, offset = self._places.get(label.key, (0, np.zeros(2)))
+        corner = layout.place(label.tag.size, [usual[row] + offset, *usual], nearest_point(label.target, usual[0]))
+        if corner is not None:
+            row = int(np.linalg.norm(usual - corner, axis=1).argmin())
+            self._places[label.key] = row, corner - usual[row]
+        return corner
 
 
-def _arrow(pen: ImageDraw.ImageDraw, start: np.ndarray, end: np.ndarray, colour: str, line: int) -> None:
-    forward = (end - start) / max(float(np.linalg.norm(end - start)), 1) * 5 * line
-    sideways = np.array([-forward[1], forward[0]]) / 2
+def _boxes_at(edges: Sequence[Edge], frame: int) -> dict[Node, np.ndarray]:
+    boxes: dict[Node, np.ndarray] = {}
+    for edge in edges:
+        for node, trajectory in zip(edge.nodes, edge.boxes, strict=True):
+            boxes.setdefault(node, trajectory[frame - edge.begin])
+    return boxes
+
+
+def _arrows(edges: Sequence[Edge], boxes: dict[Node, np.ndarray], small: Collection[Node], line: int) -> list[_Arrow]:
+    by_pair: dict[tuple[Node, Node], list[Edge]] = defaultdict(list)
+    for edge in edges:
+        by_pair[edge.nodes].append(edge)
+    arrows = []
+    for (subject, object_), of_pair in by_pair.items():
+        start = _anchor(subject, boxes[subject])
+        end = _anchor(object_, boxes[object_])
+        border = nearest_point(boxes[object_], start)
+        if object_ in small and np.linalg.norm(border - start) > _ARROWHEAD * line:
+            # The arrowhead would hide a small object.
+            end = border
+        if (object_, subject) in by_pair:
+            # Opposite arrows run side by side.
+            shift = 3 * line * _sideways(start, end)
+            start, end = start + shift, end + shift
+        arrows.append(_Arrow(start, end, of_pair))
+    return arrows
+
+
+def _anchor(node: Node, box: np.ndarray) -> np.ndarray:
+    """Where arrows meet an object: its middle, or that of a person's body."""
+    if is_person(node.label):
+        return centre(np.array([box[0], face_of(box)[3], *box[2:]]))
+    return centre(box)
+
+
+def _sideways(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The unit vector at a right angle to an arrow."""
+    x, y = (end - start) / max(float(np.linalg.norm(end - start)), 1)
+    return np.array([-y, x])
+
+
+def _object_label(node: Node, box: np.ndarray, font_size: int) -> _Label:
+    tag = _tag((f"{_shortened(node.label)} #{node.id}",), node.colour, font_size)
+    left, top, right, bottom = box.round()
+    # Outside the box comes first, then inside it, and then beside it.
+    heights = top - tag.height, bottom + 1, top, bottom + 1 - tag.height
+    corners = [(x, y) for y in heights for x in (left, right + 1 - tag.width)]
+    corners += [(x, y) for y in heights[2:] for x in (right + 1, left - tag.width)]
+    return _Label(node, tag, node.colour, box, np.array(corners))
+
+
+def _arrow_label(arrow: _Arrow, font_size: int) -> _Label:
+    lines = tuple(f"{_shortened(edge.predicate)} {score_text(edge.score)}" for edge in arrow.edges)
+    subject, object_ = arrow.edges[0].nodes
+    tag = _tag(lines, _DARK, font_size, (subject.colour, object_.colour))
+    points = arrow.start + np.outer([0.5, 0.35, 0.65, 0.2, 0.05], arrow.end - arrow.start)
+    corners = (points - np.array(tag.size) / 2).round()
+    return _Label((subject, object_), tag, subject.colour, np.tile(points[0], 2), corners)
+
+
+def _shortened(name: str) -> str:
+    name = printable(" ".join(name.split()))
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+
+
+@lru_cache(maxsize=512)
+def _tag(lines: tuple[str, ...], fill: str, font_size: int, stripes: tuple[str, str] | None = None) -> Image.Image:
+    """White text on a colour. The stripes at its two ends tell which objects a relation joins."""
+    stripe = round(0.5 * font_size) if stripes else 0
+    fonts = [ImageFont.truetype(font_for(text), font_size) for text in lines]
+    width = max(font.getlength(text) for font, text in zip(fonts, lines, strict=True))
+    height = (1.2 * len(lines) + 0.25) * font_size
+    tag = Image.new("RGB", (math.ceil(width + 0.5 * font_size) + 2 * stripe, round(height)), fill)
+    pen = ImageDraw.Draw(tag)
+    if stripes:
+        pen.rectangle([0, 0, stripe - 1, tag.height], stripes[0])
+        pen.rectangle([tag.width - stripe, 0, tag.width, tag.height], stripes[1])
+    for row, (font, text) in enumerate(zip(fonts, lines, strict=True)):
+        pen.text((tag.width / 2, (1.2 * row + 0.725) * font_size), text, "white", font, "mm")
+    return tag
+
+
+def _draw_arrow(pen: ImageDraw.ImageDraw, arrow: _Arrow, line: int) -> None:
+    start, end = arrow.start, arrow.end
+    colour = arrow.edges[0].subject.colour
+    sideways = _ARROWHEAD / 2 * line * _sideways(start, end)
+    forward = 2 * np.array([sideways[1], -sideways[0]])
     for fill, width in (("white", line + 2), (colour, line)):
         pen.line([*start, *(end - forward / 2)], fill, width)
     pen.ellipse([*(start - 1.3 * line), *(start + 1.3 * line)], colour, "white")
     pen.polygon([*end, *(end - forward + sideways), *(end - forward - sideways)], colour, "white")
+
+
+def _draw_leader(pen: ImageDraw.ImageDraw, label: _Label, corner: np.ndarray, line: int) -> None:
+    """A thin line to what a label names. It has no length if they touch."""
+    box = np.concatenate([corner, corner + label.tag.size - 1])
+    end = nearest_point(label.target, centre(box))
+    start = nearest_point(box, end)
+    pen.line([*start, *end], label.colour, max(line // 2, 1))

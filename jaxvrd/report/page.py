@@ -64,7 +64,7 @@ def encode_result(summary: Summary, name: str, folder: Path, picture: Path | Non
         relations.append(score_units(relation.score))
         seconds = [round(second, 3) for second in relation.seconds or ()]
         spans.append([*relation.frames, *seconds])
-    result = {
+    result: dict[str, Any] = {
         "name": name,
         "size": origin.size,
         "picture": picture and _address(picture.relative_to(folder)),

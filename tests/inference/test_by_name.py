@@ -28,7 +28,7 @@ def test_several_predicates_hold_and_the_most_telling_is_shown():
     relations = RelationDetector()(None, RIDING)
     found = scores(relations)
     assert min(found["ride"], found["sit on"], found["on"]) > 0.4 and found.get("milk", 0) < 0.05
-    assert [edge.text for edge in highlights(edges_of(relations), 400)] == ["person ride horse"]
+    assert [edge.text for edge in highlights(edges_of(relations), 400)] == ["person #0 ride horse #1"]
 
 
 def test_only_people_do_what_only_people_were_judged_for():

@@ -1,87 +1,112 @@
-// The folder's data, and the search through it.
-const { results, media, minScore, classes, predicates, palette } = JSON.parse(document.getElementById("data").textContent);
-const files = results.map((result) => {
-  const classRows = result.classes.map(([name, sense]) => classes.findIndex((entry) => entry.name === name && entry.sense === sense));
-  const predicateRows = result.predicates.map((name) => predicates.findIndex((entry) => entry.name === name));
-  const relations = Array.from({ length: result.relations.length / 4 }, (_, row) => {
-    const [subject, predicate, object, score] = result.relations.slice(4 * row, 4 * row + 4);
-    const span = result.spans ? [2, 3, 0, 1].map((column) => result.spans[row][column]) : [];
-    return [subject, predicateRows[predicate], object, score / 10, ...span];
+// The folder's results. report/page.py writes them, and each has these fields:
+//   name, size           the input's path from the folder, and its width and height
+//   picture, video       addresses of the media, if there are any
+//   classes, predicates  the names that this result uses
+//   objects              for each: id, row of `classes`, then frame, x1, y1, x2, y2 for each of its boxes
+//   relations            four numbers each: row of `objects`, row of `predicates`, row of `objects`, score
+//   spans                for each relation of a video: first frame, end frame, begin second, end second
+//   seconds, clock       a video's length, and the second at which each frame begins
+const folder = JSON.parse(document.getElementById("data").textContent);
+const { classes, predicates } = folder;
+const SCORE_UNITS = 10000;
+const files = [];
+
+const classKey = (name, sense) => JSON.stringify([name, sense]);
+const classRows = new Map(classes.map((entry, row) => [classKey(entry.name, entry.sense), row]));
+const predicateRows = new Map(predicates.map((entry, row) => [entry.name, row]));
+
+// A name in normal form, as Python's label_key gives it.
+function labelKey(text) {
+  const folded = Array.from(text.normalize("NFKC"), (character) => folder.caseFolds[character] ?? character.toLowerCase());
+  return folded.join("").replace(/[_\p{White_Space}]+/gu, " ").replace(/^ | $/g, "");
+}
+
+// The script files call this. Relations stay flat lists of numbers, because there may be millions.
+function addResults(results) {
+  for (const file of results) {
+    const fileClasses = file.classes.map(([name, sense]) => classRows.get(classKey(name, sense)));
+    file.objectClasses = file.objects.map((object) => fileClasses[object[1]]);
+    file.predicates = file.predicates.map((name) => predicateRows.get(name));
+    file.searchedName = labelKey(file.name.replace(/^(\.\.\/)+/, ""));
+    delete file.classes;
+    files.push(file);
+  }
+}
+
+// Resolves to the number of script files that could not be loaded.
+async function loadResults(onProgress) {
+  addResults(folder.results);
+  const load = (src) => new Promise((resolve) => {
+    const script = Object.assign(document.createElement("script"), { src });
+    script.onload = () => resolve(true);
+    script.onerror = () => resolve(false);
+    document.head.append(script);
+  }).finally(onProgress);
+  const loaded = await Promise.all(folder.scripts.map(load));
+  const collator = new Intl.Collator("en", { numeric: true });
+  files.sort((a, b) => collator.compare(a.name, b.name));
+  shortenNames();
+  return loaded.filter((success) => !success).length;
+}
+
+// Gives each file a `shownName`, without the folders that all files share.
+function shortenNames() {
+  const paths = files.map((file) => file.name.split("/"));
+  const isShared = (depth) => paths.every((path) => depth < path.length - 1 && path[depth] === paths[0][depth]);
+  let depth = 0;
+  while (paths.length && isShared(depth)) depth++;
+  files.forEach((file, row) => {
+    file.shownName = paths[row].slice(depth).join("/");
   });
-  const objects = result.objects.map(([, row, ...samples]) => [classRows[row], ...samples]);
-  return { ...result, objects, relations, media: [result.picture, result.video].map((address) => media[address] ?? address) };
-});
-document.querySelector("[name=score]").value = minScore;
-// An object is [class, then frame, x1, y1, x2, y2 for each sample]. A relation has these columns:
-const [SUBJECT, PREDICATE, OBJECT, SCORE, BEGIN, END, FIRST_FRAME, END_FRAME] = [0, 1, 2, 3, 4, 5, 6, 7];
-const FILLERS = new Set(["a", "an", "the", "is", "are", "where", "does"]);
-
-const plain = (text) => text.normalize("NFKC").toLowerCase().replace(/[_\s]+/g, " ").trim();
-for (const entry of [...classes, ...predicates]) entry.words = new Set(entry.words);
-
-const classOf = (file, row) => file.objects[row][0];
-const priority = (relation) => relation[SCORE] * predicates[relation[PREDICATE]].telling;
-
-// For each entry, whether a name stands for it. A name that none has may be half typed.
-function matching(entries, name) {
-  const whole = entries.map((entry) => !name || entry.words.has(name));
-  return whole.includes(true) ? whole : entries.map((entry) => ` ${plain(entry.name)}`.includes(` ${name}`));
 }
 
-function pattern(names) {
-  const parts = [classes, predicates, classes].map((entries, role) => matching(entries, names[role]));
-  return parts.every((part) => part.includes(true)) ? parts : null;
+function objectOf(file, row) {
+  const id = file.objects[row][0];
+  const name = `${classes[file.objectClasses[row]].name} #${id}`;
+  return { row, id, name, colour: folder.palette.at(id % folder.palette.length) };
 }
 
-// Free text is read in every way that splits it into a subject, a predicate and an object, any of them empty.
-function readings(text) {
-  const all = text.replace(/\?/g, "").split(" ").slice(0, 12);
-  const found = [];
-  for (const words of [all, all.filter((word) => !FILLERS.has(word))]) {
-    for (let first = 0; first <= words.length && words.length; first++) {
-      for (let second = first; second <= words.length; second++) {
-        const names = [words.slice(0, first), words.slice(first, second), words.slice(second)].map((part) => part.join(" "));
-        const whole = names.every((name, role) => !name || (role === 1 ? predicates : classes).some((entry) => entry.words.has(name)));
-        found.push({ whole, parts: pattern(names) });
-      }
-    }
+// One relation as a record. Its `key` names it in the page's address.
+function relationOf(file, row) {
+  const [subjectRow, predicateRow, objectRow, units] = file.relations.slice(4 * row, 4 * row + 4);
+  const subject = objectOf(file, subjectRow);
+  const object = objectOf(file, objectRow);
+  const { name: predicate, telling } = predicates[file.predicates[predicateRow]];
+  const [first, end, ...stored] = file.spans?.[row] ?? [0, 1];
+  // The first release stored no seconds.
+  const seconds = stored.length || !file.clock?.length ? stored : [secondOf(file, first), secondOf(file, end)];
+  const key = `${subject.id} ${predicate} ${object.id}${file.spans ? ` ${first}-${end}` : ""}`;
+  return { row, key, subject, predicate, object, units, priority: units * telling, first, end, seconds };
+}
+
+// As score_text in report/highlights.py: 0.87, 0.004, <0.0001.
+function scoreText(units) {
+  if (units === 0) return "<0.0001";
+  const decimals = Math.abs(units) >= 95 ? 2 : Math.abs(units) >= 10 ? 3 : 4;
+  const step = 10 ** (4 - decimals);
+  return ((Math.round(units / step) * step) / SCORE_UNITS).toFixed(decimals);
+}
+
+const secondOf = (file, frame) => file.clock[Math.min(frame, file.clock.length - 1)] ?? 0;
+
+// The frame that is on screen at a second. Frames need not be evenly spaced.
+function frameAt(file, second) {
+  let low = 0;
+  let high = file.clock.length;
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if (file.clock[middle] <= second) low = middle;
+    else high = middle;
   }
-  const usable = found.filter((reading) => reading.parts);
-  return usable.filter((reading) => reading.whole || !usable.some((other) => other.whole)).map((reading) => reading.parts);
+  return low;
 }
 
-// The files with their matching relations, most telling first. With no question, every file, in order of name.
-function findHits({ words, subject, predicate, object, least }) {
-  const filter = pattern([subject, predicate, object]);
-  const texts = words ? readings(words) : null;
-  const asked = Boolean(words || subject || predicate || object);
-  const hits = [];
-  let weaker = 0;
-  for (const file of filter ? files : []) {
-    const fits = (relation, [subjects, verbs, objects]) =>
-      verbs[relation[PREDICATE]] && subjects[classOf(file, relation[SUBJECT])] && objects[classOf(file, relation[OBJECT])];
-    const filtered = file.relations.filter((relation) => fits(relation, filter));
-    const worded = words ? filtered.filter((relation) => texts.some((parts) => fits(relation, parts))) : filtered;
-    const byName = !words || (!worded.length && plain(file.name).includes(words));
-    const named = byName ? filtered : worded;
-    const relations = named.filter((relation) => relation[SCORE] >= least).sort((a, b) => priority(b) - priority(a));
-    weaker += named.length - relations.length;
-    if (relations.length || (byName && !(subject || predicate || object))) hits.push({ file, relations });
-  }
-  const best = (hit) => (hit.relations.length ? hit.relations[0][SCORE] : 0);
-  return { hits: asked ? hits.sort((a, b) => best(b) - best(a)) : hits, weaker };
-}
-
-// An object's class, numbered if the file has several of it.
-function nameOf(file, row) {
-  const alike = file.objects.map((_, other) => other).filter((other) => classOf(file, other) === classOf(file, row));
-  return classes[classOf(file, row)].name + (alike.length > 1 ? ` ${alike.indexOf(row) + 1}` : "");
-}
-
-function boxAt(object, frame) {
-  let at = 1;
-  while (at + 5 < object.length && object[at + 5] <= frame) at += 5;
-  const next = at + 5 < object.length ? at + 5 : at;
-  const share = next > at ? Math.max(frame - object[at], 0) / (object[next] - object[at]) : 0;
-  return [1, 2, 3, 4].map((side) => object[at + side] + share * (object[next + side] - object[at + side]));
+// An object's box in a frame: linear between its stored boxes, and the nearest one beyond them.
+function boxAt(file, row, frame) {
+  const values = file.objects[row];
+  let at = 2;
+  while (at + 5 < values.length && values[at + 5] <= frame) at += 5;
+  const next = at + 5 < values.length ? at + 5 : at;
+  const share = next > at ? Math.max(frame - values[at], 0) / (values[next] - values[at]) : 0;
+  return [1, 2, 3, 4].map((side) => values[at + side] + share * (values[next + side] - values[at + side]));
 }

@@ -1,67 +1,116 @@
-// The filters, and the hits as cards. Only the rows of cards that are on screen exist.
-const [CARD_WIDTH, CAPTION, GAP] = [250, 58, 12];
-const [form, gallery] = [byId("filters"), byId("gallery")];
-let hits = [];
-let cards = new Map();
+// The hits as cards. Only the rows of cards that are near the screen exist.
+const CARD_WIDTH = 250;
+const CAPTION_HEIGHT = 76;
+const CARD_GAP = 12;
 
-function makeCard(position) {
-  const { file, relations } = hits[position];
-  const [picture, video] = file.media;
-  const best = relations[0];
-  const media = video
-    ? make("video", { src: `${video}#t=${best ? best[BEGIN] + 0.001 : 0}`, preload: "metadata", playsinline: "" })
-    : make("img", { alt: "", ...(picture && { src: picture }) });
-  const stage = makeStage(file, media);
-  media.onload = media.onloadeddata = () => stage.mark(best, video && best ? best[FIRST_FRAME] : 0);
-  const details = [file.name, video && best && spanOf(best), relations.length > 1 && `${relations.length - 1} more`].filter(Boolean);
-  const card = make("button", { class: "card" }, stage.element,
-    make("span", { class: "caption" }, ...(best ? [phrase(file, best), scoreOf(best)] : ["Nothing at this score"])),
-    make("span", { class: "caption score" }, make("span", { class: "phrase" }, details.join(" · "))));
-  card.onclick = () => openViewer(hits, position);
-  return card;
-}
+class Card {
+  #stage;
+  #caption = make("span", { class: "caption" });
+  #details = make("span", { class: "details" });
+  #best = null;
 
-function layOut() {
-  const columns = Math.max(Math.floor((gallery.clientWidth + GAP) / (CARD_WIDTH + GAP)), 1);
-  const width = (gallery.clientWidth + GAP) / columns - GAP;
-  const height = 0.75 * width + CAPTION;
-  gallery.style.height = `${Math.ceil(hits.length / columns) * (height + GAP)}px`;
-  const top = -gallery.getBoundingClientRect().top;
-  const first = Math.max(Math.floor(top / (height + GAP)) - 1, 0) * columns;
-  const end = Math.min((Math.ceil((top + innerHeight) / (height + GAP)) + 1) * columns, hits.length);
-  const wanted = new Map();
-  for (let position = first; position < end; position++) {
-    const card = cards.get(position) || gallery.appendChild(makeCard(position));
-    const [left, down] = [(position % columns) * (width + GAP), Math.floor(position / columns) * (height + GAP)];
-    card.style.cssText = `left:${left}px;top:${down}px;width:${width}px;height:${height}px`;
-    wanted.set(position, card);
+  constructor(file, onOpen) {
+    const slash = file.shownName.lastIndexOf("/");
+    const place = make("span", { class: "place" }, file.shownName.slice(0, slash + 1));
+    const name = make("span", { class: "name" }, file.shownName.slice(slash + 1));
+    this.#stage = new Stage(file, false);
+    this.element = make("button", { class: "card", title: file.shownName },
+      this.#stage.element, this.#caption, make("span", { class: "path" }, place, name), this.#details);
+    this.element.onclick = () => onOpen(file);
   }
-  cards.forEach((card, position) => wanted.has(position) || card.remove());
-  cards = wanted;
+
+  show({ file, rows, best }) {
+    const relation = rows.length ? relationOf(file, best) : null;
+    const more = rows.length > 1 && `${(rows.length - 1).toLocaleString("en")} more`;
+    const details = relation ? [scoreText(relation.units), spanText(relation), more] : [];
+    this.#details.textContent = details.filter(Boolean).join(" · ");
+    if (best === this.#best) return;
+    this.#best = best;
+    this.#stage.show(relation);
+    const nothing = file.relations.length ? "Nothing at this score" : "No relations were found";
+    this.#caption.replaceChildren(relation ? makePhrase(relation) : nothing);
+  }
+
+  release() {
+    this.#stage.release();
+    this.element.remove();
+  }
 }
 
-function refresh() {
-  const text = Object.fromEntries(["words", "subject", "predicate", "object"].map((name) => [name, plain(form.elements[name].value)]));
-  const least = Number(form.elements.score.value);
-  const found = findHits({ ...text, least: Math.round(1000 * least) });
-  hits = found.hits;
-  const total = hits.reduce((sum, hit) => sum + hit.relations.length, 0);
-  const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-  const weaker = found.weaker ? `; ${found.weaker.toLocaleString("en")} more at a lower score` : "";
-  byId("count").textContent = `${counted(total, "relation")} in ${hits.length.toLocaleString("en")} of ${counted(files.length, "file")}${weaker}`;
-  form.elements.least.value = least.toFixed(2);
-  gallery.replaceChildren();
-  cards = new Map();
-  scrollTo(0, 0);
-  layOut();
-}
+class Gallery {
+  hits = [];
+  #element = byId("gallery");
+  #cards = new Map(); // by file, so that a card outlives a search that still finds it
+  #onOpen;
 
-for (const [id, entries] of [["classes", classes], ["predicates", predicates]]) {
-  byId(id).append(...[...new Set(entries.map((entry) => entry.name))].sort().map((value) => make("option", { value })));
+  constructor(onOpen) {
+    this.#onOpen = onOpen;
+    addEventListener("scroll", () => this.#layOut(), { passive: true });
+    addEventListener("resize", () => this.#layOut());
+    this.#element.addEventListener("focusin", () => this.#layOut());
+  }
+
+  show(hits) {
+    this.hits = hits;
+    scrollTo(0, 0);
+    this.#layOut();
+  }
+
+  positionOf(file) {
+    return this.hits.findIndex((hit) => hit.file === file);
+  }
+
+  // Brings a file's card into sight, and gives it the focus.
+  focus(file) {
+    this.#layOut(this.positionOf(file));
+    this.#cards.get(file)?.element.focus();
+  }
+
+  #focusedPosition() {
+    const focused = [...this.#cards].find(([, card]) => card.element === document.activeElement);
+    return focused ? this.positionOf(focused[0]) : -1;
+  }
+
+  #layOut(focused = this.#focusedPosition()) {
+    const room = this.#element.clientWidth + CARD_GAP;
+    const columns = Math.max(Math.floor(room / (CARD_WIDTH + CARD_GAP)), 1);
+    const width = room / columns - CARD_GAP;
+    const height = 0.75 * width + CAPTION_HEIGHT;
+    const rowHeight = height + CARD_GAP;
+    this.#element.style.height = `${Math.ceil(this.hits.length / columns) * rowHeight}px`;
+    const top = -this.#element.getBoundingClientRect().top;
+    const first = (Math.floor(top / rowHeight) - 1) * columns;
+    const end = (Math.ceil((top + innerHeight) / rowHeight) + 1) * columns;
+    const nearScreen = Array.from({ length: end - first }, (_, offset) => first + offset);
+    // Tab and Shift+Tab need the focused card's neighbours, wherever the page is scrolled to.
+    const nearFocus = focused < 0 ? [] : [focused - 1, focused, focused + 1];
+    const positions = [...new Set([...nearScreen, ...nearFocus])].filter((position) => this.hits[position]);
+    positions.sort((a, b) => a - b);
+    this.#keepOnly(new Set(positions.map((position) => this.hits[position].file)));
+    // Tab follows the order of the elements. A card that is already in its place is not moved, and keeps the focus.
+    let next = this.#element.firstChild;
+    for (const position of positions) {
+      const { element } = this.#cardOf(this.hits[position]);
+      const left = (position % columns) * (width + CARD_GAP);
+      const down = Math.floor(position / columns) * rowHeight;
+      element.style.cssText = `left:${left}px;top:${down}px;width:${width}px;height:${height}px`;
+      if (element === next) next = next.nextSibling;
+      else this.#element.insertBefore(element, next);
+    }
+  }
+
+  #keepOnly(wantedFiles) {
+    for (const [file, card] of this.#cards) {
+      if (wantedFiles.has(file)) continue;
+      this.#cards.delete(file);
+      card.release();
+    }
+  }
+
+  #cardOf(hit) {
+    if (!this.#cards.has(hit.file)) this.#cards.set(hit.file, new Card(hit.file, this.#onOpen));
+    const card = this.#cards.get(hit.file);
+    card.show(hit);
+    return card;
+  }
 }
-form.oninput = refresh;
-form.onsubmit = (event) => event.preventDefault();
-addEventListener("scroll", layOut, { passive: true });
-addEventListener("resize", layOut);
-refresh();
-if (files.length === 1) openViewer(hits, 0);

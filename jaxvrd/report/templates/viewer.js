@@ -1,80 +1,78 @@
 // One file: its media, its relations, and their graph.
 const EDGES_IN_GRAPH = 10;
-const viewer = byId("viewer");
 
-function openViewer(hits, position) {
-  const { file, relations: matches } = hits[position];
-  const [picture, video] = file.media;
-  const media = video ? make("video", { src: video, controls: "", playsinline: "" }) : make("img", { alt: file.name, ...(picture && { src: picture }) });
-  media.muted = true;
-  const stage = makeStage(file, media);
-  let selected = null;
-  let rows = new Map();
-  let stopAt = Infinity;
-
-  function mark() {
-    if (!video || !selected) return stage.mark(selected);
-    const share = (media.currentTime - selected[BEGIN]) / (selected[END] - selected[BEGIN]);
-    const frame = selected[FIRST_FRAME] + share * (selected[END_FRAME] - selected[FIRST_FRAME]);
-    stage.mark(share >= -0.01 && share <= 1.1 ? selected : null, frame);
+// The most telling relation of each pair, for the first few pairs.
+function graphRelations(relations) {
+  const byPair = new Map();
+  for (const relation of relations) {
+    const pair = `${relation.subject.row} ${relation.object.row}`;
+    if (byPair.size < EDGES_IN_GRAPH && !byPair.has(pair)) byPair.set(pair, relation);
   }
-
-  function follow() {
-    if (media.currentTime >= stopAt) {
-      stopAt = Infinity;
-      media.pause();
-    }
-    mark();
-    if (!media.paused && media.isConnected) requestAnimationFrame(follow);
-  }
-
-  function select(relation, play = true) {
-    selected = relation;
-    rows.forEach((row, other) => row.classList.toggle("selected", other === selected));
-    // One edge for each pair, from the most telling.
-    const pairs = new Map([...rows.keys()].reverse().map((relation) => [`${relation[SUBJECT]} ${relation[OBJECT]}`, relation]));
-    const shown = [...pairs.values()].sort((a, b) => priority(b) - priority(a)).slice(0, EDGES_IN_GRAPH);
-    drawGraph(byId("graph"), file, !selected || shown.includes(selected) ? shown : [...shown, selected], selected, select);
-    if (video && selected) {
-      media.currentTime = selected[BEGIN] + 0.001;
-      stopAt = selected[END] - 0.02;
-      if (play) media.play().catch(() => {});
-    }
-    mark();
-  }
-
-  function makeRow(relation) {
-    const row = make("button", { class: "relation" }, phrase(file, relation), scoreOf(relation));
-    if (file.seconds) {
-      const [from, to] = [relation[BEGIN], relation[END]].map((second) => (100 * second) / file.seconds);
-      const style = `left:${from}%;width:${to - from}%;background:${colourOf(relation[SUBJECT])}`;
-      row.append(make("span", { class: "track" }, make("span", { style })), make("span", { class: "score" }, spanOf(relation)));
-    }
-    row.onclick = () => select(relation);
-    return row;
-  }
-
-  function list() {
-    const relations = byId("everything").checked || !matches.length ? [...file.relations].sort((a, b) => priority(b) - priority(a)) : matches;
-    rows = new Map(relations.map((relation) => [relation, makeRow(relation)]));
-    const rowsOrNote = rows.size ? rows.values() : ["No relations: fewer than two objects were found together."];
-    byId("relations").replaceChildren(...rowsOrNote);
-    select(rows.has(selected) ? selected : relations[0], false);
-  }
-
-  media.onload = media.onloadeddata = media.onseeked = mark;
-  media.onplay = follow;
-  viewer.querySelector("h2").textContent = file.name;
-  byId("stage").replaceChildren(stage.element);
-  byId("everything").onchange = list;
-  for (const [id, step] of [["previous", -1], ["next", 1]]) {
-    byId(id).disabled = !hits[position + step];
-    byId(id).onclick = () => openViewer(hits, position + step);
-  }
-  if (!viewer.open) viewer.showModal();
-  list();
+  return [...byPair.values()];
 }
 
-byId("close").onclick = () => viewer.close();
-viewer.addEventListener("click", (event) => event.target === viewer && viewer.close());
-viewer.onclose = () => viewer.open || byId("stage").replaceChildren();
+class FileView {
+  #stage;
+  #rows;
+  #usualEdges;
+  #edges = new Map();
+  #choose;
+
+  // `rows` are the relations to list. `onChoose` is told which one the user chooses.
+  constructor(file, rows, onChoose) {
+    this.file = file;
+    this.#choose = (relation) => {
+      this.#select(relation, true);
+      onChoose(relation);
+    };
+    const relations = rows.map((row) => relationOf(file, row)).sort((a, b) => b.priority - a.priority);
+    const seconds = file.seconds ?? relations.reduce((last, relation) => Math.max(last, relation.seconds[1] ?? 0), 0);
+    this.#stage = new Stage(file, true);
+    this.#rows = new Map(relations.map((relation) => [relation, this.#makeRow(relation, seconds)]));
+    this.#usualEdges = graphRelations(relations);
+    const list = new DocumentFragment();
+    this.#rows.forEach((row) => list.append(row));
+    byId("relations").replaceChildren(relations.length ? list : "No relations were found in this file.");
+    byId("stage").replaceChildren(this.#stage.element);
+    byId("title").textContent = file.shownName;
+    byId("graph").replaceChildren();
+    byId("relations").scrollTo(0, 0);
+    byId("graph-pane").scrollTo(0, 0);
+  }
+
+  // Selects the relation with this key, or else the first.
+  selectKey(key) {
+    const relations = [...this.#rows.keys()];
+    this.#select(relations.find((relation) => relation.key === key) ?? relations[0], false);
+  }
+
+  release() {
+    this.#stage.release();
+  }
+
+  #select(selected, play) {
+    this.#stage.show(selected, play);
+    byId("chosen").replaceChildren(...(selected ? [makePhrase(selected), makeScore(selected)] : []));
+    if (!selected) return;
+    // The graph is drawn again only if it lacks the edge, so that a focused edge keeps the focus.
+    if (!this.#edges.has(selected)) {
+      this.#edges = drawGraph(byId("graph"), [...new Set([...this.#usualEdges, selected])], this.#choose);
+    }
+    for (const elements of [this.#rows, this.#edges]) {
+      elements.forEach((element, relation) => element.setAttribute("aria-current", relation === selected));
+    }
+    this.#edges.get(selected).querySelector("text").scrollIntoView({ block: "nearest", inline: "nearest" });
+    this.#rows.get(selected).scrollIntoView({ block: "nearest" });
+  }
+
+  #makeRow(relation, seconds) {
+    const row = make("button", { class: "relation" }, makePhrase(relation), makeScore(relation));
+    if (relation.seconds.length) {
+      const [from, to] = relation.seconds.map((second) => (100 * second) / seconds);
+      const bar = make("span", { style: `left:${from}%;width:${to - from}%;background:${relation.subject.colour}` });
+      row.append(make("span", { class: "track" }, bar), make("span", { class: "score" }, spanText(relation)));
+    }
+    row.onclick = () => this.#choose(relation);
+    return row;
+  }
+}

@@ -1,0 +1,38 @@
+// What the page says about a search: its counts, and what to try if it finds little.
+function countText(found) {
+  const matches = found.matches.length.toLocaleString("en");
+  const weaker = found.weaker ? `; ${found.weaker.toLocaleString("en")} more at a lower score` : "";
+  return `${counted(found.relations, "relation")} in ${matches} of ${counted(files.length, "file")}${weaker}`;
+}
+
+// Sentences and buttons. A button calls `change` with the fields that it sets.
+function makeAdvice(query, found, change) {
+  const advice = [];
+  const offer = (text, fields) => {
+    const button = make("button", { class: "offer" }, text);
+    button.onclick = () => change(fields);
+    advice.push(button);
+  };
+  const say = (text) => advice.push(make("span", {}, text));
+  const suggest = (field, text) => suggestions(field, text).forEach((value) => offer(value, { [field]: value }));
+
+  for (const role of ROLES.filter((role) => !isKnown(query.filter[role]))) {
+    say(`No ${role} here is called “${query.filter[role].name}”.`);
+    suggest(role, query.filter[role].name);
+  }
+  const named = query.words ? filesNamed([query.words]).length : 0;
+  if (query.isByFileName) {
+    say(named ? `Showing the files with “${query.words}” in their names.` : `No relation or file here is called “${query.words}”.`);
+    suggest("words", query.words);
+  } else if (named) {
+    offer(`Show the ${counted(named, "file")} with “${query.words}” in the name`, { words: "", file: query.words });
+  }
+  if (found.matches.length || found.others.length) return advice;
+  if (found.weaker) {
+    say(`Nothing that matches scores ${query.least} or more.`);
+    offer(`Show the ${counted(found.weaker, "relation")} at a lower score`, { score: "0" });
+  } else if (!advice.length) {
+    say(files.length ? "Nothing matches this search, at any score." : "There are no results here.");
+  }
+  return advice;
+}
