@@ -13,12 +13,12 @@ from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, located, named, parsing, require
 from jaxvrd.core.geometry import from_xywh, to_xywh
-from jaxvrd.core.records import Detections, ImageAnnotation, Labeller
+from jaxvrd.core.records import Detections, ImageAnnotation, Labeller, label_key
 from jaxvrd.core.records.checks import finite, whole
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json, write_json
 from jaxvrd.formats.frame_numbers import number_frames
-from jaxvrd.formats.identities import Sightings, as_numbers, object_ids
+from jaxvrd.formats.identities import Sightings, as_numbers, object_ids, tell_objects_apart
 from jaxvrd.formats.imperfections import (
     Notes,
     as_id,
@@ -119,9 +119,13 @@ def _identified(frames: dict[int, CocoImage], notes: Notes) -> dict[int, CocoIma
         return frames
     scenes = [image.detections for image in frames.values()]
     numbers = np.repeat(list(frames), [len(scene) for scene in scenes])
-    labels = np.array([label for scene in scenes for label in scene.labels])
+    labels = np.array([label_key(label) for scene in scenes for label in scene.labels])
     scores = np.concatenate([scene.scores for scene in scenes])
-    ids = object_ids(Sightings(numbers, given, labels, _boxes_of(list(frames.values())), scores), notes)
+    sightings = Sightings(numbers, given, labels, _boxes_of(list(frames.values())), scores)
+    if not tell_objects_apart(sightings):
+        notes.assume("many boxes of one frame and class share a track_id, so all are tracked again")
+        return frames
+    ids = object_ids(sightings, notes)
     identified, start = {}, 0
     for number, image in frames.items():
         frame_ids = ids[start : start + len(image.detections)]
@@ -209,7 +213,7 @@ def _parse(content: Any, notes: Notes) -> list[CocoImage]:
             else:
                 rows[image].append(len(places))
                 places.append(place)
-                labels.append(categories[category]["name"])
+                labels.append(_class_name(categories[category]))
                 numbers.append(_numbers(record))
     require(not annotations or any(record.get("bbox") for record in annotations), f"no annotation has a bbox. {_BOX}")
 
@@ -233,6 +237,12 @@ def _parse(content: Any, notes: Notes) -> list[CocoImage]:
         sizes = [entry.size for entry in parsed if entry.size for _ in entry.annotations]
         refuse_corners(_boxes_of(sized), np.reshape(sizes, (-1, 2)), _BOX)
     return parsed
+
+
+def _class_name(category: Any) -> str:
+    name = category.get("name")
+    require(isinstance(name, str) and name.strip(), f"category {category['id']} has no `name` as text. Give it one.")
+    return name.strip()
 
 
 def _attributes(record: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from jaxvrd.core.geometry import iou
 from jaxvrd.formats.imperfections import Notes
 
 _SAME_BOX_IOU = 0.9
+_MOST_CLASHES = 0.2  # the share of boxes that may have the frame, id and label of another box
 _LISTED = 3
 
 
@@ -19,9 +20,19 @@ class Sightings(NamedTuple):
 
     frames: np.ndarray  # [N]
     ids: np.ndarray  # [N], as the file gives them. A negative one is unknown.
-    labels: np.ndarray  # [N], as text
+    labels: np.ndarray  # [N], as `label_key` gives them
     boxes: np.ndarray  # [N, 4]
     scores: np.ndarray  # [N]
+
+
+def tell_objects_apart(sightings: Sightings) -> bool:
+    """False for ids that only fill a column, as when all are 0. A few clashes are a tracker's slips."""
+    frames, ids, labels, boxes, _ = (column[sightings.ids >= 0] for column in sightings)
+    objects = np.column_stack([frames, ids, np.unique(labels, return_inverse=True)[1]])
+    # A line that stands twice is no clash.
+    distinct_boxes = len(np.unique(np.hstack([objects, boxes]), axis=0))
+    clashes = distinct_boxes - len(np.unique(objects, axis=0))
+    return clashes <= max(_MOST_CLASHES * distinct_boxes, 1)
 
 
 def object_ids(sightings: Sightings, notes: Notes) -> np.ndarray:

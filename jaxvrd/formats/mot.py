@@ -11,12 +11,12 @@ from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import named, require
 from jaxvrd.core.geometry import from_xywh, to_xywh
-from jaxvrd.core.records import Detections, Track
+from jaxvrd.core.records import Detections, Track, label_key
 from jaxvrd.core.records.checks import whole
 from jaxvrd.core.records.detections import NO_DETECTIONS, UNNAMED
 from jaxvrd.formats.box_tables import USUAL_LINE, parse_table
 from jaxvrd.formats.files import PathLike, read_text, write_text
-from jaxvrd.formats.identities import Sightings, object_ids
+from jaxvrd.formats.identities import Sightings, object_ids, tell_objects_apart
 from jaxvrd.formats.imperfections import (
     Notes,
     as_probabilities,
@@ -27,6 +27,7 @@ from jaxvrd.formats.imperfections import (
 )
 
 CORNERS_ADVICE = "For corners, give the file the header frame,id,x1,y1,x2,y2,score,class as its first line."
+_LINK = "Link its boxes with `jaxvrd track` first."
 
 
 class MotFile(NamedTuple):
@@ -42,7 +43,7 @@ def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False
         table, class_cells, has_header = parse_table(text, notes)
         frames, ids = table[:, 0].astype(int), table[:, 1]
         require_coordinates(table[:, 2:6])
-        require(not with_ids or (ids >= 0).any(), "has no ids. Link its boxes with `jaxvrd track` first.")
+        require(not with_ids or (ids >= 0).any(), f"has no ids. {_LINK}")
         boxes = from_xywh(table[:, 2:6])
         kept = _kept(table, empty_boxes(boxes, USUAL_LINE), has_header, notes)
         first = min(int(frames.min()), 1)
@@ -55,7 +56,9 @@ def read_mot(path: PathLike, classes: Sequence[str] = (), with_ids: bool = False
         labels, numbers = _labels(class_cells, kept, classes, has_header, notes)
         if with_ids:
             given = whole(np.maximum(ids[kept], NONE), "ids", NONE)
-            sightings = Sightings(frames[kept], given, np.array(labels)[kept], boxes[kept], scores[kept])
+            keys = np.array([label_key(label) for label in labels])
+            sightings = Sightings(frames[kept], given, keys[kept], boxes[kept], scores[kept])
+            require(tell_objects_apart(sightings), f"many boxes of one frame and class share an id. {_LINK}")
             ids[kept] = object_ids(sightings, notes)
             kept &= ids != NONE
 

@@ -6,7 +6,7 @@ import pytest
 
 from jaxvrd import InputError
 from jaxvrd.results.inputs import GivenObjects
-from tests.helpers import save
+from tests.helpers import load, save
 
 CLIP, SIZE = Path("clip.mp4"), (640, 360)
 CLASSES = ["person", "bicycle"]
@@ -75,6 +75,25 @@ def objects(given):
 )
 def test_each_object_has_one_id(write, rows, wanted, tmp_path):
     assert objects(write(tmp_path, rows)) == wanted
+
+
+def test_ids_that_only_fill_a_column_drop_no_box(tmp_path):
+    rows = [(frame, 0, 0, box) for frame in (0, 1) for box in (LEFT, RIGHT)]
+    assert objects(as_coco(tmp_path, rows)) == [[("person", None)] * 2] * 2
+    with pytest.raises(InputError, match=r"share an id\. Link its boxes"):
+        read(as_mot(tmp_path, rows))
+
+
+def test_a_file_that_holds_each_line_twice_is_read(tmp_path):
+    rows = [(frame, 4, 0, LEFT) for frame in range(3)]
+    assert objects(as_mot(tmp_path, rows * 2)) == [[("person", 4)]] * 3
+
+
+def test_a_category_without_a_name_is_named(tmp_path):
+    content = load(as_coco(tmp_path, [(0, 1, 1, LEFT)]).path)
+    content["categories"][1]["name"] = None
+    with pytest.raises(InputError, match="category 1 has no `name`"):
+        read(GivenObjects(save(tmp_path / "boxes.json", content)))
 
 
 def test_new_ids_are_named(tmp_path, said):
