@@ -20,7 +20,7 @@ _REMEDIES = {
 }
 _WRONG_CALL = re.compile(r"(keyword|keyword-only|positional) argument")
 _CONSTRUCTOR = re.compile(r"__(init|new)__\(\)")
-_PARSED_TYPES = (dict, list, str, bytes, int, float, type(None))
+_PARSED_TYPES = (dict, list, tuple, str, bytes, int, float, type(None))
 
 
 class InputError(ValueError):
@@ -118,5 +118,7 @@ def is_bug(error: Exception) -> bool:
         return bool(_WRONG_CALL.search(str(error))) and not _CONSTRUCTOR.search(str(error))
     if isinstance(error, AttributeError):
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        return frame.f_globals["__name__"].startswith("jaxvrd.") and not isinstance(error.obj, _PARSED_TYPES)
+        is_ours = frame.f_globals.get("__name__", "").startswith("jaxvrd.")
+        is_from_a_file = isinstance(error.obj, _PARSED_TYPES) or type(error.obj).__module__ == "numpy"
+        return is_ours and not is_from_a_file
     return isinstance(error, NameError | ImportError)

@@ -2,7 +2,6 @@
 
 import errno
 import ssl
-from collections.abc import Iterator
 from http.client import responses
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -23,7 +22,8 @@ _ADVICE = {
 
 def raise_unless_from_network(error: Exception, target: Path) -> None:
     """Passes on a bug, and a fault of the disk that holds `target`."""
-    if is_bug(error):
+    # The client raises an ImportError for a SOCKS proxy, and names the package that it needs.
+    if is_bug(error) and not isinstance(error, ImportError):
         raise error
     if isinstance(error, OSError) and error.errno in _DISK_FAULTS:
         raise OSError(error.errno, error.strerror, str(target)) from None
@@ -31,18 +31,20 @@ def raise_unless_from_network(error: Exception, target: Path) -> None:
 
 def explain(error: Exception, url: str) -> str:
     """The cause and the way out, as sentences."""
-    causes = list(_chain(error))
+    causes = _chain(error)
     # By name, because importing Hugging Face's client for this alone would slow a dataset's download.
     if any(type(cause).__name__ == "OfflineModeIsEnabled" for cause in causes):
         return "offline mode is on. Unset HF_HUB_OFFLINE and TRANSFORMERS_OFFLINE."
     return f"{_reason(causes)}{_proxy_note(url)}"
 
 
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
+def _chain(error: BaseException | None) -> list[BaseException]:
     """The error, then what led to it."""
-    while error is not None:
-        yield error
+    causes: list[BaseException] = []
+    while error is not None and error not in causes:
+        causes.append(error)
         error = error.__cause__ or error.__context__
+    return causes
 
 
 def _reason(causes: list[BaseException]) -> str:

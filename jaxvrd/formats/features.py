@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxvrd.core.errors import InputError, located, require
+from jaxvrd.core.errors import InputError, named, require
 from jaxvrd.core.geometry import iou
 from jaxvrd.core.records import Track, label_key
 from jaxvrd.core.records.checks import as_boxes, as_float32
@@ -21,13 +21,13 @@ class FeatureArrays:
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
-        with reading(path), located(path):  # `reading` says what is wrong with the path
+        with reading(path), named(path):  # `reading` says what is wrong with the path
             self._arrays = NpzFile(path)
         self._width: int | None = None
 
     def of_boxes(self, image: str, boxes: np.ndarray) -> np.ndarray:
         """[N, D], from the entries IMAGE/boxes and IMAGE/features."""
-        with located(self.path):
+        with named(self.path):
             known, features = as_boxes(self._entry(f"{image}/boxes")), self._features(f"{image}/features")
             require(
                 len(known) == len(features), f"{image} has {len(known)} boxes but {len(features)} rows of features."
@@ -42,7 +42,7 @@ class FeatureArrays:
 
     def of_track(self, video: str, track: Track) -> np.ndarray:
         """[1, D] or one row for each of the track's frames, from the entry VIDEO/TID."""
-        with located(self.path):
+        with named(self.path):
             features = self._features(f"{video}/{track.id}")
             require(
                 len(features) in (1, len(track.frames)),
@@ -92,7 +92,7 @@ def _vectors_of(path: PathLike, wanted: set[str]) -> dict[str, np.ndarray]:
                 continue
             width = width or len(line.split()) - 1
             if label_key(line.split(maxsplit=1)[0]) in wanted:
-                with located(f"{path}, line {number}"):
+                with named(f"{path}, line {number}"):
                     word, vector = _word_vector(line.split(), width)
                 if word.islower() or label_key(word) not in vectors:
                     vectors[label_key(word)] = vector

@@ -108,6 +108,15 @@ def test_a_proxy_that_is_down_is_named_without_its_password(get, site, monkeypat
 
 
 @either
+def test_a_socks_proxy_is_named(get, site, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{deaf.getsockname()[1]}")
+        with pytest.raises(InputError, match="the proxy that ALL_PROXY names"):
+            get(site)
+
+
+@either
 def test_a_download_that_breaks_off_leaves_nothing(get, site, tmp_path):
     site.length = 100
     with pytest.raises(InputError, match="Could not download"):
