@@ -43,7 +43,8 @@ def predicate_words(predicate: str) -> frozenset[str]:
 def _words_by_synset() -> dict[str, list[str]]:
     """A listed class has only its listed sense, or `dog` would find every `hot dog`."""
     words = defaultdict(list)
-    for word, senses in (read_things().senses | {name: [own] for name, own in listed_senses().items()}).items():
+    listed = {name: [sense] for name, sense in listed_senses().items()}
+    for word, senses in (read_things().senses | listed).items():
         for sense in senses:
             words[sense].append(word)
     return words

@@ -170,7 +170,7 @@ def _sideways(start: np.ndarray, end: np.ndarray) -> np.ndarray:
 
 
 def _object_label(node: Node, box: np.ndarray, font_size: int) -> _Label:
-    tag = _tag((f"{_shortened(node.label)} #{node.id}",), node.colour, font_size)
+    tag = _tag(((node.label, f"#{node.id}"),), node.colour, font_size)
     left, top, right, bottom = box.round()
     # Outside the box comes first, then inside it, and then beside it.
     heights = top - tag.height, bottom + 1, top, bottom + 1 - tag.height
@@ -180,7 +180,7 @@ def _object_label(node: Node, box: np.ndarray, font_size: int) -> _Label:
 
 
 def _arrow_label(arrow: _Arrow, font_size: int) -> _Label:
-    lines = tuple(f"{_shortened(edge.predicate)} {score_text(edge.score)}" for edge in arrow.edges)
+    lines = tuple((edge.predicate, score_text(edge.score)) for edge in arrow.edges)
     subject, object_ = arrow.edges[0].nodes
     tag = _tag(lines, _DARK, font_size, (subject.colour, object_.colour))
     points = arrow.start + np.outer([0.5, 0.35, 0.65, 0.2, 0.05], arrow.end - arrow.start)
@@ -194,19 +194,29 @@ def _shortened(name: str) -> str:
 
 
 @lru_cache(maxsize=512)
-def _tag(lines: tuple[str, ...], fill: str, font_size: int, stripes: tuple[str, str] | None = None) -> Image.Image:
-    """White text on a colour. The stripes at its two ends tell which objects a relation joins."""
+def _tag(
+    lines: tuple[tuple[str, str], ...], fill: str, font_size: int, stripes: tuple[str, str] | None = None
+) -> Image.Image:
+    """Lines of a name and a number, white on a colour. The stripes at its ends tell which objects a relation joins."""
+    names = [_shortened(name) for name, _ in lines]
+    numbers = [f" {number}" for _, number in lines]
+    fonts = [ImageFont.truetype(font_for(name), font_size) for name in names]
+    # The font of a name in another script may have no digits.
+    number_font = ImageFont.truetype(font_for("0"), font_size)
+    name_width = max(font.getlength(name) for font, name in zip(fonts, names, strict=True))
     stripe = round(0.5 * font_size) if stripes else 0
-    fonts = [ImageFont.truetype(font_for(text), font_size) for text in lines]
-    width = max(font.getlength(text) for font, text in zip(fonts, lines, strict=True))
+    margin = stripe + 0.25 * font_size
+    width = name_width + max(map(number_font.getlength, numbers)) + 2 * margin
     height = (1.2 * len(lines) + 0.25) * font_size
-    tag = Image.new("RGB", (math.ceil(width + 0.5 * font_size) + 2 * stripe, round(height)), fill)
+    tag = Image.new("RGB", (math.ceil(width), round(height)), fill)
     pen = ImageDraw.Draw(tag)
     if stripes:
         pen.rectangle([0, 0, stripe - 1, tag.height], stripes[0])
         pen.rectangle([tag.width - stripe, 0, tag.width, tag.height], stripes[1])
-    for row, (font, text) in enumerate(zip(fonts, lines, strict=True)):
-        pen.text((tag.width / 2, (1.2 * row + 0.725) * font_size), text, "white", font, "mm")
+    for row, (font, name, number) in enumerate(zip(fonts, names, numbers, strict=True)):
+        baseline = (1.2 * row + 1.05) * font_size
+        pen.text((margin, baseline), name, "white", font, "ls")
+        pen.text((margin + name_width, baseline), number, "white", number_font, "ls")
     return tag
 
 

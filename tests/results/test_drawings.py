@@ -65,7 +65,7 @@ def test_labels_give_numbers_and_scores_even_for_a_long_name(monkeypatch):
     monkeypatch.setattr(ImageDraw.ImageDraw, "text", lambda pen, place, text, *style: written.append(text))
     relations = photograph(["cup", "person", "x" * 99], [(1, "ride", 2, 0.004), (1, "y" * 99, 2, 0.003)])
     jaxvrd.draw(np.zeros((480, 640, 3), np.uint8), relations, predicates=["ride", "y" * 99])
-    assert written == ["person #1", "x" * 27 + "… #2", "ride 0.004", "y" * 27 + "… 0.003"]
+    assert written == ["person", " #1", "x" * 27 + "…", " #2", "ride", " 0.004", "y" * 27 + "…", " 0.003"]
 
 
 def test_a_label_moves_with_its_object(labels):

@@ -24,7 +24,8 @@ FARM = photograph(
 STREET = photograph(["person", "bicycle", "hot dog"], [(0, "ride", 1, 0.8), (0, "eat", 2, 0.7)])
 # Frames 0 to 19 take two seconds, and the next 40 take one.
 UNEVEN = [*np.arange(20) / 10, *(2 + np.arange(40) / 40)]
-# Types each query into the form, and returns the counts that the page then shows.
+# Puts each query into the form, and returns the counts that the page shows. It leaves the address alone, because a
+# browser limits how often that may change.
 RUN_QUERIES = """queries => queries.map((query) => {
   const form = document.getElementById("filters");
   for (const [name, value] of Object.entries(query)) form.elements[name].value = value;
@@ -305,7 +306,7 @@ def test_videos_still_play_after_many_searches(page, tmp_path):
       }
     }""")
     assert page.evaluate("players.size") > 80
-    assert page.evaluate("[...players].every((video) => video.isConnected || video.networkState % 3 === 0)")
+    assert not page.evaluate("[...players].some((video) => !video.isConnected && (video.src || video.readyState))")
     page.locator(".card").first.click()
     page.click(".relation")
     wait_for(page, "document.querySelector('#stage video').played.length")
