@@ -1,5 +1,7 @@
-"""Digests of files that may be large. A large file is read once, and again only when it has been written to."""
+"""Tells whether a file has been written to, so that a large one need not be read again for its digest."""
 
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,16 +9,27 @@ from jaxvrd.core.cache import cache_folder
 from jaxvrd.formats.files import digest, file_digest, write_text
 
 _LARGE = 20_000_000  # bytes
+_SETTLED_SECONDS = 3  # some disks keep times in steps of two seconds
+
+
+def stamp_of(files: Iterable[Path]) -> str | None:
+    """Changes whenever one of the files is written to. None if that was so lately that a further write may not show."""
+    statuses = [file.stat() for file in files]
+    times = [second for status in statuses for second in (status.st_mtime, status.st_ctime)]
+    if any(abs(time.time() - second) < _SETTLED_SECONDS for second in times):
+        return None
+    # `cp -p` can set the time of modification back, but not that of the last change.
+    return digest(
+        [f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" for status in statuses]
+    )
 
 
 def remembered_digest(path: Path) -> str:
     """The SHA-256 of a file's content."""
-    status = path.stat()
-    if status.st_size < _LARGE:
+    stamp = stamp_of([path])
+    if stamp is None or path.stat().st_size < _LARGE:
         return file_digest(path)
-    # `cp -p` can set the time of modification back, but not that of the last change.
-    stamp = digest(f"{status.st_dev} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
-    entry = cache_folder("digests") / stamp
+    entry = cache_folder("digests") / digest(str(path.stat().st_dev), stamp)
     with suppress(OSError, UnicodeDecodeError):
         return entry.read_text("ascii")
     found = file_digest(path)

@@ -104,7 +104,7 @@ class Batch:
         require(given is not None or not self.given.path, f"{path}: {self.given.path} has no entry of this name.")
         source = open_media(path, self.detector.config.fps)
         try:
-            content = source.fingerprint
+            content = source.fingerprint if self.redo else self.folder.content(path, source)
         except OSError as error:  # a failed write ends the batch, and a failed read only this input
             raise InputError(f"{error.filename}: unreadable ({error.strerror}). Check its permissions.") from None
         parts = {**self.fingerprints, _GIVEN: given.fingerprint if given else ""}
@@ -159,7 +159,7 @@ class Batch:
         config = self.detector.config
         shown = highlights(edges_of(relations), math.hypot(*image.shape[:2]), config.classes, config.predicates)
         if self.draw:
-            _draw(job, Painter(shown), slot)
+            _draw(job, Painter(shown, relations), slot)
         return Result(item.path, slot, item.video, shown, len(relations.objects or ()))
 
     def _described(self, origin: Origin, relations: Relations, image: np.ndarray) -> Origin:

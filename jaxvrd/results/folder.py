@@ -4,14 +4,16 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from jaxvrd.core.errors import InputError
+from jaxvrd.formats.digests import stamp_of
 from jaxvrd.formats.files import PathLike, composed, digest, file_digest, replacing
+from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.results import Origin, copy_result, read_origin
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.results.failures import Failures
@@ -54,6 +56,7 @@ class ResultsFolder:
         self._root = self.path.resolve()
         self._aside = self.path / STATE / "aside"
         self._losses: list[Loss] = []
+        self._stamps: list[tuple[str, str, str]] = []  # for `Index.keep_stamps`
         self._holding: dict[tuple[str, str], bool] = {}  # by source and content
 
     @contextmanager
@@ -65,9 +68,11 @@ class ResultsFolder:
         except Timeout:
             raise InputError(f"{self.path}: another jaxvrd detect is writing here. Wait, or give another -o.") from None
         with lock, closing(self.index):
+            self.index.open()
             self._remove_leftovers()
             self.failures.forget_missing(self._root)
             yield
+            self.index.keep_stamps(self._stamps)
             if self._aside.exists():
                 shutil.rmtree(self._aside)
 
@@ -77,6 +82,17 @@ class ResultsFolder:
 
     def slot(self, entry: Entry) -> Slot:
         return Slot(self.path, entry.stem)
+
+    def content(self, path: Path, media: ImageSource | VideoSource) -> str:
+        """An input's fingerprint. It is not read again if nothing has written to it since an earlier run."""
+        files = media.frame_files if isinstance(media, VideoSource) and path.is_dir() else [path]
+        stamp, source = stamp_of(files), self.source(path)
+        if stamp is None:
+            return media.fingerprint
+        if known := self.index.known_content(source, stamp):
+            return known
+        self._stamps.append((stamp, source, media.fingerprint))
+        return media.fingerprint
 
     def keep(self, item: Input, draw: bool) -> Slot | None:
         """The input's result, if it is there under this path and whole."""
@@ -168,7 +184,8 @@ class ResultsFolder:
     def _set_aside(self, entries: Sequence[Entry], successor: Input | None) -> None:
         for entry in entries:
             slot, aside = self.slot(entry), self._slot_aside(entry.content, entry.settings)
-            self._losses.append(Loss(read_origin(slot.predictions), successor))
+            with suppress(InputError):  # it was deleted or damaged during this run
+                self._losses.append(Loss(read_origin(slot.predictions), successor))
             aside.preview.parent.mkdir(parents=True, exist_ok=True)
             # The predictions go last, so a kill leaves no drawing that nobody owns.
             files = [*slot.media(entry.video), slot.predictions]

@@ -12,10 +12,11 @@ from jaxvrd.results.database import Database, transaction
 from jaxvrd.results.slots import PREDICTIONS, STATE, Slot
 from jaxvrd.results.table import Row
 
-_VERSION = 1  # an index of another version is made again
+_VERSION = 2  # an index of another version is made again
 _ENTRIES = "SELECT id, file, digest, key, source, content, settings, video FROM results"
 # CROSS JOIN keeps SQLite to this order of tables.
 _MATCHES = "triplets CROSS JOIN relations USING (subject, predicate, object)"
+_REACHING = "ceiling >= ? AND score >= ?"
 _ROWS = f"""
     SELECT source, key, subject_id, subjects.name, predicates.name, object_id, objects.name,
         {", ".join(Row._fields[Row._fields.index("score") :])}
@@ -71,6 +72,10 @@ class Index:
         schema = Path(__file__).with_suffix(".sql").read_text("utf-8")
         self._database = Database(folder / STATE / "index.sqlite", schema, _VERSION, partial(indexing.refresh, folder))
 
+    def open(self) -> None:
+        """Catches up now."""
+        self._database.run(lambda connection: None)
+
     def close(self) -> None:
         self._database.close()
 
@@ -92,6 +97,17 @@ class Index:
     def with_content(self, content: str) -> list[Entry]:
         return self._entries("WHERE content = ? ORDER BY file", content)
 
+    def known_content(self, source: str, stamp: str) -> str | None:
+        """An input's content, if `keep_stamps` was given this stamp for it."""
+        query = "SELECT content FROM results JOIN input_stamps ON result = id WHERE source = ? AND stamp = ?"
+        found = self._select(query, source, stamp)
+        return found[0][0] if found else None
+
+    def keep_stamps(self, stamps: Sequence[tuple[str, str, str]]) -> None:
+        """Each is an input's stamp, its source and its content. It is kept if the input has a result."""
+        results = "SELECT id, ? FROM results WHERE source = ? AND content = ?"
+        self._change(f"INSERT OR REPLACE INTO input_stamps {results}", stamps)
+
     def has_key(self, key: str) -> bool:
         return bool(self._select("SELECT 1 FROM results WHERE key = ?", key))
 
@@ -100,18 +116,15 @@ class Index:
         return bool(self._select("SELECT 1 FROM results WHERE folded_file = ?", indexing.folded(slot.predictions.name)))
 
     def labels(self) -> list[Label]:
-        """The relations' classes and predicates, and perhaps some that no relation has any more."""
+        """The relations' classes and predicates."""
         return list(map(Label._make, self._select("SELECT id, name, sense, is_predicate FROM labels")))
-
-    def drop_unused_labels(self) -> None:
-        used = " UNION ".join(f"SELECT {role} FROM triplets" for role in Pattern._fields)
-        self._change(f"DELETE FROM labels WHERE id NOT IN ({used})", [()])
 
     def rows(self, pattern: Pattern, min_score: float, locate: Callable[[str], str] = str) -> list[Row]:
         """The matching relations, by source and then in their files' order. `locate` rewrites each source."""
-        query = f"{_ROWS} WHERE {pattern.condition} AND score >= ? ORDER BY source, file, position"
+        query = f"{_ROWS} WHERE {pattern.condition} AND {_REACHING} ORDER BY source, file, position"
+        found = self._select(query, min_score, min_score)
         # A result of 0.1.0 has only its key.
-        return [Row(locate(source) if source else key, *rest) for source, key, *rest in self._select(query, min_score)]
+        return [Row(locate(source) if source else key, *rest) for source, key, *rest in found]
 
     def count_rows(self, pattern: Pattern) -> int:
         """The number of matching relations, at any score."""
@@ -124,8 +137,8 @@ class Index:
 
     def score_counts(self, min_score: float) -> list[tuple[float, int]]:
         """Each score from the highest down to `min_score`, with the number of relations that have it."""
-        query = f"SELECT score, count(*) FROM {_MATCHES} WHERE score >= ? GROUP BY score ORDER BY score DESC"
-        return self._select(query, min_score)
+        query = f"SELECT score, count(*) FROM {_MATCHES} WHERE {_REACHING} GROUP BY score ORDER BY score DESC"
+        return self._select(query, min_score, min_score)
 
     def likely_lines(self) -> list[tuple[int, bytes]]:
         """For each result by source, the number of its rows that reach `MIN_SCORE`, and those rows as CSV."""

@@ -1,4 +1,4 @@
--- Everything here is made from the folder's JSON files. Raise the version in index.py with any change.
+-- Everything here can be made again from the folder's files. Raise the version in index.py with any change.
 
 CREATE TABLE IF NOT EXISTS results (
     id INTEGER PRIMARY KEY,
@@ -23,7 +23,8 @@ CREATE TABLE IF NOT EXISTS labels (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL,
     sense TEXT,
-    is_predicate INTEGER NOT NULL
+    is_predicate INTEGER NOT NULL,
+    uses INTEGER NOT NULL  -- the results that have it
 );
 CREATE INDEX IF NOT EXISTS labels_by_name ON labels (name);
 
@@ -32,7 +33,8 @@ CREATE TABLE IF NOT EXISTS triplets (
     subject INTEGER NOT NULL,
     predicate INTEGER NOT NULL,
     object INTEGER NOT NULL,
-    uses INTEGER NOT NULL,
+    uses INTEGER NOT NULL,  -- the relations that have it
+    ceiling REAL NOT NULL,  -- none of them scores more
     PRIMARY KEY (subject, predicate, object)
 ) WITHOUT ROWID;
 
@@ -58,6 +60,12 @@ CREATE TABLE IF NOT EXISTS likely_lines (
     result INTEGER PRIMARY KEY,
     count INTEGER NOT NULL,
     lines BLOB NOT NULL
+);
+
+-- The size and times that each input had when its content was last read.
+CREATE TABLE IF NOT EXISTS input_stamps (
+    result INTEGER PRIMARY KEY,
+    stamp TEXT NOT NULL
 );
 
 -- Each result as the report encodes it, with a stamp of all else that the encoding depends on.

@@ -1,7 +1,6 @@
 """Fills a results folder's index from its JSON files. index.sql describes the tables."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
@@ -23,16 +22,15 @@ _MANY_FILES = 200  # reading more than these takes long enough to say so
 
 def stamps_in(folder: Path) -> set[tuple[bytes, int, int]]:
     """The name, size and time of each result's JSON file."""
-    suffix, stamps = PREDICTIONS.encode(), set()
-    with os.scandir(os.fsencode(folder)) as entries:
-        for entry in entries:
-            name = entry.name
-            if name.endswith(suffix) and not name.startswith(b"."):
-                try:
-                    status = entry.stat()
-                except FileNotFoundError:  # a broken link, or a file that a running detect has just replaced
-                    continue
-                stamps.add((name, status.st_size, status.st_mtime_ns))
+    # Every search pays for this loop, and bytes take half the time of `Path` objects.
+    prefix, suffix, stamps = os.fsencode(folder) + b"/", PREDICTIONS.encode(), set()
+    for name in os.listdir(prefix):  # noqa: PTH208
+        if name.endswith(suffix) and not name.startswith(b"."):
+            try:
+                status = os.stat(prefix + name)  # noqa: PTH116
+            except FileNotFoundError:  # a broken link, or a file that a running detect has just set aside
+                continue
+            stamps.add((name, status.st_size, status.st_mtime_ns))
     return stamps
 
 
@@ -103,10 +101,11 @@ def _add_relations(result: int | None, summary: Summary, connection: Connection)
         ),
     )
     connection.executemany(
-        "INSERT INTO triplets VALUES (?, ?, ?, ?) "
-        "ON CONFLICT (subject, predicate, object) DO UPDATE SET uses = uses + excluded.uses",
-        ((*triplet, uses) for triplet, uses in Counter(triplets).items()),
+        "INSERT INTO triplets VALUES (?, ?, ?, 1, ?) ON CONFLICT (subject, predicate, object) "
+        "DO UPDATE SET uses = uses + 1, ceiling = max(ceiling, excluded.ceiling)",
+        ((*triplet, row.score) for row, triplet in zip(rows, triplets, strict=True)),
     )
+    connection.executemany("UPDATE labels SET uses = uses + 1 WHERE id = ?", _distinct_labels(triplets))
     likely = [row for row in rows if row.score >= MIN_SCORE]
     connection.execute("INSERT INTO likely_lines VALUES (?, ?, ?)", [result, len(likely), csv_lines(likely).encode()])
 
@@ -116,7 +115,12 @@ def _label_id(connection: Connection, name: str, sense: str | None, is_predicate
     found = connection.execute("SELECT id FROM labels WHERE name = ? AND sense IS ? AND is_predicate = ?", label)
     if row := found.fetchone():
         return row[0]
-    return connection.execute("INSERT INTO labels VALUES (NULL, ?, ?, ?)", label).lastrowid
+    return connection.execute("INSERT INTO labels VALUES (NULL, ?, ?, ?, 0)", label).lastrowid
+
+
+def _distinct_labels(triplets: Iterable[Iterable[int | None]]) -> set[tuple[int | None]]:
+    """As the parameters of a statement."""
+    return {(label,) for triplet in triplets for label in triplet}
 
 
 def _remove(result: int, connection: Connection) -> None:
@@ -124,6 +128,9 @@ def _remove(result: int, connection: Connection) -> None:
     this_triplet = "subject = ? AND predicate = ? AND object = ?"
     connection.executemany(f"UPDATE triplets SET uses = uses - 1 WHERE {this_triplet}", used)
     connection.executemany(f"DELETE FROM triplets WHERE {this_triplet} AND uses = 0", used)
-    for table in ("relations", "likely_lines", "encodings"):
+    labels = _distinct_labels(used)
+    connection.executemany("UPDATE labels SET uses = uses - 1 WHERE id = ?", labels)
+    connection.executemany("DELETE FROM labels WHERE id = ? AND uses = 0", labels)
+    for table in ("relations", "likely_lines", "input_stamps", "encodings"):
         connection.execute(f"DELETE FROM {table} WHERE result = ?", [result])
     connection.execute("DELETE FROM results WHERE id = ?", [result])

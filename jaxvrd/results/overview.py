@@ -7,6 +7,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import InputError
 from jaxvrd.formats.files import digest, writing
 from jaxvrd.formats.results import read_summary
 from jaxvrd.formats.spreadsheets import MOST_ROWS, csv_lines
@@ -79,7 +81,6 @@ def _least_score_that_fits(index: Index) -> float:
 
 def write_report(folder: ResultsFolder) -> Path:
     """The page. A large folder's results lie in script files, of which only the changed ones are written."""
-    folder.index.drop_unused_labels()
     labels = folder.index.labels()
     overview = Overview(
         classes=[(label.name, label.sense) for label in labels if not label.is_predicate],
@@ -131,7 +132,11 @@ def _encoded(folder: ResultsFolder, results: Sequence[_Shown]) -> list[bytes]:
     for result in results:
         encoded = folder.index.encoding(result.entry, result.stamp)
         if encoded is None:
-            encoded = _encode(folder, result)
+            try:
+                encoded = _encode(folder, result)
+            except InputError as error:  # it was deleted or damaged during this run
+                log.warning(f"Left out: {error}")
+                continue
             new.append((result.entry, result.stamp, encoded))
         encodings.append(encoded)
     folder.index.keep_encodings(new)

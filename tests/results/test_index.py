@@ -2,12 +2,14 @@
 
 import csv
 import json
+import os
 import shutil
 import sqlite3
 
 import pytest
 
 import jaxvrd
+from jaxvrd.formats import digests, images
 from jaxvrd.results import indexing, overview
 from tests.helpers import load
 from tests.results.painted import paint
@@ -43,6 +45,21 @@ def test_only_new_results_are_read(out, run, parsed, tmp_path):
     assert jaxvrd.search(copy) == jaxvrd.search(out)
     run(paint(tmp_path / "new.png", 9))
     assert set(parsed) == {"new.relations.json"}
+
+
+def test_an_input_is_read_again_only_if_it_was_written_to(out, run, tmp_path, monkeypatch):
+    read, file_digest = [], images.file_digest
+    monkeypatch.setattr(images, "file_digest", lambda path: read.append(path.name) or file_digest(path))
+    inputs = [paint(tmp_path / "a.bmp", 10), paint(tmp_path / "b.bmp", 11)]
+    for seconds, names in ((1000, ["a.bmp", "b.bmp"]), (0, ["a.bmp", "b.bmp"]), (0, [])):
+        monkeypatch.setattr(digests, "_SETTLED_SECONDS", seconds)
+        read.clear()
+        run(*inputs)
+        assert read == names
+    before = inputs[1].stat()
+    os.utime(paint(inputs[1], 12), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert run(*inputs).seen == [12]
+    assert read == ["b.bmp"]
 
 
 def test_it_follows_json_files_that_are_edited_removed_or_brought(out):
