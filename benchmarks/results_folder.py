@@ -27,7 +27,7 @@ RARE, RARE_RESULTS = "unicorn", 20  # a class that every size has equally often
 DETECTOR = "--detector", f"{Path(__file__).with_name('random_boxes.py')}:find", "--set", "crops=0"
 SEARCHES = {
     "search with the same answer": {"object": RARE},
-    "search by a predicate alone": {"predicate": "kick", "min_score": 0.9},
+    "search by a predicate alone": {"predicate": "hold", "min_score": 0.9},
     "search that finds nothing": {"predicate": "kick", "object": "animal", "min_score": 1},
     "search whose answer grows": {"subject": "person", "predicate": "hold"},
 }

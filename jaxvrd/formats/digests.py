@@ -19,9 +19,8 @@ def stamp_of(files: Iterable[Path]) -> str | None:
     if any(abs(time.time() - second) < _SETTLED_SECONDS for second in times):
         return None
     # `cp -p` can set the time of modification back, but not that of the last change.
-    return digest(
-        [f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" for status in statuses]
-    )
+    marks = [(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in statuses]
+    return digest(repr(marks))  # as text, since an inode's number may be too large for JSON
 
 
 def remembered_digest(path: Path) -> str:

@@ -12,7 +12,7 @@ from jaxvrd.results.database import Database, transaction
 from jaxvrd.results.slots import PREDICTIONS, STATE, Slot
 from jaxvrd.results.table import Row
 
-_VERSION = 2  # an index of another version is made again
+_VERSION = 4  # an index of another version is made again
 _ENTRIES = "SELECT id, file, digest, key, source, content, settings, video FROM results"
 # CROSS JOIN keeps SQLite to this order of tables.
 _MATCHES = "triplets CROSS JOIN relations USING (subject, predicate, object)"
@@ -58,9 +58,12 @@ class Pattern(NamedTuple):
     @property
     def condition(self) -> str:
         """As SQL. The ids stand in the text, since there may be more than a statement can have parameters."""
-        lists = {role: ", ".join(f"{id_:d}" for id_ in ids) for role, ids in self._asdict().items() if ids is not None}
-        # The plus sign stops SQLite from looking up every combination of the three lists.
-        tests = [f"{'' if role == 'subject' else '+'}triplets.{role} IN ({ids})" for role, ids in lists.items()]
+        tests: list[str] = []
+        for role, ids in (("subject", self.subject), ("object", self.object), ("predicate", self.predicate)):
+            if ids is not None:
+                # A plus sign keeps SQLite from an index. It would look up every combination of the lists.
+                column = f"+triplets.{role}" if tests else f"triplets.{role}"
+                tests.append(f"{column} IN ({', '.join(map(str, ids))})")
         return " AND ".join(tests) or "1"
 
 
@@ -158,7 +161,7 @@ class Index:
 
     def _entries(self, clause: str, *values: Any) -> list[Entry]:
         rows = self._select(f"{_ENTRIES} {clause}", *values)
-        return [Entry(id_, os.fsdecode(file).removesuffix(PREDICTIONS), *rest) for id_, file, *rest in rows]
+        return [Entry(row[0], os.fsdecode(row[1]).removesuffix(PREDICTIONS), *row[2:]) for row in rows]
 
     def _select(self, query: str, *values: Any) -> list[Any]:
         return self._database.run(lambda connection: connection.execute(query, values).fetchall())

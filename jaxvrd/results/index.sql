@@ -3,8 +3,7 @@
 CREATE TABLE IF NOT EXISTS results (
     id INTEGER PRIMARY KEY,
     file BLOB NOT NULL UNIQUE,  -- the JSON file's name, which may not be UTF-8
-    size INTEGER NOT NULL,
-    modified INTEGER NOT NULL,  -- nanoseconds
+    file_stamp INTEGER NOT NULL,  -- a checksum of its name, size and time
     digest TEXT NOT NULL,  -- of the file, so that a copied folder is not parsed again
     folded_file BLOB NOT NULL,  -- its name without letter case
     key TEXT NOT NULL,
@@ -13,7 +12,7 @@ CREATE TABLE IF NOT EXISTS results (
     settings TEXT NOT NULL,
     video INTEGER NOT NULL
 );
-CREATE INDEX IF NOT EXISTS results_stamps ON results (file, size, modified);
+CREATE INDEX IF NOT EXISTS results_by_file_stamp ON results (file_stamp);
 CREATE INDEX IF NOT EXISTS results_by_folded_file ON results (folded_file);
 CREATE INDEX IF NOT EXISTS results_by_key ON results (key);
 CREATE INDEX IF NOT EXISTS results_by_source ON results (source);
@@ -37,6 +36,8 @@ CREATE TABLE IF NOT EXISTS triplets (
     ceiling REAL NOT NULL,  -- none of them scores more
     PRIMARY KEY (subject, predicate, object)
 ) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS triplets_by_predicate ON triplets (predicate);
+CREATE INDEX IF NOT EXISTS triplets_by_object ON triplets (object);
 
 CREATE TABLE IF NOT EXISTS relations (
     result INTEGER NOT NULL,

@@ -1,6 +1,7 @@
 """Fills a results folder's index from its JSON files. index.sql describes the tables."""
 
 import os
+import zlib
 from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
@@ -20,25 +21,15 @@ _FILES_A_TRANSACTION = 2000
 _MANY_FILES = 200  # reading more than these takes long enough to say so
 
 
-def stamps_in(folder: Path) -> set[tuple[bytes, int, int]]:
-    """The name, size and time of each result's JSON file."""
-    # Every search pays for this loop, and bytes take half the time of `Path` objects.
-    prefix, suffix, stamps = os.fsencode(folder) + b"/", PREDICTIONS.encode(), set()
-    for name in os.listdir(prefix):  # noqa: PTH208
-        if name.endswith(suffix) and not name.startswith(b"."):
-            try:
-                status = os.stat(prefix + name)  # noqa: PTH116
-            except FileNotFoundError:  # a broken link, or a file that a running detect has just set aside
-                continue
-            stamps.add((name, status.st_size, status.st_mtime_ns))
-    return stamps
-
-
 def refresh(folder: Path, connection: Connection) -> None:
     """Reads the files that are new or changed, and forgets those that are gone."""
-    differing = stamps_in(folder)
-    differing.symmetric_difference_update(connection.execute("SELECT file, size, modified FROM results"))
-    names = sorted({name for name, _, _ in differing})
+    stamps = _stamps(folder)
+    # Mostly nothing has changed, and a sum tells that far faster than a row for each file.
+    known_sum = connection.execute("SELECT count(*), coalesce(sum(file_stamp), 0) FROM results").fetchone()
+    if known_sum == (len(stamps), sum(stamps.values())):
+        return
+    known = dict(connection.execute("SELECT file, file_stamp FROM results"))
+    names = sorted({name for name, _ in stamps.items() ^ known.items()})
     if len(names) > _MANY_FILES:
         log.info(f"{folder}: indexing {len(names):,} results, once.")
     for batch in batched(names, _FILES_A_TRANSACTION):
@@ -57,16 +48,31 @@ def folded(name: str) -> bytes:
     return os.fsencode(name.casefold())
 
 
+def _stamps(folder: Path) -> dict[bytes, int]:
+    """The stamp of each result's JSON file, by its name. Every search pays for this loop, so it makes no `Path`."""
+    prefix, suffix, stamps = os.fsencode(folder) + b"/", PREDICTIONS.encode(), {}
+    for name in os.listdir(prefix):  # noqa: PTH208
+        if name.endswith(suffix) and not name.startswith(b"."):
+            try:
+                stamps[name] = _stamp(name, os.stat(prefix + name))  # noqa: PTH116
+            except OSError:  # a broken link, or a file that a running detect has just set aside
+                continue
+    return stamps
+
+
+def _stamp(name: bytes, status: os.stat_result) -> int:
+    return zlib.crc32(name, (status.st_mtime_ns + status.st_size) & 0xFFFFFFFF)
+
+
 def _update_one(path: Path, connection: Connection) -> None:
     name = os.fsencode(path.name)
     known = connection.execute("SELECT id, digest FROM results WHERE file = ?", [name]).fetchone()
     summary = None
     try:
-        status = path.stat()
-        stamp = status.st_size, status.st_mtime_ns
+        stamp = _stamp(name, path.stat())
         digest = file_digest(path)
         if known and known[1] == digest:
-            connection.execute("UPDATE results SET size = ?, modified = ? WHERE id = ?", [*stamp, known[0]])
+            connection.execute("UPDATE results SET file_stamp = ? WHERE id = ?", [stamp, known[0]])
             return
         summary = read_summary(path)
     except (InputError, OSError) as error:
@@ -76,9 +82,9 @@ def _update_one(path: Path, connection: Connection) -> None:
         _remove(known[0], connection)
     if summary:
         origin = summary.origin
-        values = [name, *stamp, digest, folded(path.name), origin.key, origin.source, origin.content, origin.settings]
+        values = [name, stamp, digest, folded(path.name), origin.key, origin.source, origin.content, origin.settings]
         values.append(origin.seconds is not None)
-        result = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid
+        result = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid
         _add_relations(result, summary, connection)
 
 

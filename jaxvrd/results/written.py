@@ -1,6 +1,7 @@
 """Writes the files that sum up a folder, and never over one that someone else made or edited."""
 
 import hashlib
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,26 +16,21 @@ class WrittenFiles:
     def __init__(self, record: Path) -> None:
         self._record = record
 
-    def may_replace(self, path: Path, signature: bytes = b"") -> bool:
-        """Whether a name is free, or holds what `replace` wrote. From before the record, a `signature` tells."""
-        if path.is_symlink():
-            return False
-        if not path.is_file():
-            return not path.exists()
-        written = self._digests()
-        if signature and as_text(path.name) not in written:
-            with path.open("rb") as file:
-                if signature in file.read(1024):
-                    return True
-        digest = file_digest(path)
-        return any(digest in digests for digests in written.values())
+    def may_replace(self, path: Path) -> bool:
+        """Whether a name is free, or holds what `replace` wrote."""
+        return self._replaceable(path, b"") is not None
 
     def replace(self, path: Path, content: bytes, signature: bytes = b"") -> Path:
-        """Returns the file's path, which has a number if someone else's file has the name."""
-        candidates = (path.with_name(name) for name in numbered(path.stem, path.suffix))
-        path = next(candidate for candidate in candidates if self.may_replace(candidate, signature))
+        """Returns the file's path, which has a number if someone else's file has the name.
+
+        A file from before the record is known by the `signature` near its start.
+        """
+        names = numbered(path.stem, path.suffix)
+        before = None
+        while before is None:
+            path = path.with_name(next(names))
+            before = self._replaceable(path, signature)
         written, name = self._digests(), as_text(path.name)
-        before = [file_digest(path)] if path.exists() else []
         after = [hashlib.sha256(content).hexdigest()]
         # Whenever a kill comes, the record knows the file that it leaves.
         write_json(self._record, written | {name: before + after})
@@ -42,6 +38,19 @@ class WrittenFiles:
             file.write(content)
         write_json(self._record, dict(sorted((written | {name: after}).items())))
         return path
+
+    def _replaceable(self, path: Path, signature: bytes) -> list[str] | None:
+        """The file's digest in a list, which is empty if there is no file. None if the file is someone else's."""
+        if not os.path.lexists(path):
+            return []
+        if path.is_symlink() or not path.is_file():
+            return None
+        written, digest = self._digests(), file_digest(path)
+        if signature and as_text(path.name) not in written:
+            with path.open("rb") as file:
+                if signature in file.read(1024):
+                    return [digest]
+        return [digest] if any(digest in digests for digests in written.values()) else None
 
     def _digests(self) -> dict[str, list[str]]:
         """By file name. If the record is lost, every file counts as someone else's."""
