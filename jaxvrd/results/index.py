@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from jaxvrd.results import indexing
 from jaxvrd.results.database import Database, transaction
-from jaxvrd.results.slots import PREDICTIONS, STATE, Slot
+from jaxvrd.results.slots import STATE, Slot, stem_of
 from jaxvrd.results.table import Row
 
-_VERSION = 4  # an index of another version is made again
-_ENTRIES = "SELECT id, file, digest, key, source, content, settings, video FROM results"
+_VERSION = 5  # an index of another version is made again
+_ENTRIES = "SELECT file, key, source, content, settings, video FROM results"
 # CROSS JOIN keeps SQLite to this order of tables.
 _MATCHES = "triplets CROSS JOIN relations USING (subject, predicate, object)"
 _REACHING = "ceiling >= ? AND score >= ?"
@@ -31,9 +31,7 @@ _ROWS = f"""
 class Entry(NamedTuple):
     """One result. `key` to `settings` are those of its `Origin`."""
 
-    id: int
     stem: str
-    digest: str  # of its JSON file
     key: str
     source: str
     content: str
@@ -58,13 +56,11 @@ class Pattern(NamedTuple):
     @property
     def condition(self) -> str:
         """As SQL. The ids stand in the text, since there may be more than a statement can have parameters."""
-        tests: list[str] = []
-        for role, ids in (("subject", self.subject), ("object", self.object), ("predicate", self.predicate)):
-            if ids is not None:
-                # A plus sign keeps SQLite from an index. It would look up every combination of the lists.
-                column = f"+triplets.{role}" if tests else f"triplets.{role}"
-                tests.append(f"{column} IN ({', '.join(map(str, ids))})")
-        return " AND ".join(tests) or "1"
+        # The plus sign keeps the objects from an index, or SQLite would look up every pair of classes.
+        object_column = "triplets.object" if self.subject is None else "+triplets.object"
+        columns = "triplets.subject", "triplets.predicate", object_column
+        lists = {column: ids for column, ids in zip(columns, self, strict=True) if ids is not None}
+        return " AND ".join(f"{column} IN ({', '.join(map(str, ids))})" for column, ids in lists.items()) or "1"
 
 
 class Index:
@@ -90,9 +86,9 @@ class Index:
         """The number of results."""
         return self._select("SELECT count(*) FROM results")[0][0]
 
-    def entries(self) -> list[Entry]:
-        """Every result, in the order in which they were indexed."""
-        return self._entries("ORDER BY id")
+    def files(self) -> list[tuple[int, bytes, str]]:
+        """The id, name and digest of every result's JSON file, in the order in which they were indexed."""
+        return self._select("SELECT id, file, digest FROM results ORDER BY id")
 
     def with_source(self, source: str) -> list[Entry]:
         return self._entries("WHERE source = ? ORDER BY file", source)
@@ -147,21 +143,19 @@ class Index:
         """For each result by source, the number of its rows that reach `MIN_SCORE`, and those rows as CSV."""
         return self._select("SELECT count, lines FROM results JOIN likely_lines ON result = id ORDER BY source, file")
 
-    def encoding(self, entry: Entry, stamp: str) -> bytes | None:
-        """What `keep_encodings` was given for this result, if that had the same stamp."""
-        found = self._select("SELECT encoded FROM encodings WHERE result = ? AND stamp = ?", entry.id, stamp)
+    def encoding(self, file: bytes, stamp: str) -> bytes | None:
+        """What `keep_encodings` was given for this JSON file, if that had the same stamp."""
+        query = "SELECT encoded FROM results JOIN encodings ON result = id WHERE file = ? AND stamp = ?"
+        found = self._select(query, file, stamp)
         return found[0][0] if found else None
 
-    def keep_encodings(self, encodings: Sequence[tuple[Entry, str, bytes]]) -> None:
-        """Each is a result, a stamp, and bytes to keep until that result changes."""
-        # If the index was made again meanwhile, the ids are others. So the result is found by its file.
-        statement = "INSERT OR REPLACE INTO encodings SELECT id, ?, ? FROM results WHERE file = ?"
-        values = [(stamp, encoded, os.fsencode(entry.stem + PREDICTIONS)) for entry, stamp, encoded in encodings]
-        self._change(statement, values)
+    def keep_encodings(self, encodings: Sequence[tuple[str, bytes, bytes]]) -> None:
+        """Each is a stamp, bytes to keep, and the JSON file until whose change they are kept."""
+        self._change("INSERT OR REPLACE INTO encodings SELECT id, ?, ? FROM results WHERE file = ?", encodings)
 
     def _entries(self, clause: str, *values: Any) -> list[Entry]:
         rows = self._select(f"{_ENTRIES} {clause}", *values)
-        return [Entry(row[0], os.fsdecode(row[1]).removesuffix(PREDICTIONS), *row[2:]) for row in rows]
+        return [Entry(stem_of(file), *rest) for file, *rest in rows]
 
     def _select(self, query: str, *values: Any) -> list[Any]:
         return self._database.run(lambda connection: connection.execute(query, values).fetchall())

@@ -15,7 +15,7 @@ CREATE TABLE IF NOT EXISTS results (
 CREATE INDEX IF NOT EXISTS results_by_file_stamp ON results (file_stamp);
 CREATE INDEX IF NOT EXISTS results_by_folded_file ON results (folded_file);
 CREATE INDEX IF NOT EXISTS results_by_key ON results (key);
-CREATE INDEX IF NOT EXISTS results_by_source ON results (source);
+CREATE INDEX IF NOT EXISTS results_by_source ON results (source, file);
 CREATE INDEX IF NOT EXISTS results_by_content ON results (content);
 
 CREATE TABLE IF NOT EXISTS labels (
@@ -37,7 +37,7 @@ CREATE TABLE IF NOT EXISTS triplets (
     PRIMARY KEY (subject, predicate, object)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS triplets_by_predicate ON triplets (predicate);
-CREATE INDEX IF NOT EXISTS triplets_by_object ON triplets (object);
+CREATE INDEX IF NOT EXISTS triplets_by_object ON triplets (object, predicate);
 
 CREATE TABLE IF NOT EXISTS relations (
     result INTEGER NOT NULL,

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from jaxvrd.formats.results import read_summary
 from jaxvrd.formats.spreadsheets import MOST_ROWS, csv_lines
 from jaxvrd.report.page import ENCODING_VERSION, SIGNATURE, Overview, encode_result, render_page, results_script
 from jaxvrd.results.folder import ResultsFolder, file_names
-from jaxvrd.results.index import Entry, Index, Pattern
-from jaxvrd.results.slots import MARK, PREVIEWS
+from jaxvrd.results.index import Index, Pattern
+from jaxvrd.results.slots import MARK, PREVIEWS, Slot, stem_of
 from jaxvrd.results.table import MIN_SCORE, Row
 
 REPORT, TABLE = "report.html", "relations.csv"
@@ -34,15 +34,17 @@ class Table(NamedTuple):
 
 
 class _Shown(NamedTuple):
-    """A result, and the media that the report has for it, as paths from the folder."""
+    """A result's JSON file, and the media that the report has for it, as paths from the folder."""
 
-    entry: Entry
+    group: int
+    file: bytes
+    digest: str
     picture: str | None
     video: str | None
 
     @property
     def stamp(self) -> str:
-        return f"{ENCODING_VERSION} {self.entry.digest} {self.picture!a} {self.video!a}"
+        return f"{ENCODING_VERSION} {self.digest} {self.picture!a} {self.video!a}"
 
 
 def write_table(folder: ResultsFolder) -> Table:
@@ -90,11 +92,11 @@ def write_report(folder: ResultsFolder) -> Path:
     )
     previews = file_names(folder.path / PREVIEWS)
     shown = _with_media(folder, previews)
-    if len(shown) <= GROUP_SIZE:
+    if folder.index.count() <= GROUP_SIZE:
         scripts = []
         page = render_page(folder.path, overview, results=_encoded(folder, shown))
     else:
-        groups = groupby(shown, lambda result: result.entry.id // GROUP_SIZE)
+        groups = groupby(shown, lambda result: result.group)
         scripts = [_script(folder, list(group)) for _, group in groups]
         page = render_page(folder.path, overview, scripts=scripts)
     path = folder.written.replace(folder.path / REPORT, page, SIGNATURE)
@@ -103,7 +105,7 @@ def write_report(folder: ResultsFolder) -> Path:
     return path
 
 
-def _with_media(folder: ResultsFolder, previews: set[str]) -> list[_Shown]:
+def _with_media(folder: ResultsFolder, previews: set[str]) -> Iterator[_Shown]:
     """It works on names, since a `Path` for each of 20,000 results would cost more than all the rest."""
     drawings = file_names(folder.path)
 
@@ -113,8 +115,9 @@ def _with_media(folder: ResultsFolder, previews: set[str]) -> list[_Shown]:
             return f"{PREVIEWS}/{name}"
         return name if name in drawings else None
 
-    entries = folder.index.entries()
-    return [_Shown(entry, find(f"{entry.stem}{MARK}.jpg"), find(f"{entry.stem}{MARK}.mp4")) for entry in entries]
+    for number, file, file_digest in folder.index.files():
+        name = stem_of(file) + MARK
+        yield _Shown(number // GROUP_SIZE, file, file_digest, find(f"{name}.jpg"), find(f"{name}.mp4"))
 
 
 def _script(folder: ResultsFolder, group: Sequence[_Shown]) -> Path:
@@ -126,26 +129,27 @@ def _script(folder: ResultsFolder, group: Sequence[_Shown]) -> Path:
     return path
 
 
-def _encoded(folder: ResultsFolder, results: Sequence[_Shown]) -> list[bytes]:
+def _encoded(folder: ResultsFolder, results: Iterable[_Shown]) -> list[bytes]:
     """The index keeps each encoding, since a long video's JSON takes seconds to read."""
     encodings, new = [], []
     for result in results:
-        encoded = folder.index.encoding(result.entry, result.stamp)
+        encoded = folder.index.encoding(result.file, result.stamp)
         if encoded is None:
             try:
                 encoded = _encode(folder, result)
             except InputError as error:  # it was deleted or damaged during this run
                 log.warning(f"Left out: {error}")
                 continue
-            new.append((result.entry, result.stamp, encoded))
+            new.append((result.stamp, encoded, result.file))
         encodings.append(encoded)
     folder.index.keep_encodings(new)
     return encodings
 
 
 def _encode(folder: ResultsFolder, result: _Shown) -> bytes:
-    entry = result.entry
+    summary = read_summary(Slot(folder.path, stem_of(result.file)).predictions)
+    source = summary.origin.source
     # A report gets passed on, so it does not show the absolute source of an older result.
-    name = entry.source if entry.source and not Path(entry.source).is_absolute() else entry.key
+    name = source if source and not Path(source).is_absolute() else summary.origin.key
     picture, video = (folder.path / file if file else None for file in (result.picture, result.video))
-    return encode_result(read_summary(folder.slot(entry).predictions), name, folder.path, picture, video)
+    return encode_result(summary, name, folder.path, picture, video)

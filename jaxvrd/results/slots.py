@@ -51,6 +51,11 @@ class Slot(NamedTuple):
         return all(file.is_file() for file in (self.predictions, *media))
 
 
+def stem_of(file: bytes) -> str:
+    """The stem of a slot, from the name of its JSON file."""
+    return os.fsdecode(file).removesuffix(PREDICTIONS)
+
+
 def source_of(path: Path, root: Path) -> str:
     """How a folder names an input: relative to `root`, which is the folder's real path."""
     real = Path(os.path.realpath(path))
