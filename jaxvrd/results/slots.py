@@ -68,7 +68,7 @@ def path_of(source: str, root: Path) -> str:
     """The absolute path of a source. A source that is absolute, as 0.2.0 wrote it, stays as it is."""
     if "\\x" in source:
         source = os.fsdecode(_ESCAPED_BYTE.sub(lambda match: bytes.fromhex(match[1].decode()), source.encode()))
-    return os.path.normpath(f"{root}/{source}" if not os.path.isabs(source) else source)  # noqa: PTH117
+    return os.path.normpath(root / source)
 
 
 def as_text(name: PathLike) -> str:

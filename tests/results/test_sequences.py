@@ -100,7 +100,9 @@ def test_search_equals_that_of_a_fresh_folder(seed, run, tmp_path):
         kept = {path for path, content in before.items() if path not in present and content not in present.values()}
         assert [row for row in rows(out) if row.source not in kept] == rows(fresh)
         assert [row for row in rows(out) if row.source in kept] == [row for row in rows_before if row.source in kept]
-        assert len(list(out.glob("report_files/*"))) == len(results(out))
-        assert len(list(out.glob("*.jpg"))) <= len(results(out))
+        # No picture lacks its result. A kept result may lack its pictures, if a kill came before they were written.
+        for pictures in (list(out.glob("*.jpg")), list(out.glob("report_files/*"))):
+            assert len(pictures) >= len(results(fresh))
+            assert all((out / picture.with_suffix(".json").name).exists() for picture in pictures)
         if not was_killed:
             assert len(worked_on) == len(set(results(fresh).values()) - set(before.values()))
