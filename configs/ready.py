@@ -1,4 +1,4 @@
-"""The model that ships: one multi-label head for VRD, V-COCO and HICO-DET, and its correction by pixels.
+"""The model that ships: one scene model for VRD, V-COCO and HICO-DET, which judges other names too.
 
     python train.py --config configs/ready.py --data DIR
 
@@ -6,23 +6,26 @@ DIR holds the folders vrd, vcoco and hico, and those of the photographs. See jax
 """
 
 from jaxvrd import ImageConfig, KnowledgeConfig
-from jaxvrd.relations.image.models import PairHead
 
 
 def get_config() -> ImageConfig:
     return ImageConfig(
         dataset="joint",
-        photographs=("vcoco-photos", "vrd-photos"),
-        model=PairHead(width=256, layers=2, dropout=0.2),
+        photographs=("vcoco-more", "vcoco-photos", "vrd-photos"),
+        zero_shot=("stanford40/train", "worn"),
+        least_pictures=200,
+        model="scene_head",
+        appearance="siglip",
         knowledge=KnowledgeConfig(text=True),
-        multi_label=True,
-        steps=8000,
-        batch_size=512,
-        learning_rate=0.002,
+        steps=6000,
+        batch_size=768,
+        learning_rate=0.003,
+        schedule="cosine",
         weight_decay=0.3,
-        negatives=3.0,
-        pasted=0.3,
+        averaging=0.99,
+        pasted=0.8,
         class_dropout=0.2,
+        predicate_dropout=0.25,
         mirror=True,
-        jitter=0.05,
+        jitter=0.03,
     )

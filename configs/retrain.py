@@ -2,7 +2,7 @@
 
     python train.py --data export.json --workdir runs/mine
 
-It takes under a minute on a CPU, and needs no pictures. See docs/training.md.
+It learns from the pixels of those pictures that lie below the export's folder, and needs none. See docs/training.md.
 """
 
 from jaxvrd import ImageConfig

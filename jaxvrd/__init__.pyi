@@ -52,6 +52,8 @@ from .inference.stream import Event as Event
 from .knowledge.config import KnowledgeConfig as KnowledgeConfig
 from .relations.image.config import ImageConfig as ImageConfig
 from .relations.image.inputs import ImageModel as ImageModel
+from .relations.scene.inputs import SceneInputs as SceneInputs
+from .relations.scene.inputs import SceneModel as SceneModel
 from .relations.video.config import VideoConfig as VideoConfig
 from .relations.video.inputs import Logits as Logits
 from .relations.video.inputs import SegmentModel as SegmentModel
@@ -80,6 +82,7 @@ from .tracking.tracker import Tracker as Tracker
 from .vision.faster_rcnn.config import DetectorConfig as DetectorConfig
 from .vision.faster_rcnn.config import RcnnConfig as RcnnConfig
 from .vision.load import load_detector as load_detector
+from .vision.patches import PatchEncoder as PatchEncoder
 from .vision.protocols import Detector as Detector
 from .vision.protocols import RegionEncoder as RegionEncoder
 

@@ -63,6 +63,7 @@ TOPICS = {
         mha_init mha_step mha_finalize mha_paths Forest StepRecord
         viou_link TrackletSet mha_node_score Nodes mha_root_score""",
     "Your own parts": """
+        SceneModel  SceneInputs .of_pairs .asked  PatchEncoder .fingerprint .patches .pool .sentences
         ImageModel .losses  SegmentModel Logits  Detector .__call__  RegionEncoder .fingerprint .regions
         Tracker .__call__  Associator .init .step .finalize""",
     "Settings, messages and errors": "setting list_settings show_messages InputError",

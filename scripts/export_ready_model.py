@@ -1,10 +1,10 @@
-"""Makes a trained run the image or the video model that ships in the package.
+"""Makes a trained run the scene model or the video model that ships in the package.
 
 python train.py --config configs/ready.py --data DIR
 python scripts/export_ready_model.py runs/ready-seed0
 
-With an image model go the vectors of the names and sentences that it uses most, so that `detect` seldom needs a text
-tower.
+With a scene model go the vectors of all the texts that the everyday names take, so that `detect` needs a text network
+only for other names.
 """
 
 import sys
@@ -17,13 +17,13 @@ from jaxvrd.formats.files import writing
 from jaxvrd.formats.saved_model import read_record, write_model, write_record
 from jaxvrd.formats.wordnet import builtin_senses, everyday_classes
 from jaxvrd.inference.models import READY_MODELS
-from jaxvrd.relations.image.correction import sentence
-from jaxvrd.tasks.image import ImageTask
+from jaxvrd.knowledge.spellings import usual_class
+from jaxvrd.relations.scene.language import prior_texts
+from jaxvrd.relations.scene.sentences import predicate_sentence
 from jaxvrd.vision.owlvit.weights import name_vectors
 from jaxvrd.vision.siglip.weights import sentence_vectors
+from jaxvrd.vision.smollm.weights import language_vectors
 from jaxvrd.vision.text import SHIPPED
-
-LEAST_ROWS = 8  # of a triplet whose sentence ships
 
 
 def ship(encoder, texts):
@@ -34,13 +34,12 @@ def ship(encoder, texts):
 
 
 def ship_texts(model):
-    vocabulary, dataset = model.metadata.vocabulary, ImageTask(model.config, model.data).dataset
-    names = [*builtin_senses(), *everyday_classes(), *vocabulary.objects, *vocabulary.predicates]
-    ship(name_vectors(), map(label_key, names))
-    triplets, counts = np.unique(dataset.training_triplets(), axis=0, return_counts=True)
-    usual = [vocabulary.names(own) for own in triplets[(counts >= LEAST_ROWS) & dataset.actions()[triplets[:, 1]]]]
-    people = [own for own in usual if own[0] == "person"]
-    ship(sentence_vectors(), [sentence(*own) for own in people] + [sentence(own[0], "", own[2]) for own in people])
+    vocabulary = model.metadata.vocabulary
+    classes = [*map(label_key, builtin_senses()), *everyday_classes(), *vocabulary.objects]
+    classes += [usual_class(name) for name in classes]
+    ship(name_vectors(), [*classes, *vocabulary.predicates])
+    ship(language_vectors(), prior_texts(classes, vocabulary.predicates))
+    ship(sentence_vectors(), [*model.metadata.sentences, *map(predicate_sentence, vocabulary.predicates)])
 
 
 if __name__ == "__main__":
@@ -48,5 +47,5 @@ if __name__ == "__main__":
     folder = READY_MODELS["ready_video" if model.config.TASK == "video" else "ready"]
     write_record(folder, read_record(sys.argv[1])._replace(data=None))  # without the training data's path
     write_model(folder, model)
-    if model.config.TASK == "image":
+    if model.config.kind == "scene":
         ship_texts(model)

@@ -14,11 +14,14 @@ from jaxvrd.cli import main
 from jaxvrd.core.cache import keep_compiled_code
 from jaxvrd.datasets.splits import hashed
 from jaxvrd.formats.weights import fetch
-from jaxvrd.relations.image.predict import ImagePredictor
+from jaxvrd.relations import features
 from jaxvrd.vision.detr.weights import DETR
+from jaxvrd.vision.load import as_patch_encoder
 from jaxvrd.vision.owlvit import weights as owlvit
 from jaxvrd.vision.owlvit.weights import OWLVIT
 from jaxvrd.vision.siglip.weights import SIGLIP
+from jaxvrd.vision.smollm import weights as smollm
+from jaxvrd.vision.smollm.weights import SMOLLM
 from tests.helpers import ROOT, TINY, TINY_DETECTOR, TINY_VIDEO, needs
 
 # Most of the time goes to compiling tiny models, which run as fast with less optimising.
@@ -26,7 +29,7 @@ os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 USUAL_CACHE = os.environ.get("JAXVRD_CACHE", "")
-READS_PIXELS, REAL_TEXT = vars(ImagePredictor)["reads_pixels"], owlvit.load_owlvit_text
+REAL_TEXT, REAL_LANGUAGE = owlvit.load_owlvit_text, smollm.load_smollm
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -44,11 +47,26 @@ def stand_in_text(weights=""):
     return lambda texts: np.array([np.random.default_rng(hashed(text)).normal(0, 512**-0.5, 512) for text in texts])
 
 
+def stand_in_language(weights=""):
+    """Every word is about equally unlikely after every text."""
+
+    def vector(text):
+        return np.append(np.random.default_rng(hashed(text)).normal(0, 0.02, 576), 1 if text.startswith(" ") else -9)
+
+    return lambda texts: np.array(list(map(vector, texts)))
+
+
+def without_siglip(given, weights=""):
+    return None if given == "siglip" else as_patch_encoder(given, weights)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def no_networks():
     """Tests download nothing: the ready model looks at no pixels, and a new name gets a stand-in vector."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ImagePredictor, "reads_pixels", False)
+        patch.setattr(features, "as_patch_encoder", without_siglip)
+        patch.setattr("jaxvrd.tasks.scene.as_patch_encoder", without_siglip)
+        patch.setattr(smollm, "load_smollm", stand_in_language)
         patch.setattr(owlvit, "load_owlvit_text", stand_in_text)
         yield
 
@@ -56,7 +74,7 @@ def no_networks():
 @pytest.fixture(scope="session")
 def published(tmp_path_factory):
     """A folder with the real networks, from the user's own cache. Only CI downloads them."""
-    folder, networks = tmp_path_factory.mktemp("weights"), (DETR, OWLVIT, SIGLIP)
+    folder, networks = tmp_path_factory.mktemp("weights"), (DETR, OWLVIT, SIGLIP, SMOLLM)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAXVRD_CACHE", USUAL_CACHE)
         if os.environ.get("JAXVRD_NO_SKIPS"):
@@ -70,7 +88,9 @@ def published(tmp_path_factory):
 @pytest.fixture
 def weights(published, monkeypatch):
     """The folder of real networks, with the stand-ins and their cached vectors out of the way."""
-    monkeypatch.setattr(ImagePredictor, "reads_pixels", READS_PIXELS)
+    monkeypatch.setattr(features, "as_patch_encoder", as_patch_encoder)
+    monkeypatch.setattr("jaxvrd.tasks.scene.as_patch_encoder", as_patch_encoder)
+    monkeypatch.setattr(smollm, "load_smollm", REAL_LANGUAGE)
     monkeypatch.setattr(owlvit, "load_owlvit_text", REAL_TEXT)
     monkeypatch.setenv("JAXVRD_CACHE", str(published / "cache"))
     return str(published)

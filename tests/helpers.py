@@ -14,6 +14,7 @@ from jaxvrd import Observations, Segment, stack_segments
 from jaxvrd.datasets.generated_scenes import generate_scenes
 from jaxvrd.formats.videos import writing_video
 from jaxvrd.formats.weights import read_weights
+from jaxvrd.vision.detector import ObjectFinder
 
 ROOT = Path(__file__).parent.parent
 TINY = [
@@ -109,8 +110,20 @@ def coco(path, images, labels=("person", "zebra")):
     return save(path, {"images": listed, "categories": categories, "annotations": annotations})
 
 
+class Finder(ObjectFinder):
+    """Stands in for the default detector."""
+
+    TAKES_NAMES = FINDS_CLUTTER = True
+
+    def __init__(self, objects):
+        self.objects = objects
+
+    def __call__(self, images):
+        return [self.objects] * len(images)
+
+
 def blank(path, size=(321, 241), colour="grey"):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     Image.new("RGB", size, colour).save(path)
     return path
 

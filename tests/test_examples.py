@@ -11,6 +11,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 
 import jaxvrd
 from jaxvrd.cli import COMMANDS, main
@@ -40,6 +41,8 @@ def names(image_run, detector_run, tmp_path_factory):
         "np": np,
         "jax": jax,
         "nn": nn,
+        "jnp": jax.numpy,
+        "Image": Image,
         "pair_layout": importlib.import_module("jaxvrd.relations.layout").pair_layout,
         "segment": segment(0),
         "observations": jaxvrd.Observations(segments, ("dog", "ball"), ("chase", "watch")),
@@ -73,9 +76,9 @@ def test_the_association_examples_run():
 
 
 def test_the_manual_shows_the_parts_that_the_tests_use():
-    manual = (ROOT / "docs/extending.md").read_text() + (ROOT / "docs/training.md").read_text()
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("extending", "training", "scenes"))
     files = [file for file in (ROOT / "tests/outside").glob("*.py") if file.name != "__init__.py"]
-    assert len(files) == 6 and [file.name for file in files if file.read_text() not in manual] == []
+    assert len(files) == 7 and [file.name for file in files if file.read_text() not in manual] == []
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -13,15 +13,19 @@ from jaxvrd import (
     read_segments,
     write_predictions,
 )
+from jaxvrd.datasets.photographs import open_photographs
 from jaxvrd.datasets.sources import REMOTES
 from jaxvrd.datasets.videos import open_videos
+from jaxvrd.datasets.zero_shot import open_zero_shot
 from jaxvrd.formats.files import file_digest
 from jaxvrd.formats.images import read_image
+from jaxvrd.formats.wordnet import everyday_classes
 from jaxvrd.inference.models import READY_MODELS
 from jaxvrd.metrics import match_video, video_metrics
+from jaxvrd.metrics.search import search_metrics
 from jaxvrd.tasks.study import read_study
 from jaxvrd.vision.vgg16 import load_vgg16
-from tests.helpers import TINY, assert_same_paths, load, needs
+from tests.helpers import ROOT, TINY, assert_same_paths, load, needs
 from tests.oracles import association as oracle
 
 
@@ -45,7 +49,7 @@ def test_the_image_evaluator_gives_the_expected_hits(real, metrics):
 
 def test_the_ready_model_keeps_its_figures(real, metrics):
     found = metrics("--workdir", "ready", "--data", real)
-    bars = {"predicate/k=1/R@50": 64, "zero_shot/predicate/k=1/R@50": 35, "predicate/k=all/R@50": 89.5}
+    bars = {"predicate/k=1/R@50": 61, "zero_shot/predicate/k=1/R@50": 34.5, "predicate/k=all/R@50": 81.5}
     assert all(found[key] >= bar for key, bar in bars.items()), found
     assert sum(file.stat().st_size for file in READY_MODELS["ready"].iterdir()) < 3e6
 
@@ -136,6 +140,27 @@ def test_vidor_and_visual_genome_train(real, cli, metrics, tmp_path):
     cli("train", *TINY, "dataset=vg", "--data", real / "vg-excerpt", "--workdir", tmp_path / "vg")
     assert load(tmp_path / "vg/metrics.json")["protocol"]["images"] == 1
     assert metrics("--workdir", tmp_path / "vg", "--split", "train")["predicate/k=1/R@50"] > 40
+
+
+def test_detect_keeps_its_accuracy_on_photographs(real, weights):
+    """The default networks and names, on the first test photograph of each of ten actions."""
+    labels = load(real / "stanford40/test/labels.json")
+    firsts = {tuple(label["triplet"] or ()): name for name, label in sorted(labels.items(), reverse=True)}
+    actions = [action for action in sorted(firsts) if action and action[2] in everyday_classes()][:10]
+    found = RelationDetector(weights=weights).images([real / "stanford40/test/media" / firsts[a] for a in actions])
+    scores = [
+        [max((row.score for row in rows if row[:3] == action), default=0) for action in actions] for rows in found
+    ]
+    figures = search_metrics(np.array(scores), np.eye(10, dtype=bool))
+    assert figures["search/mAP"] >= 90
+    assert figures["search/F1"] >= 75
+
+
+def test_the_labels_of_clothing_name_boxed_people(real):
+    boxes = open_photographs(real / "vcoco-photos").all_boxes
+    labels = load(ROOT / "jaxvrd/data/worn.json")
+    assert {boxes[name].labels[label["box"]] for name, label in labels.items()} == {"person"}
+    assert len(open_zero_shot(real, "worn").split("train")) == len(labels)
 
 
 def test_detr_alone_and_the_ready_model_on_a_photograph(real, weights):

@@ -68,9 +68,21 @@ def test_coco_boxes_with_relations():
 
 
 def test_a_retrained_model_predicts_without_the_one_that_it_started_from():
+    """The score is the one that 0.2.0 gives without its correction."""
     detector = jaxvrd.RelationDetector(FILES / "taught", config={"crops": 0})
     relations = detector(None, jaxvrd.Detections([RIDER, MOUNT], ["person", "horse"]))
-    assert next(own.score for own in relations if own[:3] == RIDE) == pytest.approx(0.5027, abs=1e-3)
+    assert next(own.score for own in relations if own[:3] == RIDE) == pytest.approx(0.4903, abs=1e-3)
+
+
+def test_a_model_that_an_earlier_release_taught_can_be_taught_more(cli, tmp_path):
+    taught = shutil.copytree(FILES / "taught", tmp_path / "taught")
+    record = load(taught / "config.json")
+    record["settings"]["init"] = "ready"
+    save(taught / "config.json", record)
+    options = "--data", FILES / "coco-relations.json", "--set", "dataset=coco", "steps=2"
+    assert f"--set init={taught}" in cli("train", "--workdir", taught, *options, status=2).err
+    cli("train", "--workdir", tmp_path / "more", *options, f"init={taught}")
+    assert jaxvrd.load_model(tmp_path / "more").metadata.vocabulary == jaxvrd.load_model(taught).metadata.vocabulary
 
 
 def test_the_reports_that_programs_read_keep_their_keys(cli, tmp_path):

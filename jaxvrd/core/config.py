@@ -5,7 +5,18 @@ from typing import ClassVar
 
 from jaxvrd.core.settings import Settings, setting
 
-IMAGE_DATASETS = ("vrd", "vg", "vcoco", "hico", "joint", "coco", "label_studio", "generated", "generated_looks")
+IMAGE_DATASETS = (
+    "vrd",
+    "vg",
+    "vcoco",
+    "hico",
+    "joint",
+    "coco",
+    "label_studio",
+    "examples",
+    "generated",
+    "generated_looks",
+)
 VIDEO_DATASETS = ("vidvrd", "vidor", "generated_video")
 
 
@@ -39,3 +50,8 @@ class Config(Settings):
     log_every: int = setting(50, "Steps between logged losses.", 1)
     eval_every: int = setting(0, "Steps between evaluations on the reported split; 0 is only at the end.", 0)
     checkpoint_every: int = setting(1000, "Steps between checkpoints.", 1)
+
+    @property
+    def kind(self) -> str:
+        """Names the code that trains the model and predicts with it. An image config may hold a scene model."""
+        return self.TASK

@@ -56,7 +56,7 @@ class Registry(Generic[Part]):
 
     key: str  # the setting that names one
     shipped: Mapping[str, Callable[[], Part]]
-    base: type = object  # the class that all such parts derive from
+    bases: tuple[type, ...] = (object,)  # such a part derives from one of these
     needs: tuple[str, ...] = ()  # or the methods that they have
 
     def build(self, name: Any) -> Part:
@@ -71,8 +71,8 @@ class Registry(Generic[Part]):
             part: Any = name() if inspect.isclass(name) else name
         except TypeError as error:
             raise InputError(f"{self.key}: {error}. Give each of its settings a default.") from error
-        derived = issubclass(type(part), self.base)
-        require(derived, f"{self.key}: {import_path(part)} must be a subclass of jaxvrd.{self.base.__name__}.")
+        bases = " or ".join(f"jaxvrd.{base.__name__}" for base in self.bases)
+        require(isinstance(part, self.bases), f"{self.key}: {import_path(part)} must be a subclass of {bases}.")
         missing = [attribute for attribute in self.needs if not hasattr(part, attribute)]
         require(not missing, f"{self.key}: {import_path(part)} has no {', '.join(missing)}. See docs/extending.md.")
         return part

@@ -8,18 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from jaxvrd.core import hosts
-from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import log, tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.outputs import require_not_output
-from jaxvrd.core.records import ImageAnnotation, Scope, Vocabulary
+from jaxvrd.core.records import Detections, ImageAnnotation, Scope, Vocabulary
 from jaxvrd.datasets.builders import HicoDet, Vcoco, VisualGenome, Vrd
 from jaxvrd.datasets.examples import decode_image
 from jaxvrd.datasets.generated_scenes import generate_scenes
 from jaxvrd.datasets.sources import announce_generated
 from jaxvrd.datasets.splits import HOLDOUT, held_out, require_split
 from jaxvrd.formats.files import PathLike, digest
-from jaxvrd.formats.images import ImageSource, find_images, report_media, unreadable
+from jaxvrd.formats.images import ImageSource, find_images, matching_images, report_media, unreadable
 
 _BUILDERS = {"vcoco": Vcoco, "hico": HicoDet}
 
@@ -33,6 +32,8 @@ class ImageDataset:
     generate: Callable[[bool], Path] | None = None  # generated scenes are drawn only once their pixels are wanted
     scopes: Sequence[Scope] = ()  # by the images' `source`; none if all is judged everywhere
     exhaustive: bool = True  # false if its annotators only corrected what a model offered
+    files: Mapping[str, Path] | None = None  # by name, the images that have a picture; None if they must be looked for
+    all_boxes: Mapping[str, Detections] = field(default_factory=dict)  # by name, where unrelated objects are boxed too
 
     def split(self, name: str) -> Sequence[ImageAnnotation]:
         require_split(name, self.splits, self.folder)
@@ -40,13 +41,6 @@ class ImageDataset:
 
     def training_triplets(self) -> np.ndarray:
         return np.concatenate([image.triplets for image in self.split("train")])
-
-    def actions(self) -> np.ndarray:
-        """[P]: the predicates most of whose rows come from scopes of people only; all, if there are no scopes."""
-        leads = np.zeros(len(self.vocabulary.predicates))
-        for image in self.split("train"):
-            np.add.at(leads, image.rows[:, 1], -1 if self.scopes and self.scopes[image.source].subject == NONE else 1)
-        return leads > 0
 
     def with_holdout(self, fold: int) -> "ImageDataset":
         parts: dict[str, list[ImageAnnotation]] = {"train": [], HOLDOUT: []}
@@ -61,12 +55,36 @@ class ImageDataset:
             ("train" if split == HOLDOUT else split, image.name) for split in splits for image in self.split(split)
         ]
         paths = find_images(self.generate(True) if self.generate else self.folder, images, advice)
-        for path in paths:
-            require_not_output(path)
-        faults = hosts.map_shares(lambda own: unreadable(tracked(own, "checking images", len(own))), paths)
-        report_media(self.folder, faults, advice)
+        self._require_readable(paths, advice)
         sources = (ImageSource(path, name) for path, (_, name) in zip(paths, images, strict=True))
         return {split: [next(sources) for _ in self.splits[split]] for split in splits}
+
+    def pictures(self, split: str) -> list[ImageSource]:
+        """A split's pictures, as far as they are at hand. The others have no pixels."""
+        names, files = [image.name for image in self.split(split)], self.picture_files(split)
+        self._require_readable([files[name] for name in names if name in files], "Repair or remove them.")
+        return [ImageSource(files.get(name), name) for name in names]
+
+    def picture_files(self, split: str) -> Mapping[str, Path]:
+        """By name, the files of those of a split's images that have one."""
+        if self.files is not None:
+            return self.files
+        names = [image.name for image in self.split(split)]
+        wanted = [("train" if split == HOLDOUT else split, name) for name in names]
+        matches = matching_images(self.generate(True) if self.generate else self.folder, wanted)
+        files = {name: found[0] for name, found in zip(names, matches, strict=True) if len(found) == 1}
+        if missing := len(names) - len(files):
+            log.info(
+                f"{missing:,} of {len(names):,} pictures are not below {self.folder}, or are there twice. "
+                "Only their classes and boxes are used."
+            )
+        return files
+
+    def _require_readable(self, paths: Sequence[Path], advice: str) -> None:
+        for path in paths:
+            require_not_output(path)
+        faults = hosts.map_shares(lambda share: unreadable(tracked(share, "checking images", len(share))), paths)
+        report_media(self.folder, faults, advice)
 
     def fingerprint(self) -> str:
         images = (image for split in sorted(self.splits) for image in self.splits[split])
@@ -75,9 +93,13 @@ class ImageDataset:
             *(
                 part
                 for image in images
-                for part in (image.name, image.boxes, image.classes, image.rows, *image.refuted)
+                for part in (image.name, image.boxes, image.classes, image.rows, *image.refuted, *_actions(image))
             ),
         )
+
+
+def _actions(image: ImageAnnotation) -> list[np.ndarray]:
+    return [] if image.actions is None else [image.actions]
 
 
 def open_images(

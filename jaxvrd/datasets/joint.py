@@ -38,7 +38,7 @@ def open_joint(data: PathLike | None) -> ImageDataset:
             splits["train" if split in trained else "test"] += map(_merged, kept) if name == "hico" else kept
     vocabulary = Vocabulary(tuple(objects.names), tuple(predicates.names))
     ordered = {split: sorted(images, key=lambda image: image.name) for split, images in splits.items() if images}
-    return ImageDataset(Path(data or part.folder), vocabulary, ordered, scopes=scopes)
+    return ImageDataset(Path(data or part.folder), vocabulary, ordered, scopes=scopes, files={})
 
 
 def _renamed(image: ImageAnnotation, classes: np.ndarray, predicates: np.ndarray, source: int) -> ImageAnnotation:

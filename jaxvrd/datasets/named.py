@@ -1,11 +1,17 @@
 """The one place where the name of an image dataset becomes a dataset."""
 
+from jaxvrd.datasets.example_folders import open_examples
 from jaxvrd.datasets.images import ImageDataset, open_images
 from jaxvrd.datasets.joint import open_joint
 from jaxvrd.datasets.own import open_coco, open_label_studio
 from jaxvrd.formats.files import PathLike
 
-_WITHOUT_BUILDER = {"joint": open_joint, "label_studio": open_label_studio, "coco": open_coco}
+_WITHOUT_BUILDER = {
+    "joint": open_joint,
+    "label_studio": open_label_studio,
+    "coco": open_coco,
+    "examples": open_examples,
+}
 
 
 def image_dataset(name: str, data: PathLike | None, generated: int = 0, **sizes: int) -> ImageDataset:

@@ -8,12 +8,20 @@ import numpy as np
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import require
 from jaxvrd.core.geometry import centre, enclosing, size
-from jaxvrd.core.records import ImageAnnotation, Scope
+from jaxvrd.core.records import ImageAnnotation
 from jaxvrd.datasets.images import ImageDataset
-from jaxvrd.relations.image.crops import union_boxes
-from jaxvrd.relations.image.inputs import Pairs
+from jaxvrd.relations.image.inputs import Pairs, union_boxes
+from jaxvrd.relations.scopes import ScopeTable
 
 _LAYOUTS = 1024
+
+
+def typical_layouts(boxes: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """A sample of related pairs' boxes [n, 2, 4], each pair scaled to 1,000 pixels; and the rows that were drawn."""
+    rows = np.random.default_rng(0).integers(len(boxes), size=min(_LAYOUTS, len(boxes)))
+    around = enclosing(boxes[rows, :1], boxes[rows, 1:])
+    scaled = (boxes[rows] - np.tile(around[..., :2], 2)) * 1000 / size(around).max(-1, keepdims=True)
+    return scaled.round().astype(int).tolist(), rows
 
 
 class PairTable:
@@ -58,11 +66,10 @@ class PairTable:
         return Pairs(self.classes[ends], self.boxes[ends], features), rows[:, 1].astype(np.int32)
 
     def layouts(self) -> tuple[list[Any], list[Any]]:
-        """Typical related pairs: their boxes [n][2][4], each pair scaled to 1,000 pixels, and their classes [n][2]."""
-        ends = self.sample(np.random.default_rng(0), min(_LAYOUTS, len(self.rows)))[:, ::2]
-        around = enclosing(self.boxes[ends[:, :1]], self.boxes[ends[:, 1:]])
-        scaled = (self.boxes[ends] - np.tile(around[..., :2], 2)) * 1000 / size(around).max(-1, keepdims=True)
-        return scaled.round().astype(int).tolist(), self.classes[ends].tolist()
+        """The `typical_layouts`, and their classes [n][2]."""
+        ends = self.rows[:, ::2]
+        layouts, rows = typical_layouts(self.boxes[ends])
+        return layouts, self.classes[ends[rows]].tolist()
 
     def rightwards(self) -> np.ndarray:
         """For each row, the sign of the subject's offset to the right of the object."""
@@ -102,8 +109,7 @@ class UnionTable(PairTable):
 class MultiLabelTable(PairTable):
     """Each pair that has a row, true or refuted, is one example, whose labels are all its predicates.
 
-    A predicate that a pair lacks is false only within its image's scope, and only if no earlier scope covers the same
-    triplet: HICO-DET says that one `ride`s a skateboard and V-COCO does not, and a model cannot follow both.
+    A predicate that a pair lacks is false only within its image's scope, and only if no earlier scope overrules it.
     """
 
     def __init__(self, dataset: ImageDataset, features: np.ndarray | None = None) -> None:
@@ -120,20 +126,15 @@ class MultiLabelTable(PairTable):
         self.rows = np.column_stack([rows[first, 0], np.arange(len(first)), rows[first, 2]])
         self._unrelated = len(first)
 
-        classes = np.arange(len(dataset.vocabulary.objects))
-        scopes = dataset.scopes or [Scope(range(predicates), classes.tolist(), NONE)]
+        self._scopes = ScopeTable.of(dataset.scopes, np.arange(len(dataset.vocabulary.objects)), predicates)
         self._sources = np.repeat([image.source for image in images], self._counts)
-        self._predicates = np.array([np.isin(np.arange(predicates), scope.predicates) for scope in scopes])
-        self._objects = np.array([np.isin(classes, scope.classes) for scope in scopes])
-        self._subjects = np.array([(classes == scope.subject) | (scope.subject == NONE) for scope in scopes])
-        self._in_scope = self._subjects[self._sources, self.classes]
+        self._in_scope = self._scopes.subjects[self.classes, self._sources]
 
     def load(self, rows: np.ndarray) -> tuple[Pairs, np.ndarray]:
         """The pairs of some rows, and their labels [B, predicates]: 1, 0, or NONE if not judged."""
         pairs, source = super().load(rows)[0], self._sources[rows[:, 0]]
-        covers = (self._subjects[:, pairs.classes[:, 0]] & self._objects[:, pairs.classes[:, 1]]).T  # [B, scopes]
-        earlier = (covers & (np.arange(covers.shape[1]) < source[:, None])) @ self._predicates
-        judged = self._predicates[source] & ~earlier
+        earlier = self._scopes.overruled(pairs.classes[:, 0], pairs.classes[:, 1], source)
+        judged = self._scopes.predicates[source] & ~earlier
         labels = self._labels[rows[:, 1]]
         return pairs, np.where(judged, labels == 1, np.where(earlier, NONE, labels)).astype(np.int8)
 

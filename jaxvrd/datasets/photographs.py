@@ -1,53 +1,46 @@
-"""Annotated photographs that a model is not trained on, so that they can calibrate it."""
+"""Adds folders of photographs to a dataset that has annotations alone."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from jaxvrd.core.console import log
-from jaxvrd.core.records import Detections, ImageRelations
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.records import Scope
+from jaxvrd.datasets.example_folders import open_examples
 from jaxvrd.datasets.images import ImageDataset, open_images
+from jaxvrd.datasets.renaming import in_terms_of
 from jaxvrd.formats.coco import read_image_detections
-from jaxvrd.formats.images import ImageSource
+from jaxvrd.formats.images import find_images
 from jaxvrd.formats.matching import photograph_id
 
 
-class Photograph(NamedTuple):
-    image: ImageSource
-    objects: Detections  # all of them, related or not
-    truth: ImageRelations
+def with_photographs(dataset: ImageDataset, parts: Sequence[ImageDataset]) -> ImageDataset:
+    """The dataset with the parts' training images. Those with boxes replace its annotations of the same photographs."""
+    everything = Scope(range(len(dataset.vocabulary.predicates)), range(len(dataset.vocabulary.objects)), NONE)
+    scopes, vocabulary = list(dataset.scopes or [everything]), dataset.vocabulary
+    files = {name: file for split in dataset.splits for name, file in dataset.picture_files(split).items()}
+    added, all_boxes = [], dict(dataset.all_boxes)
+    for given in parts:
+        part = in_terms_of(given, vocabulary)
+        images, (scope,), vocabulary = part.split("train"), part.scopes, part.vocabulary
+        alike = [row for row, other in enumerate(scopes) if set(other.predicates) == set(scope.predicates)]
+        if not alike:
+            scopes.append(scope)
+        added += [replace(image, source=alike[0] if alike else len(scopes) - 1) for image in images]
+        files |= part.files or {}
+        all_boxes |= part.all_boxes
+    replaced = {photograph_id(image.name) for image in added if image.actions is None}
+    kept = [image for image in dataset.split("train") if photograph_id(image.name) not in replaced]
+    splits = {**dataset.splits, "train": sorted(kept + added, key=lambda image: image.name)}
+    return replace(dataset, vocabulary=vocabulary, splits=splits, scopes=scopes, files=files, all_boxes=all_boxes)
 
 
-class Photographs(NamedTuple):
-    """A folder in VRD's layout, with its images. All its splits count."""
-
-    dataset: ImageDataset
-    names: list[str]  # of its images
-    boxes: dict[str, Detections]  # from boxes.json; empty if only the objects of relations are annotated
-
-    def load(self) -> list[Photograph]:
-        dataset, vocabulary = self.dataset, self.dataset.vocabulary
-        sources = dataset.sources(list(dataset.splits), "Add or repair them.")
-        return [
-            Photograph(source, self.boxes.get(image.name) or image.detections(vocabulary), image.relations(vocabulary))
-            for split, images in dataset.splits.items()
-            for image, source in zip(images, sources[split], strict=True)
-        ]
-
-
-def open_photographs(folder: Path) -> Photographs:
+def open_photographs(folder: Path) -> ImageDataset:
+    """A folder of examples, or one in VRD's layout with its pictures and perhaps a boxes.json of all their objects."""
+    if not (folder / "objects.json").exists():
+        return open_examples(folder)
     dataset = open_images("vrd", folder)
-    names = [image.name for images in dataset.splits.values() for image in images]
-    boxes = folder / "boxes.json"
-    return Photographs(dataset, names, read_image_detections(boxes) if boxes.exists() else {})
-
-
-def without_photographs(dataset: ImageDataset, names: Collection[str]) -> ImageDataset:
-    """The dataset less the training images that are these photographs."""
-    if not names:
-        return dataset
-    keys, images = set(map(photograph_id, names)), dataset.split("train")
-    kept = [image for image in images if photograph_id(image.name) not in keys]
-    log.info(f"{len(images) - len(kept)} training images are among the photographs, and are left out.")
-    return replace(dataset, splits={**dataset.splits, "train": kept})
+    wanted = [(split, image.name) for split, images in dataset.splits.items() for image in images]
+    paths = find_images(folder, wanted, "Add or repair them.")
+    boxes = read_image_detections(folder / "boxes.json") if (folder / "boxes.json").exists() else {}
+    return replace(dataset, files={name: path for (_, name), path in zip(wanted, paths, strict=True)}, all_boxes=boxes)

@@ -69,6 +69,13 @@ class ImageSource:
             return file_digest(self._content)
         return digest(np.shape(self), np.asarray(self))
 
+    def decoded(self) -> "ImageSource":
+        """The same image with its pixels in memory, so that it is not decoded again."""
+        source = ImageSource(np.asarray(self), self.name)
+        if isinstance(self._content, PathLike):
+            source.fingerprint = self.fingerprint
+        return source
+
     def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray:
         content = self._content
         if content is None:
@@ -237,19 +244,26 @@ def write_image(path: PathLike, image: np.ndarray, quality: int = 90) -> None:
 
 def find_images(folder: Path, wanted: Sequence[tuple[str, str]], advice: str) -> list[Path]:
     """The file of each (split, name) anywhere below the folder. All that are missing are reported together."""
-    by_stem = defaultdict(list)
-    for path in visible_files(folder, SUFFIXES):
-        by_stem[composed(path.stem)].append(path)
     paths, faults = [], []
-    for split, name in wanted:
-        found = by_stem[composed(Path(name).stem)]  # VRD lists one GIF as a .jpg
-        found = [path for path in found if composed(path.as_posix()).endswith(composed(f"/{name}"))] or found
-        found = [path for path in found if split in str(path.parent.relative_to(folder))] or found
+    for (_, name), found in zip(wanted, matching_images(folder, wanted), strict=True):
         paths += found[:1]
         if len(found) != 1:
             faults.append(f"{name}: " + (f"could be {' or '.join(map(str, found))}" if found else "missing"))
     report_media(folder, faults + (unreadable(paths) if faults else []), advice)
     return paths
+
+
+def matching_images(folder: Path, wanted: Sequence[tuple[str, str]]) -> list[list[Path]]:
+    """For each (split, name), the files below the folder that it could be."""
+    by_stem = defaultdict(list)
+    for path in visible_files(folder, SUFFIXES):
+        by_stem[composed(path.stem)].append(path)
+    matches = []
+    for split, name in wanted:
+        found = by_stem[composed(Path(name).stem)]  # VRD lists one GIF as a .jpg
+        found = [path for path in found if composed(path.as_posix()).endswith(composed(f"/{name}"))] or found
+        matches.append([path for path in found if split in str(path.parent.relative_to(folder))] or found)
+    return matches
 
 
 def unreadable(paths: Iterable[Path]) -> list[str]:

@@ -16,7 +16,7 @@ from jaxvrd.core.settings import flatten, override
 from jaxvrd.formats.files import PathLike, is_remote, read_json, require_version, write_json
 from jaxvrd.formats.weights import read_weights, write_weights
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CONFIG_FILE, METADATA_FILE, WEIGHTS_FILE = "config.json", "model.json", "model.safetensors"
 ConfigT = TypeVar("ConfigT", bound=Config, covariant=True)
 _CODE_KEYS = ("model.name", "appearance", "association.method")  # the settings that can name the user's own code
@@ -34,6 +34,8 @@ class Metadata:
     encoder: str = ""  # the fingerprint of the encoder whose features it learned, if that is known
     scopes: Sequence[Scope] = ()  # what its datasets judged, if they differed
     layout_classes: list[list[int]] = field(default_factory=list)  # [n][2], of the `layouts`
+    patch_grid: Sequence[int] = (1, 1, 1)  # the rows, columns and width of a scene model's patch tokens
+    sentences: Sequence[str] = ()  # what a scene model compares any sentence with
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -35,7 +35,9 @@ def predict(detector: RelationDetector, videos: Iterable[Video]) -> Iterator[Pre
     for batch in batched(videos, _VIDEOS_A_ROUND):
         observed, left_out = {}, {}
         for name, source, given, frames in batch:
-            tracks = detector.perception.describe_tracks(source, detector.track(source) if given is None else given)
+            tracks = detector.predictor.features.describe_tracks(
+                source, detector.track(source) if given is None else given
+            )
             frames = frames or max((track.end for track in tracks), default=0)
             most = detector.most_objects(given is not None)
             observed[name], left_out[name] = observe(detector.predictor, detector.config, tracks, frames, most)

@@ -12,8 +12,8 @@ from jaxvrd.core.settings import Settings, part, setting
 from jaxvrd.formats.videos import FOLDER_FPS
 from jaxvrd.inference.models import CONFIGS
 from jaxvrd.relations.config import RelationConfig
-from jaxvrd.relations.image.crops import CROPS
 from jaxvrd.relations.observations import PER_SEGMENT
+from jaxvrd.relations.scene.sight import CROPS
 from jaxvrd.tracking.methods import DEFAULT_TRACKER, TRACKERS
 from jaxvrd.tracking.tracker import Tracker
 
@@ -45,8 +45,10 @@ class DetectConfig(Settings):
     per_pair: int | None = setting(None, "Predicates kept for a pair; 0 keeps all, as the ready model does.", 0)
     top: int | None = setting(None, "Relations kept for an image: 100, or 200 for the ready model; 0 keeps all.", 0)
     min_score: float | None = setting(None, "The least score of an image's relations; 0.001 for the ready model.", 0)
-    crops: int = setting(CROPS, "The pairs of an image that SigLIP looks at, if the model uses it; 0 is off.", 0)
-    video_crops: float = setting(1.0, "The same for each second of a video.", 0)
+    crops: int = setting(
+        CROPS, "The most passes of a scene model's encoder for a picture: the whole, then close-ups; 0 is off.", 0
+    )
+    video_crops: float = setting(1.0, "The frames that it sees in each second of a video.", 0)
     per_segment: int | None = setting(
         None, "Observations kept for every 20 tracklets of a segment.", 1, limits.OBSERVATIONS.most
     )
@@ -55,9 +57,7 @@ class DetectConfig(Settings):
     )
     video_size: int | None = setting(None, f"The same for a frame; {VIDEO_SIZE} by default.", 64, 2048)
     rate: float = setting(3.0, "Frames detected a second.", 0.01)
-    still: float = setting(
-        4.0, "The most seconds between detected frames while nothing moves; 0 looks at all, crops too.", 0
-    )
+    still: float = setting(4.0, "The most seconds between detected frames while nothing moves; 0 looks at all.", 0)
     fps: float = setting(FOLDER_FPS, "The frame rate of a folder or an array of frames.", 0.01)
     segment_rate: float | None = setting(None, "The frame rate that the model learned at; 24 to 30 by default.", 1, 240)
     kcf: bool = setting(True, "Follow moving objects through the frames that the detector skips; else interpolate.")

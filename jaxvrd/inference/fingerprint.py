@@ -21,9 +21,10 @@ from jaxvrd.vision.load import PUBLISHED, is_encoder_path
 from jaxvrd.vision.owlvit.weights import OWLVIT
 from jaxvrd.vision.precision import product_precision
 from jaxvrd.vision.siglip.weights import SIGLIP
+from jaxvrd.vision.smollm.weights import SMOLLM
 from jaxvrd.vision.vgg16 import VGG
 
-_NETWORKS = (DETR, OWLVIT, SIGLIP, VGG)
+_NETWORKS = (DETR, OWLVIT, SIGLIP, SMOLLM, VGG)
 _NAMES = ("classes", "predicates")
 
 

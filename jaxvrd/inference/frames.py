@@ -20,7 +20,7 @@ from jaxvrd.inference.config import DetectConfig
 from jaxvrd.inference.given import as_shown, check_keys, frame_numbers
 from jaxvrd.inference.perception import Perception
 from jaxvrd.inference.sampling import Pace, detect_frames
-from jaxvrd.inference.video_crops import VideoCrops
+from jaxvrd.inference.video_sights import VideoSights
 from jaxvrd.tracking.clock import Clock
 from jaxvrd.tracking.cuts import CutFinder
 from jaxvrd.tracking.tracker import TrackLog, votes_on_labels
@@ -46,12 +46,12 @@ class VideoReader:
     ) -> None:
         self._source, self._perception, self._config = source, perception, config
         # The caller's own detector sees every sampled frame, and runs in the caller's thread.
-        shipped = objects is None and perception.is_shipped
+        shipped = objects is None and perception.finder.FINDS_CLUTTER
         batch, ahead = (1, 0) if live else (batch_size(), _BATCHES_AHEAD * shipped)
         self._pace = Pace(config.rate, config.still * shipped, batch, ahead)
         self.clock, self.log = Clock(source.header.fps), TrackLog(features_kept)
-        encoder = perception.crop_encoder if config.video_crops else None
-        self.crops = VideoCrops(encoder, self.log, config, self._pace.lead) if encoder else None
+        encoder = perception.features.patch_encoder if config.video_crops else None
+        self.sights = VideoSights(encoder, self.log, config, self._pace.lead) if encoder else None
         self.shot = range(0)  # the frames of the current shot that have been read
         self.unidentified = 0  # boxes that were given among others with ids, and had none
         self._given: dict[int, Detections] | None = None
@@ -63,7 +63,7 @@ class VideoReader:
             listed = isinstance(objects, Sequence) and all(isinstance(track, Track) for track in objects)
             require(listed, "A video's objects are {frame number: Detections}, or a list of Tracks.")
             require(len({track.id for track in objects}) == len(objects), "Two tracks have one id. Give each its own.")
-            self._tracks = perception.describe_tracks(source, as_shown(objects, source))
+            self._tracks = perception.features.describe_tracks(source, as_shown(objects, source))
 
     def shots(self) -> Iterator[Iterator[int]]:
         """For each shot, the numbers of the frames that enter the log, as they do."""
@@ -88,7 +88,7 @@ class VideoReader:
 
     def _track(self, frames: Iterator[Frame]) -> Iterator[int]:
         """Objects that come with ids keep them. The tracker's ids go on from those of the shot before."""
-        frames = self.crops.keeping(frames) if self.crops else frames
+        frames = self.sights.keeping(frames) if self.sights else frames
         carrier = BoxCarrier() if self._config.kcf and self._given is None and self._tracks is None else None
         looked_at = self._objects(self._note_shot(carrier.keeping(frames) if carrier else frames))
         for first in looked_at:
@@ -131,9 +131,9 @@ class VideoReader:
         for frame in frames:
             if (scene := given.get(frame.index)) is None:
                 continue
-            if self._perception.encoder and frame.second - described >= _DESCRIBED_EVERY and len(scene):
+            if self._perception.features.encoder and frame.second - described >= _DESCRIBED_EVERY and len(scene):
                 described = frame.second
-                (scene,) = self._perception.describe_images([ImageSource(frame.image())], [scene])
+                (scene,) = self._perception.features.describe_images([ImageSource(frame.image())], [scene])
             yield FrameDetections(frame.index, frame.second, scene)
 
     def _accept(self, objects: Mapping[int, Detections]) -> dict[int, Detections]:

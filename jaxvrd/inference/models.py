@@ -24,7 +24,7 @@ def load_model(model: ModelLike = "ready", settings: Mapping[str, Any] | None = 
 
     Example:
         >>> load_model()
-        <image model: 130 classes, 166 predicates>
+        <image model: 130 classes, 171 predicates>
     """
     if isinstance(model, TrainedModel):
         return model.for_prediction(settings or {})

@@ -13,11 +13,11 @@ from jaxvrd.association.config import AssociationConfig
 from jaxvrd.association.hysteresis import HysteresisConfig
 from jaxvrd.association.stream import needs_one_size
 from jaxvrd.core import limits
-from jaxvrd.core.arrays import batched
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.forks import require_not_forked, unpickled
 from jaxvrd.core.records import Detections, ImageRelations, Track, VideoRelations
+from jaxvrd.core.records.segments import USUAL_TRACKLETS
 from jaxvrd.core.settings import flatten, override
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.images import ImageSource
@@ -28,25 +28,29 @@ from jaxvrd.inference.config import DetectConfig, split_settings
 from jaxvrd.inference.frames import VideoObjects, VideoReader
 from jaxvrd.inference.models import ModelLike, load_model
 from jaxvrd.inference.perception import Perception
+from jaxvrd.inference.pictures import PicturePass
 from jaxvrd.inference.segments import report_left_out
 from jaxvrd.inference.stream import Event, Method, VideoPass
 from jaxvrd.relations.config import RelationConfig
-from jaxvrd.relations.image.crops import BestPairs, describe_unions
+from jaxvrd.relations.features import Features
 from jaxvrd.relations.image.predict import ImagePredictor
-from jaxvrd.relations.image.ranking import Look, PairScores, all_pairs
+from jaxvrd.relations.image.ranking import PairScores
+from jaxvrd.relations.pictures import PicturePredictor
 from jaxvrd.relations.predictor import Predictor
+from jaxvrd.relations.scene.predict import ScenePredictor
 from jaxvrd.relations.video.motion_only import MotionPredictor
 from jaxvrd.relations.video.predict import SegmentPredictor
 from jaxvrd.tracking.clock import tick_rate
 from jaxvrd.tracking.tracker import Tracker
 from jaxvrd.vision import DEFAULT_DETECTOR
-from jaxvrd.vision.network import batch_size
 from jaxvrd.vision.protocols import Detector
 
 Relations: TypeAlias = ImageRelations | VideoRelations
-_PREDICTORS: dict[str, type[Predictor[Any]]] = {"image": ImagePredictor, "video": SegmentPredictor}
-_USUAL_OBJECTS, _CALIBRATED_OBJECTS = 20, 40
-_LIKELY = 0.5
+_PREDICTORS: dict[str, type[Predictor[Any]]] = {
+    "image": ImagePredictor,
+    "scene": ScenePredictor,
+    "video": SegmentPredictor,
+}
 _MOTION_ASSOCIATOR = HysteresisConfig(threshold=0.15)  # see the ready video model's card
 _SECONDS_A_TOP = 180  # `association.top` is for each stretch as long as a benchmark's longest video
 _FEATURES_KEPT = 512  # for each object: more than the frames that one step looks at
@@ -56,7 +60,7 @@ class RelationDetector:
     """Finds the relations in images and videos. Threads can share one, and it can be pickled for `spawn` workers.
 
     Args:
-        model: the workdir of an image or a video model, or a loaded one. The default ships in the package.
+        model: the workdir of a scene, image or video model, or a loaded one. The default ships in the package.
         detector: `detr+owlvit`, `detr` or `owlvit`, which are downloaded on first use; the workdir of a trained Faster
             R-CNN; or any function from a list of RGB arrays to a list of `Detections`.
         config: a `DetectConfig`, or its settings by dotted key, as `jaxvrd detect --set` takes them.
@@ -94,16 +98,16 @@ class RelationDetector:
         settings = {key: value for key, value in named.items() if value is not None and value != ""}
         of_model, settings = split_settings(settings | (dict(config) if isinstance(config, Mapping) else {}))
         self.model = cast(TrainedModel[RelationConfig], load_model(model or "ready", of_model))
-        require(self.model.config.TASK in _PREDICTORS, f"{model}: this is a detector. Give it as --detector.")
+        require(self.model.config.kind in _PREDICTORS, f"{model}: this is a detector. Give it as --detector.")
         base = config if isinstance(config, DetectConfig) else DetectConfig()
         self.config = override(base.for_model(self.model.config), settings).for_model(self.model.config)
         if self.config.motion is None:
             self.config = replace(
                 self.config, motion=model in (None, "ready") or flatten(self.model.config).get("init") == "ready"
             )
-        self.predictor = _PREDICTORS[self.model.config.TASK](self.model, self.config.predicates)
-        crops = self.predictor.reads_pixels and self.config.crops > 0
-        self.perception = Perception(self.model, detector, self.config, cache_features, crops)
+        features = Features(self.model, cache_features, self.config.crops)
+        self.predictor = _PREDICTORS[self.model.config.kind](self.model, self.config.predicates, features=features)
+        self.perception = Perception(self.model, self.predictor, detector, self.config)
         self._arguments = partial(RelationDetector, self.model, detector, self.config, cache_features=cache_features)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -198,7 +202,7 @@ class RelationDetector:
             >>> RelationDetector().nearest_classes("donkey", 1)[0][0]
             'horse'
         """
-        return self._image_predictor.nearest_classes(name, count)
+        return self._pictures.predictor.nearest_classes(name, count)
 
     def likely_predicates(self, subject: str, object: str, count: int = 5) -> list[tuple[str, float]]:
         """The `count` likeliest predicates between two classes, seen in training or not, with their probabilities.
@@ -207,7 +211,8 @@ class RelationDetector:
             >>> RelationDetector().likely_predicates("person", "hat", 1)[0][0]
             'wear'
         """
-        return self._image_predictor.likely_predicates(subject, object, count)
+        of_all_predicates = type(self._pictures.predictor)(self.model)
+        return of_all_predicates.likely_predicates(subject, object, count)
 
     # The steps of `images` and `video`, for `evaluate`, which also scores what lies between them.
 
@@ -218,47 +223,11 @@ class RelationDetector:
         pairs: Sequence[np.ndarray] | None = None,
     ) -> list[PairScores]:
         """The predictions for all pairs of each image's best objects, or for the given pairs [n, 2] of its objects."""
-        predictor = self._image_predictor
-        scenes: list[Detections] = []
-        described: list[Detections] = []
-        rows: list[np.ndarray] = []
-        opened: list[ImageSource] = []
-        for batch in batched(zip(images, detections or [None] * len(images), strict=True), 4 * batch_size()):
-            sources, found = self._find_objects(batch)
-            kept = [
-                np.arange(len(scene)) if pairs else self.best_rows(scene, own is not None)
-                for scene, (_, own) in zip(found, batch, strict=True)
-            ]
-            chosen = [
-                scene if len(own) == len(scene) else scene.take(own) for scene, own in zip(found, kept, strict=True)
-            ]
-            for index, (_, given) in enumerate(batch):
-                if given is None and self.perception.is_calibrated:  # its many doubts are no result
-                    found[index], kept[index] = chosen[index], np.arange(len(chosen[index]))
-            scenes += found
-            opened += sources
-            rows += kept
-            described += chosen if predictor.model.SEES_UNION else self.perception.describe_images(sources, chosen)
-        pairs = pairs or [all_pairs(len(own)) for own in rows]
-        if predictor.model.SEES_UNION and (encoder := self.perception.encoder):
-            scored = [
-                predictor.score_unions(scene, own, describe_unions(encoder, source, scene.boxes[own]))
-                for source, scene, own in zip(opened, described, pairs, strict=True)
-            ]
-        else:
-            scored = predictor.score_pairs(described, pairs, list(map(self._look, opened)))
-        return [
-            replace(scores, objects=scene, pairs=own[scores.pairs])
-            for scores, scene, own in zip(scored, scenes, rows, strict=True)
-        ]
+        return self._pictures.score_pairs(images, detections, pairs)
 
     def rank(self, scores: PairScores) -> ImageRelations:
         """An image's best relations."""
-        return scores.best(
-            1 if self.config.per_pair is None else self.config.per_pair,
-            self.config.top or 0,
-            self.config.min_score or 0,
-        )
+        return self._pictures.rank(scores)
 
     def track(self, source: VideoSource) -> list[Track]:
         """The tracks of the objects that the detector finds in a video."""
@@ -271,11 +240,9 @@ class RelationDetector:
     def association(self) -> AssociationConfig:
         return self.config.association or AssociationConfig()
 
-    def most_objects(self, given: bool, in_image: bool = False) -> int:
-        """The most objects at a time, if they are the caller's or if they are detected."""
-        meant = given or not self.perception.is_shipped
-        usual = _CALIBRATED_OBJECTS if in_image and not meant and self.perception.is_calibrated else _USUAL_OBJECTS
-        return self.config.objects or (limits.TRACKLETS.most if meant else usual)
+    def most_objects(self, given: bool) -> int:
+        """The most objects at a time in a video, if they are the caller's or if they are detected."""
+        return self.config.objects or (limits.TRACKLETS.most if given else self.perception.finder.VIDEO_OBJECTS)
 
     def _events(self, source: VideoSource, objects: VideoObjects | None, live: bool = False) -> VideoPass:
         require_not_forked()
@@ -285,7 +252,7 @@ class RelationDetector:
         rate = self.config.segment_rate or tick_rate(source.header.fps)
         # Such a method costs as much as its most objects do, however few there are.
         fixed = needs_one_size(self.association.associator)
-        most = self.config.objects or _USUAL_OBJECTS if fixed else self.most_objects(objects is not None)
+        most = self.config.objects or USUAL_TRACKLETS if fixed else self.most_objects(objects is not None)
         return VideoPass(reader, methods, self.config, rate, most)
 
     @cached_property
@@ -293,36 +260,11 @@ class RelationDetector:
         return MotionPredictor(load_model("ready_video"), self.config.predicates, self.predictor.text)
 
     @property
-    def _image_predictor(self) -> ImagePredictor:
+    def _pictures(self) -> PicturePass:
         require_not_forked()
-        if not isinstance(self.predictor, ImagePredictor):
+        if not isinstance(self.predictor, PicturePredictor):
             raise InputError("This is a video model. Give it videos, or use an image model.")
-        return self.predictor
-
-    def _find_objects(self, batch: Sequence[tuple[Media, Any]]) -> tuple[list[ImageSource], list[Detections]]:
-        sources: list[Any] = [open_media(image) for image, _ in batch]
-        require(
-            all(isinstance(source, ImageSource) for source in sources), "This is a video, where an image is needed."
-        )
-        wanted = [np.asarray(source) for source, (_, given) in zip(sources, batch, strict=True) if given is None]
-        found = iter(self.perception.detect(wanted) if wanted else ())
-        return sources, [next(found) if given is None else self.perception.accept(given) for _, given in batch]
-
-    def _look(self, image: ImageSource) -> Look | None:
-        encoder = self.perception.crop_encoder
-        return BestPairs(encoder, image, self.config.crops) if encoder and image.has_pixels else None
-
-    def best_rows(self, scene: Detections, given: bool) -> np.ndarray:
-        """The rows of an image's objects that are related."""
-        rows = np.argsort(-scene.scores, kind="stable")[: self.most_objects(given, in_image=True)]
-        rows = np.sort(rows[scene.scores[rows] >= (self.config.least_confidence or 0)])
-        # A calibrated detector hands over its doubts too, and those are no loss.
-        clutter = not given and self.perception.is_calibrated
-        if np.delete(scene.scores, rows).max(initial=-1) >= _LIKELY * clutter:
-            log.info(
-                f"Using the best {len(rows)} of {len(scene)} boxes; see the settings objects and least_confidence."
-            )
-        return rows
+        return PicturePass(self.predictor, self.perception, self.config)
 
 
 def _report(left_out: Counter[str], reader: VideoReader) -> None:

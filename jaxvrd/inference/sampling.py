@@ -10,8 +10,8 @@ from jaxvrd.core.arrays import batched
 from jaxvrd.core.records import Detections, FrameDetections
 from jaxvrd.core.threads import map_ahead
 from jaxvrd.formats.videos import Frame
-from jaxvrd.inference.perception import ShotDetector
 from jaxvrd.tracking.stillness import ChangeFinder
+from jaxvrd.vision.detector import ShotDetector
 
 
 class Pace(NamedTuple):

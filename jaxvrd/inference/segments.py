@@ -10,8 +10,7 @@ from jaxvrd.core.console import log
 from jaxvrd.core.records import Observations, Segment, Track
 from jaxvrd.core.records.segments import USUAL_TRACKLETS
 from jaxvrd.inference.config import DetectConfig
-from jaxvrd.relations.clips import make_clip
-from jaxvrd.relations.image.ranking import Look
+from jaxvrd.relations.clips import SightOfTracks, make_clip
 from jaxvrd.relations.observations import PER_PAIR, PER_SEGMENT, best_observations
 from jaxvrd.relations.predictor import Predictor
 
@@ -39,7 +38,7 @@ def observe(
     frames: int,
     objects: int,
     wanted: Iterable[int] | None = None,
-    look: Look | None = None,
+    sight: SightOfTracks | None = None,
 ) -> tuple[Observations, Counter[str]]:
     """What a model predicts in the wanted segments, or in all, with at most `objects` tracklets in each.
 
@@ -48,7 +47,7 @@ def observe(
     sure = [track for track in tracks if track.score >= (config.least_confidence or 0)]
     classes = predictor.classes.resolve(track.label for track in sure)
     clip = make_clip(sure, classes.number(track.label for track in sure), frames, objects)._replace(
-        neighbours=config.neighbours, look=look
+        neighbours=config.neighbours, sight=sight
     )
     segments = dict.fromkeys(
         range(len(clip.classes)) if wanted is None else wanted, Segment.empty(predictor.feature_width)

@@ -72,8 +72,8 @@ class VideoPass:
         begin_frame = clock.frame(ticks.second(first))
         present = self.reader.log.between(begin_frame, clock.frame(ticks.second(end)) + 2)
         tracks = [own for own in (ticks.resample(track, first, end - first) for track in present) if own]
-        if self.reader.crops:
-            self.reader.crops.second = ticks.second(min(STRIDE * (segment + 1), end))
+        if self.reader.sights:
+            self.reader.sights.second = ticks.second(min(STRIDE * (segment + 1), end))
         for method, stream in zip(self._methods, streams, strict=True):
             observed = self._observe(method, tracks, end - first, min(segment, 1))
             if needs_one_size(method.associator):
@@ -83,7 +83,7 @@ class VideoPass:
 
     def _observe(self, method: Method, tracks: list[Track], ticks: int, segment: int) -> Segment:
         observations, left_out = observe(
-            method.predictor, self._config, tracks, ticks, self._objects, [segment], self.reader.crops
+            method.predictor, self._config, tracks, ticks, self._objects, [segment], self.reader.sights
         )
         if method is self._methods[0]:
             self.left_out += left_out

@@ -18,7 +18,7 @@ from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.records import Ontology
 
 # Chosen by how well a class's relatives predict its rows in VRD's training split.
-_TEXT_SHARPNESS, _TEXT_SHARE = 12, 0.7
+TEXT_SHARPNESS, _TEXT_SHARE = 12, 0.7
 _TEXT_LENGTH = 4  # of a name's vector. A long one is learned faster than the class's own, and so comes to carry more.
 
 
@@ -64,7 +64,7 @@ def class_table(
         known = np.array(ontology.vectors, np.float32)
         mean = known[seen].mean(0)
         names, known = centred(known if vectors is None else vectors, mean), centred(known, mean)
-        by_text = others * np.exp(_TEXT_SHARPNESS * names @ known.T)
+        by_text = others * np.exp(TEXT_SHARPNESS * names @ known.T)
         relatives = _shares(_TEXT_SHARE * _shares(by_text) + (1 - _TEXT_SHARE) * relatives)
         concepts = np.column_stack([concepts, _TEXT_LENGTH * names])
     return ClassTable(own, concepts.astype(np.float32), relatives.astype(np.float32))

@@ -16,6 +16,7 @@ from jaxvrd.knowledge.classes import ClassTable, class_table
 from jaxvrd.knowledge.lexicon import choose_senses, lineage
 from jaxvrd.knowledge.spellings import usual_class
 
+_ANIMAL = "animal.n.01"
 _PERSON = "person.n.01"  # a `woman` or a `worker` does whatever a person does
 
 
@@ -25,6 +26,13 @@ class Classes(NamedTuple):
     vocabulary: Vocabulary
     table: ClassTable  # padded, on the devices
     lineages: Sequence[Sequence[str]]
+    rows: np.ndarray  # each one's row in the model's vocabulary, or NONE
+
+    def is_person(self, row: int) -> bool:
+        return _PERSON in self.lineages[row] or usual_class(self.vocabulary.objects[row]) == "person"
+
+    def is_animate(self, row: int) -> bool:
+        return self.is_person(row) or _ANIMAL in self.lineages[row]
 
     def number(self, labels: Iterable[str]) -> np.ndarray:
         return Labeller(self.vocabulary.objects).number(labels)
@@ -86,9 +94,8 @@ class ClassResolver:
             vectors[outside] = self._text([label_key(names[row - len(own)]) for row in outside])
         table = class_table(self._ontology, rows, lineages, vectors)
         table = jax.tree.map(lambda field: pad_to(field, [capacity(len(rows), 256)]), table)
-        return Classes(
-            replace(self._vocabulary, objects=self._vocabulary.objects + names), on_local_devices(table), lineages
-        )
+        vocabulary = replace(self._vocabulary, objects=self._vocabulary.objects + names)
+        return Classes(vocabulary, on_local_devices(table), lineages, np.array(rows))
 
     def _meanings(self, names: Sequence[str]) -> list[_Meaning]:
         ontology = self._ontology

@@ -19,6 +19,11 @@ def tellingness(predicate: str) -> float:
     return 0.6 if names & _STATES else 1.0
 
 
+def is_verb(predicate: str) -> bool:
+    """Whether the subject does something, as in `sit on` but not in `on`."""
+    return tellingness(predicate) >= tellingness("hold")
+
+
 def is_mutual(predicate: str) -> bool:
     """Whether the predicate says the same when its subject and its object change places."""
     return usual_predicate(predicate) == "next to"

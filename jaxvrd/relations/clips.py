@@ -1,15 +1,17 @@
 """A video's tracks as the input of a model: tracklets, classes and appearance."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.geometry import centre, size
 from jaxvrd.core.records import STRIDE, Track
-from jaxvrd.relations.image.ranking import Look
+from jaxvrd.relations.scene.inputs import Sight
 from jaxvrd.tracking.tracklets import Tracklets, cut_tracks
+
+SightOfTracks: TypeAlias = Callable[[np.ndarray], Sight | None]  # from their ids
 
 
 class Clip(NamedTuple):
@@ -20,7 +22,7 @@ class Clip(NamedTuple):
     classes: np.ndarray  # [S, K]
     appearance: np.ndarray | None  # [S, K, D]
     neighbours: int = 0  # a tracklet is paired with this many of its nearest, or with all if 0
-    look: Look | None = None  # gives crops of the segment that is predicted, if the video is at hand
+    sight: SightOfTracks | None = None  # of the segment that is predicted, if the video is at hand
 
     def pairs(self, segment: int) -> np.ndarray:
         """[n, 2]: the ordered pairs of a segment's tracklets that share a frame."""

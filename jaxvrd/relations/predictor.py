@@ -7,12 +7,16 @@ import numpy as np
 
 from jaxvrd.core.devices import on_local_devices
 from jaxvrd.core.errors import require
+from jaxvrd.core.records import label_key
 from jaxvrd.formats.saved_model import TrainedModel
+from jaxvrd.formats.weights import Published
 from jaxvrd.knowledge.names import Classes, ClassResolver
+from jaxvrd.knowledge.spellings import predicate_forms, usual_class
 from jaxvrd.relations.clips import Clip
+from jaxvrd.relations.features import Features
 from jaxvrd.relations.layers import RelationModel
 from jaxvrd.relations.observations import SegmentScores
-from jaxvrd.vision.owlvit.weights import name_vectors
+from jaxvrd.vision.owlvit.weights import OWLVIT, name_vectors
 from jaxvrd.vision.text import TextEncoder
 
 Model = TypeVar("Model", bound=RelationModel)
@@ -21,11 +25,22 @@ Model = TypeVar("Model", bound=RelationModel)
 class Predictor(Generic[Model]):
     """A trained model on this host's devices. It never changes.
 
-    `named` are the predicates to report, if not all its own. `text` lends an encoder to a model that has none.
+    Args:
+        trained: the model.
+        named: the predicates to report, if not all its own.
+        text: an encoder of names, for a model that has none.
+        features: what describes pictures for it; by default, without a cache.
     """
 
-    def __init__(self, trained: TrainedModel[Any], named: Sequence[str] = (), text: TextEncoder | None = None) -> None:
-        self.metadata, self.named = trained.metadata, tuple(named)
+    def __init__(
+        self,
+        trained: TrainedModel[Any],
+        named: Sequence[str] = (),
+        text: TextEncoder | None = None,
+        features: Features | None = None,
+    ) -> None:
+        self.metadata, self.named, self.weights = trained.metadata, tuple(named), trained.config.weights
+        self.features = features or Features(trained)
         self.text = text or (name_vectors(trained.config.weights) if trained.config.knowledge.text else None)
         self.classes = ClassResolver(self.metadata.vocabulary, self.metadata.ontology, self.text)
         self.model: Model = trained.config.model.clone(vocabulary=self.metadata.vocabulary)
@@ -35,10 +50,15 @@ class Predictor(Generic[Model]):
     def predicates(self) -> tuple[str, ...]:
         return self.named or self.metadata.vocabulary.predicates
 
-    @property
-    def reads_pixels(self) -> bool:
-        """Whether a crop could change any reported score."""
-        return False
+    def networks(self, classes: Sequence[str]) -> list[Published]:
+        """The pretrained networks that it needs for its predicates and these classes."""
+        return [OWLVIT] if self.text and name_vectors(self.weights).unknown(self.new_names(classes)) else []
+
+    def new_names(self, classes: Sequence[str]) -> list[str]:
+        """Those of the classes and of its named predicates that it was not trained on."""
+        vocabulary = self.metadata.vocabulary
+        known = {*map(usual_class, vocabulary.objects), *predicate_forms(vocabulary.predicates)}
+        return [label_key(name) for name in (*classes, *self.named) if usual_class(name) not in known]
 
     @property
     def feature_width(self) -> int:

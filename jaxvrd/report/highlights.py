@@ -17,6 +17,7 @@ _MOST_PER_OBJECT = 3
 _LIKELY_SCORE = 0.3  # a named relation below this is shown only if it comes near the best one
 _NEAR_BEST = 0.6  # as a share of that one's score
 _LEAST_PRIORITY = 0.15  # as a share of the best relation's at that time
+_LEAST_SCORE = 0.25  # as a share of the highest that is shown at that time
 _LEAST_OBJECT_SCORE = 0.5  # as a share of the best object's
 _LABEL_ROOM = 0.07  # what a label needs around it, as a share of the diagonal
 _SCORE_UNITS = 10_000
@@ -195,7 +196,8 @@ def _most_telling(edges: list[Edge], diagonal: float) -> list[Edge]:
         concurrent = [other for other in chosen if other.begin < edge.end and edge.begin < other.end]
         # Where nothing else is shown, a much weaker relation is good enough.
         best = priority(concurrent[0]) if concurrent else _LEAST_PRIORITY * priority(candidates[0])
-        if priority(edge) < _LEAST_PRIORITY * best:
+        highest = max((other.score for other in concurrent), default=0)
+        if priority(edge) < _LEAST_PRIORITY * best or edge.score < _LEAST_SCORE * highest:
             continue
         if not _is_crowded(edge, concurrent) and not any(_clash(edge, other, diagonal) for other in concurrent):
             chosen.append(edge)

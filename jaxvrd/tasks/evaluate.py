@@ -52,6 +52,6 @@ def evaluate(
     options = EvalOptions(split, detections, detector, others, preset, save, save_segments, diagnose)
     with guarding_inputs([save, save_segments]):
         trained = load_model(model, of_model)
-        return TASKS[trained.config.TASK](trained.config, str(data) if data else trained.data).evaluate(
+        return TASKS[trained.config.kind](trained.config, str(data) if data else trained.data).evaluate(
             trained, options
         )

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -15,8 +14,9 @@ from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections, ImageAnnotation, Vocabulary
 from jaxvrd.core.records.detections import NO_DETECTIONS
+from jaxvrd.datasets.images import ImageDataset
+from jaxvrd.datasets.named import image_dataset
 from jaxvrd.datasets.pairs import MultiLabelTable, PairTable, UnionTable
-from jaxvrd.datasets.photographs import open_photographs
 from jaxvrd.formats.coco import read_image_detections
 from jaxvrd.formats.files import digest, file_digest
 from jaxvrd.formats.images import ImageSource
@@ -29,7 +29,6 @@ from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.relations.image.inputs import HEAD, MAPPING, WORDS
 from jaxvrd.relations.image.loss import HeadLoss, MappingLoss, MultiLabelLoss
 from jaxvrd.relations.layout import mirror_map
-from jaxvrd.tasks.correction import as_detected, with_correction
 from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.image_data import ImageDataTask
 from jaxvrd.tasks.image_results import IMAGES_A_ROUND, Example, ImageBenchmark, ImageResult
@@ -44,14 +43,11 @@ from jaxvrd.vision.protocols import RegionEncoder
 
 
 class ImageTask(ImageDataTask[ImageConfig]):
-    def __init__(self, config: ImageConfig, data: str | None) -> None:
-        require(data or not config.photographs, "The photographs are folders in --data. Give it, or --set photographs=")
-        self.photographs = [open_photographs(Path(str(data), name)) for name in config.photographs]
-        require(
-            sum(bool(own.boxes) for own in self.photographs) < 2, "Join the folders that have a boxes.json into one."
+    def open_dataset(self) -> ImageDataset:
+        config = self.config
+        return image_dataset(
+            config.dataset, self.data, config.generated, objects=config.objects, predicates=config.predicates
         )
-        left_out = [name for own in self.photographs for name in own.names]
-        super().__init__(config, data, left_out, objects=config.objects, predicates=config.predicates)
 
     @property
     def benchmark(self) -> dict[str, Any]:
@@ -60,6 +56,10 @@ class ImageTask(ImageDataTask[ImageConfig]):
 
     def plan(self) -> Plan:
         config, dataset = self.config, self.dataset
+        require(
+            config.dataset != "examples" and not config.photographs and not config.zero_shot,
+            "Only a scene model learns from examples or photographs. Add --set init=ready or model.name=scene_head.",
+        )
         encoder = as_encoder(config.appearance, config.weights)
         table_type = UnionTable if config.model.SEES_UNION else PairTable
         features, fingerprints = self._training_features(encoder, table_type.regions) if encoder else (None, {})
@@ -102,14 +102,6 @@ class ImageTask(ImageDataTask[ImageConfig]):
             stages.append(stage(HEAD, loss, examples, config.negatives))
         return stages
 
-    def finish(self, model: TrainedModel[ImageConfig]) -> TrainedModel[ImageConfig]:
-        complete = [own for own in self.photographs if own.boxes]
-        if not complete:
-            return model
-        photographs = complete[0].load()
-        photographs += as_detected(photographs, RelationDetector(model))
-        return with_correction(model, photographs, self.dataset.actions())
-
     def _training_features(
         self, encoder: RegionEncoder, regions: Callable[[ImageAnnotation], np.ndarray]
     ) -> tuple[np.ndarray, dict[str, str]]:
@@ -127,12 +119,15 @@ class ImageTask(ImageDataTask[ImageConfig]):
             return features, {"appearance": digest(encoder.fingerprint, [source.fingerprint for source in sources])}
         return features, {"appearance": file_digest(str(self.config.appearance))}
 
+    def evaluated_pictures(self, split: str, detector: RelationDetector, options: EvalOptions) -> list[ImageSource]:
+        encoder = detector.predictor.features.encoder
+        return self.sources(split, bool(options.detector or (encoder and encoder.fingerprint)))
+
     def evaluate(self, model: TrainedModel[ImageConfig], options: EvalOptions) -> Evaluation:
         require(not options.save_segments, "--save-segments is for video models. Use --save.")
         detector, protocol = self.relation_detector(model, options)
         dataset, split = self.dataset, self.reported_split(options.split)
-        images, encoder = dataset.split(split), detector.perception.encoder
-        sources = self.sources(split, bool(options.detector or (encoder and encoder.fingerprint)))
+        images, sources = dataset.split(split), self.evaluated_pictures(split, detector, options)
         given: list[Detections | None] = [None] * len(images)
         if options.detections:
             entries = read_image_detections(options.detections)

@@ -1,11 +1,10 @@
 """What relation models and detectors on an image dataset share."""
 
-from collections.abc import Collection
 from typing import TypeVar
 
 from jaxvrd.core.config import Config
+from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.datasets.named import image_dataset
-from jaxvrd.datasets.photographs import without_photographs
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.tasks.task import SplitAbsent, Task
 
@@ -13,20 +12,20 @@ ConfigT = TypeVar("ConfigT", bound=Config)
 
 
 class ImageDataTask(Task[ConfigT]):
-    """It opens the dataset, less the images that are `left_out`, and finds the image files."""
+    """It opens the dataset, and finds the image files."""
 
-    def __init__(
-        self, config: ConfigT, data: str | None, left_out: Collection[str] = (), **vocabulary_sizes: int
-    ) -> None:
+    def __init__(self, config: ConfigT, data: str | None) -> None:
         super().__init__(config, data)
-        dataset = image_dataset(config.dataset, data, config.generated, **vocabulary_sizes)
-        dataset = without_photographs(dataset, left_out)
+        dataset = self.open_dataset()
         self.dataset = dataset.with_holdout(config.fold) if config.holdout else dataset
         self._sources: dict[str, list[ImageSource]] = {}
 
+    def open_dataset(self) -> ImageDataset:
+        return image_dataset(self.config.dataset, self.data, self.config.generated)
+
     def reported_split(self, asked: str | None) -> str:
         split = self.split_name(asked, "test")
-        if not any(len(image.rows) for image in self.dataset.splits.get(split, ())):
+        if not any(len(image.triplets) for image in self.dataset.splits.get(split, ())):
             raise SplitAbsent(self.dataset.folder, split, self.dataset.splits)
         return split
 

@@ -46,7 +46,8 @@ class ImageBenchmark:
     @property
     def names_objects(self) -> bool:
         """Whether the model tells an object's class from its pixels."""
-        return bool(self.detector.predictor.model.NAMES_OBJECTS and self.detector.perception.encoder)
+        predictor = self.detector.predictor
+        return bool(predictor.features.encoder and predictor.model.NAMES_OBJECTS)
 
     def results(self, examples: Sequence[Example]) -> Iterator[ImageResult]:
         for batch in batched(examples, IMAGES_A_ROUND):

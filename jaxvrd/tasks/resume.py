@@ -14,6 +14,7 @@ from jaxvrd.training.checkpoints import Checkpoints
 from jaxvrd.training.workdir import Workdir
 
 FOR_LOGGING = ("log_every", "eval_every", "checkpoint_every")
+_SCENE_READY_SINCE = 3  # the format version
 
 
 def earlier_run(workdir: Workdir, config: Config) -> RunRecord | None:
@@ -24,6 +25,11 @@ def earlier_run(workdir: Workdir, config: Config) -> RunRecord | None:
         require(not taken, f"{workdir} holds {', '.join(taken)} but no config.json. Give another --workdir.")
         return None
     record = read_record(workdir.path)
+    require(
+        record.settings.get("init") != "ready" or record.format_version >= _SCENE_READY_SINCE,
+        f"{workdir} was taught from the ready model of an earlier release, so its training cannot go on. The model "
+        f"still works. To teach it more, give another --workdir and --set init={workdir}",
+    )
     # A setting that is newer than the run had its default there.
     usual = {key: own for key, own in flatten(type(config)()).items() if not key.startswith(("model.", "association."))}
     before = {"task": record.task, **usual, **record.settings}

@@ -67,7 +67,7 @@ def train(config: Config, data: PathLike | None = None, workdir: PathLike | None
         config = with_architecture(config)
     before = earlier_run(folder, config)
     data = str(folder_of(data)) if data else before.data if before else None
-    task = TASKS[config.TASK](config, data)
+    task = TASKS[config.kind](config, data)
     if config.eval_every and (split := task.reported_split(None)) != "holdout":
         log.info(f"The validation curves are on the {split} split. To choose settings by them, add --set holdout=true.")
     plan = task.plan()

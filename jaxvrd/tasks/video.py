@@ -133,7 +133,7 @@ class VideoTask(Task[VideoConfig]):
         protocol["association"] = flatten(detector.config)["association.method"]
         dataset, name = self.dataset, self.split_name(options.split, self.dataset.public)
         name = name if options.save or options.save_segments else self.reported_split(options.split)
-        split, encoder = dataset.split(name), detector.perception.encoder
+        split, encoder = dataset.split(name), detector.predictor.features.encoder
         sources = self.sources(split.names, bool(options.detector or (encoder and encoder.fingerprint)))
         tracks: dict[str, Sequence[Track]] = {}
         if options.detections:

@@ -18,6 +18,7 @@ from jaxvrd.core.records import Track
 from jaxvrd.formats.files import digest, read_arrays, writing
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.videos import VideoSource
+from jaxvrd.vision.patches import PatchEncoder
 from jaxvrd.vision.precision import product_precision
 from jaxvrd.vision.protocols import RegionEncoder
 
@@ -55,6 +56,32 @@ class CachedEncoder(RegionEncoder):
 
     def _entry(self, *content: object) -> Path:
         return cache_entry(self.fingerprint, digest(_DECODING, product_precision(), *content))
+
+
+@dataclass(frozen=True)
+class CachedPatches(PatchEncoder):
+    """Extracts the tokens of each picture or crop once."""
+
+    encoder: PatchEncoder
+
+    @property
+    def fingerprint(self) -> str:
+        return self.encoder.fingerprint
+
+    def patches(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        entries = [cache_entry(self.fingerprint, digest(product_precision(), image.shape, image)) for image in images]
+        found = [read_entry(entry).get("patches") for entry in entries]
+        if missing := [index for index, patches in enumerate(found) if patches is None]:
+            for index, patches in zip(missing, self.encoder.patches([images[i] for i in missing]), strict=True):
+                found[index] = np.asarray(patches, np.float16)
+                write_entry(entries[index], {"patches": found[index]})
+        return np.array(found)
+
+    def pool(self, tokens: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return self.encoder.pool(tokens, shares)
+
+    def sentences(self, texts: Sequence[str]) -> np.ndarray | None:
+        return self.encoder.sentences(texts)
 
 
 def cached(encoder: RegionEncoder) -> RegionEncoder:

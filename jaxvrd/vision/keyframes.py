@@ -1,6 +1,7 @@
 """A `NamedDetector` on the frames of one shot. OWL-ViT costs more than DETR, so it sees only some of them."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,13 +9,17 @@ from jaxvrd.core.arrays import take
 from jaxvrd.core.geometry import area, centre, iou, shared_area, size, suppress
 from jaxvrd.core.records import Detections
 from jaxvrd.core.records.detections import NO_DETECTIONS
-from jaxvrd.vision.named import Candidates, NamedDetector, Sighting
+from jaxvrd.vision.sightings import Candidates, Sighting
+
+if TYPE_CHECKING:
+    from jaxvrd.vision.named import NamedDetector
 
 _SOONEST, _LATEST = 0.9, 6.0  # seconds between keyframes, if things move and if nothing does
 _SURE = 0.7  # a score of DETR's
 _REMEMBERED, _FADING = -1.3, 0.15  # the least logit of a name that carries over, and what it loses at each keyframe
 _FOLLOWS, _AN_OBJECT = 0.25, -2.5  # the least IoU and best logit of the box that takes it
-_ONE_THING = 0.7  # an IoU
+_CLASS_AGNOSTIC_NMS_IOU = 0.7
+_MANY_NAMES, _CLEAR_LOGIT, _UNCALIBRATED_PENALTY = 200, -1.0, 1.5
 _STILL = 0.7  # the IoU of a box that has not moved
 _INSIDE = 0.7  # the share of a box that lies in the one that carries it
 
@@ -26,7 +31,7 @@ class KeyframeDetector:
         detector: its settings hold.
     """
 
-    def __init__(self, detector: NamedDetector) -> None:
+    def __init__(self, detector: "NamedDetector") -> None:
         self._detector = detector
         self._key_second = -np.inf
         self._previous = NO_DETECTIONS  # DETR's sure objects in the frame before
@@ -47,9 +52,23 @@ class KeyframeDetector:
         (seen,) = detector.sightings([image])
         self._seen = self._remembering(seen, carried) if age < _LATEST else seen
         self._key_second, self._key = second, sure
-        self._proposed, self._confirmed = detector.proposed(self._seen), detector.confirmed(known, self._seen)
+        self._proposed, self._confirmed = self._proposals(self._seen), detector.confirmed(known, self._seen)
         self._traces = self._seen.logits[iou(self._proposed.boxes[:, None], self._seen.boxes).argmax(1)]
         return self._joined(self._confirmed, self._proposed)
+
+    def _proposals(self, seen: Sighting) -> Candidates:
+        """Each box under its best name alone, since two names would become two tracks.
+
+        Among hundreds of names some always fits a box a little, so one that was not calibrated needs a clear logit.
+        """
+        detector = self._detector
+        proposed = detector.proposed(seen)
+        logits = proposed.features[:, 0]
+        proposed = take(proposed, np.isin(logits, seen.logits[:, : len(detector.classes)].max(1)))
+        if len(detector.classes) > _MANY_NAMES:
+            shortfall = np.maximum(_CLEAR_LOGIT - proposed.features[:, 0], 0) * ~detector.fitted[proposed.classes]
+            proposed.features[:, -1] -= _UNCALIBRATED_PENALTY * shortfall / detector.calibration.owlvit[-1]
+        return proposed
 
     def _beyond_detr(self, proposed: Candidates) -> Candidates:
         """DETR sees its own classes in every frame, and a carried box of one would trail it as a ghost."""
@@ -58,7 +77,7 @@ class KeyframeDetector:
     def _joined(self, confirmed: Candidates, proposed: Candidates) -> Detections:
         found = self._detector.join(confirmed, proposed, self._detector.confidence)
         # Two names for one thing would become two tracks.
-        return found.take(suppress(found.boxes, found.scores, _ONE_THING, np.zeros(len(found))))
+        return found.take(suppress(found.boxes, found.scores, _CLASS_AGNOSTIC_NMS_IOU, np.zeros(len(found))))
 
     def _remembering(self, seen: Sighting, carried: Candidates) -> Sighting:
         """A thing that turns, or half leaves the picture, is hard to name. Its box keeps a fading trace of its logits.

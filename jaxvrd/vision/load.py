@@ -13,6 +13,7 @@ from jaxvrd.formats.saved_model import folder_of, read_model
 from jaxvrd.formats.weights import fetch
 from jaxvrd.formats.wordnet import everyday_classes
 from jaxvrd.vision import DEFAULT_DETECTOR
+from jaxvrd.vision.detector import ObjectFinder, UsersDetector
 from jaxvrd.vision.detr.weights import DETR, load_detr
 from jaxvrd.vision.faster_rcnn.config import DetectorConfig
 from jaxvrd.vision.faster_rcnn.weights import trained_detector
@@ -20,7 +21,8 @@ from jaxvrd.vision.feature_file import FeatureFile
 from jaxvrd.vision.named import Calibration, NamedDetector
 from jaxvrd.vision.network import NetworkDetector
 from jaxvrd.vision.owlvit.weights import OWLVIT, load_owlvit, name_vectors
-from jaxvrd.vision.protocols import Detector, RegionEncoder
+from jaxvrd.vision.patches import PatchEncoder
+from jaxvrd.vision.protocols import RegionEncoder
 from jaxvrd.vision.queries import make_queries
 from jaxvrd.vision.siglip.weights import SiglipEncoder
 from jaxvrd.vision.vgg16 import load_vgg16
@@ -68,19 +70,19 @@ def load_detector(
     return trained_detector(read_model(name, [DetectorConfig], {}))
 
 
-def as_detector(given: Detector | PathLike, weights: str = "", classes: Sequence[str] = ()) -> Detector:
-    """The detector that a name, a workdir or an import path stands for. An object stays as it is."""
+def as_detector(given: Any, weights: str = "", classes: Sequence[str] = ()) -> ObjectFinder:
+    """The detector that a name, a workdir, an import path or the user's object stands for."""
     if isinstance(given, PathLike) and not is_import_path(given):
         return load_detector(given, weights, classes=classes)
-    detector = _own(given)
+    detector = _users_part(given)
     require(callable(detector), f"{given}: a detector must be callable, from a list of images to their Detections.")
-    return detector
+    return detector if isinstance(detector, ObjectFinder) else UsersDetector(detector)
 
 
 def as_encoder(given: RegionEncoder | str, weights: str = "") -> RegionEncoder | None:
     """The encoder that the setting `appearance` stands for."""
     if not isinstance(given, str) or is_import_path(given):
-        encoder = _own(given)
+        encoder = _users_part(given)
         whole = all(hasattr(encoder, name) for name in ("fingerprint", "regions", "tracks"))
         require(whole and encoder.fingerprint, "An encoder subclasses RegionEncoder, with a fingerprint and regions.")
         return encoder
@@ -97,11 +99,26 @@ def as_encoder(given: RegionEncoder | str, weights: str = "") -> RegionEncoder |
     return load_detector(given)
 
 
+def as_patch_encoder(given: Any, weights: str = "") -> PatchEncoder | None:
+    """The encoder that the setting `appearance` stands for, for a scene model."""
+    if given == "none":
+        return None
+    if given == "siglip":
+        return SiglipEncoder(weights)
+    encoder: Any = _users_part(given) if is_import_path(given) or not isinstance(given, str) else None
+    whole = all(hasattr(encoder, name) for name in ("fingerprint", "patches", "NETWORKS"))
+    require(
+        whole and encoder.fingerprint,
+        "A scene model's appearance is none, siglip, or a subclass of PatchEncoder with a fingerprint and patches.",
+    )
+    return encoder
+
+
 def is_encoder_path(name: str) -> bool:
     """Whether a value of `appearance` is a workdir or a file of features."""
     return bool(name) and name not in ("none", *ENCODERS) and not is_import_path(name)
 
 
-def _own(given: Any) -> Any:
+def _users_part(given: Any) -> Any:
     part = import_object(given) if isinstance(given, str) else given
     return part() if inspect.isclass(part) else part

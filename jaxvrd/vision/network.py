@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
@@ -16,7 +16,9 @@ from jaxvrd.formats.files import digest
 from jaxvrd.formats.images import resize
 from jaxvrd.vision.backbones import FeatureMap
 from jaxvrd.vision.boxes import PaddedDetections, to_continuous, to_inclusive
+from jaxvrd.vision.detector import ObjectFinder
 from jaxvrd.vision.protocols import RegionEncoder
+from jaxvrd.vision.queries import names_for
 from jaxvrd.vision.regions import pool_regions
 
 IMAGES_AN_ACCELERATOR = 4
@@ -102,8 +104,12 @@ class NetworkEncoder(RegionEncoder):
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkDetector(NetworkEncoder):
+class NetworkDetector(NetworkEncoder, ObjectFinder):
     """A `Detector` that is a `RegionEncoder` too."""
+
+    PICTURE_OBJECTS: ClassVar[int] = 20
+    VIDEO_OBJECTS: ClassVar[int] = 20
+    FINDS_CLUTTER: ClassVar[bool] = True
 
     classes: tuple[str, ...] = field(repr=False)
     confidence: float = 0.7  # the least score of an object
@@ -138,6 +144,17 @@ class NetworkDetector(NetworkEncoder):
             described = {"features": features[rows], "encoder": self.fingerprint} if self.describes else {}
             results.append(Detections(boxes, labels, found.scores[rows], **described))
         return results
+
+    @property
+    def start_score(self) -> float:
+        return self.confidence
+
+    def configured(self, size: int | None, **thresholds: Any) -> Self:
+        return replace(self.at_size(size), **thresholds)
+
+    def cannot_find(self, classes: Sequence[str]) -> list[str]:
+        found = set(names_for(self.classes, classes).values())
+        return [name for row, name in enumerate(classes) if row not in found]
 
     def at_size(self, shorter: int | None) -> Self:
         """The detector that sees images at this shorter side, if it can."""

@@ -1,4 +1,4 @@
-"""The precision of the products in OWL-ViT's and SigLIP's image towers."""
+"""The precision of the products in OWL-ViT's image tower and in SigLIP."""
 
 import os
 
@@ -21,7 +21,7 @@ def product_precision() -> str:
 
 
 def in_product_precision(params: Params) -> Params:
-    """An image tower's parameters, with the matrices of its transformer in that precision. The heads keep float32."""
+    """A tower's parameters, with the matrices of its transformer in that precision. The heads keep float32."""
     dtype = jnp.dtype(product_precision())
     encoder = jax.tree.map(lambda leaf: leaf.astype(dtype, copy=False) if leaf.ndim == 2 else leaf, params["encoder"])
     return params | {"encoder": encoder}

@@ -17,7 +17,9 @@ class Queries(NamedTuple):
 
     wanted: tuple[str, ...]
     vectors: np.ndarray  # [names, D]
-    rivals: np.ndarray  # [wanted, names], false where two names can be true of one object, as `man` and `person` are
+    rivals: (
+        np.ndarray
+    )  # [wanted, names]: the everyday names that cannot hold for the same object, as `person` can for `man`
     served: dict[str, tuple[int, int]]  # a class of DETR's: the wanted name that it is reported as, and its own name
     known_to_detr: np.ndarray  # [wanted]
 
@@ -29,10 +31,10 @@ def make_queries(wanted: Sequence[str], detr_classes: Iterable[str], text: TextE
     senses = choose_senses(names, text)
     lineages = [set(lineage(sense)) for sense in senses]
     kin = [
-        [own in other or sense in line for sense, other in zip(senses, lineages, strict=True)]
-        for own, line in zip(senses[: len(keys)], lineages, strict=False)
+        [asked in other or sense in line for sense, other in zip(senses, lineages, strict=True)]
+        for asked, line in zip(senses[: len(keys)], lineages, strict=False)
     ]
-    rivals = ~np.array(kin) & (usual[: len(keys), None] != usual)
+    rivals = ~np.array(kin) & (usual[: len(keys), None] != usual) & np.isin(names, list(everyday_classes()))
     known = [name for name in detr_classes if name in names]
     served = {name: (row, names.index(name)) for name, row in names_for(known, wanted, text).items()}
     return Queries(tuple(wanted), text(names), rivals, served, np.isin(usual[: len(keys)], known))

@@ -1,4 +1,4 @@
-"""Texts as unit vectors. A text tower is loaded only for a text whose vector is neither shipped nor cached."""
+"""Texts as vectors. A text tower is loaded only for a text whose vector is neither shipped nor cached."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from jaxvrd.formats.files import PACKAGE_DATA, digest, read_arrays
 from jaxvrd.formats.weights import Published
 from jaxvrd.vision.cache import cache_entry, read_entry, write_entry
 
-TextEncoder: TypeAlias = Callable[[Sequence[str]], np.ndarray]  # texts to unit vectors [N, D]
+TextEncoder: TypeAlias = Callable[[Sequence[str]], np.ndarray]  # texts to vectors [N, D]
 SHIPPED = PACKAGE_DATA / "text"
 
 

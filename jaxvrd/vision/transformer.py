@@ -56,14 +56,16 @@ class Attention(nn.Module):
     config: TransformerConfig
 
     @nn.compact
-    def __call__(self, queries: Array, tokens: Array, causal: bool = False) -> Array:
+    def __call__(self, queries: Array, tokens: Array, causal: bool = False, bias: Array | float = 0) -> Array:
+        """`bias` [queries, tokens] is added to the logits of every head."""
+
         def heads(name: str, values: Array) -> Array:  # [B * heads, T, width / heads]
             projected = Linear(self.config.width, name=name)(values).reshape(*values.shape[:2], self.config.heads, -1)
             return projected.swapaxes(1, 2).reshape(-1, values.shape[1], projected.shape[-1])
 
         def attend(head: tuple[Array, Array, Array]) -> Array:
             query, key, value = head
-            logits = (query * query.shape[-1] ** -0.5) @ key.T
+            logits = (query * query.shape[-1] ** -0.5) @ key.T + bias
             return nn.softmax(logits, where=jnp.tri(len(key), dtype=bool) if causal else None) @ value
 
         projected = heads("q_proj", queries), heads("k_proj", tokens), heads("v_proj", tokens)

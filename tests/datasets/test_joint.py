@@ -1,8 +1,9 @@
-"""V-COCO and HICO-DET as published, the three datasets together, and the correction that photographs fit."""
+"""V-COCO and HICO-DET as published, the three datasets together, and the photographs that join them."""
+
+from collections import defaultdict
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import jaxvrd
 from jaxvrd import InputError
@@ -10,11 +11,9 @@ from jaxvrd.core.arrays import NONE
 from jaxvrd.datasets.builders import HicoDet, Vcoco
 from jaxvrd.datasets.images import open_images
 from jaxvrd.datasets.joint import open_joint
+from jaxvrd.datasets.labelling import Labelling, Objects
 from jaxvrd.datasets.pairs import MultiLabelTable
-from jaxvrd.formats.coco import write_detections
-from jaxvrd.relations.image.predict import ImagePredictor
-from jaxvrd.vision.siglip import weights as siglip
-from tests.helpers import save
+from tests.helpers import Finder, blank, coco, save
 
 RIDER, MOUNT, AWAY = [130, 30, 190, 170], [70, 100, 270, 230], [400, 100, 600, 230]
 
@@ -105,27 +104,70 @@ def test_each_dataset_judges_only_what_it_looked_for(data):
     assert {subject for source, subject, _ in found if source < 2} == {"person"}
 
 
-def test_photographs_are_left_out_and_fit_the_correction(data, monkeypatch, cli):
-    """In the photographs a rider rides only if the picture is bright, which no box shows."""
-    folder, scene = data / "photos", jaxvrd.Detections([RIDER, MOUNT], ["person", "bicycle"])
+def test_each_scene_is_judged_as_its_pairs_are(data):
+    dataset = open_joint(data)
+    labelling, names, found = Labelling(dataset, np.ones(len(dataset.vocabulary.objects), bool)), dataset.vocabulary, {}
+    for image in dataset.split("train"):
+        _, scene, labels, _ = labelling.annotated(image)
+        for ends, row in zip(scene.labels[scene.pairs], labels.tolist(), strict=True):
+            judged = {
+                names.predicates[p]: label for p, label in zip(scene.predicates, row, strict=True) if label != NONE
+            }
+            found.setdefault((image.source, *(names.objects[end] for end in ends)), []).append(judged)
+    assert found[0, "person", "bicycle"][0] == {"ride": 1, "sit on": 1, "look at": 0, "talk on": 0, "cut with": 0}
+    assert {"straddle": 1} in found[1, "person", "bicycle"]  # V-COCO has the say on `ride`
+    assert found[2, "bicycle", "tree"] == [{"on": 0, "next to": 1, "ride": 0}]
+    assert {subject for source, subject, _ in found if source < 2} == {"person"}
+
+
+def test_things_and_false_people_do_no_action(data):
+    dataset = open_joint(data)
+    names = dataset.vocabulary
+    person, bicycle = names.objects.index("person"), names.objects.index("bicycle")
+    image = next(image for image in dataset.split("train") if image.source == 0)
+    boxed = Objects(np.array([RIDER, MOUNT], float), np.ones(2), np.array([person, bicycle]))
+    found = Objects(np.array([RIDER, MOUNT, MOUNT], float), np.ones(3), np.array([person, bicycle, person]))
+    labelling = Labelling(dataset, np.arange(len(names.objects)) == person)
+    _, scene, labels, _ = labelling.of_bystanders(image, found, np.ones(3, bool), boxed)
+    ride, talk = (list(scene.predicates).index(names.predicates.index(name)) for name in ("ride", "talk on"))
+    assert scene.pairs[:, 0].tolist() == [1, 1, 2, 2]
+    assert labels[:, talk].tolist() == [0, 0, 0, 0]
+    assert labels[:, ride].tolist() == [NONE, NONE, 0, 0]  # VRD judges `ride` for a bicycle too
+
+
+def test_the_ready_recipe_learns_from_boxes_annotations_and_examples(data, monkeypatch, cli):
+    """In the photographs a rider rides only if the picture is red. In the examples, green ones show `wash`."""
+    folder, scene = data / "photos", jaxvrd.Detections([RIDER, MOUNT], ["person", "bicycle"], [0.9, 0.06])
     images = {f"{n:012}.jpg": [("person", RIDER, ["look at", "ride"][n % 2], "bicycle", MOUNT)] for n in range(2, 42)}
-    vrd(folder, ["person", "bicycle"], ["ride", "look at"], images)
-    write_detections(folder / "boxes.json", dict.fromkeys(images, scene))
+    vrd(folder, ["person", "bicycle"], ["ride", "sit on", "look at", "talk on", "cut with"], images)
     for number, name in enumerate(images):
-        Image.new("RGB", (320, 240), (200 * (number % 2), number, 0)).save(folder / name)
-    monkeypatch.setenv("JAXVRD_CACHE", str(data / "cache"))
-    monkeypatch.setattr(siglip.SiglipEncoder, "describe", lambda _, crops: np.eye(768)[(crops[:, 0, 0, 0] > 99) * 1])
-    monkeypatch.setattr(siglip.sentence_vectors(), "_known", {})
-    monkeypatch.setattr(
-        siglip.TextVectors, "_tower", property(lambda own: lambda texts: np.ones((len(texts), own._dimension)) / 27)
+        blank(folder / name, colour=(200 * (number % 2), number, 60))
+    for number in range(12):
+        blank(data / f"examples/person, wash, bicycle/{number}.png", colour=(number, 200, 60))
+        blank(data / f"examples/none/{number}.png", colour=(number, 0, 60))
+        blank(data / f"others/person, juggle, bicycle/{number}.png", colour=(number, 0, 250))
+    boxes = [({"file_name": name}, 2) for name in images]
+    coco(folder / "boxes.json", boxes, ("person", "bicycle"))
+    monkeypatch.setattr("jaxvrd.tasks.scene.cached_detector", lambda _: lambda picture, classes: scene)
+    encoder = "tests.outside.scene_model:Colours"
+    settings = f"appearance={encoder} photographs=photos,examples zero_shot=others"
+    settings += " least_pictures=20 steps=250 batch_size=256 learning_rate=0.02"
+    settings += " model.width=8 model.region_width=16 knowledge.graph=none class_dropout=0 predicate_dropout=0"
+    cli("train", "--config", "ready", "--data", data, "--workdir", data / "run", "--set", *settings.split())
+    detector = jaxvrd.RelationDetector(data / "run", Finder(scene), config={"appearance": encoder})
+
+    def scores(colour):
+        relations = detector(np.full((240, 320, 3), colour, np.uint8))
+        return defaultdict(float, {found.predicate: found.score for found in relations if found.subject == "person"})
+
+    red, dark, green = scores((200, 20, 60)), scores((0, 20, 60)), scores((0, 200, 60))
+    assert min(red["ride"], green["wash"]) > 0.6  # far above the bicycle's own score
+    assert max(dark["ride"], dark["wash"]) < 0.3
+    metadata = detector.model.metadata
+    scoped = {metadata.vocabulary.predicates[row] for scope in metadata.scopes for row in scope.predicates}
+    assert set(metadata.vocabulary.predicates) - scoped == {"juggle"}
+    probes = dict(
+        zip(metadata.vocabulary.predicates, detector.model.params["scene"]["probes"]["kernel"].T, strict=True)
     )
-    monkeypatch.setattr("jaxvrd.inference.perception.fetch", lambda *arguments: None)
-    monkeypatch.setattr("jaxvrd.inference.perception.as_detector", lambda *_: lambda images: [scene] * len(images))
-    monkeypatch.setattr(ImagePredictor, "reads_pixels", True)
-    settings = "photographs=photos steps=30 batch_size=16 model.width=8 knowledge.graph=none knowledge.text=false"
-    printed = cli("train", "--config", "ready", "--data", data, "--workdir", data / "run", "--set", *settings.split())
-    assert "1 training images are among the photographs" in printed.err
-    detector = jaxvrd.RelationDetector(data / "run", predicates=["ride"])
-    found = (detector(np.full((240, 320, 3), own, np.uint8), scene) for own in (200, 0))
-    bright, dark = (next(own.score for own in relations if own.subject == "person") for relations in found)
-    assert bright > 0.8 and dark < 0.2
+    assert probes["wash"].any()
+    assert not probes["straddle"].any()

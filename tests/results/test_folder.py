@@ -173,6 +173,7 @@ def test_pictures_reach_the_detector_in_batches_and_a_bad_one_fails_alone(cli, t
 
     monkeypatch.setattr("tests.outside.detector.find_riders", find)
     monkeypatch.setattr("jaxvrd.results.batch.batch_size", lambda: 3)
+    monkeypatch.setattr("jaxvrd.inference.pictures.batch_size", lambda: 3)
     paths = [blank(tmp_path / f"{index}.png", (321, 100 if index == 4 else 241 + index)) for index in range(5)]
     printed = cli("detect", *paths, *FINDER, "-o", tmp_path / "out", status=2)
     assert batches == [3, 2, 1, 1] and "4.png: too small" in printed.err

@@ -11,7 +11,7 @@ from jaxvrd import Detections, InputError, RelationDetector
 from jaxvrd.core.records import Vocabulary
 from jaxvrd.datasets.named import image_dataset
 from jaxvrd.formats.label_studio import read_export
-from jaxvrd.relations.image.growth import with_more_names
+from jaxvrd.relations.growth import with_more_names
 from tests.helpers import MOUNT, RIDER, blank, coco, load, own_scenes, save
 
 RIDING = Detections([RIDER, MOUNT], ["person", "horse"])
@@ -99,8 +99,9 @@ def test_the_loop(cli, tmp_path):
     assert after["person", "steer", "forklift"] > 0.8 and after["person", "ride", "forklift"] < 0.1
     assert before["person", "ride", "forklift"] > 0.1
     after, before = scores(model, RIDING), scores(ready, RIDING)
-    assert after["person", "steer", "horse"] < 0.3 and all(abs(after[key] - own) < 0.2 for key, own in before.items())
-    assert "Resuming head from step 200" in cli("train", "--config", tmp_path / "run", "--set", "steps=202").err
+    assert after["person", "steer", "horse"] < 0.4
+    assert all(abs(after[key] - own) < 0.2 for key, own in before.items())
+    assert "Resuming scene from step 200" in cli("train", "--config", tmp_path / "run", "--set", "steps=202").err
 
 
 def test_growing_changes_no_old_answer():

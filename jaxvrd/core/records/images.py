@@ -107,6 +107,8 @@ class ImageAnnotation:
     rows: np.ndarray  # [R, 3]: the subject's index in boxes, the predicate, the object's index
     source: int = 0  # which of the datasets that were joined it comes from
     refuted: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # rows that a reviewer removed
+    # [k, 3], two classes and a predicate each, if it only names its actions. Then any box is its subject's.
+    actions: np.ndarray | None = None
 
     @property
     def pairs(self) -> np.ndarray:
@@ -114,6 +116,8 @@ class ImageAnnotation:
 
     @property
     def triplets(self) -> np.ndarray:
+        if self.actions is not None:
+            return self.actions
         return np.stack([self.classes[self.rows[:, 0]], self.rows[:, 1], self.classes[self.rows[:, 2]]], 1)
 
     def detections(self, vocabulary: Vocabulary) -> Detections:

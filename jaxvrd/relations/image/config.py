@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 from jaxvrd.core.errors import require
 from jaxvrd.core.settings import Settings, part, setting
 from jaxvrd.relations.config import RelationConfig
-from jaxvrd.relations.image.inputs import ImageModel
 from jaxvrd.relations.image.models import MODELS
 
 
@@ -31,28 +30,47 @@ class ImageConfig(RelationConfig):
 
     TASK: ClassVar[str] = "image"
 
-    model: ImageModel = part(MODELS, "pair_head", "The model.")
+    model: Any = part(MODELS, "pair_head", "The model, for loose pairs or for whole scenes.")
     init: str = setting(
         "", "A workdir, or `ready`, to start from. It brings its architecture, and keeps what it knows."
     )
     mapping: MappingConfig = field(default_factory=MappingConfig)
     negatives: float = setting(0.0, 'Unannotated pairs, taught as "no relation", for each annotated one.', 0, 100)
-    pasted: float = setting(0.0, "The share of those negatives whose object is taken from another image.", 0, 1)
-    multi_label: bool = setting(False, "Let several predicates hold for one pair: each has its own sigmoid.")
+    pasted: float = setting(
+        0.0, "The share of those negatives, or of a scene model's images, that get an object of another image.", 0, 1
+    )
+    predicate_dropout: float = setting(
+        0.0, "How often a scene model must do without a predicate's identity, which teaches untrained ones.", 0, 1
+    )
+    multi_label: bool = setting(
+        False, "Let several predicates hold for one pair: each has its own sigmoid, as always in a scene model."
+    )
     photographs: tuple[str, ...] = setting(
-        (), "Folders of the data, with images, that are left out of training and fit the correction by pixels."
+        (), "More folders of the data, with pictures, for a scene model: in VRD's layout, or of examples."
+    )
+    zero_shot: tuple[str, ...] = setting(
+        (), "Folders of examples in the data, or `worn`, on which a scene model learns to judge untrained names."
+    )
+    least_pictures: int = setting(
+        0, "A scene model keeps a predicate's weights for pixels only if this many pictures judged it.", 0
     )
     objects: int = setting(200, "The number of Visual Genome's classes that are kept.", 1)
     predicates: int = setting(100, "The number of Visual Genome's predicates that are kept.", 1)
 
+    @property
+    def kind(self) -> str:
+        return self.model.KIND
+
     def prediction_defaults(self) -> dict[str, Any]:
-        return {"per_pair": 0, "top": 200, "min_score": 0.001} if self.multi_label else {}
+        several = self.multi_label or self.kind == "scene"
+        return {"per_pair": 0, "top": 200, "min_score": 0.001} if several else {}
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(
-            self.multi_label or not self.photographs, "Only a model with multi_label=true is fitted on photographs."
-        )
+        if self.kind == "image":
+            self._check_pair_model()
+
+    def _check_pair_model(self) -> None:
         require(self.multi_label or self.dataset != "joint", "The joint dataset needs multi_label=true.")
         if self.model.SEES_UNION:
             name = MODELS.name_of(self.model)

@@ -5,9 +5,11 @@ from typing import ClassVar, NamedTuple
 import chex
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.geometry import enclosing
 from jaxvrd.knowledge.classes import ClassTable, ClassView, view_classes
 from jaxvrd.knowledge.transe import Embedding, trained_embedding
 from jaxvrd.relations.image.mapping import Mapping
@@ -58,6 +60,7 @@ class ImageModel(RelationModel):
         32
     """
 
+    KIND: ClassVar[str] = "image"
     HAS_HEAD: ClassVar[bool] = True  # false if the graph and the mapping are all that it learns
     NAMES_OBJECTS: ClassVar[bool] = False  # true if, given pixels, an object's class is its nearest class node
     SEES_UNION: ClassVar[bool] = False  # true if it takes the features of the box around a pair, not of each object
@@ -84,6 +87,11 @@ def independent_logits(logits: Array) -> Array:
 def without_no_relation(logits: Array) -> Array:
     """Logits [B, predicates] as the result of a model that takes every pair to be related."""
     return jnp.pad(logits, ((0, 0), (0, 1)), constant_values=_NEVER)
+
+
+def union_boxes(boxes: np.ndarray) -> np.ndarray:
+    """[n, 4]: the whole pixels around pairs of boxes [n, 2, 4]."""
+    return enclosing(boxes[:, 0], boxes[:, 1]).round() + 0.0  # no -0.0, whose bytes would differ in a cache's key
 
 
 def pair_inputs(

@@ -1,15 +1,11 @@
 """From each pair's predicate probabilities to an image's ranked relations."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
 from jaxvrd.core.records import Detections, ImageRelations, Vocabulary
-
-# From an image's objects, some pairs [n, 2] of them and their promise [n] to the rows [k] and vectors [k, D] of crops.
-Look: TypeAlias = Callable[[Detections, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +18,12 @@ class PairScores:
     classes: np.ndarray  # [n, 2], as the model sees them; most keep those given
     predicates: np.ndarray  # [n, P], each predicate's probability if the two are related
     related: np.ndarray  # [n], the probability that they are
+    includes_objects: bool = False  # whether those probabilities already allow for wrong detections
 
     @property
     def ceilings(self) -> np.ndarray:
-        """[n]: the chance that both objects were detected rightly, which no relation between them can exceed."""
-        return self.objects.scores[self.pairs].prod(1)
+        """[n]: the chance that both objects were detected rightly, unless the probabilities include that."""
+        return np.ones(len(self.pairs)) if self.includes_objects else self.objects.scores[self.pairs].prod(1)
 
     def take(self, rows: np.ndarray) -> Self:
         fields = ("pairs", "classes", "predicates", "related")

@@ -26,7 +26,7 @@ class MotionPredictor(SegmentPredictor):
         """Of the `named` predicates it takes those that are its motions, which may be none."""
         motions = [name for name in map(label_key, trained.metadata.vocabulary.predicates) if _MOTION.search(name)]
         forms = predicate_forms(motions)
-        super().__init__(trained, [name for name in named or motions if label_key(name) in forms], text)
+        super().__init__(trained, [name for name in named or motions if label_key(name) in forms], text=text)
         self._of_anything = np.array([motions[forms[label_key(name)]].startswith("move ") for name in self.named])
 
     @property

@@ -20,7 +20,6 @@ from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.relations.predictor import Predictor
 from jaxvrd.relations.video.inputs import CURRENT, PREDICTOR, SegmentModel, Window, cut_window, window_inputs
-from jaxvrd.vision.text import TextEncoder
 
 _PAIRS_A_DEVICE = 512
 _CLASSES_TRIED = 3
@@ -40,8 +39,8 @@ def _predict(
 class SegmentPredictor(Predictor[SegmentModel]):
     """It can report only predicates that it was trained on."""
 
-    def __init__(self, trained: TrainedModel[Any], named: Sequence[str] = (), text: TextEncoder | None = None) -> None:
-        super().__init__(trained, named, text)
+    def __init__(self, trained: TrainedModel[Any], named: Sequence[str] = (), **options: Any) -> None:
+        super().__init__(trained, named, **options)
         forms = predicate_forms(self.metadata.vocabulary.predicates)
         unknown = ", ".join(name for name in named if label_key(name) not in forms)
         require(not unknown, f"This video model was not trained on {unknown}. An image model takes any predicate.")

@@ -2,6 +2,7 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 
 from jaxvrd.core.arrays import Array
 from jaxvrd.vision.parts import PRETRAINED, apply_part
@@ -26,10 +27,14 @@ class SiglipImage(nn.Module):
     config: TransformerConfig = TransformerConfig()
 
     @nn.compact
-    def __call__(self, images: Array) -> Array:
+    def __call__(self, images: Array, pooled: bool = True) -> Array:
+        """Without `pooled`, the result is the patch tokens [B, T, width]."""
         tokens = apply_part(self, _Embedding(self.config, parent=None), images)
         tokens = Transformer(self.config, name="encoder")(tokens)
-        return apply_part(self, _Pooling(self.config, parent=None), tokens)
+        tokens = apply_part(self, _Norm(self.config, parent=None), tokens)
+        if not pooled:
+            return tokens
+        return apply_part(self, SiglipPooling(self.config, parent=None), tokens, np.ones((1, tokens.shape[1])))[:, 0]
 
 
 class _Embedding(nn.Module):
@@ -41,15 +46,26 @@ class _Embedding(nn.Module):
         return tokens + Table(tokens.shape[1:], name="position_embedding")()
 
 
-class _Pooling(nn.Module):
+class _Norm(nn.Module):
     config: TransformerConfig
 
     @nn.compact
     def __call__(self, tokens: Array) -> Array:
+        return layer_norm(self.config, "post_layernorm")(tokens)
+
+
+class SiglipPooling(nn.Module):
+    """SigLIP's pooling head, held to R regions. It maps tokens [B, T, width] to unit vectors [B, R, width]."""
+
+    config: TransformerConfig = TransformerConfig()
+
+    @nn.compact
+    def __call__(self, tokens: Array, shares: Array) -> Array:
+        """`shares` [R, T] is the part of each patch that lies in each region."""
         config = self.config
-        tokens = layer_norm(config, "post_layernorm")(tokens)
         probe = self.param("head_probe", PRETRAINED, (1, 1, config.width))
-        pooled = Attention(config, name="head_attention")(probe.repeat(len(tokens), 0), tokens)[:, 0]
+        probes = jnp.broadcast_to(probe, (len(tokens), len(shares), config.width))
+        pooled = Attention(config, name="head_attention")(probes, tokens, bias=jnp.log(shares + 1e-9))
         vectors = pooled + MLP(config, name="head_mlp")(layer_norm(config, "head_layernorm")(pooled))
         return vectors / jnp.linalg.norm(vectors, axis=-1, keepdims=True)
 

@@ -21,5 +21,5 @@ MODELS: Registry[SegmentModel] = Registry(
         "linear": Linear,
         "fusion": Fusion,
     },
-    SegmentModel,
+    (SegmentModel,),
 )

@@ -1,0 +1,101 @@
+"""Pictures that only name their action: one folder for each triplet, and no boxes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import located, require
+from jaxvrd.core.records import ImageAnnotation, Labeller, Scope, Vocabulary, label_key
+from jaxvrd.datasets.images import ImageDataset
+from jaxvrd.formats.files import PathLike, file_digest, read_json, visible_files
+from jaxvrd.formats.images import SUFFIXES
+
+LABELS_FILE = "labels.json"
+_NONE_FOLDER = "none"
+_LAYOUT = 'one subfolder for each triplet, named as "person, ride, horse"'
+
+
+class Example(NamedTuple):
+    file: Path
+    triplets: Sequence[tuple[str, ...]]
+    subject_box: list[float] | None = None
+
+
+def open_examples(data: PathLike | None) -> ImageDataset:
+    """From a folder of triplets' folders, or one with a labels.json. All of it is the training split."""
+    require(data and Path(data).expanduser().is_dir(), f"Give --data a folder with {_LAYOUT}.")
+    folder = Path(str(data)).expanduser().resolve()
+    examples = _from_labels(folder) if (folder / LABELS_FILE).exists() else _from_folders(folder)
+    has_triplets = any(example.triplets for example in examples)
+    require(has_triplets, f"{folder}: has no picture of a triplet. It needs {_LAYOUT}.")
+    return examples_dataset(folder, examples)
+
+
+def examples_dataset(folder: Path, examples: Sequence[Example]) -> ImageDataset:
+    """The examples, whose files lie below the folder, as a training split."""
+    objects, predicates = Labeller(), Labeller()
+    images = []
+    for file, triplets, box in examples:
+        actions = np.array([(objects(s), predicates(p), objects(o)) for s, p, o in triplets], np.int32).reshape(-1, 3)
+        boxes = np.array([] if box is None else [box], float).reshape(-1, 4)
+        name, no_rows = file.relative_to(folder).as_posix(), np.zeros((0, 3), np.int32)
+        images.append(ImageAnnotation(name, boxes, np.zeros(len(boxes), np.int32), no_rows, actions=actions))
+    subjects = {objects(triplet[0]) for example in examples for triplet in example.triplets}
+    scope = Scope(
+        range(len(predicates.names)), range(len(objects.names)), min(subjects) if len(subjects) == 1 else NONE
+    )
+    return ImageDataset(
+        folder,
+        Vocabulary(tuple(objects.names), tuple(predicates.names)),
+        {"train": sorted(images, key=lambda image: image.name)},
+        scopes=[scope],
+        files={image.name: folder / image.name for image in images},
+    )
+
+
+def _from_folders(folder: Path) -> list[Example]:
+    """A picture that was copied into several folders shows all their triplets."""
+    files = visible_files(folder, [""])
+    pictures = [file for file in files if file.suffix.lower() in SUFFIXES and file.parent != folder]
+    if len(pictures) < len(files):
+        log.info(f"{len(files) - len(pictures):,} files are not pictures in a triplet's folder, and are left out.")
+    copies = defaultdict(list)
+    for file in pictures:
+        copies[file_digest(file)].append(file)
+    examples = []
+    for same in copies.values():
+        triplets = {_triplet(folder / file.relative_to(folder).parts[0]) for file in same}
+        require(
+            () not in triplets or len(triplets) == 1,
+            f"{' and '.join(map(str, same))} are one picture. It cannot show both a triplet and none; remove one.",
+        )
+        examples.append(Example(same[0], sorted(triplets - {()})))
+    return examples
+
+
+def _triplet(folder: Path) -> tuple[str, ...]:
+    names = tuple(map(label_key, folder.name.split(",")))
+    if names == (_NONE_FOLDER,):
+        return ()
+    require(
+        len(names) == 3 and all(names),
+        f'{folder}: name this folder by its triplet, with two commas as in "person, ride, horse", or "none".',
+    )
+    return names
+
+
+def _from_labels(folder: Path) -> list[Example]:
+    """The file maps each name in the folder `media` to its `triplet`, or null, and perhaps its `subject_box`."""
+    examples = []
+    with located(folder / LABELS_FILE):
+        for name, label in read_json(folder / LABELS_FILE).items():
+            triplet, box = label["triplet"], label.get("subject_box")
+            require(not triplet or len(triplet) == 3, f"{name}: a triplet has three names.")
+            require(box is None or len(box) == 4, f"{name}: a subject_box is x1, y1, x2, y2.")
+            examples.append(Example(folder / "media" / name, [tuple(triplet)] if triplet else [], box))
+    return examples

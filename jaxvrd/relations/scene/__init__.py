@@ -1,0 +1,1 @@
+"""Scene models, which see a whole picture: its objects, their pairs and its pixels."""

@@ -1,0 +1,124 @@
+"""A trained scene model: it scores the pairs of a picture, or of a video's segment."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxvrd.core.arrays import Array, Params, capacity, pad_to
+from jaxvrd.core.records import Detections
+from jaxvrd.formats.images import ImageSource
+from jaxvrd.formats.saved_model import TrainedModel
+from jaxvrd.formats.weights import Published
+from jaxvrd.knowledge.names import Classes
+from jaxvrd.relations.calibration import CALIBRATION, Calibration
+from jaxvrd.relations.clips import Clip
+from jaxvrd.relations.image.config import ImageConfig
+from jaxvrd.relations.image.ranking import PairScores
+from jaxvrd.relations.observations import SegmentScores
+from jaxvrd.relations.pictures import PicturePredictor
+from jaxvrd.relations.scene.batches import Capacity, Scene, pad_scenes
+from jaxvrd.relations.scene.inputs import SCENE, NameTable, SceneModel, Scenes, Sight, scene_inputs
+from jaxvrd.relations.scene.names import PERSON, SceneNames, class_names
+from jaxvrd.relations.scene.sight import look, patches_of
+from jaxvrd.vision.patches import PatchEncoder
+
+_USUAL_OBJECTS, _FEW_PAIRS, _PAIRS_A_ROUND = 40, 25, 1600  # the sizes that are compiled
+
+
+@partial(jax.jit, static_argnums=0)
+def scene_logits(model: SceneModel, params: Params, table: NameTable, scenes: Scenes) -> tuple[Any, Array]:
+    """Logits [B, M, Q], and whether training judged each one's triplet."""
+    inputs = scene_inputs(table, scenes)
+    return model.apply({"params": params}, inputs), inputs.familiar
+
+
+class ScenePredictor(PicturePredictor[SceneModel]):
+    """It reports any predicates that are named, whether or not it was trained on them."""
+
+    def __init__(self, trained: TrainedModel[ImageConfig], named: Sequence[str] = (), **options: Any) -> None:
+        super().__init__(trained, named, **options)
+        # Only a model that met a detector's boxes in training has a calibration, and knows what their scores mean.
+        self.raises_objects = CALIBRATION in trained.params
+        self._calibration = Calibration(**trained.params.get(CALIBRATION, {}))
+
+    @property
+    def patch_encoder(self) -> PatchEncoder | None:
+        return self.features.patch_encoder
+
+    @cached_property
+    def names(self) -> SceneNames:
+        return SceneNames(self.metadata, self.predicates, self.weights, self.patch_encoder)
+
+    def networks(self, classes: Sequence[str]) -> list[Published]:
+        looks = self.patch_encoder.NETWORKS if self.patch_encoder else ()
+        return [*looks, *self.names.networks(classes)]
+
+    def score_pairs(
+        self, images: Sequence[ImageSource], scenes: Sequence[Detections], pairs: Sequence[np.ndarray]
+    ) -> list[PairScores]:
+        classes = self.classes.resolve(label for scene in scenes for label in scene.labels)
+        vocabulary = self.reported(classes)
+        results = []
+        for objects, listed, sight in zip(scenes, pairs, self._sights(images, scenes, pairs, classes), strict=True):
+            rows = classes.number(objects.labels)
+            chances = self._chances(classes, rows, objects.boxes, objects.scores, listed, sight)
+            related = np.ones(len(listed))
+            results.append(PairScores(vocabulary, objects, listed, rows[listed], chances, related, self.raises_objects))
+        return results
+
+    def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
+        """Each segment is judged by its middle frame. The tracks' scores are multiplied in later."""
+        results = []
+        for segment in segments:
+            count = np.count_nonzero(clip.tracklets.track[segment] >= 0)
+            rows = clip.classes[segment]
+            boxes = clip.tracklets.boxes[segment, :count, clip.tracklets.boxes.shape[2] // 2]
+            sight = clip.sight(clip.ids[segment, :count]) if clip.sight else None
+            chances = self._chances(classes, rows[:count], boxes, np.ones(count), clip.pairs(segment), sight)
+            results.append(SegmentScores(chances, rows[:, None], np.ones((len(rows), 1), np.float32)))
+        return results
+
+    def _sights(
+        self, images: Sequence[ImageSource], scenes: Sequence[Detections], pairs: Sequence[np.ndarray], classes: Classes
+    ) -> list[Sight | None]:
+        """The pictures go to the encoder together. One that has no pixels or no pair is not looked at."""
+        sights: list[Sight | None] = [None] * len(images)
+        wanted = [index for index, image in enumerate(images) if image.has_pixels and len(pairs[index])]
+        if not wanted or (encoder := self.patch_encoder) is None:
+            return sights
+        pixels = [np.asarray(images[index]) for index in wanted]
+        for index, image, patches in zip(wanted, pixels, patches_of(encoder, pixels), strict=True):
+            people = np.array(class_names(classes, classes.number(scenes[index].labels))) == PERSON
+            sights[index] = look(encoder, image, patches, scenes[index], people, self.features.crops)
+        return sights
+
+    def _chances(
+        self,
+        classes: Classes,
+        rows: np.ndarray,
+        boxes: np.ndarray,
+        scores: np.ndarray,
+        pairs: np.ndarray,
+        sight: Sight | None,
+    ) -> np.ndarray:
+        """[n, Q] for some pairs [n, 2] of one picture's objects, whose classes are the `rows`."""
+        chances = np.zeros((len(pairs), len(self.predicates)), np.float32)
+        if not len(pairs):
+            return chances
+        distinct, labels = np.unique(rows, return_inverse=True)
+        objects = capacity(len(rows), _USUAL_OBJECTS)
+        table = self.names.table(classes, pad_to(distinct, [objects], distinct[0]))
+        scores = scores if self.raises_objects else np.ones(len(rows))
+        for start in range(0, len(pairs), _PAIRS_A_ROUND):
+            some = pairs[start : start + _PAIRS_A_ROUND]
+            fits = self.names.fits(sight.vectors, class_names(classes, rows), some) if sight else ()
+            scene = Scene(boxes, scores, labels, some, np.arange(len(self.predicates)), sight, *fits)
+            sizes = objects, capacity(len(some), _FEW_PAIRS), len(self.predicates)
+            batch = pad_scenes([scene], Capacity(*sizes, self.metadata.patch_grid, self.model.READS_PATCHES))
+            logits, familiar = jax.device_get(scene_logits(self.model, self.params[SCENE], table, batch))
+            found = self._calibration(logits[0, : len(some)], familiar[0, : len(some)], sight is not None)
+            chances[start : start + len(some)] = found
+        return chances

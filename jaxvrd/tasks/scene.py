@@ -1,0 +1,255 @@
+"""Trains and evaluates a scene model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+
+from jaxvrd.core.arrays import capacity
+from jaxvrd.core.errors import require
+from jaxvrd.datasets.images import ImageDataset
+from jaxvrd.datasets.labelling import Labelled, Labelling
+from jaxvrd.datasets.pairs import typical_layouts
+from jaxvrd.datasets.photographs import open_photographs, with_photographs
+from jaxvrd.datasets.rehearsal import TypicalPairs
+from jaxvrd.datasets.scenes import MOST_OBJECTS, PAIRS, PREDICATES, SceneTable
+from jaxvrd.datasets.splits import hashed
+from jaxvrd.datasets.zero_shot import open_zero_shot
+from jaxvrd.formats.files import digest
+from jaxvrd.formats.images import ImageSource
+from jaxvrd.formats.matching import photograph_id
+from jaxvrd.formats.saved_model import Metadata, TrainedModel
+from jaxvrd.formats.wordnet import everyday_classes
+from jaxvrd.inference.relation_detector import RelationDetector
+from jaxvrd.knowledge.names import ClassResolver
+from jaxvrd.knowledge.spellings import usual_class
+from jaxvrd.relations.calibration import CALIBRATION
+from jaxvrd.relations.image.config import ImageConfig
+from jaxvrd.relations.layout import mirror_map
+from jaxvrd.relations.scene.batches import Capacity
+from jaxvrd.relations.scene.inputs import SCENE, NameTable
+from jaxvrd.relations.scene.loss import SceneLoss, TeachingLoss
+from jaxvrd.relations.scene.names import PERSON, SceneNames, class_names
+from jaxvrd.relations.scene.sentences import PLAIN_SENTENCES, class_sentence, relation_sentence
+from jaxvrd.relations.scopes import ScopeTable
+from jaxvrd.tasks.evaluation import Evaluation
+from jaxvrd.tasks.example_scores import score_examples
+from jaxvrd.tasks.image import ImageTask
+from jaxvrd.tasks.knowledge import build_knowledge
+from jaxvrd.tasks.retraining import lesson
+from jaxvrd.tasks.scene_calibration import fit_calibration
+from jaxvrd.tasks.scene_data import SceneMaker, cached_detector
+from jaxvrd.tasks.task import EvalOptions, Plan
+from jaxvrd.training.stage import Stage, last_stage
+from jaxvrd.vision.cache import CachedPatches
+from jaxvrd.vision.load import as_patch_encoder
+from jaxvrd.vision.owlvit.weights import name_vectors
+from jaxvrd.vision.patches import PatchEncoder
+
+_CALIBRATING = 7  # one picture in this many fits the calibration, and is not trained on
+_LEAST_ROWS = 5  # of a triplet in training, for it to have a sentence whatever the language prior says
+
+
+class SceneTask(ImageTask):
+    """After `plan`, `held_out` has the scenes that fit the calibration."""
+
+    def __init__(self, config: ImageConfig, data: str | None) -> None:
+        super().__init__(config, data)
+        self.held_out: list[Labelled] = []
+
+    def open_dataset(self) -> ImageDataset:
+        parts = [open_photographs(self._data_folder / name) for name in self.config.photographs]
+        dataset = super().open_dataset()
+        return with_photographs(dataset, parts) if parts else dataset
+
+    def zero_shot_sets(self) -> list[ImageDataset]:
+        return [open_zero_shot(self._data_folder, name) for name in self.config.zero_shot]
+
+    @property
+    def _data_folder(self) -> Path:
+        require(self.data, "The settings photographs and zero_shot name folders in --data. Give it, or empty them.")
+        return Path(str(self.data))
+
+    def plan(self) -> Plan:
+        return self._plan_teaching() if self.config.init else self._plan_afresh()
+
+    def finish(self, model: TrainedModel[ImageConfig]) -> TrainedModel[ImageConfig]:
+        if self.config.init:
+            return model
+        model = self._without_overfitted_weights(model)
+        if not self._detected:
+            return model
+        calibration = fit_calibration(model, self._name_table, self.held_out)
+        return replace(model, params=model.params | {CALIBRATION: calibration._asdict()})
+
+    def _without_overfitted_weights(self, model: TrainedModel[ImageConfig]) -> TrainedModel[ImageConfig]:
+        """Weights for pixels that were fitted on a few dozen pictures do more harm than good on others."""
+        dataset, predicates = self.dataset, len(model.metadata.vocabulary.predicates)
+        sources = [image.source for image in dataset.split("train") if image.name in self._pictured]
+        scopes = ScopeTable.of(dataset.scopes, np.arange(len(dataset.vocabulary.objects)), predicates)
+        rare = scopes.predicates[sources].sum(0) < self.config.least_pictures
+        params = self.config.model.without_pixel_weights(model.params[SCENE], rare)
+        return replace(model, params=model.params | {SCENE: params})
+
+    def evaluate(self, model: TrainedModel[ImageConfig], options: EvalOptions) -> Evaluation:
+        if self.config.dataset != "examples":
+            return super().evaluate(model, options)
+        return score_examples(model, self.dataset, self.reported_split(options.split), options)
+
+    def evaluated_pictures(self, split: str, detector: RelationDetector, options: EvalOptions) -> list[ImageSource]:
+        if options.detector:
+            return self.sources(split, True)
+        return self.dataset.pictures(split) if detector.predictor.features.patch_encoder else self.sources(split, False)
+
+    def _plan_afresh(self) -> Plan:
+        config, learned = self.config, self.dataset
+        dataset = _with_other_names(learned, self.zero_shot_sets())
+        # The zero-shot sets' predicates are reported by default, but are in no scope and so count as untrained.
+        vocabulary = replace(learned.vocabulary, predicates=dataset.vocabulary.predicates)
+        scopes = dataset.scopes[: len(learned.scopes) or 1]
+        _, ontology, graph = build_knowledge(config, vocabulary, learned.training_triplets(), learned.senses)
+        pictures, encoder = self._pictures(dataset, config.appearance)
+        metadata = _with_encoder(Metadata(vocabulary, ontology, scopes=scopes), encoder)
+        if encoder and encoder.sentences([]) is not None:
+            metadata = replace(metadata, sentences=_sentences(metadata, learned, config.weights))
+        examples = self._examples(dataset, metadata, pictures, encoder)
+        held = {name for name in self._detected if hashed(f"calibration {photograph_id(name)}") % _CALIBRATING == 0}
+        self.held_out = [example for example in examples if example.name in held]
+        examples = [example for example in examples if example.name not in held]
+        boxes, classes, predicates = _related_pairs(examples)
+        known = (classes < len(vocabulary.objects)).all(1)
+        layouts, rows = typical_layouts(boxes[known])
+        metadata = replace(metadata, layouts=layouts, layout_classes=classes[known][rows].tolist())
+        rightwards = np.sign(boxes[:, 0, ::2].sum(1) - boxes[:, 1, ::2].sum(1))
+        mirrored = mirror_map(dataset.vocabulary.predicates, predicates, rightwards) if config.mirror else None
+        table = SceneTable(examples, self._capacity(metadata, examples, PREDICATES), mirrored)
+        loss = SceneLoss(config, config.model.clone(vocabulary=metadata.vocabulary), self._name_table)
+        init = partial(loss.init, batch=table.load(np.zeros((1, 2), int)))
+        return Plan([self._stage(table, init, loss)], metadata, {"graph": graph, **_fingerprints(dataset, pictures)})
+
+    def _plan_teaching(self) -> Plan:
+        config = self.config
+        start, model, dataset, new = lesson(config, self.dataset)
+        pictures, encoder = self._pictures(dataset, config.appearance if start.metadata.encoder else "none")
+        metadata = model.metadata
+        if metadata.sentences:
+            taught = _trained_sentences(metadata, dataset, config.weights)
+            metadata = replace(metadata, sentences=list(dict.fromkeys([*metadata.sentences, *taught])))
+        examples = self._examples(dataset, metadata, pictures, encoder)
+        predicates = len(metadata.vocabulary.predicates)
+        sizes = self._capacity(metadata, examples, predicates)._replace(objects=MOST_OBJECTS)
+        table = SceneTable(examples, sizes, typical=TypicalPairs(start.metadata))
+        module, params = config.model.clone(vocabulary=metadata.vocabulary), model.params[SCENE]
+        stage = self._stage(table, lambda *_: params, TeachingLoss(config, module, self._name_table, params, new))
+        kept = {name: name in module.KEPT_IN_TEACHING for name in params}
+        stage = replace(stage, optimizer=optax.chain(stage.optimizer, optax.masked(optax.set_to_zero(), kept)))
+        fingerprints = _fingerprints(dataset, pictures) | {"init": digest(*jax.tree.leaves(start.params))}
+        return Plan(
+            [stage], metadata, fingerprints, {name: part for name, part in model.params.items() if name != SCENE}
+        )
+
+    def _pictures(self, dataset: ImageDataset, appearance: Any) -> tuple[list[ImageSource], PatchEncoder | None]:
+        """The training split's pictures, and the encoder if there is any picture for it to see."""
+        encoder = as_patch_encoder(appearance, self.config.weights)
+        if encoder is None and dataset.files is None:
+            return [ImageSource(None, image.name) for image in dataset.split("train")], None
+        pictures = dataset.pictures("train")
+        return pictures, CachedPatches(encoder) if encoder and any(each.has_pixels for each in pictures) else None
+
+    def _examples(
+        self, dataset: ImageDataset, metadata: Metadata, pictures: Sequence[ImageSource], encoder: PatchEncoder | None
+    ) -> list[Labelled]:
+        config = self.config
+        names = SceneNames(metadata, metadata.vocabulary.predicates, config.weights, encoder)
+        self._name_table, words = _described(metadata, names, dataset.vocabulary.objects, config.weights)
+        labelling = Labelling(dataset, np.asarray(self._name_table.animate), all_predicates=bool(config.init))
+        find = cached_detector(config.weights)
+        maker = SceneMaker(dataset, labelling, names, words, encoder, config.model.READS_PATCHES, find)
+        self._pictured = {picture.name for picture in pictures if picture.has_pixels}
+        each = zip(dataset.split("train"), pictures, strict=True)
+        self._detected = [image.name for image, picture in each if picture.has_pixels and maker.detects(image)]
+        examples = maker(pictures, config.pasted)
+        require(
+            any((example.labels > 0).any() for example in examples),
+            "The training split has no relation between two objects that were annotated or found. Check --data.",
+        )
+        return examples
+
+    def _capacity(self, metadata: Metadata, examples: Sequence[Labelled], predicates: int) -> Capacity:
+        objects = min(capacity(max(len(example.scene.boxes) for example in examples), 10), MOST_OBJECTS)
+        predicates = min(predicates, len(metadata.vocabulary.predicates))
+        return Capacity(objects, PAIRS, predicates, metadata.patch_grid, self.config.model.READS_PATCHES)
+
+    def _stage(self, table: SceneTable, init: Any, loss: SceneLoss) -> Stage:
+        """The setting `batch_size` counts pairs."""
+        stage = last_stage(SCENE, self.config, table, init, loss)
+        return replace(stage, batch_size=max(self.config.batch_size // PAIRS, 2))
+
+
+def _with_other_names(dataset: ImageDataset, zero_shot: Sequence[ImageDataset]) -> ImageDataset:
+    """With the zero-shot sets, and with the everyday classes if the detector will look for those."""
+    if zero_shot:
+        dataset = with_photographs(dataset, zero_shot)
+    if not dataset.all_boxes:
+        return dataset
+    known = set(map(usual_class, dataset.vocabulary.objects))
+    others = tuple(name for name in everyday_classes() if usual_class(name) not in known)
+    return replace(dataset, vocabulary=replace(dataset.vocabulary, objects=dataset.vocabulary.objects + others))
+
+
+def _described(
+    metadata: Metadata, names: SceneNames, objects: Sequence[str], weights: str
+) -> tuple[NameTable, list[str]]:
+    """The table of these classes, and the word for each."""
+    classes = ClassResolver(metadata.vocabulary, metadata.ontology, name_vectors(weights)).resolve(objects)
+    rows = classes.number(objects)
+    return names.table(classes, rows), class_names(classes, rows)
+
+
+def _with_encoder(metadata: Metadata, encoder: PatchEncoder | None) -> Metadata:
+    if encoder is None:
+        return metadata
+    grid = np.shape(encoder.patches([np.zeros((224, 224, 3), np.uint8)]))[1:]
+    require(len(grid) == 3, f"An encoder's patches must be [B, rows, columns, D]. For one image they are {grid}.")
+    return replace(metadata, encoder=encoder.fingerprint, patch_grid=list(grid))
+
+
+def _sentences(metadata: Metadata, dataset: ImageDataset, weights: str) -> list[str]:
+    """What a picture may show: a person alone, any everyday thing, and what people are likely to do with it."""
+    predicates = metadata.vocabulary.predicates
+    names = SceneNames(metadata, predicates, weights, None)
+    classes = sorted(set(map(usual_class, [*everyday_classes(), *metadata.vocabulary.objects])))
+    likely = [relation_sentence(predicates[q], classes[c]) for c, q in np.argwhere(names.likely(classes))]
+    trained = _trained_sentences(metadata, dataset, weights)
+    return list(dict.fromkeys([*PLAIN_SENTENCES, *map(class_sentence, classes), *likely, *trained]))
+
+
+def _trained_sentences(metadata: Metadata, dataset: ImageDataset, weights: str) -> list[str]:
+    """The sentences of what people often do in the training split."""
+    predicates = metadata.vocabulary.predicates
+    _, words = _described(
+        metadata, SceneNames(metadata, predicates, weights, None), metadata.vocabulary.objects, weights
+    )
+    triplets, counts = np.unique(dataset.training_triplets(), axis=0, return_counts=True)
+    frequent = triplets[counts >= _LEAST_ROWS]
+    return [relation_sentence(predicates[p], words[o]) for s, p, o in frequent if words[s] == PERSON]
+
+
+def _related_pairs(examples: Sequence[Labelled]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The boxes [n, 2, 4], the classes [n, 2] and the predicate [n] of every relation that may hold."""
+    parts = []
+    for _, scene, labels, _ in examples:
+        rows, columns = np.nonzero(labels > 0)
+        parts.append((scene.boxes[scene.pairs[rows]], scene.labels[scene.pairs[rows]], scene.predicates[columns]))
+    boxes, classes, predicates = map(np.concatenate, zip(*parts, strict=True))
+    return boxes, classes, predicates
+
+
+def _fingerprints(dataset: ImageDataset, pictures: Sequence[ImageSource]) -> dict[str, str]:
+    contents = [picture.fingerprint for picture in pictures if picture.has_pixels]
+    return {"annotations": dataset.fingerprint(), "pictures": digest(contents)}

@@ -1,0 +1,53 @@
+"""What prediction asks of a detector. Each kind states its own thresholds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+
+from jaxvrd.core import limits
+from jaxvrd.vision.protocols import Detector
+
+ShotDetector: TypeAlias = Callable[[list[np.ndarray], Sequence[float]], Sequence[Any]]  # frames, and their seconds
+
+
+class ObjectFinder:
+    """A `Detector` with its thresholds. The defaults suit the user's own, whose boxes are never filtered."""
+
+    PICTURE_OBJECTS: ClassVar[int] = limits.TRACKLETS.most  # the most that are related at a time
+    VIDEO_OBJECTS: ClassVar[int] = limits.TRACKLETS.most
+    FINDS_CLUTTER: ClassVar[bool] = False  # true if it returns duplicates and weak boxes, which tracking must sort out
+    TAKES_NAMES: ClassVar[bool] = False  # true if it looks for the wanted classes itself
+
+    def __call__(self, images: list[np.ndarray], /) -> Sequence[Any]:
+        raise NotImplementedError
+
+    @property
+    def start_score(self) -> float | None:
+        """The score that starts a track; None if any box does."""
+        return None
+
+    def candidates(self, images: list[np.ndarray]) -> Sequence[Any]:
+        """Its objects, and then any weaker boxes that a relation could raise, the most wanted first."""
+        return self(images)
+
+    def configured(self, size: int | None, **thresholds: float) -> Self:
+        """With the user's image size, `confidence` and `nms`."""
+        return self
+
+    def for_shot(self) -> ShotDetector:
+        """What finds the objects in the frames of one shot, which it is given in order."""
+        return lambda images, seconds: self(images)
+
+    def cannot_find(self, classes: Sequence[str]) -> list[str]:
+        """Those of the classes that it is known to lack."""
+        return []
+
+
+@dataclass(frozen=True)
+class UsersDetector(ObjectFinder):
+    function: Detector
+
+    def __call__(self, images: list[np.ndarray], /) -> Sequence[Any]:
+        return self.function(images)

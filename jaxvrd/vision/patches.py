@@ -1,0 +1,70 @@
+"""Encoders that see a whole picture once, and describe any region of it from its patches."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from jaxvrd.formats.weights import Published
+
+_MARGIN = 0.1  # of a box's size, added on each side of a crop
+
+
+class PatchEncoder(Protocol):
+    """What a `SceneModel` sees through. A subclass needs only `fingerprint` and `patches`.
+
+    Example:
+        >>> class Colours(PatchEncoder):
+        ...     fingerprint = "colours-1"
+        ...
+        ...     def patches(self, images):
+        ...         return np.array([np.asarray(Image.fromarray(image).resize((8, 8))) / 255 for image in images])
+        >>> Colours().patches([image]).shape
+        (1, 8, 8, 3)
+    """
+
+    NETWORKS: Sequence[Published] = ()  # those that jaxvrd downloads for it
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the tokens would."""
+
+    def patches(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        """Tokens [B, rows, columns, D] of RGB images. The grid covers the whole image, and has one size for all."""
+
+    def pool(self, tokens: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Unit vectors [R, D] of regions, from tokens [T, D] and the share [R, T] of each patch in each region."""
+        sums = shares @ tokens
+        return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-9)
+
+    def sentences(self, texts: Sequence[str]) -> np.ndarray | None:
+        """Unit vectors [N, D] of texts, in the space of `pool`. None if the encoder has no text tower."""
+        return None
+
+    def load(self) -> object:
+        """Reads its weights ahead of their first use. It may be called from any thread."""
+        return None
+
+
+def patch_shares(boxes: np.ndarray, size: tuple[int, int], grid: tuple[int, int]) -> np.ndarray:
+    """[N, rows * columns]: the share of each patch in each box [N, 4], in a picture of this width and height."""
+
+    def along(low: np.ndarray, high: np.ndarray, length: int, cells: int) -> np.ndarray:
+        edges = np.arange(cells)
+        inside = np.minimum(high[:, None] * cells / length, edges + 1) - np.maximum(
+            low[:, None] * cells / length, edges
+        )
+        return inside.clip(0, 1)
+
+    rows = along(boxes[:, 1], boxes[:, 3] + 1, size[1], grid[0])
+    columns = along(boxes[:, 0], boxes[:, 2] + 1, size[0], grid[1])
+    return (rows[:, :, None] * columns[:, None]).reshape(len(boxes), grid[0] * grid[1])
+
+
+def crop(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """A box with its margin, as far as it lies in the image."""
+    margin = _MARGIN * (box[2:] - box[:2] + 1)
+    limit = np.array(image.shape[1::-1])
+    low = np.clip(np.round(box[:2] - margin), 0, limit - 1).astype(int)
+    high = np.clip(np.round(box[2:] + 1 + margin), low + 1, limit).astype(int)
+    return image[low[1] : high[1], low[0] : high[0]]
