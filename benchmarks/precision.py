@@ -10,10 +10,10 @@ from pathlib import Path
 
 import common
 import numpy as np
+from photographs import load_photographs
 
 from jaxvrd import RelationDetector
 from jaxvrd.core.cache import keep_compiled_code
-from jaxvrd.datasets.photographs import open_photographs
 from jaxvrd.metrics.actions import action_ap, judge
 
 
@@ -23,7 +23,7 @@ def main():
     parser.add_argument("--count", type=int, help="how many to draw; all by default")
     options = parser.parse_args()
     keep_compiled_code()
-    every = open_photographs(options.photographs).load()
+    every = load_photographs(options.photographs)
     drawn = [every[index] for index in np.random.default_rng(0).permutation(len(every))[: options.count]]
     for precision in ("float32", "bfloat16"):
         os.environ["JAXVRD_PRECISION"] = precision

@@ -1,55 +1,52 @@
-"""The ready model and the default detector on annotated photographs, with the settings that users get.
+"""The ready model and the default detector on labelled photographs, with the settings that users get.
 
-    python benchmarks/ready_model.py --data DIR [--cases given detected vrd by_name]
+    python benchmarks/ready_model.py --data DIR [--cases site held_out]
 
-DIR is that of configs/ready.py. The correction and the detector's calibration were fitted on these photographs, so
-both are fitted again here for each of five folds, and each photograph is scored by the fit that did not see it.
-`by_name` also trains the head again, without a quarter of V-COCO's predicates at a time.
+DIR is that of configs/ready.py, with stanford40/test and site as well.
+
+site      scores the model as it ships. It never saw those photographs.
+held_out  trains it three more times. Each run lacks a third of vcoco-photos, a third of vrd-photos, and a third of
+          Stanford 40's actions with the names that only they bring. Each is scored on what it lacked.
+
+The detector's calibration was fitted on V-COCO's and VRD's photographs, so it is fitted again without each third.
 """
 
+import json
+from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import common
+import detector_calibration
 import numpy as np
 
 from jaxvrd import RelationDetector, TrainedModel, load_detector, load_model, show_messages
-from jaxvrd.core.arrays import NONE, take
 from jaxvrd.core.cache import keep_compiled_code
 from jaxvrd.core.geometry import iou
-from jaxvrd.core.logistic import fit_logistic
-from jaxvrd.core.records import Labeller, Scope, Vocabulary
+from jaxvrd.datasets.example_folders import Example, examples_dataset, open_examples
+from jaxvrd.datasets.photographs import open_photographs
 from jaxvrd.datasets.splits import part_of
-from jaxvrd.formats.files import digest, write_json
+from jaxvrd.formats.files import digest
+from jaxvrd.formats.matching import photograph_id
 from jaxvrd.metrics.actions import Verdicts, action_ap, calibration, judge
 from jaxvrd.metrics.images import image_ranks
-from jaxvrd.metrics.matching import MISSED, match
-from jaxvrd.relations.image.correction import CORRECTION
+from jaxvrd.metrics.search import SEARCH_SCORE, search_metrics
 from jaxvrd.report.tables import print_table
-from jaxvrd.results.table import MIN_SCORE
-from jaxvrd.tasks.correction import as_detected, with_correction
-from jaxvrd.tasks.image import ImageTask
+from jaxvrd.tasks.example_scores import search_table
+from jaxvrd.tasks.scene import SceneTask
 from jaxvrd.training.loop import fit
-from jaxvrd.vision.named import Calibration, NamedDetector
+from jaxvrd.vision.named import NamedDetector
 
-FOLDS, PREDICATE_FOLDS = 5, 4
-BY_NAME_STEPS = 3000  # fewer than the ready model has, to save time
-CLASS_SPREAD = 0.7  # of the prior on a class's offset
-
-
-def split(photographs, fold):
-    """Those to fit on, and those to score."""
-    held = [part_of(own.image.name, FOLDS) == fold for own in photographs]
-    return [[own for own, out in zip(photographs, held, strict=True) if out == wanted] for wanted in (False, True)]
+FOLDS = 3
+RIVAL_VERBS = {"horse": ("ride", "feed"), "book": ("read", "write in")}
 
 
 def remembering(method):
-    """The networks see each photograph once, whatever the fold."""
+    """A network sees each photograph once, whatever the fold."""
     results = {}
 
     def remembered(detector, images):
-        images = list(map(np.asarray, images))
         keys = [(detector.classes, digest(image)) for image in images]
         for key, image in zip(keys, images, strict=True):
             if key not in results:
@@ -59,164 +56,197 @@ def remembering(method):
     return remembered
 
 
-def labelled(candidates, names, truth):
-    """Some candidates' features and names, and whether each is the best one on an annotated box of its class."""
-    boxes, classes, features = (field[np.argsort(-candidates.features[:, 0])] for field in candidates)
-    ranks, rows = np.nonzero(classes[:, None] == Labeller(names).number(truth.labels))
-    taken = match(ranks, rows, iou(boxes[ranks], truth.boxes[rows]), len(truth))
-    return features, np.array(names)[classes], np.isin(np.arange(len(boxes)), taken[taken != MISSED])
+@cache
+def detector_verdicts(data):
+    return detector_calibration.gather(data)
 
 
-def only(candidates, wanted):
-    return take(candidates, wanted[candidates.classes])
+@cache
+def named_detector(classes):
+    return load_detector("detr+owlvit", classes=classes)
 
 
-def fit_calibration(everyday, coco, vrd_detector, vrd):
-    """OWL-ViT's weights are learned on COCO's classes and on VRD's. VRD boxes few objects, so it has its own bias."""
-    names, parts = everyday.classes, ([], [])
-    scored = np.isin(names, coco[0].truth.vocabulary.objects) & (np.array(names) != "person")
-    for own in coco:
-        (known,), (seen,) = everyday.known([own.image]), everyday.sightings([own.image])
-        parts[0].append(labelled(everyday.confirmed(known, seen), names, own.objects))
-        parts[1].append(labelled(only(everyday.proposed(seen), scored), names, own.objects))
-    for own in vrd:
-        (seen,) = vrd_detector.sightings([own.image])
-        parts[1].append(
-            labelled(
-                only(vrd_detector.proposed(seen), ~vrd_detector.queries.known_to_detr),
-                vrd_detector.classes,
-                own.objects,
-            )
-        )
-    (x, _, y), (features, labels, right) = (map(np.concatenate, zip(*part, strict=True)) for part in parts)
-    detr = fit_logistic(x, y, np.zeros(3), np.full(3, 3.0))
-    classes = np.unique(labels)
-    x = np.column_stack([features, ~np.isin(labels, np.array(names)[scored]), labels[:, None] == classes])
-    weights = fit_logistic(x, right, np.zeros(x.shape[1]), np.array([3.0] * 6 + [CLASS_SPREAD] * len(classes))).round(2)
-    return Calibration(
-        detr.round(2).tolist(), weights[:5].tolist(), dict(zip(classes.tolist(), weights[6:].tolist(), strict=True))
-    )
+def detector_without(data, fold, classes=()):
+    others = [verdicts for verdicts in detector_verdicts(data) if part_of(verdicts.photograph, FOLDS) != fold]
+    return replace(named_detector(classes), calibration=detector_calibration.fit(others))
 
 
-def cross_validate(photographs, detector_of, given):
-    """The verdicts on all photographs. `detector_of(fold)` has been fitted without that fold."""
-    truths, found = [], []
-    for fold in range(FOLDS):
-        held = split(photographs, fold)[1]
-        truths += [own.truth for own in held]
-        found += detector_of(fold).images([own.image for own in held], [own.objects if given else None for own in held])
-    return truths, found
+def images_of(dataset, fold=None):
+    images = [image for split in dataset.splits.values() for image in split]
+    return [image for image in images if fold in (None, part_of(image.name, FOLDS))]
 
 
-def without_predicates(dataset, names):
-    """The dataset as if nobody had named these predicates."""
-    kept = np.array([name not in names for name in dataset.vocabulary.predicates])
-    numbers = np.where(kept, np.cumsum(kept) - 1, NONE)
-
-    def renumbered(image):
-        rows = image.rows[kept[image.rows[:, 1]]]
-        return replace(image, rows=np.column_stack([rows[:, 0], numbers[rows[:, 1]], rows[:, 2]]).astype(np.int32))
-
-    predicates = tuple(name for name in dataset.vocabulary.predicates if name not in names)
-    scopes = [Scope([int(numbers[row]) for row in own.predicates if kept[row]], *own[1:]) for own in dataset.scopes]
-    vocabulary = Vocabulary(dataset.vocabulary.objects, predicates)
-    return replace(
-        dataset, vocabulary=vocabulary, splits={"train": [*map(renumbered, dataset.split("train"))]}, scopes=scopes
-    )
+def predict(detector, dataset, images, given=False):
+    """The truth and the prediction of each image."""
+    boxes = [dataset.all_boxes[image.name] for image in images] if given else None
+    found = detector.images([dataset.files[image.name] for image in images], boxes)
+    return [image.relations(dataset.vocabulary) for image in images], found
 
 
-def train_head(task):
-    task.config = replace(task.config, steps=BY_NAME_STEPS)
-    plan = task.plan()
-    return TrainedModel(task.config, plan.metadata, fit(plan.stages, task.config))
+def joined(parts):
+    return [[item for part in parts for item in part[side]] for side in range(2)]
 
 
-def by_name(task, photographs):
-    """The verdicts on each of the photographs' predicates, from a model that never met it."""
-    names, whole, parts = photographs[0].truth.vocabulary.predicates, task.dataset, []
-    for part in range(PREDICATE_FOLDS):
-        asked = names[part::PREDICATE_FOLDS]
-        task.dataset = without_predicates(whole, asked)
-        head, actions = train_head(task), task.dataset.actions()
-
-        def detector_of(fold, head=head, actions=actions, asked=asked):
-            model = with_correction(head, split(photographs, fold)[0], actions)
-            return RelationDetector(model, predicates=asked, cache_features=True)
-
-        parts.append(judge(*cross_validate(photographs, detector_of, given=True)))
-    task.dataset = whole
-    return Verdicts(*(np.concatenate(field) for field in zip(*(own[:3] for own in parts), strict=True)), parts[0].rows)
-
-
-def report(title, verdicts):
+def report_actions(title, verdicts):
     print(f"{title}: action AP {action_ap(verdicts):.1f}", flush=True)
-    print_table(
-        ["relations", "mean score", "share right"], [[n, f"{a:.2f}", f"{b:.2f}"] for n, a, b in calibration(verdicts)]
-    )
+    rows = [[count, f"{score:.2f}", f"{right:.2f}"] for count, score, right in calibration(verdicts)]
+    print_table(["relations", "mean score", "share right"], rows)
 
 
-def report_search(truths, found, least=MIN_SCORE):
-    """Precision and recall, by photograph, of a search for `hold cup` at the default threshold."""
-    wanted, hits = (
-        np.array([any(row[1:3] == ("hold", "cup") and row.score >= least for row in own) for own in relations])
-        for relations in (truths, found)
-    )
-    print(f"hold cup: {(wanted & hits).sum()} of {hits.sum()} hits are annotated, of {wanted.sum()} annotated")
+def report_right_person(title, cases):
+    """Each case is the acting person's box, and the relations of that action whoever their subject is."""
+    right = [iou(relations[0].subject_box, box) >= 0.5 for box, relations in cases if relations]
+    print(f"{title}: the action goes to the right person in {sum(right)} of {len(right)} crowded pictures", flush=True)
+
+
+def is_crowded(relations):
+    return sum(found.label == "person" and found.score >= 0.5 for found in relations.objects) >= 3
+
+
+def with_untrained(model, names):
+    """The model with its weights for these predicates switched off, so that it judges them as any other name."""
+    rows = {model.metadata.vocabulary.predicates.index(name) for name in names}
+    scopes = [scope._replace(predicates=sorted(set(scope.predicates) - rows)) for scope in model.metadata.scopes]
+    return replace(model, metadata=replace(model.metadata, scopes=scopes))
+
+
+def score_vcoco(models, data):
+    photographs, results = open_photographs(data / "vcoco-photos"), defaultdict(list)
+    predicates = photographs.vocabulary.predicates
+    for fold, model in enumerate(models):
+        images, finder = images_of(photographs, fold), detector_without(data, fold)
+        for title, settings in (("", {}), (", no pixels", {"crops": 0})):
+            detector = RelationDetector(model, finder, settings, cache_features=True)
+            results[f"Annotated boxes{title}"].append(judge(*predict(detector, photographs, images, given=True)))
+            results[f"Detected boxes{title}"].append(judge(*predict(detector, photographs, images)))
+        for asked in (predicates[start::FOLDS] for start in range(FOLDS)):
+            detector = RelationDetector(with_untrained(model, asked), predicates=asked, cache_features=True)
+            verdicts = judge(*predict(detector, photographs, images, given=True))
+            rows = verdicts.rows[np.isin(verdicts.rows, list(map(predicates.index, asked)))]
+            results["Annotated boxes, untrained predicates"].append(verdicts._replace(rows=rows))
+    for title, parts in results.items():
+        report_actions(title, Verdicts(*map(np.concatenate, zip(*parts, strict=True))))
+
+
+def score_site(model, data):
+    labels = json.loads((data / "site/labels.json").read_text())
+    detector = RelationDetector(model, classes=["person", "helmet", "vest"], predicates=["wear"], cache_features=True)
+    found = dict(zip(labels, detector.images([data / "site/media" / name for name in labels]), strict=True))
+    for item in ("helmet", "vest"):
+        people = [(name, person) for name in labels for person in labels[name] if item in person]
+        wears = np.array([person[item] for _, person in people])
+        best = np.zeros(len(people))
+        for row, (name, person) in enumerate(people):
+            relations = [relation for relation in found[name] if relation[:3] == ("person", "wear", item)]
+            scores = [
+                relation.score for relation in relations if iou(relation.subject_box, np.array(person["box"])) >= 0.5
+            ]
+            best[row] = max(scores, default=0)
+        hits = best >= SEARCH_SCORE
+        precision = search_metrics(best[:, None], wears[:, None])["search/mAP"]
+        print(
+            f"site, {item}: found {hits[wears].sum()} of {wears.sum()}, "
+            f"false {hits[~wears].sum()} of {(~wears).sum()}, AP {precision:.1f}",
+            flush=True,
+        )
+
+
+def lacked_objects(data, fold):
+    """The objects of the actions of Stanford 40 that a fold's model is trained without."""
+    return sorted(set(open_examples(data / "stanford40/train").vocabulary.objects) - {"person"})[fold::FOLDS]
+
+
+class HeldOutTask(SceneTask):
+    def __init__(self, config, data, fold):
+        self.objects = lacked_objects(data, fold)
+        scored = [open_photographs(data / name) for name in ("vcoco-photos", "vrd-photos")]
+        self.photographs = {photograph_id(image.name) for dataset in scored for image in images_of(dataset, fold)}
+        super().__init__(config, str(data))
+
+    def open_dataset(self):
+        dataset = super().open_dataset()
+        images = [image for image in dataset.split("train") if photograph_id(image.name) not in self.photographs]
+        return replace(dataset, splits={"train": images})
+
+    def zero_shot_sets(self):
+        return [examples_dataset(dataset.folder, self.kept(dataset)) for dataset in super().zero_shot_sets()]
+
+    def kept(self, dataset):
+        examples = []
+        for image in dataset.split("train"):
+            triplets = list(map(dataset.vocabulary.names, image.triplets))
+            lacked = any(triplet[2] in self.objects for triplet in triplets)
+            if not lacked and photograph_id(image.name) not in self.photographs:
+                examples.append(Example(dataset.files[image.name], triplets, image.boxes[0].tolist()))
+        return examples
+
+
+def held_out_model(config, data, fold):
+    task = HeldOutTask(config, data, fold)
+    plan = task.plan()
+    return task.finish(TrainedModel(config, plan.metadata, fit(plan.stages, config)))
+
+
+def score_stanford(models, actions, data):
+    """Each triplet is scored, in every photograph, by the model that lacked the actions on its object."""
+    names, images, parts = actions.vocabulary, actions.split("train"), []
+    for fold, model in enumerate(models):
+        detector = RelationDetector(model, classes=names.objects, predicates=names.predicates, cache_features=True)
+        objects = lacked_objects(data, fold)
+        found = detector.images([actions.files[image.name] for image in images])
+        parts.append([rows[np.array([row.object in objects for row in rows], bool)] for rows in found])
+    tables = [search_table(actions, images, found) for found in parts]
+    scores, truth = np.max([scores for scores, _ in tables], 0), tables[0][1]
+    print("Stanford 40:", search_metrics(scores, truth), flush=True)
+    # Someone who plays a guitar holds it too, but a photograph has only one label.
+    holds = np.repeat(np.array(names.predicates) == "hold", truth.shape[1] // len(names.predicates))
+    judged = ~holds | truth.any(0)
+    print("Without the unlabelled kinds of `hold`:", search_metrics(scores[:, judged], truth[:, judged]), flush=True)
+    verbs, crowds = [], []
+    for row, image in enumerate(images):
+        for triplet in map(names.names, image.actions):
+            relations = [relation for found in parts for relation in found[row]]
+            if is_crowded(parts[0][row]):
+                crowds.append((image.boxes[0], [relation for relation in relations if relation[:3] == triplet]))
+            if triplet[2] in RIVAL_VERBS:
+                actor = [each for each in relations if iou(each.subject_box, image.boxes[0]) >= 0.5]
+                rivals = [each for each in actor if each.object == triplet[2] and each[1] in RIVAL_VERBS[triplet[2]]]
+                verbs.append((triplet[2], bool(rivals) and rivals[0].predicate == triplet[1]))
+    for name, rivals in RIVAL_VERBS.items():
+        right = [wins for object_, wins in verbs if object_ == name]
+        print(f"{' or '.join(rivals)} a {name}: the right verb wins in {sum(right)} of {len(right)}")
+    report_right_person("Stanford 40", crowds)
+
+
+def score_vrd(models, data):
+    photographs, parts = open_photographs(data / "vrd-photos"), []
+    names = photographs.vocabulary
+    for fold, model in enumerate(models):
+        finder = detector_without(data, fold, names.objects)
+        detector = RelationDetector(model, finder, {"per_pair": 1}, predicates=names.predicates, cache_features=True)
+        parts.append(predict(detector, photographs, images_of(photographs, fold)))
+    ranks = np.concatenate([image_ranks(*both) for both in zip(*joined(parts), strict=True)])
+    print(f"VRD's photographs: relationship R@50 {100 * np.mean(ranks < 50):.1f} of {len(ranks)} rows", flush=True)
 
 
 def main():
     parser = common.parser(__doc__)
     parser.add_argument("--data", required=True, type=Path)
     parser.add_argument("--model", default="ready")
-    parser.add_argument("--calibration", metavar="FILE", help="gets the detector's calibration on all photographs")
-    cases = ["given", "detected", "vrd", "by_name"]
+    cases = ["site", "held_out"]
     parser.add_argument("--cases", nargs="*", choices=cases, default=cases)
     options = parser.parse_args()
     keep_compiled_code()
     show_messages(30)
     NamedDetector.known, NamedDetector.sightings = map(remembering, (NamedDetector.known, NamedDetector.sightings))
-    model = load_model(options.model)
-    head = replace(model, params={stage: own for stage, own in model.params.items() if stage != CORRECTION})
-    task = ImageTask(model.config, options.data)
-    coco, vrd = (own.load() for own in task.photographs)
-    names, actions = vrd[0].truth.vocabulary, task.dataset.actions()
-
-    @cache
-    def corrected(fold):
-        photographs = split(coco, fold)[0]
-        finder = RelationDetector(head, replace(detector(), calibration=calibrated(fold)))
-        return with_correction(head, photographs + as_detected(photographs, finder), actions)
-
-    @cache
-    def detector(classes=()):
-        return load_detector("detr+owlvit", classes=classes)
-
-    @cache
-    def calibrated(fold):
-        return fit_calibration(detector(), split(coco, fold)[0], detector(names.objects), split(vrd, fold)[0])
-
-    def run(photographs, given, model_of=corrected, classes=(), **settings):
-        def detector_of(fold):
-            named = "detr+owlvit" if given else replace(detector(classes), calibration=calibrated(fold))
-            return RelationDetector(model_of(fold), named, settings, cache_features=True)
-
-        return cross_validate(photographs, detector_of, given)
-
-    if options.calibration:
-        write_json(options.calibration, calibrated(None)._asdict(), indent=True)
-    for case, given in (("given", True), ("detected", False)):
-        if case in options.cases:
-            print(f"{case} boxes, the head alone: action AP {action_ap(judge(*run(coco, given, lambda _: head))):.1f}")
-            print(f"{case} boxes, no pixels: action AP {action_ap(judge(*run(coco, given, crops=0))):.1f}", flush=True)
-            results = run(coco, given)
-            report(f"{case} boxes", judge(*results))
-            report_search(*results)
-    if "vrd" in options.cases:
-        truths, found = run(vrd, False, classes=names.objects, predicates=names.predicates, per_pair=1)
-        ranks = np.concatenate([image_ranks(*own) for own in zip(truths, found, strict=True)])
-        print(f"VRD's photographs: relationship R@50 {100 * np.mean(ranks < 50):.1f} of {len(ranks)} rows", flush=True)
-    if "by_name" in options.cases:
-        report("predicates by name, given boxes", by_name(task, coco))
+    model, data = load_model(options.model), options.data
+    if "site" in options.cases:
+        score_site(model, data)
+    if "held_out" in options.cases:
+        models = [held_out_model(model.config, data, fold) for fold in range(FOLDS)]
+        score_stanford(models, open_examples(data / "stanford40/test"), data)
+        score_vrd(models, data)
+        score_vcoco(models, data)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
 
 DIR is that of configs/ready.py. In V-COCO's photographs, `skateboard` and `skateboard on` get names that the model
 lacks. Fifty go through Label Studio's two files, with V-COCO's labels in the reviewer's place; the rest are scored.
-The boxes are the annotated ones, and no model sees pixels, since the ready model's probes were fitted on these.
+The boxes are the annotated ones, and no model sees pixels, since the ready model was trained on these photographs.
 """
 
 import tempfile
@@ -13,13 +13,13 @@ from pathlib import Path
 
 import common
 import numpy as np
+from photographs import load_photographs
 
 import jaxvrd
 from jaxvrd.core.cache import keep_compiled_code
 from jaxvrd.core.geometry import iou
 from jaxvrd.core.records import Vocabulary
 from jaxvrd.datasets.joint import open_joint
-from jaxvrd.datasets.photographs import open_photographs
 from jaxvrd.datasets.splits import hashed
 from jaxvrd.formats.files import write_json
 from jaxvrd.formats.label_studio import make_task
@@ -94,9 +94,7 @@ def main():
     parser.add_argument("--data", required=True, type=Path)
     data = parser.parse_args().data
     keep_compiled_code()
-    photographs = sorted(
-        map(renamed, open_photographs(data / "vcoco-photos").load()), key=lambda own: hashed(own.image.name)
-    )
+    photographs = sorted(map(renamed, load_photographs(data / "vcoco-photos")), key=lambda own: hashed(own.image.name))
     new = [own for own in photographs if NEW["skateboard"] in own.objects.labels][::2]
     chosen = new + [own for own in photographs if NEW["skateboard"] not in own.objects.labels][: REVIEWED - len(new)]
     others = [own for own in photographs if own.image not in [each.image for each in chosen]]

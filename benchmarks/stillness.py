@@ -40,7 +40,7 @@ def main():
     keep_compiled_code()
     NamedDetector.known = counting("DETR", NamedDetector.known)
     NamedDetector.sightings = counting("OWL-ViT", NamedDetector.sightings)
-    SiglipEncoder.describe = counting("SigLIP", SiglipEncoder.describe)
+    SiglipEncoder.patches = counting("SigLIP", SiglipEncoder.patches)
     results = []
     for settings in ({"still": 0}, {}):
         passes.clear()
