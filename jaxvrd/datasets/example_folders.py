@@ -91,11 +91,15 @@ def _triplet(folder: Path) -> tuple[str, ...]:
 
 def _from_labels(folder: Path) -> list[Example]:
     """The file maps each name in the folder `media` to its `triplet`, or null, and perhaps its `subject_box`."""
-    examples = []
+    examples, labels = [], read_json(folder / LABELS_FILE)
     with located(folder / LABELS_FILE):
-        for name, label in read_json(folder / LABELS_FILE).items():
-            triplet, box = label["triplet"], label.get("subject_box")
-            require(not triplet or len(triplet) == 3, f"{name}: a triplet has three names.")
-            require(box is None or len(box) == 4, f"{name}: a subject_box is x1, y1, x2, y2.")
+        for name, label in labels.items():
+            triplet, box = label["triplet"] or [], label.get("subject_box")
+            are_names = isinstance(triplet, list) and all(isinstance(part, str) for part in triplet)
+            require(are_names and len(triplet) in (0, 3), f"{name}: a triplet is a list of three names.")
+            if box is not None:
+                box = np.array(box, float)
+                require(box.shape == (4,) and np.isfinite(box).all(), f"{name}: a subject_box is x1, y1, x2, y2.")
+                box = box.tolist()
             examples.append(Example(folder / "media" / name, [tuple(triplet)] if triplet else [], box))
     return examples

@@ -229,6 +229,15 @@ def test_folders_of_examples(tmp_path):
         open_examples(tmp_path / "None")
 
 
+@pytest.mark.parametrize(
+    "fault", [{"subject_box": [None, 0, 9, 9]}, {"subject_box": ["n/a", 0, 9, 9]}, {"triplet": "eat"}]
+)
+def test_a_faulty_label_of_an_example_is_refused(fault, tmp_path):
+    save(tmp_path / "labels.json", {"a.jpg": {"triplet": ["person", "ride", "horse"]} | fault})
+    with pytest.raises(InputError, match=r"labels\.json"):
+        open_examples(tmp_path)
+
+
 def test_a_pair_model_refuses_examples(tmp_path):
     blank(tmp_path / "data/person, ride, horse/a.png")
     with pytest.raises(InputError, match="Only a scene model"):
