@@ -55,7 +55,8 @@ class Database:
         with suppress(OSError):  # SQLite then says that it cannot open the file
             self._path.parent.mkdir(exist_ok=True)
         # An empty name gives a private file that goes when it is closed.
-        connection = sqlite3.connect("" if self._temporary else self._path, _WAIT_SECONDS, isolation_level=None)
+        name = "" if self._temporary else self._path
+        connection = sqlite3.connect(name, timeout=_WAIT_SECONDS, isolation_level=None)
         connection.execute("PRAGMA secure_delete = ON")  # or a deleted result could be read in a folder passed on
         return connection
 
