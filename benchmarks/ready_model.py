@@ -4,11 +4,12 @@
 
 DIR is that of configs/ready.py, with stanford40/test and site as well.
 
-site      scores the model as it ships. It never saw those photographs.
+site      scores the model as it ships, which never saw those photographs, and the detector by name and taught.
 held_out  trains it three more times. Each run lacks a third of vcoco-photos, a third of vrd-photos, and a third of
           Stanford 40's actions with the names that only they bring. Each is scored on what it lacked.
 
-The detector's calibration was fitted on V-COCO's and VRD's photographs, so it is fitted again without each third.
+The detector's calibration was fitted on site's, V-COCO's and VRD's photographs, so it is fitted again without each
+third.
 """
 
 import json
@@ -16,42 +17,47 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import common
 import detector_calibration
 import numpy as np
 
 from jaxvrd import RelationDetector, TrainedModel, load_detector, load_model, show_messages
+from jaxvrd.core.arrays import stack, take
 from jaxvrd.core.cache import keep_compiled_code
 from jaxvrd.core.geometry import iou
 from jaxvrd.datasets.example_folders import Example, examples_dataset, open_examples
 from jaxvrd.datasets.photographs import open_photographs
 from jaxvrd.datasets.splits import part_of
+from jaxvrd.formats.coco import read_image_detections
 from jaxvrd.formats.files import digest
+from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.matching import photograph_id
 from jaxvrd.metrics.actions import Verdicts, action_ap, calibration, judge
+from jaxvrd.metrics.boxes import detection_ap
 from jaxvrd.metrics.images import image_ranks
 from jaxvrd.metrics.search import SEARCH_SCORE, search_metrics
 from jaxvrd.report.tables import print_table
+from jaxvrd.tasks.detector_lessons import teach_detector
 from jaxvrd.tasks.example_scores import search_table
 from jaxvrd.tasks.scene import SceneTask
 from jaxvrd.training.loop import fit
-from jaxvrd.vision.named import NamedDetector
+from jaxvrd.vision.lessons import UNTAUGHT
 
 FOLDS = 3
 RIVAL_VERBS = {"horse": ("ride", "feed"), "book": ("read", "write in")}
 
 
-def remembering(method):
+def remembering(network):
     """A network sees each photograph once, whatever the fold."""
     results = {}
 
-    def remembered(detector, images):
-        keys = [(detector.classes, digest(image)) for image in images]
-        for key, image in zip(keys, images, strict=True):
-            if key not in results:
-                (results[key],) = method(detector, [image])
-        return [results[key] for key in keys]
+    def remembered(images, *options):
+        for image in images:
+            if digest(image) not in results:
+                results[digest(image)] = network([image], *options)
+        return [results[digest(image)] for image in images]
 
     return remembered
 
@@ -62,13 +68,18 @@ def detector_verdicts(data):
 
 
 @cache
-def named_detector(classes):
-    return load_detector("detr+owlvit", classes=classes)
+def named_detector():
+    detector = load_detector("detr+owlvit")
+    propose, detect = remembering(detector.propose), remembering(detector.detr.detect)
+    detr = SimpleNamespace(classes=detector.detr.classes, detect=lambda *given: [found for (found,) in detect(*given)])
+    detr.at_size = lambda size: detr
+    return replace(detector, propose=lambda images: stack([take(each, 0) for each in propose(images)]), detr=detr)
 
 
-def detector_without(data, fold, classes=()):
+@cache
+def detector_without(data, fold):
     others = [verdicts for verdicts in detector_verdicts(data) if part_of(verdicts.photograph, FOLDS) != fold]
-    return replace(named_detector(classes), calibration=detector_calibration.fit(others))
+    return replace(named_detector(), calibration=detector_calibration.fit(others))
 
 
 def images_of(dataset, fold=None):
@@ -112,13 +123,15 @@ def with_untrained(model, names):
 
 def score_vcoco(models, data):
     photographs, results = open_photographs(data / "vcoco-photos"), defaultdict(list)
-    predicates = photographs.vocabulary.predicates
+    predicates, lessons = photographs.vocabulary.predicates, teach_detector(site_examples(data), UNTAUGHT, "")
     for fold, model in enumerate(models):
         images, finder = images_of(photographs, fold), detector_without(data, fold)
         for title, settings in (("", {}), (", no pixels", {"crops": 0})):
             detector = RelationDetector(model, finder, settings, cache_features=True)
             results[f"Annotated boxes{title}"].append(judge(*predict(detector, photographs, images, given=True)))
             results[f"Detected boxes{title}"].append(judge(*predict(detector, photographs, images)))
+        taught = RelationDetector(model, finder.with_lessons(lessons), cache_features=True)
+        results["Detected boxes, with the detector taught by site"].append(judge(*predict(taught, photographs, images)))
         for asked in (predicates[start::FOLDS] for start in range(FOLDS)):
             detector = RelationDetector(with_untrained(model, asked), predicates=asked, cache_features=True)
             verdicts = judge(*predict(detector, photographs, images, given=True))
@@ -128,10 +141,45 @@ def score_vcoco(models, data):
         report_actions(title, Verdicts(*map(np.concatenate, zip(*parts, strict=True))))
 
 
+def site_examples(data):
+    boxes = read_image_detections(data / "site/boxes.json")
+    return [(ImageSource(data / "site/media" / name, name), objects) for name, objects in boxes.items()]
+
+
+def score_objects(model, data):
+    """The objects that `detect` reports on building sites, by name alone and taught by the other folds."""
+    examples, labels = site_examples(data), json.loads((data / "site/labels.json").read_text())
+    names = {"classes": detector_calibration.SITE_CLASSES, "predicates": ["wear"]}
+    rows = []
+    for title in ("By name", "Taught"):
+        found = {}
+        for fold in range(FOLDS):
+            others = [example for example in examples if part_of(example[0].name, FOLDS) != fold]
+            lessons = teach_detector(others, UNTAUGHT, "") if title == "Taught" else UNTAUGHT
+            finder = detector_without(data, fold).with_lessons(lessons)
+            detector = RelationDetector(model, finder, **names, cache_features=True)
+            found |= {file.name: detector(file).objects for file, _ in examples if part_of(file.name, FOLDS) == fold}
+        scenes, precisions = [found[file.name] for file, _ in examples], []
+        for name in names["classes"][1:]:
+            precisions.append(detection_ap([of_class(truth, name) for _, truth in examples], scenes))
+        people = [(of_class(found[name], "person"), person["box"]) for name in labels for person in labels[name]]
+        best = np.array([each.scores[iou(each.boxes, np.array(box)) >= 0.5].max(initial=0) for each, box in people])
+        rows.append(
+            [title, *precisions, np.mean(precisions), f"{(best > 0).sum()} of {len(best)}", (best >= 0.5).sum()]
+        )
+    print_table(["site, AP50", *names["classes"][1:], "mean", "people detected", "at 0.5"], rows)
+
+
+def of_class(objects, name):
+    return objects.take(np.array(objects.labels, str) == name)
+
+
 def score_site(model, data):
     labels = json.loads((data / "site/labels.json").read_text())
-    detector = RelationDetector(model, classes=["person", "helmet", "vest"], predicates=["wear"], cache_features=True)
-    found = dict(zip(labels, detector.images([data / "site/media" / name for name in labels]), strict=True))
+    found, names = {}, {"classes": ["person", "helmet", "vest"], "predicates": ["wear"]}
+    for fold in range(FOLDS):
+        detector = RelationDetector(model, detector_without(data, fold), **names, cache_features=True)
+        found |= {name: detector(data / "site/media" / name) for name in labels if part_of(name, FOLDS) == fold}
     for item in ("helmet", "vest"):
         people = [(name, person) for name in labels for person in labels[name] if item in person]
         wears = np.array([person[item] for _, person in people])
@@ -191,7 +239,9 @@ def score_stanford(models, actions, data):
     """Each triplet is scored, in every photograph, by the model that lacked the actions on its object."""
     names, images, parts = actions.vocabulary, actions.split("train"), []
     for fold, model in enumerate(models):
-        detector = RelationDetector(model, classes=names.objects, predicates=names.predicates, cache_features=True)
+        detector = RelationDetector(
+            model, named_detector(), classes=names.objects, predicates=names.predicates, cache_features=True
+        )
         objects = lacked_objects(data, fold)
         found = detector.images([actions.files[image.name] for image in images])
         parts.append([rows[np.array([row.object in objects for row in rows], bool)] for rows in found])
@@ -222,7 +272,7 @@ def score_vrd(models, data):
     photographs, parts = open_photographs(data / "vrd-photos"), []
     names = photographs.vocabulary
     for fold, model in enumerate(models):
-        finder = detector_without(data, fold, names.objects)
+        finder = detector_without(data, fold).for_classes(names.objects)
         detector = RelationDetector(model, finder, {"per_pair": 1}, predicates=names.predicates, cache_features=True)
         parts.append(predict(detector, photographs, images_of(photographs, fold)))
     ranks = np.concatenate([image_ranks(*both) for both in zip(*joined(parts), strict=True)])
@@ -238,9 +288,9 @@ def main():
     options = parser.parse_args()
     keep_compiled_code()
     show_messages(30)
-    NamedDetector.known, NamedDetector.sightings = map(remembering, (NamedDetector.known, NamedDetector.sightings))
     model, data = load_model(options.model), options.data
     if "site" in options.cases:
+        score_objects(model, data)
         score_site(model, data)
     if "held_out" in options.cases:
         models = [held_out_model(model.config, data, fold) for fold in range(FOLDS)]

@@ -19,7 +19,7 @@ from random_boxes import CLASSES, draw_classes
 
 import jaxvrd
 from jaxvrd.formats.files import read_json, to_json
-from jaxvrd.knowledge.lexicon import choose_senses
+from jaxvrd.knowledge.names import read_class
 from jaxvrd.results.slots import Slot
 
 ORIGINALS = 100
@@ -40,7 +40,7 @@ def picture(path, rng):
 
 
 def fill(folder, originals, size):
-    rng, senses = np.random.default_rng(0), dict(zip(CLASSES, choose_senses(CLASSES), strict=True))
+    rng, senses = np.random.default_rng(0), {name: read_class(name).sense for name in CLASSES}
     senses |= {"person": "person.n.01", RARE: ""}
     Slot(folder, "").preview.parent.mkdir(parents=True)
     for number in range(size):

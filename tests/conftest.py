@@ -16,12 +16,13 @@ from jaxvrd.datasets.splits import hashed
 from jaxvrd.formats.weights import fetch
 from jaxvrd.relations import features
 from jaxvrd.vision.detr.weights import DETR
-from jaxvrd.vision.load import as_patch_encoder
+from jaxvrd.vision.load import as_patch_encoder, load_detector
 from jaxvrd.vision.owlvit import weights as owlvit
 from jaxvrd.vision.owlvit.weights import OWLVIT
 from jaxvrd.vision.siglip.weights import SIGLIP
 from jaxvrd.vision.smollm import weights as smollm
 from jaxvrd.vision.smollm.weights import SMOLLM
+from tests.colours import colour_detector
 from tests.helpers import ROOT, TINY, TINY_DETECTOR, TINY_VIDEO, needs
 
 # Most of the time goes to compiling tiny models, which run as fast with less optimising.
@@ -62,10 +63,11 @@ def without_siglip(given, weights=""):
 
 @pytest.fixture(scope="session", autouse=True)
 def no_networks():
-    """Tests download nothing: the ready model looks at no pixels, and a new name gets a stand-in vector."""
+    """Tests download nothing: the ready model looks at no pixels, and new names and lessons have stand-ins."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(features, "as_patch_encoder", without_siglip)
         patch.setattr("jaxvrd.tasks.scene.as_patch_encoder", without_siglip)
+        patch.setattr("jaxvrd.tasks.detector_lessons.load_detector", colour_detector)
         patch.setattr(smollm, "load_smollm", stand_in_language)
         patch.setattr(owlvit, "load_owlvit_text", stand_in_text)
         yield
@@ -90,6 +92,7 @@ def weights(published, monkeypatch):
     """The folder of real networks, with the stand-ins and their cached vectors out of the way."""
     monkeypatch.setattr(features, "as_patch_encoder", as_patch_encoder)
     monkeypatch.setattr("jaxvrd.tasks.scene.as_patch_encoder", as_patch_encoder)
+    monkeypatch.setattr("jaxvrd.tasks.detector_lessons.load_detector", load_detector)
     monkeypatch.setattr(smollm, "load_smollm", REAL_LANGUAGE)
     monkeypatch.setattr(owlvit, "load_owlvit_text", REAL_TEXT)
     monkeypatch.setenv("JAXVRD_CACHE", str(published / "cache"))

@@ -55,7 +55,7 @@ def test_label_studios_tasks_are_read_once_someone_has_corrected_them(tmp_path):
     for task in tasks:
         boxes = [own for own in task.pop("predictions")[0]["result"] if own["type"] != "relation"]
         task["annotations"] = [{"result": boxes}]
-    names, images, _ = read_export(save(tmp_path / "export.json", tasks))
+    names, images, *_ = read_export(save(tmp_path / "export.json", tasks))
     assert [(own.boxes.tolist(), own.refuted.tolist()) for own in images] == [([RIDER, MOUNT], [[0, 0, 1]])] * 2
     offered = {own.get("value") for own in ElementTree.parse(FILES / "tasks.xml").iter()}
     assert names.predicates == ("ride",) and {*names.objects, *names.predicates} <= offered

@@ -76,7 +76,8 @@ def add_options(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     require(not (options.detections and options.classes), "--detections names its own classes. Drop --classes.")
     require(options.detections or not options.coco_index, "--coco-index is for --detections.")
-    classes, predicates = read_names(options.classes), read_names(options.predicates)
+    classes = read_names(options.classes, numbered=bool(options.tracks))
+    predicates = read_names(options.predicates)
     given = GivenObjects(options.detections, options.tracks, classes, options.coco_index)
     detector = RelationDetector(
         options.model,

@@ -35,7 +35,7 @@ def run(options: Namespace) -> None:
     settings = assignments(options.set)
     fps = FrameRate(settings.pop("fps", FrameRate.fps)).fps  # type: ignore[arg-type]
     tracker = override(TRACKERS.build(options.method), settings)
-    path, classes = options.detections, read_names(options.classes)
+    path, classes = options.detections, read_names(options.classes, numbered=True)
     require(not (classes and is_json(path)), "--classes is for MOT text. COCO JSON names its own.")
     require(is_json(path) or not options.coco_index, "--coco-index is for COCO JSON. MOT text takes --classes.")
     given = MotFile(read_frame_detections(path, options.coco_index)) if is_json(path) else read_mot(path, classes)

@@ -20,7 +20,7 @@ def fit_logistic(
     """The likeliest weights w, if a label is true with the probability ceiling * sigmoid(features @ w).
 
     Args:
-        features: [N, F], dense or sparse.
+        features: [N, F] floats, in whose precision the products are taken.
         labels: [N], 0 or 1.
         prior: [F], the mean of the weights' normal prior.
         spread: [F], its standard deviation.
@@ -30,10 +30,12 @@ def fit_logistic(
 
     def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log posterior and its gradient, in the weights' standard scores z."""
-        logits = features @ (prior + spread * z)
+        logits = features @ (prior + spread * z).astype(features.dtype)
+        logits = logits.astype(float)
         yes, no = sigmoid(logits), sigmoid(-logits)
         false = no + (1 - ceilings) * yes + 1e-30
         value = np.where(labels, np.logaddexp(0, -logits), -np.log(false)).sum() + z @ z / 2
-        return value, spread * (features.T @ np.where(labels, -no, ceilings * yes * no / false)) + z
+        slopes = np.where(labels, -no, ceilings * yes * no / false).astype(features.dtype)
+        return value, spread * (features.T @ slopes) + z
 
     return prior + spread * minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B").x

@@ -34,6 +34,7 @@ class ImageDataset:
     exhaustive: bool = True  # false if its annotators only corrected what a model offered
     files: Mapping[str, Path] | None = None  # by name, the images that have a picture; None if they must be looked for
     all_boxes: Mapping[str, Detections] = field(default_factory=dict)  # by name, where unrelated objects are boxed too
+    copies: Mapping[str, Path] = field(default_factory=dict)  # by name, the very files that the annotators saw
 
     def split(self, name: str) -> Sequence[ImageAnnotation]:
         require_split(name, self.splits, self.folder)
@@ -73,10 +74,11 @@ class ImageDataset:
         wanted = [("train" if split == HOLDOUT else split, name) for name in names]
         matches = matching_images(self.generate(True) if self.generate else self.folder, wanted)
         files = {name: found[0] for name, found in zip(names, matches, strict=True) if len(found) == 1}
+        files |= {name: self.copies[name] for name in names if name in self.copies}
         if missing := len(names) - len(files):
             log.info(
                 f"{missing:,} of {len(names):,} pictures are not below {self.folder}, or are there twice. "
-                "Only their classes and boxes are used."
+                "Only their classes and boxes are used, and they cannot teach the detector."
             )
         return files
 

@@ -11,7 +11,8 @@ from jaxvrd.core.records import ImageAnnotation, Labeller, Scope, Vocabulary
 from jaxvrd.datasets.images import ImageDataset, open_images
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.interactions import PERSON
-from jaxvrd.knowledge.spellings import usual_class, usual_predicate
+from jaxvrd.knowledge.names import usual_class
+from jaxvrd.knowledge.predicates import usual_predicate
 
 # Each folder, the splits that are trained on, and whether only people are its subjects.
 # Where two judge the same triplet the earlier is trusted, as the more thorough.

@@ -64,10 +64,15 @@ class Labelling:
             labels[found[found != NONE], rows[found != NONE, 1]] = value
         return self._labelled(image, objects, pairs, labels)
 
-    def matched(self, image: ImageAnnotation, objects: Objects) -> Labelled:
-        """Other boxes than the annotated ones. Each row goes to the pair that overlaps it most."""
-        overlaps = iou(objects.boxes[:, None], image.boxes) * (objects.classes[:, None] == image.classes)
-        pairs = _pairs_of((overlaps[:, image.rows[:, 0]] >= LEAST_OVERLAP).any(1))
+    def matched(self, image: ImageAnnotation, objects: Objects, subjects: np.ndarray | None = None) -> Labelled:
+        """Other boxes than the annotated ones. Each row goes to the pair that overlaps it most.
+
+        `subjects` [N] are by default the objects that lie on the subject of a row.
+        """
+        overlaps = _overlaps(objects, image.boxes, image.classes)
+        if subjects is None:
+            subjects = overlaps[:, image.rows[:, 0]].max(1, initial=0) >= LEAST_OVERLAP
+        pairs = _pairs_of(subjects)
         labels = self._unannotated(image, len(pairs))
         for subject, predicate, object_ in image.rows:
             both = np.minimum(overlaps[pairs[:, 0], subject], overlaps[pairs[:, 1], object_])
@@ -80,7 +85,7 @@ class Labelling:
 
         They do none of the scope's actions, unless some dataset judges that action for such a subject too.
         """
-        same = (iou(objects.boxes[:, None], boxed.boxes) >= LEAST_OVERLAP) & (objects.classes[:, None] == boxed.classes)
+        same = _overlaps(objects, boxed.boxes, boxed.classes) >= LEAST_OVERLAP
         could_act = same.any(1) & self._animate[objects.classes]
         pairs = _pairs_of(subjects & ~could_act)
         pairs = pairs[iou(*objects.boxes[pairs.T]) > 0]
@@ -117,6 +122,11 @@ class Labelling:
             labels[self._scopes.overruled(ends[:, 0], ends[:, 1], image.source)] = NONE
         columns = np.flatnonzero(self._scopes.predicates[image.source] | self._all_predicates)
         return Labelled(image.name, Scene(*objects, pairs, columns), labels[:, columns], image.actions is not None)
+
+
+def _overlaps(objects: Objects, boxes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """[N, boxes]: each object's IoU with the boxes of its class, and 0 with the others."""
+    return iou(objects.boxes[:, None], boxes) * (objects.classes[:, None] == classes)
 
 
 def _pairs_of(subjects: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Image datasets that users make themselves: Label Studio's export, and COCO boxes with relations."""
 
+import os
 from pathlib import Path
 
 from jaxvrd.core.console import log
@@ -8,7 +9,7 @@ from jaxvrd.core.records import Labeller, Vocabulary
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.formats.coco import read_relations
 from jaxvrd.formats.files import PathLike
-from jaxvrd.formats.label_studio import read_export
+from jaxvrd.formats.label_studio import DOCUMENT_ROOT, read_export
 
 
 def open_label_studio(data: PathLike | None) -> ImageDataset:
@@ -20,12 +21,15 @@ def open_label_studio(data: PathLike | None) -> ImageDataset:
     for what, count in export.left_out.items():
         log.info(f"{count:,} {what} are left out.")
     images = sorted(export.images, key=lambda image: image.name)
-    return ImageDataset(files[0].parent, export.vocabulary, {"train": images}, exhaustive=False)
+    folder = files[0].parent
+    copies = {name: folder / DOCUMENT_ROOT / address for name, address in export.local_files.items()}
+    copies = {name: file for name, file in copies.items() if os.path.isfile(file)}  # noqa: PTH113
+    return ImageDataset(folder, export.vocabulary, {"train": images}, exhaustive=False, copies=copies)
 
 
 def open_coco(data: PathLike | None) -> ImageDataset:
     """From one file, which is the training split, or a folder with train.json and perhaps test.json."""
-    path, objects, predicates = _given(data, "a COCO file that has relations"), Labeller(), Labeller()
+    path, objects, predicates = _given(data, "a COCO file"), Labeller(), Labeller()
     files = {split: path / f"{split}.json" for split in ("train", "test")} if path.is_dir() else {"train": path}
     files = {split: file for split, file in files.items() if file.exists()}
     require(files, f"{path}: holds no train.json or test.json. Give --data the file itself.")

@@ -7,18 +7,20 @@ import numpy as np
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.records import ImageAnnotation, Labeller, Scope, Vocabulary, label_key
 from jaxvrd.datasets.images import ImageDataset
-from jaxvrd.knowledge.spellings import predicate_forms, usual_class
+from jaxvrd.knowledge.names import usual_class
+from jaxvrd.knowledge.predicates import predicate_rows
 
 
 def in_terms_of(dataset: ImageDataset, known: Vocabulary) -> ImageDataset:
     """The training split under the known names, which are followed by those that are new. It has one scope."""
-    spellings = {usual_class(name): name for name in known.objects} | {label_key(name): name for name in known.objects}
-    forms = {form: known.predicates[row] for form, row in predicate_forms(known.predicates).items()}
+    spellings = {usual_class(name): name for name in [*dataset.vocabulary.objects[::-1], *known.objects]}
+    spellings |= {label_key(name): name for name in known.objects}
     objects, predicates = Labeller(known.objects), Labeller(known.predicates)
     classes = objects.number(
-        spellings.get(label_key(name), spellings.get(usual_class(name), name)) for name in dataset.vocabulary.objects
+        spellings.get(label_key(name), spellings[usual_class(name)]) for name in dataset.vocabulary.objects
     )
-    verbs = predicates.number(forms.get(label_key(name), name) for name in dataset.vocabulary.predicates)
+    verbs = predicate_rows(dataset.vocabulary.predicates, known.predicates)
+    verbs[verbs == NONE] = predicates.number(np.compress(verbs == NONE, dataset.vocabulary.predicates).tolist())
 
     def with_verbs(rows: np.ndarray) -> np.ndarray:
         return np.column_stack([rows[:, 0], verbs[rows[:, 1]], rows[:, 2]])

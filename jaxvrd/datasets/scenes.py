@@ -16,7 +16,6 @@ PAIRS, PREDICATES = 16, 32  # of a scene, in one step
 MOST_OBJECTS = 2 * PAIRS
 _SEEN_SHARE = 0.45  # of a batch, at least, if some scenes have pixels
 _ACTIONS_WEIGHT = 2  # of a picture that only names its actions, against one with boxes
-_WEAKENED, _WEAKEST = 0.3, 0.02  # how often its objects' scores are lowered, and the least factor
 _BLANKED = 0.15  # how often a scene loses its pixels, so that the model works without them too
 _REHEARSED = 0.5  # of a batch, in teaching
 
@@ -60,10 +59,6 @@ class SceneTable:
         scene, labels = example.scene.part(rows, columns).within(self.capacity.objects), labels[:, columns]
         if scene.sight and rng.random() < _BLANKED:
             scene = scene._replace(sight=None)
-        if example.of_actions and rng.random() < _WEAKENED:
-            # The detector is far less sure of some names than of any in the examples.
-            subjects = np.isin(scene.labels, scene.labels[scene.pairs[:, 0]])
-            scene = scene._replace(scores=scene.scores * np.where(subjects, 1, _WEAKEST ** rng.random()))
         if self.mirrored is not None and rng.random() < 0.5:
             predicates = self.mirrored[scene.predicates]
             labels = np.where(predicates == NONE, NONE, labels)

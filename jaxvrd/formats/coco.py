@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -168,7 +168,7 @@ def read_frame_detections(path: PathLike, index: PathLike | None = None) -> dict
 
 def _completed(results: list[Any], notes: Notes) -> dict[str, Any]:
     """A bare list as a whole file."""
-    classes = read_json(PACKAGE_DATA / "coco_classes.json")
+    classes = coco_classes()
     images = {}
     require(results, "the list of results is empty.")
     for number, record in enumerate(results):
@@ -284,10 +284,11 @@ def _frame(image: Any) -> int | None:
 
 
 def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> list[ImageAnnotation]:
-    """COCO annotations with one more list, `relations`, of `subject_id`, `predicate` and `object_id`."""
+    """COCO annotations, perhaps with one more list, `relations`, of `subject_id`, `predicate` and `object_id`."""
     content = read_json(path)
     with noting(path) as notes, parsing():
-        require(isinstance(content, dict) and "relations" in content, "must be a COCO file with a list `relations`.")
+        require(isinstance(content, dict), "must be a COCO file with images, annotations and categories.")
+        content = {"relations": []} | content
         annotations = _by_id(content, "annotations")
         triplets = []
         for number, record in enumerate(_listed(content, "relations")):
@@ -335,3 +336,9 @@ def write_detections(path: PathLike, images: Mapping[str, Detections]) -> None:
         "annotations": annotations,
     }
     write_json(path, content)
+
+
+@cache
+def coco_classes() -> dict[str, str]:
+    """The names of COCO's 80 classes, by their ids."""
+    return read_json(PACKAGE_DATA / "coco_classes.json")

@@ -61,16 +61,22 @@ def names_a_file(names: str) -> bool:
     return os.path.isfile(names) or bool(re.search(r"\w\.[A-Za-z]{2,5}$|^(~|\.{0,2})/|/$", names))  # noqa: PTH113
 
 
-def read_names(names: str) -> list[str]:
-    """Names that are separated by commas, or the lines of a text file."""
+def read_names(names: str, numbered: bool = False) -> list[str]:
+    """Names that are separated by commas, or by commas and line ends in a text file. They may stand in quotes.
+
+    `numbered` names stand for class numbers, so each line of a file with several is one name, whatever it holds.
+    """
     is_file = names_a_file(names)
     require(
         not is_file or is_present(names),
         f"{names}: no such file. Check the path or, if this is a name, put a comma after it.",
     )
-    parts = read_text(names).splitlines() if is_file else names.split(",")
-    require(not names or any(map(str.strip, parts)), f"{names}: holds no names. List some, or drop the option.")
-    return [part.strip() for part in parts if part.strip()]
+    text = read_text(names) if is_file else names
+    lines = text.strip().splitlines()
+    parts = lines if numbered and len(lines) > 1 else re.split(r"[,;\r\n]", text)
+    listed = [part.strip().strip("\"'“”[] ") for part in parts]
+    require(not names or any(listed), f"{names}: holds no names. List some, or drop the option.")
+    return list(filter(None, listed))
 
 
 def is_json(path: PathLike) -> bool:

@@ -18,6 +18,8 @@ from jaxvrd.formats.imperfections import require_bounded
 from jaxvrd.formats.matching import file_name
 from jaxvrd.formats.results import Object, Relation
 
+# The folder beside the tasks, with copies of their pictures. It is hidden, or `detect` would take those for inputs.
+DOCUMENT_ROOT = ".label-studio"
 _MODEL = "jaxvrd"
 _DIRECTIONS = {"right": [(0, 1)], "left": [(1, 0)], "bi": [(0, 1), (1, 0)]}
 
@@ -68,6 +70,7 @@ class Export(NamedTuple):
     vocabulary: Vocabulary
     images: list[ImageAnnotation]
     left_out: Counter[str]  # by what they are
+    local_files: dict[str, str]  # by an image's name, its path from Label Studio's document root
 
 
 class _Review(NamedTuple):
@@ -87,7 +90,7 @@ class _Review(NamedTuple):
 def read_export(path: PathLike) -> Export:
     """The reviewed pictures. One that stands in several tasks counts once, with its best annotation."""
     tasks = read_json(path)
-    images, left_out = [], Counter[str]()
+    images, left_out, local_files = [], Counter[str](), {}
     objects, predicates = Labeller(), Labeller()
     with located(path):
         whole = isinstance(tasks, list) and all(isinstance(task, dict) and "data" in task for task in tasks)
@@ -98,8 +101,10 @@ def read_export(path: PathLike) -> Export:
             with located(f"task {task.get('id', number)}"):
                 name = f"{reviews[0].number}/{_file_name(task)}"
                 images.append(_annotation(name, task, annotation, objects, predicates, left_out))
+                if (address := _picture(task["data"])).startswith("?d="):
+                    local_files[name] = address.removeprefix("?d=")
         require(images, "no task has been reviewed. Submit some in Label Studio, and export again.")
-    return Export(Vocabulary(tuple(objects.names), tuple(predicates.names)), images, +left_out)
+    return Export(Vocabulary(tuple(objects.names), tuple(predicates.names)), images, +left_out, local_files)
 
 
 def _reviews_by_picture(tasks: Sequence[Any], left_out: Counter[str]) -> Iterable[list[_Review]]:

@@ -37,6 +37,12 @@ class Metadata:
     patch_grid: Sequence[int] = (1, 1, 1)  # the rows, columns and width of a scene model's patch tokens
     sentences: Sequence[str] = ()  # what a scene model compares any sentence with
 
+    @property
+    def trained_predicates(self) -> list[int]:
+        """The rows of the predicates that some dataset judged, and that so have weights."""
+        judged = {row for scope in self.scopes for row in scope.predicates}
+        return sorted(judged or range(len(self.vocabulary.predicates)))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedModel(Generic[ConfigT]):

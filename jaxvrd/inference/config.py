@@ -48,6 +48,7 @@ class DetectConfig(Settings):
     crops: int = setting(
         CROPS, "The most passes of a scene model's encoder for a picture: the whole, then close-ups; 0 is off.", 0
     )
+    tiles: int = setting(4, "The most tiles in which a wide picture, or a large one of small things, is seen again.", 0)
     video_crops: float = setting(1.0, "The frames that it sees in each second of a video.", 0)
     per_segment: int | None = setting(
         None, "Observations kept for every 20 tracklets of a segment.", 1, limits.OBSERVATIONS.most

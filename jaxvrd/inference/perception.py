@@ -9,31 +9,40 @@ from typing import Any
 import numpy as np
 
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import Detections
+from jaxvrd.core.records import Detections, label_key
 from jaxvrd.core.records.checks import require_probabilities
 from jaxvrd.core.settings import override
 from jaxvrd.formats.files import PathLike, read_json
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import METADATA_FILE, TrainedModel
 from jaxvrd.formats.weights import fetch
-from jaxvrd.formats.wordnet import everyday_classes
 from jaxvrd.inference.config import VIDEO_SIZE, DetectConfig
 from jaxvrd.inference.given import require_few_enough
 from jaxvrd.inference.models import READY_MODELS
-from jaxvrd.knowledge.spellings import usual_class
+from jaxvrd.knowledge.names import names_for, usual_class, with_everyday_classes
 from jaxvrd.relations.config import RelationConfig
 from jaxvrd.relations.predictor import Predictor
 from jaxvrd.tracking.tracker import Tracker
 from jaxvrd.vision.detector import ObjectFinder, ShotDetector
+from jaxvrd.vision.lessons import taught_classes
 from jaxvrd.vision.load import PUBLISHED, as_detector
+from jaxvrd.vision.patches import Patches
 from jaxvrd.vision.protocols import Detector
-from jaxvrd.vision.queries import names_for
+from jaxvrd.vision.zoom import ZoomingDetector
 
 _CONTINUES_A_TRACK = 0.3  # the least score
 
 
 class Perception:
-    """The detector at the user's settings, and the checks on what it or the user hands over."""
+    """The detector at the user's settings, and the checks on what it or the user hands over.
+
+    Args:
+        model: the relation model, which may have taught the detector too.
+        predictor: that model's.
+        detector: as `RelationDetector` takes it.
+        config: the settings.
+        lender: another one, whose networks it uses.
+    """
 
     def __init__(
         self,
@@ -41,10 +50,12 @@ class Perception:
         predictor: Predictor[Any],
         detector: Detector | PathLike,
         config: DetectConfig,
+        lender: "Perception | None" = None,
     ) -> None:
         self._model, self._predictor, self._detector, self._config = model, predictor, detector, config
         self.features = predictor.features
-        self._loading = threading.RLock()
+        self._lender: Perception = lender._lender if lender else self
+        self._loading: Any = lender._loading if lender else threading.RLock()
 
     @property
     def finder(self) -> ObjectFinder:
@@ -65,17 +76,18 @@ class Perception:
         if labels is None:
             _ = self.finder
 
-    def detect(self, images: Sequence[np.ndarray], weak: bool = False) -> list[Detections]:
-        """The objects of each image. With `weak`, also the boxes that only a relation could raise."""
+    def detect(self, images: Sequence[np.ndarray], patches: Sequence[Patches | None], weak: bool) -> list[Detections]:
+        """The objects of each image, as `ObjectFinder.candidates` gives them."""
         finder = self.finder
-        found = finder.candidates(list(images)) if weak else finder(list(images))
+        found = finder.candidates(list(images), patches, weak)
         least = None if finder.FINDS_CLUTTER else self._config.confidence  # such a finder has been given the setting
         return [_at_least(objects, least) for objects in self._wanted(found, len(images))]
 
     def for_shot(self) -> ShotDetector:
         """What finds the objects in the frames of one shot, which it is given in order."""
         with self._loading:
-            find = self._video_finder.for_shot()
+            finder = self._video_finder
+        find = ZoomingDetector(finder.for_shot) if finder.TILES and self._config.tiles else finder.for_shot()
 
         def detect(images: list[np.ndarray], seconds: Sequence[float]) -> list[Detections]:
             scenes = [
@@ -111,11 +123,11 @@ class Perception:
         return replace(objects, features=None, encoder="")
 
     def usual_classes(self) -> tuple[str, ...]:
-        """The everyday classes, and any that the model has and the ready model lacks."""
+        """The everyday classes, and any others that the model or the detector was taught."""
         ready = read_json(READY_MODELS["ready"] / METADATA_FILE)["vocabulary"]["objects"]
-        listed = {*ready, *everyday_classes()}
-        taught = [name for name in self._model.metadata.vocabulary.objects if usual_class(name) not in listed]
-        return (*everyday_classes(), *taught)
+        added = [name for name in self._model.metadata.vocabulary.objects if usual_class(name) not in ready]
+        with self._loading:
+            return with_everyday_classes([*added, *self._lender._networks.usual_classes()])
 
     def _wanted(self, found: Sequence[Any], images: int) -> list[Detections]:
         """Of what a detector returned, the objects of the config's classes, under its names."""
@@ -137,13 +149,20 @@ class Perception:
         return _CONTINUES_A_TRACK if self._finder.FINDS_CLUTTER else None
 
     @cached_property
-    def _finder(self) -> ObjectFinder:
-        config, wanted, network = self._model.config, self._config.classes, self.features.network
+    def _networks(self) -> ObjectFinder:
+        config, network = self._model.config, self.features.network
         shared = self._detector == config.appearance and callable(network)
-        finder = as_detector(network if shared else self._detector, config.weights, wanted or self.usual_classes())
+        finder = as_detector(network if shared else self._detector, config.weights)
+        return finder.with_lessons(taught_classes(self._model))
+
+    @cached_property
+    def _finder(self) -> ObjectFinder:
+        finder, wanted = self._lender._networks, self._config.classes
+        trained = set(map(label_key, self._model.metadata.vocabulary.objects))
+        finder.check_names([name for name in wanted if label_key(name) not in trained])
         missing = ", ".join(finder.cannot_find(wanted))
         require(not missing, f"{self._detector} cannot find {missing}. The default detector takes any name.")
-        return finder
+        return finder.for_classes(wanted or finder.wanted or self.usual_classes())
 
     @cached_property
     def _picture_finder(self) -> ObjectFinder:

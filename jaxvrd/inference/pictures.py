@@ -15,9 +15,12 @@ from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.media import Media, open_media
 from jaxvrd.inference.config import DetectConfig
 from jaxvrd.inference.perception import Perception
+from jaxvrd.inference.tiled_scores import join_scores
 from jaxvrd.relations.image.ranking import PairScores, all_pairs
 from jaxvrd.relations.pictures import PicturePredictor
 from jaxvrd.vision.network import batch_size
+from jaxvrd.vision.patches import Patches
+from jaxvrd.vision.tiles import choose_tiles, cut_out
 
 _PICTURES_A_ROUND = 64  # that share the batches of a model for loose pairs
 _LIKELY = 0.5  # the default detector has many boxes below this score, so dropping those gets no message
@@ -49,40 +52,75 @@ class PicturePass:
     def rank(self, scores: PairScores) -> ImageRelations:
         """An image's best relations."""
         per_pair = 1 if self.config.per_pair is None else self.config.per_pair
-        return scores.best(per_pair, self.config.top or 0, self.config.min_score or 0)
+        relations = scores.best(per_pair, self.config.top or 0, self.config.min_score or 0)
+        is_passive = np.isin(scores.vocabulary.predicates, self.predictor.passive_predicates)
+        return relations.exchanged(is_passive[relations.triplets[:, 1]])
 
     def _score_round(
         self, images: Sequence[Media], given: Sequence[Any], pairs: Sequence[np.ndarray | None]
     ) -> list[PairScores]:
         sources = [_as_picture(image, decode=objects is None) for image, objects in zip(images, given, strict=True)]
-        wanted = [np.asarray(source) for source, objects in zip(sources, given, strict=True) if objects is None]
-        found = iter(self.perception.detect(wanted, self.predictor.raises_objects) if wanted else ())
-        scenes, rows, listed = [], [], []
-        for objects, asked in zip(given, pairs, strict=True):
-            scene = next(found) if objects is None else self.perception.accept(objects)
-            kept = self._best_rows(scene, detected=objects is None) if asked is None else np.arange(len(scene))
-            scenes.append(scene)
-            rows.append(kept)
-            listed.append(self._pairs(scene.scores[kept], detected=objects is None) if asked is None else asked)
-        # The model knows what the scores of the default detector mean. Any others multiply its own.
-        by_name = [objects is None and self.perception.finder.TAKES_NAMES for objects in given]
-        chosen = [scene.take(kept) for scene, kept in zip(scenes, rows, strict=True)]
-        chosen = [scene if known else _as_certain(scene) for scene, known in zip(chosen, by_name, strict=True)]
+        detected = iter(self._of_detected([sources[row] for row, objects in enumerate(given) if objects is None]))
+        inputs = [each for each in zip(sources, given, pairs, strict=True) if each[1] is not None]
+        of_given = iter(self._of_given(*zip(*inputs, strict=True)) if inputs else ())
+        return [next(detected if objects is None else of_given) for objects in given]
+
+    def _of_given(
+        self, sources: Sequence[ImageSource], given: Sequence[Any], pairs: Sequence[np.ndarray | None]
+    ) -> list[PairScores]:
+        scenes, rows, listed = list(map(self.perception.accept, given)), [], []
+        for scene, asked in zip(scenes, pairs, strict=True):
+            rows.append(self._best_rows(scene, limits.TRACKLETS.most) if asked is None else np.arange(len(scene)))
+            listed.append(all_pairs(len(rows[-1])) if asked is None else asked)
+        return self._times_objects(sources, scenes, rows, listed)
+
+    def _of_detected(self, sources: Sequence[ImageSource]) -> list[PairScores]:
+        """Each picture is seen whole, and then in tiles if it holds more than that shows."""
         results = []
-        for index, scores in enumerate(self.predictor.score_pairs(sources, chosen, listed)):
-            if by_name[index]:
-                results.append(self._raised(scores))
-            else:
-                pairs_of_all = rows[index][scores.pairs]
-                results.append(replace(scores, objects=scenes[index], pairs=pairs_of_all, includes_objects=False))
+        for source, whole in zip(sources, self._one_pass(sources), strict=True):
+            image = np.asarray(source)
+            tiles = choose_tiles(image.shape, whole.objects, self.config.tiles if self.perception.finder.TILES else 0)
+            parts = self._one_pass([ImageSource(cut_out(image, tile)) for tile in tiles])
+            results.append(join_scores(whole, parts, tiles, image.shape) if parts else whole)
         return results
 
-    def _best_rows(self, scene: Detections, detected: bool) -> np.ndarray:
-        """The rows of the objects that are related."""
-        finder = self.perception.finder if detected else None
-        most = self.config.objects or (finder.PICTURE_OBJECTS if finder else limits.TRACKLETS.most)
-        by_name = bool(finder and finder.TAKES_NAMES)
-        if by_name and self.predictor.raises_objects:
+    def _one_pass(self, sources: Sequence[ImageSource]) -> list[PairScores]:
+        if not sources:
+            return []
+        images, finder = [np.asarray(source) for source in sources], self.perception.finder
+        patches = self.predictor.features.patches(images)
+        # The model knows what the scores of the default detector mean. Any others multiply its own.
+        raises = self.predictor.raises_objects and finder.TAKES_NAMES
+        scenes = self.perception.detect(images, patches, weak=raises)
+        rows = [self._best_rows(scene, finder.PICTURE_OBJECTS, finder.TAKES_NAMES, raises) for scene in scenes]
+        pairs = [self._pairs(scene.scores[kept]) for scene, kept in zip(scenes, rows, strict=True)]
+        if not raises:
+            return self._times_objects(sources, scenes, rows, pairs, patches)
+        chosen = [scene.take(kept) for scene, kept in zip(scenes, rows, strict=True)]
+        return list(map(self._raised, self.predictor.score_pairs(sources, chosen, pairs, patches)))
+
+    def _times_objects(
+        self,
+        sources: Sequence[ImageSource],
+        scenes: Sequence[Detections],
+        rows: Sequence[np.ndarray],
+        pairs: Sequence[np.ndarray],
+        patches: Sequence[Patches | None] = (),
+    ) -> list[PairScores]:
+        """The model takes some `rows` of each scene as certain, and their scores multiply its own."""
+        certain = [
+            replace(scene.take(kept), scores=np.ones(len(kept))) for scene, kept in zip(scenes, rows, strict=True)
+        ]
+        scored = self.predictor.score_pairs(sources, certain, pairs, patches)
+        return [
+            replace(scores, objects=scene, pairs=kept[scores.pairs], includes_objects=False)
+            for scores, scene, kept in zip(scored, scenes, rows, strict=True)
+        ]
+
+    def _best_rows(self, scene: Detections, usual: int, by_name: bool = False, in_order: bool = False) -> np.ndarray:
+        """The rows of the objects that are related: `usual` many unless the config says otherwise."""
+        most = self.config.objects or usual
+        if in_order:
             rows = np.arange(len(scene))[:most]
         else:
             rows = np.sort(np.argsort(-scene.scores, kind="stable")[:most])
@@ -93,10 +131,10 @@ class PicturePass:
             )
         return rows
 
-    def _pairs(self, scores: np.ndarray, detected: bool) -> np.ndarray:
+    def _pairs(self, scores: np.ndarray) -> np.ndarray:
         """A weak box can be raised as a relation's object, but not as its subject."""
         pairs = all_pairs(len(scores))
-        return pairs[scores[pairs[:, 0]] >= self._least_detected] if detected else pairs
+        return pairs[scores[pairs[:, 0]] >= self._least_detected]
 
     @property
     def _least_detected(self) -> float:
@@ -111,10 +149,6 @@ class PicturePass:
         scores = scores.take(kept[scores.pairs].all(1))
         objects = replace(scores.objects, scores=raised).take(kept)
         return replace(scores, objects=objects, pairs=np.cumsum(kept)[scores.pairs] - 1)
-
-
-def _as_certain(objects: Detections) -> Detections:
-    return replace(objects, scores=np.ones(len(objects)))
 
 
 def _as_picture(media: Media, decode: bool) -> ImageSource:

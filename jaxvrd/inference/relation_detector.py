@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeAlias, cast, overload
 
 import numpy as np
@@ -46,6 +46,7 @@ from jaxvrd.vision import DEFAULT_DETECTOR
 from jaxvrd.vision.protocols import Detector
 
 Relations: TypeAlias = ImageRelations | VideoRelations
+Names: TypeAlias = Sequence[str] | None
 _PREDICTORS: dict[str, type[Predictor[Any]]] = {
     "image": ImagePredictor,
     "scene": ScenePredictor,
@@ -53,6 +54,7 @@ _PREDICTORS: dict[str, type[Predictor[Any]]] = {
 }
 _MOTION_ASSOCIATOR = HysteresisConfig(threshold=0.15)  # see the ready video model's card
 _SECONDS_A_TOP = 180  # `association.top` is for each stretch as long as a benchmark's longest video
+_NAME_LISTS_KEPT = 8  # by `with_names`
 _FEATURES_KEPT = 512  # for each object: more than the frames that one step looks at
 
 
@@ -105,21 +107,66 @@ class RelationDetector:
             self.config = replace(
                 self.config, motion=model in (None, "ready") or flatten(self.model.config).get("init") == "ready"
             )
-        features = Features(self.model, cache_features, self.config.crops)
+        self._detector, self._cache_features = detector, cache_features
+        self._build(Features(self.model, cache_features, self.config.crops))
+
+    def _build(self, features: Features, lender: Perception | None = None) -> None:
+        """Makes the parts that depend on the names."""
         self.predictor = _PREDICTORS[self.model.config.kind](self.model, self.config.predicates, features=features)
-        self.perception = Perception(self.model, self.predictor, detector, self.config)
-        self._arguments = partial(RelationDetector, self.model, detector, self.config, cache_features=cache_features)
+        self.predictor.check_names()
+        self.perception = Perception(self.model, self.predictor, self._detector, self.config, lender)
+        self._renamed = lru_cache(_NAME_LISTS_KEPT)(self._with_config)
+
+    def _with_config(self, classes: tuple[str, ...], predicates: tuple[str, ...]) -> "RelationDetector":
+        other = object.__new__(type(self))
+        other.model, other.config = self.model, override(self.config, {"classes": classes, "predicates": predicates})
+        other._detector, other._cache_features = self._detector, self._cache_features
+        other._build(self.predictor.features, self.perception)
+        return other
+
+    def with_names(self, classes: Names = None, predicates: Names = None) -> "RelationDetector":
+        """A detector of other names that shares this one's networks, and so loads nothing again.
+
+        Args:
+            classes: the objects to detect. None keeps this detector's, and an empty list means the everyday ones.
+            predicates: the predicates to report, likewise.
+
+        Example:
+            >>> RelationDetector().with_names(predicates=["feed"])(None, detections)[0].predicate
+            'feed'
+        """
+        named = {"classes": classes, "predicates": predicates}
+        config = override(self.config, {key: names for key, names in named.items() if names is not None})
+        same = (config.classes, config.predicates) == (self.config.classes, self.config.predicates)
+        return self if same else self._renamed(config.classes, config.predicates)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return unpickled, (self._arguments,)
+        make = partial(RelationDetector, self.model, self._detector, self.config, cache_features=self._cache_features)
+        return unpickled, (make,)
 
     @overload
-    def __call__(self, media: list[Media], detections: Sequence[Any] | None = None) -> list[Relations]: ...
+    def __call__(
+        self,
+        media: list[Media],
+        detections: Sequence[Any] | None = None,
+        *,
+        classes: Names = None,
+        predicates: Names = None,
+    ) -> list[Relations]: ...
 
     @overload
-    def __call__(self, media: Media, detections: Detections | VideoObjects | None = None) -> Relations: ...
+    def __call__(
+        self,
+        media: Media,
+        detections: Detections | VideoObjects | None = None,
+        *,
+        classes: Names = None,
+        predicates: Names = None,
+    ) -> Relations: ...
 
-    def __call__(self, media: Media | list[Media], detections: Any = None) -> Relations | list[Relations]:
+    def __call__(
+        self, media: Media | list[Media], detections: Any = None, *, classes: Names = None, predicates: Names = None
+    ) -> Relations | list[Relations]:
         """The relations, best first.
 
         Args:
@@ -127,12 +174,18 @@ class RelationDetector:
                 folder of frames. A list gives a list.
             detections: your own objects, in place of the detector's: `Detections` or `supervision.Detections` for an
                 image, {frame: detections} or `Track`s for a video. With a list of media, a list.
+            classes: the objects to detect in this call, in place of the detector's. No network is loaded again.
+            predicates: the predicates to report in this call, likewise.
 
         Example:
             >>> detector = RelationDetector()
             >>> [relations[0].object for relations in detector([image, image], [detections, detections])]
             ['horse', 'horse']
+            >>> detector(image, detections, predicates=["ridden by"])[0][:3]
+            ('horse', 'ridden by', 'person')
         """
+        if classes is not None or predicates is not None:
+            return self.with_names(classes, predicates)(media, detections)
         if not isinstance(media, list | tuple):
             return self([media], [detections])[0]
         given = [None] * len(media) if detections is None else detections

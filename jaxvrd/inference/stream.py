@@ -45,6 +45,7 @@ class VideoPass:
         self.left_out: Counter[str] = Counter()
         self._methods, self._config, self._rate, self._objects = methods, config, rate, objects
         self._classes = Labeller()
+        self._passive = {name for method in methods for name in method.predictor.passive_predicates}
 
     def __iter__(self) -> Iterator[Event]:
         reader = self.reader
@@ -111,10 +112,11 @@ class VideoPass:
                 (seconds[:-1] - ticks.origin) * ticks.rate, np.arange(relation.begin, relation.end), at_ticks
             )
 
-        return relation._replace(
+        relation = relation._replace(
             begin=begin,
             end=end,
             subject_boxes=boxes(relation.subject_id, relation.subject_boxes),
             object_boxes=boxes(relation.object_id, relation.object_boxes),
             seconds=(float(seconds[0]), float(seconds[-1])),
         )
+        return relation.exchanged() if relation.predicate in self._passive else relation

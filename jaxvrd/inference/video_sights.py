@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxvrd.core.records import Detections
 from jaxvrd.formats.videos import Frame
 from jaxvrd.inference.config import DetectConfig
 from jaxvrd.relations.scene.inputs import Sight
-from jaxvrd.relations.scene.sight import patches_of, pool_regions
+from jaxvrd.relations.scene.sight import pool_regions
 from jaxvrd.tracking.stillness import ChangeFinder
 from jaxvrd.tracking.tracker import TrackLog
-from jaxvrd.vision.patches import PatchEncoder
+from jaxvrd.vision.patches import PatchEncoder, Patches, patches_of
+from jaxvrd.vision.tiles import cut_out, zoom_tiles
 
 _WAIT, _LONGEST_LEAD = 6.0, 30.0  # seconds for which a frame is kept for the tracker, and for the detector
 
@@ -22,7 +24,8 @@ class _View:
     """A frame's pixels, and their tokens once they have been wanted."""
 
     image: np.ndarray
-    patches: np.ndarray | None = None
+    patches: Patches | None = None
+    corner: tuple[int, ...] = (0, 0)  # where the image lies in the frame, if it is a tile
 
 
 class VideoSights:
@@ -33,6 +36,7 @@ class VideoSights:
 
     def __init__(self, encoder: PatchEncoder, log: TrackLog, config: DetectConfig, lead: float) -> None:
         self._encoder, self._log, self._still = encoder, log, config.still
+        self._tiles = config.tiles
         self._step = 1 / config.video_crops
         kept = int((_WAIT + min(lead, _LONGEST_LEAD)) / self._step) + 2
         self._frames: deque[tuple[int, float, _View]] = deque(maxlen=kept)
@@ -54,7 +58,12 @@ class VideoSights:
         index, second, view = min(self._frames, key=lambda frame: abs(frame[1] - self.second))
         if second - self.second > self._step:
             return None
+        tracks = [self._log.track(identity, index, index + 1) for identity in ids.tolist()]
+        boxes = np.array([track.at(np.array(index)) for track in tracks])
         if view.patches is None:
+            objects = Detections(boxes, [track.label for track in tracks], [track.score for track in tracks])
+            tiles = zoom_tiles(view.image.shape, objects, min(self._tiles, 1))
+            if len(tiles) == 1:
+                view.image, view.corner = cut_out(view.image, tiles[0]), tuple(tiles[0][:2])
             (view.patches,) = patches_of(self._encoder, [view.image])
-        boxes = [self._log.track(identity, index, index + 1).at(np.array(index)) for identity in ids.tolist()]
-        return pool_regions(self._encoder, view.patches, (view.image.shape[1], view.image.shape[0]), np.array(boxes))
+        return pool_regions(view.patches, boxes - np.tile(view.corner, 2))

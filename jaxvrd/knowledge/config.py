@@ -15,7 +15,7 @@ class KnowledgeConfig(Settings):
         choices=("none", "annotations", "one_hop", "closure"),
     )
     senses: str = setting("", "A JSON table of your classes' WordNet synsets.")
-    text: bool = setting(False, "Describe each class by OWL-ViT's vector for its name too, which also picks its sense.")
+    text: bool = setting(False, "Describe each class by OWL-ViT's vector for its name too.")
     sharpness: float = setting(4.0, "How strongly an unseen class leans on its nearest WordNet relatives.", 1)
     dimension: int = setting(64, "The size of TransE's vectors.", 1)
     norm: str = setting("squared", "TransE's energy.", choices=("squared", "l1"))

@@ -40,8 +40,9 @@ def expand(graph: Graph, wordnet: WordNet, senses: Sequence[str], closure: bool)
     relations = Labeller(graph.relations)
     edges = [
         (head, relations(f"wordnet:{kind}"), tail)
-        for synset, links in wordnet.among(present).links.items()
-        for kind, other in links
+        for synset in sorted(present)
+        for kind, other in wordnet.links(synset)
+        if other in present
         for head in nodes_of[synset]
         for tail in nodes_of[other]
     ]

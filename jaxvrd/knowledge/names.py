@@ -1,119 +1,165 @@
-"""Any class name, as a trained model understands it."""
+"""The one resolver of class names, for `detect`, `search`, the report and training.
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
+An answer depends on the name alone. `predicates.py` does the same for predicates.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
-from jaxvrd.core.arrays import NONE, capacity, pad_to
-from jaxvrd.core.devices import on_local_devices
-from jaxvrd.core.records import Labeller, Ontology, Vocabulary, label_key
-from jaxvrd.formats.files import PACKAGE_DATA, read_json
-from jaxvrd.knowledge.classes import ClassTable, class_table
-from jaxvrd.knowledge.lexicon import choose_senses, lineage
-from jaxvrd.knowledge.spellings import usual_class
+from jaxvrd.core.records import label_key
+from jaxvrd.formats.wordnet import builtin_senses, everyday_classes, name_key, read_spellings
+from jaxvrd.knowledge.plurals import singular, with_s
+from jaxvrd.knowledge.predicates import base_verb
+from jaxvrd.knowledge.wordnet import lineage, wordnet
 
-_ANIMAL = "animal.n.01"
-_PERSON = "person.n.01"  # a `woman` or a `worker` does whatever a person does
+PERSON_SENSE, ANIMAL_SENSE = "person.n.01", "animal.n.01"
+_LINKS = ("in", "on", "at", "of", "with", "without", "near", "under", "behind", "who", "that")  # these end a head
 
 
-class Classes(NamedTuple):
-    """A model's classes, followed by the other names that some input has."""
+class ClassName(NamedTuple):
+    """What a name means."""
 
-    vocabulary: Vocabulary
-    table: ClassTable  # padded, on the devices
-    lineages: Sequence[Sequence[str]]
-    rows: np.ndarray  # each one's row in the model's vocabulary, or NONE
-
-    def is_person(self, row: int) -> bool:
-        return _PERSON in self.lineages[row] or usual_class(self.vocabulary.objects[row]) == "person"
-
-    def is_animate(self, row: int) -> bool:
-        return self.is_person(row) or _ANIMAL in self.lineages[row]
-
-    def number(self, labels: Iterable[str]) -> np.ndarray:
-        return Labeller(self.vocabulary.objects).number(labels)
+    usual: str  # one for all its spellings, plurals and synonyms
+    head: str  # the thing itself: `woman` of `woman in jeans`
+    sense: str  # the nearest synset, or ""
+    exact: bool  # whether that is its synset. `red car` has only that of `car`
 
 
-class _Meaning(NamedTuple):
-    row: int  # the model's class that a name is a synonym of, or NONE
-    lineage: Sequence[str]
+@lru_cache(2**14)
+def read_class(name: str) -> ClassName:
+    """What any name for a class means.
 
-
-class ClassResolver:
-    """A name outside the vocabulary is a synonym of one of its classes, or is placed through WordNet and `text`.
-
-    It only remembers what it has looked up, so an answer never depends on earlier calls or on other threads.
+    Example:
+        >>> read_class('"Automobiles"')
+        ClassName(usual='car', head='car', sense='car.n.01', exact=True)
+        >>> read_class("women in jeans").head
+        'woman'
     """
+    key = re.sub(r"^(an?|the) ", "", name_key(name))
+    head, rest = _split_phrase(key)
+    head = _usual_noun(head)
+    return ClassName(head + rest, head, _nearest_sense(head), not rest and _is_exact(head))
 
-    def __init__(
-        self, vocabulary: Vocabulary, ontology: Ontology, text: Callable[[Sequence[str]], np.ndarray] | None = None
-    ) -> None:
-        self._vocabulary, self._ontology, self._text = vocabulary, ontology, text
-        self._rows = {label_key(name): row for row, name in enumerate(vocabulary.objects)}
-        self._known: dict[str, _Meaning] = {}
-        self._extended = lru_cache(32)(self._extend)
 
-    def resolve(self, labels: Iterable[str]) -> Classes:
-        """The vocabulary and the table that cover these labels."""
-        new = sorted(label for label in set(labels) if label_key(label) not in self._rows)
-        labeller = Labeller()
-        labeller.number(new)
-        return self._extended(tuple(labeller.names))
+def usual_class(name: str) -> str:
+    """`bikes` is `bicycle`."""
+    return read_class(name).usual
 
-    def senses(self, labels: Sequence[str]) -> dict[str, str]:
-        """Each label's WordNet synset, or ""."""
-        distinct = sorted(set(labels))
-        return dict(zip(distinct, choose_senses(distinct, self._text), strict=True))
 
-    def in_terms_of(self, vocabulary: Vocabulary, wanted: Collection[str]) -> Vocabulary:
-        """Renames each class that is not wanted to the model's own word for it: `bicycle` is scored as `bike`."""
-        foreign = [name for name in vocabulary.objects if name not in wanted and label_key(name) not in self._rows]
-        rows = {name: meaning.row for name, meaning in zip(foreign, self._meanings(foreign), strict=True)}
-        own = self._vocabulary.objects
-        objects = tuple(name if rows.get(name, NONE) == NONE else own[rows[name]] for name in vocabulary.objects)
-        return replace(vocabulary, objects=objects)
+def is_animate(name: str) -> bool:
+    """Whether it is a person or an animal."""
+    return not {PERSON_SENSE, ANIMAL_SENSE}.isdisjoint(lineage(read_class(name).sense))
 
-    def _extend(self, names: tuple[str, ...]) -> Classes:
-        ontology = self._ontology
-        person = next((row for row, own in enumerate(ontology.lineages) if own[:1] and own[0] == _PERSON), NONE)
-        own = [
-            _Meaning(person, ontology.lineages[person])
-            if not seen and person != NONE and _PERSON in line
-            else _Meaning(row, line)
-            for row, (seen, line) in enumerate(zip(ontology.seen, ontology.lineages, strict=True))
-        ]
-        rows, lineages = zip(*own, *self._meanings(names), strict=True)
-        vectors = np.array(self._ontology.vectors, np.float32)
-        if len(vectors):
-            assert self._text is not None
-            vectors, outside = vectors[list(rows)], np.flatnonzero(np.array(rows) == NONE)
-            vectors[outside] = self._text([label_key(names[row - len(own)]) for row in outside])
-        table = class_table(self._ontology, rows, lineages, vectors)
-        table = jax.tree.map(lambda field: pad_to(field, [capacity(len(rows), 256)]), table)
-        vocabulary = replace(self._vocabulary, objects=self._vocabulary.objects + names)
-        return Classes(vocabulary, on_local_devices(table), lineages, np.array(rows))
 
-    def _meanings(self, names: Sequence[str]) -> list[_Meaning]:
-        ontology = self._ontology
-        if new := [name for name in names if name not in self._known]:
-            by_synset = {own[0]: row for row, own in enumerate(ontology.lineages) if own and ontology.seen[row]}
-            by_spelling = {usual_class(name): row for name, row in self._rows.items()}
-            for name in new:
-                row, sense = by_spelling.get(usual_class(name), NONE), ""
-                if row == NONE and any(ontology.lineages):
-                    (sense,) = choose_senses([name], self._text)
-                if row == NONE and _PERSON in lineage(sense):
-                    row = by_synset.get(sense, by_synset.get(_PERSON, NONE))
-                if row == NONE and not len(ontology.vectors):  # with vectors, a similar class keeps its own meaning
-                    row = self._rows.get(_synonyms().get(label_key(name), ""), by_synset.get(sense, NONE))
-                self._known[name] = _Meaning(row, lineage(sense) if row == NONE else ontology.lineages[row])
-        return [self._known[name] for name in names]
+def class_spellings(name: str) -> list[str]:
+    """The usual name, and then the listed others."""
+    usual = usual_class(name)
+    return [usual, *(other for other, meant in read_spellings("classes").items() if meant == usual)]
+
+
+def with_everyday_classes(names: Iterable[str]) -> tuple[str, ...]:
+    """The everyday classes, and then those of the names that are none of them."""
+    others = {usual_class(name): name for name in names if usual_class(name) not in everyday_classes()}
+    return (*everyday_classes(), *others.values())
+
+
+def everyday_parent(name: str) -> str | None:
+    """The nearest everyday class that the name is, or is a kind of: `person` for `worker`."""
+    meaning = read_class(name)
+    if meaning.head in everyday_classes():
+        return meaning.head
+    return next(
+        (_everyday_by_sense()[sense] for sense in lineage(meaning.sense) if sense in _everyday_by_sense()), None
+    )
+
+
+def kinds_among(narrow: Sequence[str], general: Sequence[str]) -> np.ndarray:
+    """[narrow, general]: whether one name is a kind of the other, as `dog` is of `animal`. None is a kind of itself."""
+    meanings = list(map(read_class, general))
+    columns = defaultdict(list)
+    for column, meaning in enumerate(meanings):
+        columns[meaning.usual].append(column)
+        if meaning.exact:
+            columns[meaning.sense].append(column)
+    table = np.zeros((len(narrow), len(general)), bool)
+    for row, meaning in enumerate(map(read_class, narrow)):
+        found = [column for key in (meaning.head, *lineage(meaning.sense)) for column in columns[key]]
+        table[row, [column for column in found if meanings[column].usual != meaning.usual]] = True
+    return table
+
+
+def names_for(labels: Iterable[str], wanted: Sequence[str]) -> dict[str, int]:
+    """The row of the wanted name that each label stands for, if any: its own, a synonym, or its nearest kind."""
+    meanings = list(map(read_class, wanted))
+    rows: dict[str, int] = {}
+    for keys in ([name.sense * name.exact for name in meanings], map(usual_class, wanted), map(label_key, wanted)):
+        rows |= {key: row for row, key in reversed(list(enumerate(keys)))}
+    found = {}
+    for label in labels:
+        keys = [label_key(label), usual_class(label), *lineage(read_class(label).sense)]
+        if matches := [rows[key] for key in keys if key in rows]:
+            found[label] = matches[0]
+    return found
 
 
 @cache
-def _synonyms() -> dict[str, str]:
-    return read_json(PACKAGE_DATA / "synonyms.json")
+def listed_senses() -> dict[str, str]:
+    """The classes whose senses the package lists."""
+    return builtin_senses() | everyday_classes()
+
+
+def _split_phrase(key: str) -> tuple[str, str]:
+    """`man` and ` wearing a hat`. A noun of several words, such as `chest of drawers`, stays whole."""
+    words = key.split()
+    if len(words) < 3 or _sense(singular(key)):
+        return key, ""
+    for place in range(1, len(words) - 1):
+        head, rest = " ".join(words[:place]), " ".join(words[place:])
+        is_participle = words[place].endswith("ing") and base_verb(words[place]) and not _sense(singular(rest))
+        if words[place] in _LINKS or (is_participle and is_animate(head)):
+            return head, f" {rest}"
+    return key, ""
+
+
+def _usual_noun(key: str) -> str:
+    spellings, noun = read_spellings("classes"), singular(key)
+    forms = [key, noun]
+    if not _nearest_sense(noun):
+        # People write `goggle` for `goggles`, and `hardhat` for `hard hat`.
+        parted = (f"{noun[:place]} {noun[place:]}" for place in range(1, len(noun)))
+        noun = next(filter(wordnet().senses, parted), noun)
+        forms += [noun, with_s(noun)]
+    for form in forms:
+        if form in spellings or form in everyday_classes():
+            return spellings.get(form, form)
+    return _everyday_by_sense().get(_sense(noun), noun)
+
+
+def _sense(noun: str) -> str:
+    """The synset of the whole noun, or "". WordNet writes some as one word, such as `wheelchair`."""
+    senses = [listed_senses().get(noun), *wordnet().senses(noun), *wordnet().senses(noun.replace(" ", ""))]
+    return next(filter(None, senses), "")
+
+
+def _nearest_sense(noun: str) -> str:
+    """A compound that WordNet lacks takes the sense of its last words."""
+    words = noun.split()
+    endings = (" ".join(words[start:]) for start in range(len(words)))
+    return next(filter(None, map(_sense, endings)), "")
+
+
+def _is_exact(noun: str) -> bool:
+    """A listed class that WordNet lacks, such as `golf cart`, is listed with a hypernym."""
+    spellings = [other for other, meant in read_spellings("classes").items() if meant == noun]
+    forms = (noun, singular(noun), noun.replace(" ", ""), *spellings)
+    return any(_sense(noun) in wordnet().senses(form) for form in forms)
+
+
+@cache
+def _everyday_by_sense() -> dict[str, str]:
+    return {sense: name for name, sense in reversed(everyday_classes().items()) if _is_exact(name)}

@@ -1,13 +1,14 @@
-"""The plurals of a noun, and the singulars that a name may be the plural of."""
+"""The plurals of a noun, and the singular of a name."""
 
 import re
 from collections import defaultdict
 from functools import cache
 
-from jaxvrd.formats.wordnet import read_irregular_plurals, read_things
+from jaxvrd.formats.wordnet import everyday_classes, read_inflections
+from jaxvrd.knowledge.wordnet import wordnet
 
 # These look like the plural of one thing, and name another.
-_OWN_WORDS = frozenset(
+_NOT_PLURALS = frozenset(
     re.findall(
         r"\w+",
         "abs as bitters bloomers boxers braces breeches chips cineraria clothes cola cords corduroys cos dive falls "
@@ -17,35 +18,44 @@ _OWN_WORDS = frozenset(
 )
 
 
+def with_s(word: str) -> str:
+    """The regular plural of a noun, or the third person of a verb."""
+    return re.sub(r"(s|sh|ch|x|z)$", r"\1e", re.sub(r"(?<=[^aeiou])y$", "ie", word)) + "s"
+
+
 def plurals(name: str) -> set[str]:
     """`kitchen knife` has `kitchen knives`. The regular form is always among them, as people type it."""
-    head, space, word = name.rpartition(" ")
-    regular = re.sub(r"(s|sh|ch|x|z)$", r"\1e", re.sub(r"(?<=[^aeiou])y$", "ie", word)) + "s"
-    forms = {regular, *read_irregular_plurals().get(word, ())}
+    start, space, word = name.rpartition(" ")
+    forms = {with_s(word), *read_inflections().plurals.get(word, ())}
     if word.endswith("man"):
         forms.add(word.removesuffix("man") + "men")
-    return {head + space + form for form in forms}
+    return {start + space + form for form in forms}
 
 
-def noun_forms(name: str) -> list[str]:
-    """The words to look a name up as, best first.
+def singular(name: str) -> str:
+    """`red shoes` is `red shoe`.
 
-    The singular of a physical thing comes before the name itself, since WordNet's own `shoes` is a situation and its
-    `buns` are buttocks.
+    The singular of a physical thing comes before the word itself, since WordNet's `shoes` is a situation.
     """
-    if name in _OWN_WORDS:
-        return [name]
-    head, space, word = name.rpartition(" ")
+    start, space, word = name.rpartition(" ")
+    if word in _NOT_PLURALS:
+        return name
     guesses = [*_irregular_singulars().get(word, ()), word[:-1], word[:-2], word[:-3] + "y", word[:-3] + "man"]
-    singulars = [head + space + guess for guess in guesses if guess and word in plurals(guess)]
-    things = [singular for singular in singulars if singular in read_things().senses]
-    return list(dict.fromkeys([*things, name, *singulars]))
+    guesses = [guess for guess in guesses if guess and word in plurals(guess)]
+    guesses.sort(key=lambda guess: guess not in everyday_classes())  # `syringes` is the plural of `syrinx` too
+    if start and wordnet().senses(name) and not any(wordnet().senses(f"{start} {guess}") for guess in guesses):
+        return name  # such as `chest of drawers`
+    things = [guess for guess in guesses if any(map(wordnet().is_physical, wordnet().senses(guess)))]
+    nouns = [form for form in (word, *guesses) if wordnet().senses(form)]
+    # A word that WordNet lacks, such as `roombas`, only loses its s.
+    unknown = re.sub(r"(?<=\w[^siu])s$", "", word)
+    return start + space + [*things, *nouns, unknown][0]
 
 
 @cache
 def _irregular_singulars() -> dict[str, list[str]]:
     singulars = defaultdict(list)
-    for singular, forms in read_irregular_plurals().items():
+    for word, forms in read_inflections().plurals.items():
         for form in forms:
-            singulars[form].append(singular)
+            singulars[form].append(word)
     return singulars

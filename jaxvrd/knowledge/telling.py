@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from jaxvrd.knowledge.spellings import PREPOSITIONS, base_forms, usual_predicate
+from jaxvrd.knowledge.predicates import PREPOSITIONS, active_form, base_form, gerund, usual_predicate
 
 _VAGUE = {"next to", "with", "at", "has", "look at", "watch", "inspect", "face"}
 _STATES = {"hold", "wear", "sit on", "stand on", "straddle", "wield"}  # true along with most actions on the same thing
@@ -11,10 +11,11 @@ _STATES = {"hold", "wear", "sit on", "stand on", "straddle", "wield"}  # true al
 @cache
 def tellingness(predicate: str) -> float:
     """1 for an action, and less for what says less: `ride` before `sit on`, `on` and `next to`, in that order."""
-    names = {usual_predicate(form) for form in (predicate, *base_forms(predicate))}
+    names = {usual_predicate(form) for form in (predicate, active_form(predicate) or base_form(predicate))}
     if names & _VAGUE:
         return 0.25
-    if {name.partition(" ")[0] for name in names} & PREPOSITIONS:
+    has_no_verb = gerund(predicate) == base_form(predicate)
+    if has_no_verb or {name.partition(" ")[0] for name in names} & PREPOSITIONS:
         return 0.4
     return 0.6 if names & _STATES else 1.0
 

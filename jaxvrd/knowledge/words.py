@@ -1,50 +1,71 @@
 """The rules of search: the words that find a label are its spellings, its synonyms, and what it is a kind of.
 
-`jaxvrd search` calls the two `finds_` functions. The report is given the same sets of words, and only looks names up.
+`jaxvrd search` calls the `finds_` functions. The report is given the same sets of words, and only looks names up.
 """
 
-from collections import defaultdict
 from functools import cache
 
-from jaxvrd.core.records import label_key
-from jaxvrd.formats.wordnet import read_things
-from jaxvrd.knowledge.lexicon import choose_senses, lineage, listed_senses
+from jaxvrd.formats.wordnet import name_key, read_spellings
+from jaxvrd.knowledge.names import class_spellings, listed_senses, read_class
 from jaxvrd.knowledge.plurals import plurals
-from jaxvrd.knowledge.spellings import base_forms, class_spellings, predicate_forms
+from jaxvrd.knowledge.predicates import PREPOSITIONS, active_form, base_form, base_verb, passive_forms, predicate_forms
+from jaxvrd.knowledge.wordnet import lineage, wordnet
 
 
 def finds_class(name: str, label: str, sense: str | None = None) -> bool:
     """Whether a name, as the user typed it, finds objects with this label. An empty name finds all."""
-    key = label_key(name)
+    key = name_key(name)
     return not key or key in class_words(label, sense)
 
 
 def finds_predicate(name: str, predicate: str) -> bool:
     """Whether a name, as the user typed it, finds this predicate. An empty name finds all."""
-    key = label_key(name)
+    key = name_key(name)
     return not key or key in predicate_words(predicate)
+
+
+def finds_exchanged(name: str, predicate: str) -> bool:
+    """Whether a name finds this predicate with its subject and object exchanged, as `ridden by` finds `ride`."""
+    return name_key(name) in exchanged_words(predicate)
 
 
 @cache
 def class_words(label: str, sense: str | None = None) -> frozenset[str]:
     """For `horse`: `horse`, `horses`, `equine`, `animal` and so on. `sense` is its synset, if that is known."""
-    sense = sense if sense == "" or sense in read_things().links else choose_senses([label])[0]
-    words = {*class_spellings(label), *(word for synset in lineage(sense) for word in _words_by_synset()[synset])}
-    return frozenset(words.union(*map(plurals, words), *map(class_spellings, words)))
+    meaning = read_class(label)
+    if sense is None or (sense and sense not in wordnet()):
+        sense = meaning.sense
+    rest = meaning.usual.removeprefix(meaning.head)
+    words = {name_key(label), meaning.head, meaning.head.replace(" ", ""), *class_spellings(label)}
+    words.update(plural + rest for plural in plurals(meaning.head))
+    words.update(word for synset in lineage(sense) for word in _words_for(synset))
+    words.update([other for other, usual in read_spellings("classes").items() if usual in words])
+    return frozenset(words.union(*map(plurals, words)))
 
 
 @cache
 def predicate_words(predicate: str) -> frozenset[str]:
-    """For `next to`: `near`, `beside` and so on. For `hold`: `holds` and `holding`."""
-    return frozenset(predicate_forms([*base_forms(predicate), predicate]))
+    """For `next to`: `near`, `beside` and so on. For `sit on`: `sat on`, `is sitting on`, and also `sit`."""
+    names = [predicate]
+    verb, *rest = base_form(predicate).split()
+    is_active_verb = base_verb(verb) and verb not in PREPOSITIONS and not active_form(predicate)
+    if is_active_verb and PREPOSITIONS.intersection(rest[:1]):
+        names.append(verb)
+    forms = {name_key(predicate), *predicate_forms(names)}
+    return frozenset(forms | {f"is {form}" for form in forms})
 
 
 @cache
-def _words_by_synset() -> dict[str, list[str]]:
+def exchanged_words(predicate: str) -> frozenset[str]:
+    """For `ride`: `ridden by` and `is ridden by`. For `ridden by`: the words of `ride`."""
+    if active := active_form(predicate):
+        return predicate_words(active)
+    passives = [f"{start}{form}" for form in passive_forms(predicate) for start in ("", "is ", "being ", "is being ")]
+    return frozenset(passives)
+
+
+@cache
+def _words_for(synset: str) -> list[str]:
     """A listed class has only its listed sense, or `dog` would find every `hot dog`."""
-    words = defaultdict(list)
-    listed = {name: [sense] for name, sense in listed_senses().items()}
-    for word, senses in (read_things().senses | listed).items():
-        for sense in senses:
-            words[sense].append(word)
-    return words
+    listed = [word for word, sense in listed_senses().items() if sense == synset and read_class(word).exact]
+    return [*listed, *(word for word in wordnet().words(synset) if word not in listed_senses())]

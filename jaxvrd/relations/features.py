@@ -19,7 +19,7 @@ from jaxvrd.relations.image.inputs import union_boxes
 from jaxvrd.relations.scene.sight import CROPS
 from jaxvrd.vision.cache import CachedPatches, cached
 from jaxvrd.vision.load import as_encoder, as_patch_encoder
-from jaxvrd.vision.patches import PatchEncoder
+from jaxvrd.vision.patches import PatchEncoder, Patches, patches_of
 from jaxvrd.vision.protocols import RegionEncoder
 
 
@@ -55,6 +55,11 @@ class Features:
         """Loads the encoder now. A patch encoder loads in the background, and a fault shows when it is first used."""
         if not self.network and self.patch_encoder:
             in_background(self.patch_encoder.load)
+
+    def patches(self, images: Sequence[np.ndarray]) -> Sequence[Patches | None]:
+        """The patch encoder's view of each RGB image, or None if there is no such encoder."""
+        encoder = self.patch_encoder if images else None
+        return patches_of(encoder, images) if encoder else [None] * len(images)
 
     def describe_images(self, images: Sequence[ImageSource], scenes: Sequence[Detections]) -> list[Detections]:
         """The scenes with the features that the model needs."""

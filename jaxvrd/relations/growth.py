@@ -8,10 +8,11 @@ import jax
 import numpy as np
 
 from jaxvrd.core.arrays import Params, pad_to
-from jaxvrd.core.records import Vocabulary, label_key
+from jaxvrd.core.records import Vocabulary
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.knowledge.classes import class_table
-from jaxvrd.knowledge.names import ClassResolver
+from jaxvrd.knowledge.model_classes import ClassResolver
+from jaxvrd.knowledge.names import usual_class
 from jaxvrd.knowledge.transe import TRANSE
 from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.relations.image.inputs import HEAD, MAPPING, Pairs, pair_inputs
@@ -32,7 +33,7 @@ def with_more_names(model: TrainedModel[ImageConfig], added: Vocabulary) -> Trai
     lineages = [classes.lineages[row] for row in classes.number(added.objects)]
     vectors = ontology.vectors
     if len(vectors) and predictor.text:
-        vectors = [*vectors, *predictor.text(list(map(label_key, added.objects))).astype(float).round(4).tolist()]
+        vectors = [*vectors, *predictor.text(list(map(usual_class, added.objects))).astype(float).round(4).tolist()]
     seen = [*ontology.seen, *[False] * len(added.objects)]
     ontology = replace(ontology, seen=seen, lineages=[*ontology.lineages, *lineages], vectors=vectors)
     vocabulary = replace(before.vocabulary, objects=before.vocabulary.objects + added.objects)

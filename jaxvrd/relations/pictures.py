@@ -10,10 +10,11 @@ from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.records import Detections, Vocabulary
 from jaxvrd.formats.images import ImageSource
-from jaxvrd.knowledge.names import Classes
+from jaxvrd.knowledge.model_classes import Classes
 from jaxvrd.knowledge.transe import trained_embedding, unit
 from jaxvrd.relations.image.ranking import PairScores
 from jaxvrd.relations.predictor import Model, Predictor
+from jaxvrd.vision.patches import Patches
 
 _LAYOUTS = 256  # that `likely_predicates` tries
 
@@ -24,9 +25,16 @@ class PicturePredictor(Predictor[Model]):
     raises_objects = False  # whether a relation may score higher than its objects do
 
     def score_pairs(
-        self, images: Sequence[ImageSource], scenes: Sequence[Detections], pairs: Sequence[np.ndarray]
+        self,
+        images: Sequence[ImageSource],
+        scenes: Sequence[Detections],
+        pairs: Sequence[np.ndarray],
+        patches: Sequence[Patches | None] = (),
     ) -> list[PairScores]:
-        """For each image, the scores of the listed pairs [n, 2] of its objects."""
+        """For each image, the scores of the listed pairs [n, 2] of its objects.
+
+        `patches` are those of the model's patch encoder, if it has seen the images already.
+        """
         raise NotImplementedError
 
     def reported(self, classes: Classes) -> Vocabulary:

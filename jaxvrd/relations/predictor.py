@@ -1,20 +1,25 @@
 """What a trained image model and a trained video model share."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from jaxvrd.core.arrays import NONE
 from jaxvrd.core.devices import on_local_devices
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import label_key
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.formats.weights import Published
-from jaxvrd.knowledge.names import Classes, ClassResolver
-from jaxvrd.knowledge.spellings import predicate_forms, usual_class
+from jaxvrd.knowledge.model_classes import Classes, ClassResolver
+from jaxvrd.knowledge.names import usual_class
+from jaxvrd.knowledge.predicates import active_form, predicate_rows
+from jaxvrd.knowledge.understanding import check_predicates, say_readings
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.features import Features
 from jaxvrd.relations.layers import RelationModel
+from jaxvrd.relations.named import usual_names
 from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.vision.owlvit.weights import OWLVIT, name_vectors
 from jaxvrd.vision.text import TextEncoder
@@ -50,6 +55,31 @@ class Predictor(Generic[Model]):
     def predicates(self) -> tuple[str, ...]:
         return self.named or self.metadata.vocabulary.predicates
 
+    @cached_property
+    def active_predicates(self) -> tuple[str, ...]:
+        """What the model is asked for each predicate: `ride` for `ridden by`, unless it was trained on that."""
+        rows = predicate_rows(self.predicates, self.metadata.vocabulary.predicates)
+        actives = (active_form(name) if row == NONE else None for name, row in zip(self.predicates, rows, strict=True))
+        return tuple(active or name for name, active in zip(self.predicates, actives, strict=True))
+
+    @cached_property
+    def passive_predicates(self) -> list[str]:
+        """Those whose subject and object change places in the output."""
+        return [name for name, active in zip(self.predicates, self.active_predicates, strict=True) if name != active]
+
+    def check_names(self) -> None:
+        """Refuses the named predicates that it cannot understand, and says how it reads the others."""
+        trained = self.metadata.vocabulary.predicates
+        active = self.active_predicates[: len(self.named)]
+        check_predicates(name for name, row in zip(active, predicate_rows(active, trained), strict=True) if row == NONE)
+        readings = {}
+        for name, usual in zip(self.named, usual_names(active, trained), strict=True):
+            if name in self.passive_predicates:
+                readings[name] = f'"{usual}", with the subject and the object exchanged'
+            elif usual != label_key(name):
+                readings[name] = f'"{usual}"'
+        say_readings(readings)
+
     def networks(self, classes: Sequence[str]) -> list[Published]:
         """The pretrained networks that it needs for its predicates and these classes."""
         return [OWLVIT] if self.text and name_vectors(self.weights).unknown(self.new_names(classes)) else []
@@ -57,8 +87,10 @@ class Predictor(Generic[Model]):
     def new_names(self, classes: Sequence[str]) -> list[str]:
         """Those of the classes and of its named predicates that it was not trained on."""
         vocabulary = self.metadata.vocabulary
-        known = {*map(usual_class, vocabulary.objects), *predicate_forms(vocabulary.predicates)}
-        return [label_key(name) for name in (*classes, *self.named) if usual_class(name) not in known]
+        known = set(map(usual_class, vocabulary.objects))
+        names = [name for name in map(usual_class, classes) if name not in known]
+        predicates = usual_names(self.active_predicates, vocabulary.predicates)
+        return [*names, *np.compress(predicate_rows(predicates, vocabulary.predicates) == NONE, predicates).tolist()]
 
     @property
     def feature_width(self) -> int:

@@ -21,7 +21,7 @@ from jaxvrd.formats.files import to_json
 from jaxvrd.formats.frame_times import read_frame_times
 from jaxvrd.formats.results import Object, Summary
 from jaxvrd.knowledge.telling import tellingness
-from jaxvrd.knowledge.words import class_words, predicate_words
+from jaxvrd.knowledge.words import class_words, exchanged_words, predicate_words
 from jaxvrd.report.highlights import PALETTE, score_units
 
 SIGNATURE = b'<link rel="icon" href="data:,">\n<title>Relations</title>'  # in the pages of every release
@@ -104,7 +104,12 @@ def render_page(folder: Path, overview: Overview, results: Sequence[bytes] = (),
             for label, sense in sorted(overview.classes, key=lambda pair: (pair[0], repr(pair[1])))
         ],
         "predicates": [
-            {"name": name, "words": sorted(predicate_words(name)), "telling": tellingness(name)}
+            {
+                "name": name,
+                "words": sorted(predicate_words(name)),
+                "exchangedWords": sorted(exchanged_words(name) - predicate_words(name)),
+                "telling": tellingness(name),
+            }
             for name in sorted(overview.predicates)
         ],
         "caseFolds": _case_folds(),

@@ -20,6 +20,7 @@ from jaxvrd.formats.media import open_media
 from jaxvrd.formats.results import Origin, write_result
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.relation_detector import RelationDetector, Relations
+from jaxvrd.knowledge.names import read_class
 from jaxvrd.report.drawn_videos import write_videos
 from jaxvrd.report.highlights import Edge, edges_of, highlights
 from jaxvrd.report.overlays import Painter
@@ -169,7 +170,9 @@ class Batch:
             labels = [track.label for track in relations.objects.values()]
         else:
             labels = list(relations.objects.labels if relations.objects else ())
-        return replace(origin, size=image.shape[1::-1], senses=self.detector.predictor.classes.senses(labels))
+        return replace(
+            origin, size=image.shape[1::-1], senses={label: read_class(label).sense for label in sorted(set(labels))}
+        )
 
 
 def _is_picture(job: _Job | Result) -> bool:

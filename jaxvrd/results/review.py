@@ -8,7 +8,7 @@ from jaxvrd.core.errors import require
 from jaxvrd.core.records import Vocabulary
 from jaxvrd.formats.files import to_json
 from jaxvrd.formats.images import read_image, write_image
-from jaxvrd.formats.label_studio import make_config, make_task
+from jaxvrd.formats.label_studio import DOCUMENT_ROOT, make_config, make_task
 from jaxvrd.formats.results import Summary, read_summary
 from jaxvrd.results.folder import ResultsFolder
 from jaxvrd.results.slots import Slot, as_text
@@ -16,8 +16,6 @@ from jaxvrd.results.table import MIN_SCORE
 
 _SURE_OBJECT = 0.5
 _OFFERED = 30  # relations for a picture
-# It is hidden, or `detect` would take the copies for inputs and `train` would find each picture twice.
-_ROOT = ".label-studio"
 _STORAGE = "pictures"  # Label Studio takes as its local storage only a folder inside its root
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")
 
@@ -37,7 +35,7 @@ def check_destination(folder: ResultsFolder, path: Path) -> None:
 
 def write_review(folder: ResultsFolder, pictures: Mapping[Path, Slot], path: Path, vocabulary: Vocabulary) -> Review:
     """Writes tasks for some pictures' results, and beside them a config with the model's names and theirs."""
-    root = path.absolute().parent / _ROOT
+    root = path.absolute().parent / DOCUMENT_ROOT
     summaries = [read_summary(slot.predictions) for slot in pictures.values()]
     tasks = [
         _task(summary, _upright_copy(picture, summary.origin.content, root))

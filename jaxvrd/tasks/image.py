@@ -60,6 +60,11 @@ class ImageTask(ImageDataTask[ImageConfig]):
             config.dataset != "examples" and not config.photographs and not config.zero_shot,
             "Only a scene model learns from examples or photographs. Add --set init=ready or model.name=scene_head.",
         )
+        require(
+            len(dataset.training_triplets()),
+            f"{dataset.folder}: the training split has no relations. Boxes alone can teach only the ready model's "
+            "detector: train without --config.",
+        )
         encoder = as_encoder(config.appearance, config.weights)
         table_type = UnionTable if config.model.SEES_UNION else PairTable
         features, fingerprints = self._training_features(encoder, table_type.regions) if encoder else (None, {})

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxvrd.core.arrays import batched
+from jaxvrd.core.arrays import NONE, batched
 from jaxvrd.core.geometry import iou
-from jaxvrd.core.records import Detections, ImageAnnotation, ImageRelations, Labeller, Vocabulary, label_key
+from jaxvrd.core.records import Detections, ImageAnnotation, ImageRelations, Labeller, Vocabulary
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.inference.relation_detector import RelationDetector
-from jaxvrd.knowledge.spellings import predicate_forms
+from jaxvrd.knowledge.predicates import predicate_rows
 from jaxvrd.metrics.causes import Errors
 from jaxvrd.metrics.images import CUTS, image_errors, image_ranks
 from jaxvrd.metrics.matching import LEAST_OVERLAP
@@ -105,8 +105,9 @@ class ImageBenchmark:
     @cached_property
     def _columns(self) -> dict[str, int]:
         """Where the model reports each predicate of the dataset."""
-        forms = predicate_forms(self.detector.predictor.predicates)
-        return {name: forms[label_key(name)] for name in self.dataset.vocabulary.predicates if label_key(name) in forms}
+        names = self.dataset.vocabulary.predicates
+        rows = predicate_rows(names, self.detector.predictor.predicates).tolist()
+        return {name: row for name, row in zip(names, rows, strict=True) if row != NONE}
 
     @cached_property
     def _baseline(self) -> FrequencyBaseline | None:

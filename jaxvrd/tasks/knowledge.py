@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxvrd.core.arrays import Array, Params
 from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
 from jaxvrd.core.records import Ontology, Vocabulary, label_key
 from jaxvrd.formats.features import read_word_vectors
 from jaxvrd.formats.files import digest
@@ -14,9 +15,9 @@ from jaxvrd.formats.wordnet import read_senses
 from jaxvrd.knowledge.classes import centred
 from jaxvrd.knowledge.config import KnowledgeConfig
 from jaxvrd.knowledge.graph import Graph, annotation_graph, expand
-from jaxvrd.knowledge.lexicon import senses_by_text
-from jaxvrd.knowledge.senses import find_senses
+from jaxvrd.knowledge.names import listed_senses, read_class, usual_class
 from jaxvrd.knowledge.transe import TRANSE, Embedding, TransE, corrupt, transe_loss
+from jaxvrd.knowledge.wordnet import lineage, wordnet
 from jaxvrd.relations.config import RelationConfig
 from jaxvrd.training.stage import Stage, adam
 from jaxvrd.vision.owlvit.weights import name_vectors
@@ -37,16 +38,27 @@ def build_knowledge(
     text = name_vectors(settings.weights) if config.text else None
     lineages: list[tuple[str, ...]] = [()] * len(vocabulary.objects)
     if config.graph in ("one_hop", "closure"):
-        given = read_senses(config.senses) if config.senses else {}
-        wordnet, synsets = (
-            senses_by_text(vocabulary.objects, given, text) if text else find_senses(vocabulary.objects, given, senses)
-        )
-        graph = expand(graph, wordnet, synsets, closure=config.graph == "closure")
-        lineages = [wordnet.lineage(synset) for synset in synsets]
+        synsets = choose_senses(vocabulary.objects, read_senses(config.senses) if config.senses else {}, senses)
+        graph = expand(graph, wordnet(), synsets, closure=config.graph == "closure")
+        lineages = list(map(lineage, synsets))
     seen = np.isin(np.arange(len(vocabulary.objects)), [*np.unique(triplets[:, ::2]), *also_seen]).tolist()
     stages = [] if config.graph == "none" else [transe_stage(config, graph, len(vocabulary.predicates))]
-    vectors = text(list(map(label_key, vocabulary.objects))).astype(float).round(4).tolist() if text else ()
+    vectors = text(list(map(usual_class, vocabulary.objects))).astype(float).round(4).tolist() if text else ()
     return stages, Ontology(seen, lineages, config.sharpness, vectors), digest(graph.edges, lineages)
+
+
+def choose_senses(names: Sequence[str], given: Mapping[str, str], suggested: Mapping[str, str]) -> list[str]:
+    """Each name's synset, or "". The user's `given` one comes first, then the one `suggested` by the dataset."""
+    for name, sense in given.items():
+        require(not sense or sense in wordnet(), f"{name}: WordNet has no noun {sense}. Write it as dog.n.01.")
+    table = listed_senses() | {name: sense for name, sense in suggested.items() if sense in wordnet()} | dict(given)
+    synsets = [table.get(label_key(name), table.get(usual_class(name), read_class(name).sense)) for name in names]
+    if missing := [name for name, sense in zip(names, synsets, strict=True) if not sense]:
+        log.warning(
+            f"No WordNet edges for {len(missing)} classes: {', '.join(missing)}. "
+            'Name their senses in a JSON table such as {"pup": "dog.n.01"}: --set knowledge.senses=FILE.'
+        )
+    return synsets
 
 
 def word_embedding(settings: RelationConfig, vocabulary: Vocabulary) -> Embedding:

@@ -1,16 +1,24 @@
 """The one place where the name of a task becomes a task."""
 
+from collections.abc import Callable
 from typing import Any
 
+from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.tasks.detector import DetectorTask
 from jaxvrd.tasks.image import ImageTask
 from jaxvrd.tasks.scene import SceneTask
+from jaxvrd.tasks.scene_teaching import TeachingTask
 from jaxvrd.tasks.task import Task
 from jaxvrd.tasks.video import VideoTask
 
-TASKS: dict[str, type[Task[Any]]] = {
+
+def _scene_task(config: ImageConfig, data: str | None) -> SceneTask:
+    return TeachingTask(config, data) if config.init else SceneTask(config, data)
+
+
+TASKS: dict[str, Callable[[Any, str | None], Task[Any]]] = {
     "image": ImageTask,
-    "scene": SceneTask,
+    "scene": _scene_task,
     "video": VideoTask,
     "detector": DetectorTask,
 }

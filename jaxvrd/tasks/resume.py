@@ -54,7 +54,7 @@ def claim(workdir: Workdir, config: Config, record: RunRecord, last_stage: str) 
         require(
             not changed, f"{workdir} holds a run on other data (changed: {', '.join(changed)}). Give another --workdir."
         )
-        finished = is_present(workdir.weights) and not is_present(workdir.checkpoints)
+        finished = last_stage and is_present(workdir.weights) and not is_present(workdir.checkpoints)
         require(
             not finished,
             f"{workdir} holds a model but no checkpoints to go on from. Use evaluate, or another --workdir.",

@@ -62,8 +62,7 @@ def lesson(config: ImageConfig, dataset: ImageDataset) -> Lesson:
     model = with_more_names(start, added)
     if start.metadata.scopes:
         model = replace(model, metadata=replace(model.metadata, scopes=[*start.metadata.scopes, *_scopes(dataset)]))
-    trained = [row for old in start.metadata.scopes for row in old.predicates] or range(len(known.predicates))
-    new = sorted(set(scope.predicates) - set(trained))
+    new = sorted(set(scope.predicates) - set(start.metadata.trained_predicates))
     if not dataset.exhaustive:
         # Someone who corrects a picture adds what they brought, but need not list all that the model could have said.
         scope = scope._replace(predicates=new)

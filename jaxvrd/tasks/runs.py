@@ -76,7 +76,8 @@ def train(config: Config, data: PathLike | None = None, workdir: PathLike | None
     def trained(params: Params) -> TrainedModel[Config]:
         return TrainedModel(config, plan.metadata, params, data)
 
-    record, last_stage = RunRecord(config.TASK, flatten(config), data, plan.fingerprints), plan.stages[-1].name
+    record = RunRecord(config.TASK, flatten(config), data, plan.fingerprints)
+    last_stage = plan.stages[-1].name if plan.stages else ""  # boxes alone teach only the detector
     with folder.locked():
         hosts.by_leader(lambda: claim(folder, config, record, last_stage))
         params = fit(
@@ -103,7 +104,8 @@ def _write_training(workdir: Workdir, model: TrainedModel[Config], record: RunRe
         workdir.metrics.unlink(missing_ok=True)
     write_model(workdir.path, model)
     write_record(workdir.path, record)
-    plot_losses(rows_of("train"), workdir.path / "losses.png")
+    if rows := rows_of("train"):
+        plot_losses(rows, workdir.path / "losses.png")
     if rows := rows_of("validation"):
         plot_validation(rows, workdir.path / "validation.png")
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-import optax
 
 from jaxvrd.core.arrays import capacity
 from jaxvrd.core.errors import require
@@ -16,7 +14,6 @@ from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.datasets.labelling import Labelled, Labelling
 from jaxvrd.datasets.pairs import typical_layouts
 from jaxvrd.datasets.photographs import open_photographs, with_photographs
-from jaxvrd.datasets.rehearsal import TypicalPairs
 from jaxvrd.datasets.scenes import MOST_OBJECTS, PAIRS, PREDICATES, SceneTable
 from jaxvrd.datasets.splits import hashed
 from jaxvrd.datasets.zero_shot import open_zero_shot
@@ -26,41 +23,51 @@ from jaxvrd.formats.matching import photograph_id
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.formats.wordnet import everyday_classes
 from jaxvrd.inference.relation_detector import RelationDetector
-from jaxvrd.knowledge.names import ClassResolver
-from jaxvrd.knowledge.spellings import usual_class
+from jaxvrd.knowledge.model_classes import ClassResolver
+from jaxvrd.knowledge.names import usual_class
 from jaxvrd.relations.calibration import CALIBRATION
 from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.relations.layout import mirror_map
 from jaxvrd.relations.scene.batches import Capacity
 from jaxvrd.relations.scene.inputs import SCENE, NameTable
-from jaxvrd.relations.scene.loss import SceneLoss, TeachingLoss
-from jaxvrd.relations.scene.names import PERSON, SceneNames, class_names
-from jaxvrd.relations.scene.sentences import PLAIN_SENTENCES, class_sentence, relation_sentence
+from jaxvrd.relations.scene.loss import SceneLoss
+from jaxvrd.relations.scene.names import PERSON, SceneNames, class_names, usual_classes
+from jaxvrd.relations.scene.sentences import PLAIN_SENTENCES, relation_sentence
 from jaxvrd.relations.scopes import ScopeTable
 from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.example_scores import score_examples
 from jaxvrd.tasks.image import ImageTask
 from jaxvrd.tasks.knowledge import build_knowledge
-from jaxvrd.tasks.retraining import lesson
 from jaxvrd.tasks.scene_calibration import fit_calibration
 from jaxvrd.tasks.scene_data import SceneMaker, cached_detector
 from jaxvrd.tasks.task import EvalOptions, Plan
 from jaxvrd.training.stage import Stage, last_stage
 from jaxvrd.vision.cache import CachedPatches
+from jaxvrd.vision.lessons import UNTAUGHT, Taught
 from jaxvrd.vision.load import as_patch_encoder
 from jaxvrd.vision.owlvit.weights import name_vectors
 from jaxvrd.vision.patches import PatchEncoder
+from jaxvrd.vision.queries import class_sentence
 
 _CALIBRATING = 7  # one picture in this many fits the calibration, and is not trained on
 _LEAST_ROWS = 5  # of a triplet in training, for it to have a sentence whatever the language prior says
 
 
+class TrainingScenes(NamedTuple):
+    """A dataset as a scene model is trained on it."""
+
+    examples: list[Labelled]
+    names: NameTable
+    pictured: set[str]  # the images that have a picture
+    detected: set[str]  # those of them in which the detector's boxes were labelled
+
+
 class SceneTask(ImageTask):
-    """After `plan`, `held_out` has the scenes that fit the calibration."""
+    """Trains a scene model from scratch."""
 
     def __init__(self, config: ImageConfig, data: str | None) -> None:
         super().__init__(config, data)
-        self.held_out: list[Labelled] = []
+        self.pictures = cache(lambda split: self.dataset.pictures(split))
 
     def open_dataset(self) -> ImageDataset:
         parts = [open_photographs(self._data_folder / name) for name in self.config.photographs]
@@ -75,22 +82,17 @@ class SceneTask(ImageTask):
         require(self.data, "The settings photographs and zero_shot name folders in --data. Give it, or empty them.")
         return Path(str(self.data))
 
-    def plan(self) -> Plan:
-        return self._plan_teaching() if self.config.init else self._plan_afresh()
-
     def finish(self, model: TrainedModel[ImageConfig]) -> TrainedModel[ImageConfig]:
-        if self.config.init:
-            return model
         model = self._without_overfitted_weights(model)
-        if not self._detected:
+        if not self._held_out.detected:
             return model
-        calibration = fit_calibration(model, self._name_table, self.held_out)
+        calibration = fit_calibration(model, self._held_out.names, self._held_out.examples)
         return replace(model, params=model.params | {CALIBRATION: calibration._asdict()})
 
     def _without_overfitted_weights(self, model: TrainedModel[ImageConfig]) -> TrainedModel[ImageConfig]:
         """Weights for pixels that were fitted on a few dozen pictures do more harm than good on others."""
         dataset, predicates = self.dataset, len(model.metadata.vocabulary.predicates)
-        sources = [image.source for image in dataset.split("train") if image.name in self._pictured]
+        sources = [image.source for image in dataset.split("train") if image.name in self._held_out.pictured]
         scopes = ScopeTable.of(dataset.scopes, np.arange(len(dataset.vocabulary.objects)), predicates)
         rare = scopes.predicates[sources].sum(0) < self.config.least_pictures
         params = self.config.model.without_pixel_weights(model.params[SCENE], rare)
@@ -104,9 +106,9 @@ class SceneTask(ImageTask):
     def evaluated_pictures(self, split: str, detector: RelationDetector, options: EvalOptions) -> list[ImageSource]:
         if options.detector:
             return self.sources(split, True)
-        return self.dataset.pictures(split) if detector.predictor.features.patch_encoder else self.sources(split, False)
+        return self.pictures(split) if detector.predictor.features.patch_encoder else self.sources(split, False)
 
-    def _plan_afresh(self) -> Plan:
+    def plan(self) -> Plan:
         config, learned = self.config, self.dataset
         dataset = _with_other_names(learned, self.zero_shot_sets())
         # The zero-shot sets' predicates are reported by default, but are in no scope and so count as untrained.
@@ -117,10 +119,10 @@ class SceneTask(ImageTask):
         metadata = _with_encoder(Metadata(vocabulary, ontology, scopes=scopes), encoder)
         if encoder and encoder.sentences([]) is not None:
             metadata = replace(metadata, sentences=_sentences(metadata, learned, config.weights))
-        examples = self._examples(dataset, metadata, pictures, encoder)
-        held = {name for name in self._detected if hashed(f"calibration {photograph_id(name)}") % _CALIBRATING == 0}
-        self.held_out = [example for example in examples if example.name in held]
-        examples = [example for example in examples if example.name not in held]
+        scenes = self._scenes(dataset, metadata, pictures, encoder)
+        held = {name for name in scenes.detected if hashed(f"calibration {photograph_id(name)}") % _CALIBRATING == 0}
+        self._held_out = scenes._replace(examples=[example for example in scenes.examples if example.name in held])
+        examples = [example for example in scenes.examples if example.name not in held]
         boxes, classes, predicates = _related_pairs(examples)
         known = (classes < len(vocabulary.objects)).all(1)
         layouts, rows = typical_layouts(boxes[known])
@@ -128,57 +130,41 @@ class SceneTask(ImageTask):
         rightwards = np.sign(boxes[:, 0, ::2].sum(1) - boxes[:, 1, ::2].sum(1))
         mirrored = mirror_map(dataset.vocabulary.predicates, predicates, rightwards) if config.mirror else None
         table = SceneTable(examples, self._capacity(metadata, examples, PREDICATES), mirrored)
-        loss = SceneLoss(config, config.model.clone(vocabulary=metadata.vocabulary), self._name_table)
+        loss = SceneLoss(config, config.model.clone(vocabulary=metadata.vocabulary), scenes.names)
         init = partial(loss.init, batch=table.load(np.zeros((1, 2), int)))
-        return Plan([self._stage(table, init, loss)], metadata, {"graph": graph, **_fingerprints(dataset, pictures)})
-
-    def _plan_teaching(self) -> Plan:
-        config = self.config
-        start, model, dataset, new = lesson(config, self.dataset)
-        pictures, encoder = self._pictures(dataset, config.appearance if start.metadata.encoder else "none")
-        metadata = model.metadata
-        if metadata.sentences:
-            taught = _trained_sentences(metadata, dataset, config.weights)
-            metadata = replace(metadata, sentences=list(dict.fromkeys([*metadata.sentences, *taught])))
-        examples = self._examples(dataset, metadata, pictures, encoder)
-        predicates = len(metadata.vocabulary.predicates)
-        sizes = self._capacity(metadata, examples, predicates)._replace(objects=MOST_OBJECTS)
-        table = SceneTable(examples, sizes, typical=TypicalPairs(start.metadata))
-        module, params = config.model.clone(vocabulary=metadata.vocabulary), model.params[SCENE]
-        stage = self._stage(table, lambda *_: params, TeachingLoss(config, module, self._name_table, params, new))
-        kept = {name: name in module.KEPT_IN_TEACHING for name in params}
-        stage = replace(stage, optimizer=optax.chain(stage.optimizer, optax.masked(optax.set_to_zero(), kept)))
-        fingerprints = _fingerprints(dataset, pictures) | {"init": digest(*jax.tree.leaves(start.params))}
-        return Plan(
-            [stage], metadata, fingerprints, {name: part for name, part in model.params.items() if name != SCENE}
-        )
+        return Plan([self._stage(table, init, loss)], metadata, {"graph": graph, **fingerprints_of(dataset, pictures)})
 
     def _pictures(self, dataset: ImageDataset, appearance: Any) -> tuple[list[ImageSource], PatchEncoder | None]:
         """The training split's pictures, and the encoder if there is any picture for it to see."""
         encoder = as_patch_encoder(appearance, self.config.weights)
         if encoder is None and dataset.files is None:
             return [ImageSource(None, image.name) for image in dataset.split("train")], None
-        pictures = dataset.pictures("train")
+        pictures = self.pictures("train") if dataset is self.dataset else dataset.pictures("train")
         return pictures, CachedPatches(encoder) if encoder and any(each.has_pixels for each in pictures) else None
 
-    def _examples(
-        self, dataset: ImageDataset, metadata: Metadata, pictures: Sequence[ImageSource], encoder: PatchEncoder | None
-    ) -> list[Labelled]:
+    def _scenes(
+        self,
+        dataset: ImageDataset,
+        metadata: Metadata,
+        pictures: Sequence[ImageSource],
+        encoder: PatchEncoder | None,
+        taught: Taught = UNTAUGHT,
+    ) -> TrainingScenes:
         config = self.config
         names = SceneNames(metadata, metadata.vocabulary.predicates, config.weights, encoder)
-        self._name_table, words = _described(metadata, names, dataset.vocabulary.objects, config.weights)
-        labelling = Labelling(dataset, np.asarray(self._name_table.animate), all_predicates=bool(config.init))
-        find = cached_detector(config.weights)
+        table, words = _described(metadata, names, dataset.vocabulary.objects, config.weights)
+        labelling = Labelling(dataset, np.asarray(table.animate), all_predicates=bool(config.init))
+        find = cached_detector(config.weights, taught)
         maker = SceneMaker(dataset, labelling, names, words, encoder, config.model.READS_PATCHES, find)
-        self._pictured = {picture.name for picture in pictures if picture.has_pixels}
-        each = zip(dataset.split("train"), pictures, strict=True)
-        self._detected = [image.name for image, picture in each if picture.has_pixels and maker.detects(image)]
         examples = maker(pictures, config.pasted)
         require(
             any((example.labels > 0).any() for example in examples),
             "The training split has no relation between two objects that were annotated or found. Check --data.",
         )
-        return examples
+        each = zip(dataset.split("train"), pictures, strict=True)
+        pictured = [image for image, picture in each if picture.has_pixels]
+        detected = {image.name for image in pictured if maker.detects(image)}
+        return TrainingScenes(examples, table, {image.name for image in pictured}, detected)
 
     def _capacity(self, metadata: Metadata, examples: Sequence[Labelled], predicates: int) -> Capacity:
         objects = min(capacity(max(len(example.scene.boxes) for example in examples), 10), MOST_OBJECTS)
@@ -223,13 +209,13 @@ def _sentences(metadata: Metadata, dataset: ImageDataset, weights: str) -> list[
     """What a picture may show: a person alone, any everyday thing, and what people are likely to do with it."""
     predicates = metadata.vocabulary.predicates
     names = SceneNames(metadata, predicates, weights, None)
-    classes = sorted(set(map(usual_class, [*everyday_classes(), *metadata.vocabulary.objects])))
+    classes = sorted(usual_classes(metadata))
     likely = [relation_sentence(predicates[q], classes[c]) for c, q in np.argwhere(names.likely(classes))]
-    trained = _trained_sentences(metadata, dataset, weights)
+    trained = trained_sentences(metadata, dataset, weights)
     return list(dict.fromkeys([*PLAIN_SENTENCES, *map(class_sentence, classes), *likely, *trained]))
 
 
-def _trained_sentences(metadata: Metadata, dataset: ImageDataset, weights: str) -> list[str]:
+def trained_sentences(metadata: Metadata, dataset: ImageDataset, weights: str) -> list[str]:
     """The sentences of what people often do in the training split."""
     predicates = metadata.vocabulary.predicates
     _, words = _described(
@@ -250,6 +236,7 @@ def _related_pairs(examples: Sequence[Labelled]) -> tuple[np.ndarray, np.ndarray
     return boxes, classes, predicates
 
 
-def _fingerprints(dataset: ImageDataset, pictures: Sequence[ImageSource]) -> dict[str, str]:
+def fingerprints_of(dataset: ImageDataset, pictures: Sequence[ImageSource]) -> dict[str, str]:
+    """By which a resumed run knows its data."""
     contents = [picture.fingerprint for picture in pictures if picture.has_pixels]
     return {"annotations": dataset.fingerprint(), "pictures": digest(contents)}

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
+from typing import TypeAlias
 
 import jax
 import numpy as np
 
 from jaxvrd.core import hosts
-from jaxvrd.core.arrays import batched
+from jaxvrd.core.arrays import NONE, batched
 from jaxvrd.core.console import log, tracked
 from jaxvrd.core.records import Detections, ImageAnnotation, Labeller
 from jaxvrd.datasets.images import ImageDataset
@@ -16,18 +17,21 @@ from jaxvrd.datasets.labelling import Labelled, Labelling, Objects
 from jaxvrd.formats.files import digest, file_digest
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.wordnet import everyday_classes
-from jaxvrd.knowledge.spellings import usual_class
+from jaxvrd.knowledge.names import usual_class
 from jaxvrd.relations.scene.names import PERSON, SceneNames
-from jaxvrd.relations.scene.sight import CROPS, look, patches_of
+from jaxvrd.relations.scene.sight import CROPS, look
 from jaxvrd.vision import DEFAULT_DETECTOR
 from jaxvrd.vision.cache import cache_entry, read_entry, write_entry
-from jaxvrd.vision.load import CALIBRATION, PUBLISHED, load_detector
+from jaxvrd.vision.calibration import CALIBRATION
+from jaxvrd.vision.lessons import UNTAUGHT, Taught
+from jaxvrd.vision.load import PUBLISHED, load_detector
 from jaxvrd.vision.named import LEAST_SCORE, NamedDetector
-from jaxvrd.vision.patches import PatchEncoder
+from jaxvrd.vision.patches import PatchEncoder, Patches, patches_of
 from jaxvrd.vision.precision import product_precision
 
 _PICTURES_A_ROUND = 16  # for each host
-_DETECTION = 1  # rises whenever the default detector's code gives other boxes than before
+_DETECTION = 2  # rises whenever the default detector's code gives other boxes than before
+Finder: TypeAlias = Callable[[ImageSource, Patches | None, tuple[str, ...]], Detections]  # from `cached_detector`
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,7 @@ class SceneMaker:
     class_names: Sequence[str]  # of the vocabulary's classes, from `class_names`
     encoder: PatchEncoder | None
     keeps_patches: bool
-    find: Callable[[ImageSource, tuple[str, ...]], Detections] = field(repr=False)  # as `cached_detector` makes it
+    find: Finder = field(repr=False)
 
     def __call__(self, pictures: Sequence[ImageSource], pasted: float = 0) -> list[Labelled]:
         """From the training split and its pictures. A share `pasted` of the images without one get bystanders."""
@@ -71,35 +75,48 @@ class SceneMaker:
             )
 
     def detects(self, image: ImageAnnotation) -> bool:
-        """Whether the detector's boxes can be labelled in its picture. A box that nobody drew could be right."""
-        return image.actions is not None or image.name in self.dataset.all_boxes
+        """Whether the detector's boxes are labelled in its picture too. That takes some fully boxed photographs."""
+        return image.actions is not None or bool(self.dataset.all_boxes)
 
     def _of_pictures(self, share: Sequence[tuple[ImageAnnotation, ImageSource]]) -> list[list[Labelled]]:
         return [self._of_picture(image, picture.decoded()) for image, picture in share]
 
     def _of_picture(self, image: ImageAnnotation, picture: ImageSource) -> list[Labelled]:
-        examples = list(self._labelled(image, picture))
-        if self.encoder is None:
-            return examples
         pixels = np.asarray(picture)
-        (patches,) = patches_of(self.encoder, [pixels])
-        return [self._seen(example, pixels, patches) for example in examples if len(example.scene.pairs)]
+        patches = patches_of(self.encoder, [pixels])[0] if self.encoder else None
+        examples = []
+        for group in self._labelled(image, partial(self.find, picture, patches)):
+            filled = [example for example in group if len(example.scene.pairs)]
+            examples += self._seen(filled, pixels, patches) if patches and filled else filled
+        return examples
 
-    def _labelled(self, image: ImageAnnotation, picture: ImageSource) -> Iterator[Labelled]:
-        """The scenes of the annotated boxes, and of the detected ones."""
-        dataset = self.dataset
+    def _labelled(
+        self, image: ImageAnnotation, find: Callable[[tuple[str, ...]], Detections]
+    ) -> Iterator[list[Labelled]]:
+        """The scenes of the annotated boxes, and those of the detected ones."""
+        dataset, labelling = self.dataset, self.labelling
+        scope = dataset.scopes[image.source] if dataset.scopes else None
+        all_boxes = dataset.all_boxes.get(image.name)
+        if all_boxes is not None:
+            yield [labelling.matched(image, self._objects(all_boxes))]
+        elif image.actions is None:
+            yield [labelling.annotated(image)]
+        if scope is None or not self.detects(image):
+            return
+        # Where people's actions were annotated with their boxes, any other object is in none of them.
+        is_open = image.actions is None and scope.subject != NONE
+        classes = everyday_classes() if is_open else (dataset.vocabulary.objects[row] for row in scope.classes)
+        found = self._objects(find(tuple(classes)))
+        sure = found.scores >= LEAST_SCORE
         if image.actions is not None:
-            wanted = tuple(dataset.vocabulary.objects[row] for row in dataset.scopes[image.source].classes)
-            found = self._objects(self.find(picture, wanted))
-            yield self.labelling.of_actions(image, found, found.scores >= LEAST_SCORE)
-        elif image.name in dataset.all_boxes:
-            boxed = self._objects(dataset.all_boxes[image.name])
-            found = self._objects(self.find(picture, tuple(everyday_classes())))
-            yield self.labelling.matched(image, boxed)
-            yield self.labelling.matched(image, found)
-            yield self.labelling.of_bystanders(image, found, found.scores >= LEAST_SCORE, boxed)
+            yield [labelling.of_actions(image, found, sure)]
+        elif all_boxes is not None:
+            yield [
+                labelling.matched(image, found),
+                labelling.of_bystanders(image, found, sure, self._objects(all_boxes)),
+            ]
         else:
-            yield self.labelling.annotated(image)
+            yield [labelling.matched(image, found, None if is_open else sure)]
 
     def _objects(self, found: Detections) -> Objects:
         """Those of the dataset's classes."""
@@ -108,33 +125,36 @@ class SceneMaker:
         kept = classes < len(known)
         return Objects(found.boxes[kept], found.scores[kept], classes[kept])
 
-    def _seen(self, example: Labelled, pixels: np.ndarray, patches: np.ndarray) -> Labelled:
-        assert self.encoder is not None
-        scene = example.scene
-        names = [self.class_names[label] for label in scene.labels]
-        objects = Detections(scene.boxes, names, scene.scores)
-        sight = look(self.encoder, pixels, patches, objects, np.array(names) == PERSON, CROPS)
-        class_fits, fits = self.names.fits(sight.vectors, names, scene.pairs)
-        sight = sight._replace(patches=patches if self.keeps_patches else None)
-        return example._replace(
-            scene=scene._replace(sight=sight, class_fits=class_fits, fits=fits[:, scene.predicates])
-        )
+    def _seen(self, examples: Sequence[Labelled], pixels: np.ndarray, patches: Patches) -> list[Labelled]:
+        """Scenes of the same objects, with what the encoder sees of them."""
+        first = examples[0].scene
+        names = [self.class_names[label] for label in first.labels]
+        sight = look(pixels, patches, Detections(first.boxes, names, first.scores), np.array(names) == PERSON, CROPS)
+        sight = sight if self.keeps_patches else sight._replace(patches=None)
+        results = []
+        for example in examples:
+            scene = example.scene
+            class_fits, fits = self.names.fits(sight.vectors, names, scene.pairs)
+            scene = scene._replace(sight=sight, class_fits=class_fits, fits=fits[:, scene.predicates])
+            results.append(example._replace(scene=scene))
+        return results
 
 
-def cached_detector(weights: str) -> Callable[[ImageSource, tuple[str, ...]], Detections]:
+def cached_detector(weights: str, taught: Taught = UNTAUGHT) -> Finder:
     """The objects that `detect` would relate in a picture, for some classes. They are kept on disk."""
     networks = [network.revision for network in PUBLISHED[DEFAULT_DETECTOR]]
-    fingerprint = digest(_DETECTION, networks, weights, file_digest(CALIBRATION), product_precision())
+    lessons = taught.names, taught.vectors, taught.offsets
+    fingerprint = digest(_DETECTION, networks, weights, file_digest(CALIBRATION), product_precision(), *lessons)
 
     @cache
-    def detector(classes: tuple[str, ...]) -> NamedDetector:
-        return load_detector(DEFAULT_DETECTOR, weights, classes=classes)
+    def detector() -> NamedDetector:
+        return load_detector(DEFAULT_DETECTOR, weights).with_lessons(taught)
 
-    def find(picture: ImageSource, classes: tuple[str, ...]) -> Detections:
-        entry = cache_entry(fingerprint, digest(classes, picture.fingerprint))
+    def find(picture: ImageSource, patches: Patches | None, classes: tuple[str, ...]) -> Detections:
+        entry = cache_entry(fingerprint, digest(classes, picture.fingerprint, patches and patches.encoder.fingerprint))
         if arrays := read_entry(entry):
             return Detections(arrays["boxes"], arrays["labels"].tolist(), arrays["scores"])
-        (found,) = detector(classes).candidates([np.asarray(picture)])
+        (found,) = detector().for_classes(classes).candidates([np.asarray(picture)], [patches], weak=True)
         found = found.take(np.arange(len(found)) < NamedDetector.PICTURE_OBJECTS)
         write_entry(entry, {"boxes": found.boxes, "labels": np.array(found.labels), "scores": found.scores})
         return found

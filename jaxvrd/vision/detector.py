@@ -7,6 +7,9 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from jaxvrd.core import limits
+from jaxvrd.formats.wordnet import everyday_classes
+from jaxvrd.vision.lessons import Taught
+from jaxvrd.vision.patches import Patches
 from jaxvrd.vision.protocols import Detector
 
 ShotDetector: TypeAlias = Callable[[list[np.ndarray], Sequence[float]], Sequence[Any]]  # frames, and their seconds
@@ -19,6 +22,8 @@ class ObjectFinder:
     VIDEO_OBJECTS: ClassVar[int] = limits.TRACKLETS.most
     FINDS_CLUTTER: ClassVar[bool] = False  # true if it returns duplicates and weak boxes, which tracking must sort out
     TAKES_NAMES: ClassVar[bool] = False  # true if it looks for the wanted classes itself
+    TILES: ClassVar[bool] = False  # true if it sees a picture at a fixed size, and so may need to look in tiles
+    wanted: tuple[str, ...] = ()  # the classes that it was told to look for
 
     def __call__(self, images: list[np.ndarray], /) -> Sequence[Any]:
         raise NotImplementedError
@@ -28,8 +33,11 @@ class ObjectFinder:
         """The score that starts a track; None if any box does."""
         return None
 
-    def candidates(self, images: list[np.ndarray]) -> Sequence[Any]:
-        """Its objects, and then any weaker boxes that a relation could raise, the most wanted first."""
+    def candidates(self, images: list[np.ndarray], patches: Sequence[Patches | None], weak: bool) -> Sequence[Any]:
+        """Its objects, which it may check by the images' `patches`.
+
+        With `weak`, any weaker boxes that a relation could raise follow, the most wanted first.
+        """
         return self(images)
 
     def configured(self, size: int | None, **thresholds: float) -> Self:
@@ -39,6 +47,21 @@ class ObjectFinder:
     def for_shot(self) -> ShotDetector:
         """What finds the objects in the frames of one shot, which it is given in order."""
         return lambda images, seconds: self(images)
+
+    def for_classes(self, classes: Sequence[str]) -> Self:
+        """The detector that looks for these classes with the same networks, if it `TAKES_NAMES`."""
+        return self
+
+    def with_lessons(self, taught: Taught) -> Self:
+        """The detector that knows these classes from a user's boxes, if it `TAKES_NAMES`."""
+        return self
+
+    def usual_classes(self) -> tuple[str, ...]:
+        """What it looks for unless it is given classes, if it `TAKES_NAMES`."""
+        return tuple(everyday_classes())
+
+    def check_names(self, classes: Sequence[str]) -> None:
+        """Refuses the names that it cannot understand, and says how it reads the others."""
 
     def cannot_find(self, classes: Sequence[str]) -> list[str]:
         """Those of the classes that it is known to lack."""

@@ -8,22 +8,20 @@ from typing import Any
 from jaxvrd.core.errors import require
 from jaxvrd.core.plugins import import_object, is_import_path
 from jaxvrd.core.threads import in_background
-from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json
+from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.saved_model import folder_of, read_model
 from jaxvrd.formats.weights import fetch
-from jaxvrd.formats.wordnet import everyday_classes
 from jaxvrd.vision import DEFAULT_DETECTOR
 from jaxvrd.vision.detector import ObjectFinder, UsersDetector
 from jaxvrd.vision.detr.weights import DETR, load_detr
 from jaxvrd.vision.faster_rcnn.config import DetectorConfig
 from jaxvrd.vision.faster_rcnn.weights import trained_detector
 from jaxvrd.vision.feature_file import FeatureFile
-from jaxvrd.vision.named import Calibration, NamedDetector
+from jaxvrd.vision.named import NamedDetector
 from jaxvrd.vision.network import NetworkDetector
 from jaxvrd.vision.owlvit.weights import OWLVIT, load_owlvit, name_vectors
 from jaxvrd.vision.patches import PatchEncoder
 from jaxvrd.vision.protocols import RegionEncoder
-from jaxvrd.vision.queries import make_queries
 from jaxvrd.vision.siglip.weights import SiglipEncoder
 from jaxvrd.vision.vgg16 import load_vgg16
 
@@ -31,7 +29,6 @@ from jaxvrd.vision.vgg16 import load_vgg16
 DETECTORS: dict[str, Callable[[str], NetworkDetector]] = {"detr": load_detr}
 ENCODERS: dict[str, Callable[[str], RegionEncoder]] = {"vgg16": load_vgg16, "siglip": SiglipEncoder, **DETECTORS}
 PUBLISHED = {DEFAULT_DETECTOR: (DETR, OWLVIT), "owlvit": (OWLVIT,), "detr": (DETR,)}  # each detector's networks
-CALIBRATION = PACKAGE_DATA / "calibration.json"
 _NAMED_SIZE = 512  # at which DETR sees an image beside OWL-ViT; `Calibration` was fitted at it
 
 
@@ -58,9 +55,9 @@ def load_detector(
         fetch(networks, weights)
         owlvit = in_background(load_owlvit, weights)
         detr = replace(load_detr(weights).at_size(size or _NAMED_SIZE), describes=False) if DETR in networks else None
-        queries = make_queries(classes or list(everyday_classes()), detr.classes if detr else (), name_vectors(weights))
-        calibration = Calibration(**read_json(CALIBRATION))
-        return NamedDetector(owlvit.result(), detr if queries.served else None, queries, calibration)
+        detector = NamedDetector(owlvit.result(), name_vectors(weights), detr, tuple(classes))
+        detector.check_names(classes)
+        return detector
     if name in DETECTORS:
         return DETECTORS[str(name)](weights).at_size(size)
     require(
@@ -70,10 +67,10 @@ def load_detector(
     return trained_detector(read_model(name, [DetectorConfig], {}))
 
 
-def as_detector(given: Any, weights: str = "", classes: Sequence[str] = ()) -> ObjectFinder:
+def as_detector(given: Any, weights: str = "") -> ObjectFinder:
     """The detector that a name, a workdir, an import path or the user's object stands for."""
     if isinstance(given, PathLike) and not is_import_path(given):
-        return load_detector(given, weights, classes=classes)
+        return load_detector(given, weights)
     detector = _users_part(given)
     require(callable(detector), f"{given}: a detector must be callable, from a list of images to their Detections.")
     return detector if isinstance(detector, ObjectFinder) else UsersDetector(detector)

@@ -1,65 +1,73 @@
-"""Objects by name. DETR finds the classes that it knows; OWL-ViT confirms those, and finds the rest."""
+"""Objects by name. DETR finds the classes that it knows, OWL-ViT finds any, and SigLIP checks their boxes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from jaxvrd.core import limits
 from jaxvrd.core.arrays import take
-from jaxvrd.core.geometry import area, iou, suppress
-from jaxvrd.core.logistic import logit, sigmoid
-from jaxvrd.core.records import Detections
+from jaxvrd.core.geometry import iou, suppress
+from jaxvrd.core.records import Detections, label_key
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.core.threads import in_background
-from jaxvrd.knowledge.spellings import usual_class
+from jaxvrd.knowledge.names import usual_class, with_everyday_classes
+from jaxvrd.knowledge.understanding import check_classes, say_readings
+from jaxvrd.vision.calibration import Calibration, shipped_calibration
 from jaxvrd.vision.detector import ObjectFinder, ShotDetector
+from jaxvrd.vision.detr.weights import UNUSED_LABEL
 from jaxvrd.vision.keyframes import KeyframeDetector
+from jaxvrd.vision.lessons import UNTAUGHT, Taught
 from jaxvrd.vision.network import NetworkDetector
 from jaxvrd.vision.owlvit.model import Proposals
-from jaxvrd.vision.queries import Queries
-from jaxvrd.vision.sightings import Candidates, Sighting
+from jaxvrd.vision.patches import Patches
+from jaxvrd.vision.queries import Queries, base_classes, class_sentence, make_queries
+from jaxvrd.vision.sightings import (
+    SAME_OBJECT,
+    Candidates,
+    Check,
+    Sighting,
+    find_candidates,
+    fused_boxes,
+    sighting_of,
+)
+from jaxvrd.vision.siglip.weights import SIGLIP
+from jaxvrd.vision.text import TextEncoder
 
 LEAST_SCORE = 0.05  # of DETR's boxes, and by default of the result's
-_NO_SUPPORT = -8.0  # OWL-ViT's logit for what it does not see at all
-_LEAST_LOGIT = -5.0  # of its candidates, besides the best of each class
-_PROPOSAL_NMS_IOU = 0.4
-_DETR_CLASS_PENALTY = 1.0  # the log odds that a box of OWL-ViT's loses if DETR knows its class
-_BOX_FUSION_WEIGHT = 0.4  # OWL-ViT's share in a box that both have found
-
-
-class Calibration(NamedTuple):
-    """Weights from the features of `Candidates` to log odds. benchmarks/detector_calibration.py fits them."""
-
-    detr: Sequence[float]  # for DETR's logit, OWL-ViT's support, and 1
-    owlvit: Sequence[float]  # for the logit, its lead, its lag behind the class's best, the log of the size, and 1
-    offsets: Mapping[str, float]  # OWL-ViT's, for the classes that the photographs have
 
 
 @dataclass(frozen=True, eq=False)
 class NamedDetector(ObjectFinder):
     """A `Detector` of any classes. A score is the chance that the box and its name are right.
 
-    Each class is scored against the everyday ones alone, so its boxes do not depend on what else is wanted.
+    Each class is scored against the everyday ones alone, so its scores do not depend on what else is wanted.
     """
 
     PICTURE_OBJECTS: ClassVar[int] = 40
     VIDEO_OBJECTS: ClassVar[int] = 20
     FINDS_CLUTTER: ClassVar[bool] = True
     TAKES_NAMES: ClassVar[bool] = True
+    TILES: ClassVar[bool] = True
 
     propose: Callable[[Sequence[np.ndarray]], Proposals] = field(repr=False)
+    text: TextEncoder = field(repr=False)
     detr: NetworkDetector | None
-    queries: Queries = field(repr=False)
-    calibration: Calibration = field(repr=False)
+    wanted: tuple[str, ...] = field(default=(), repr=False)  # empty for its `usual_classes`
+    taught: Taught = field(default=UNTAUGHT, repr=False)
+    calibration: Calibration = field(default_factory=shipped_calibration, repr=False)
     confidence: float = LEAST_SCORE  # the least score of an object
-    nms: float = 0.6  # the IoU above which a box suppresses another of its class
+    nms: float = SAME_OBJECT  # the IoU above which a box suppresses another of its class
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.queries.wanted
+        return self.wanted or self.usual_classes()
+
+    @cached_property
+    def queries(self) -> Queries:
+        return make_queries(self.classes, self._detr_labels, self.text, self.taught)
 
     def __call__(self, images: list[np.ndarray], /) -> list[Detections]:
         return self.detect(images, self.confidence)
@@ -68,106 +76,98 @@ class NamedDetector(ObjectFinder):
     def start_score(self) -> float:
         return 0.5  # likelier right than wrong
 
-    def candidates(self, images: list[np.ndarray]) -> list[Detections]:
-        return self.detect(images, self.confidence, weak=True)
+    def candidates(self, images: list[np.ndarray], patches: Sequence[Patches | None], weak: bool) -> list[Detections]:
+        return self.detect(images, self.confidence, weak, patches)
 
     def configured(self, size: int | None, **thresholds: Any) -> Self:
-        return replace(self.at_size(size), **thresholds)
+        return replace(self, detr=self.detr and self.detr.at_size(size), **thresholds)
 
     def for_shot(self) -> ShotDetector:
         return KeyframeDetector(self)
 
-    def detect(self, images: Sequence[np.ndarray], least: float = LEAST_SCORE, weak: bool = False) -> list[Detections]:
+    def for_classes(self, classes: Sequence[str]) -> Self:
+        return replace(self, wanted=tuple(classes))
+
+    def with_lessons(self, taught: Taught) -> Self:
+        return replace(self, taught=taught) if taught.names else self
+
+    def usual_classes(self) -> tuple[str, ...]:
+        return with_everyday_classes([*self.taught.names, *self._detr_labels])
+
+    def check_names(self, classes: Sequence[str]) -> None:
+        trained = [*self._detr_labels, *self.taught.names]
+        known = set(map(usual_class, trained))
+        check_classes(name for name in classes if usual_class(name) not in known)
+        readings = {}
+        for name, base in zip(classes, base_classes(classes, trained), strict=True):
+            if base != label_key(name):
+                readings[name] = f'"{base}"' if base == usual_class(name) else f'a kind of "{base}"'
+        say_readings(readings)
+
+    def detect(
+        self,
+        images: Sequence[np.ndarray],
+        least: float = LEAST_SCORE,
+        weak: bool = False,
+        patches: Sequence[Patches | None] = (),
+    ) -> list[Detections]:
         """Each image's objects, best first.
 
         Args:
             images: RGB arrays [H, W, 3].
             least: the least score.
             weak: add weaker boxes after those, for which the classes take turns.
+            patches: SigLIP's view of each image, to check the boxes with.
         """
         finding = in_background(self.known, images)
         sightings = self.sightings(images)
         results = []
-        for known, seen in zip(finding.result(), sightings, strict=True):
-            proposed = self.proposed(seen)
-            results.append(self.join(_fused(self.confirmed(known, seen), proposed), proposed, least, weak))
+        for known, seen, view in zip(finding.result(), sightings, patches or [None] * len(images), strict=True):
+            results.append(self.select(find_candidates(known, seen, self.queries), seen, view, least, weak))
         return results
 
-    def at_size(self, shorter: int | None) -> Self:
-        """The detector whose DETR sees images at this shorter side. OWL-ViT has only one size."""
-        return replace(self, detr=self.detr and self.detr.at_size(shorter))
-
     def known(self, images: Sequence[np.ndarray]) -> list[Detections]:
-        """DETR's boxes, under its own names."""
-        if self.detr is None:
+        """DETR's boxes that are of use, under its own names."""
+        if self.detr is None or not self.queries.served:
             return [NO_DETECTIONS] * len(images)
         found = self.detr.detect(images, LEAST_SCORE)
         return [boxes.take(np.isin(boxes.labels, list(self.queries.served))).distinct(self.nms) for boxes in found]
 
     def sightings(self, images: Sequence[np.ndarray]) -> list[Sighting]:
         proposals: Any = self.propose(images) if images else ()
-        results = []
-        for row, image in enumerate(images):
-            found, (height, width) = take(proposals, row), image.shape[:2]
-            middle, half = found.boxes[:, :2], found.boxes[:, 2:] / 2
-            low, high = (np.clip(corner, 0, 1) * (width, height) for corner in (middle - half, middle + half))
-            boxes = np.hstack([low, np.maximum(high - 1, low)])
-            logits = found.vectors @ self.queries.vectors.T + found.offsets[:, None]
-            results.append(Sighting(boxes, logits, height * width))
-        return results
+        return [sighting_of(take(proposals, row), image.shape, self.queries) for row, image in enumerate(images)]
 
-    def confirmed(self, known: Detections, seen: Sighting, anywhere: bool = False) -> Candidates:
-        """DETR's boxes with OWL-ViT's support: its best logit for the class, less for a box that fits badly.
+    def check(self, patches: Patches | None) -> Check | None:
+        """The calibration knows only SigLIP, so another encoder's patches check nothing."""
+        if patches is None or patches.encoder.fingerprint != SIGLIP.revision:
+            return None
+        return Check(patches, np.asarray(patches.encoder.sentences(list(map(class_sentence, self.queries.names)))))
 
-        With `anywhere` the fit does not count, since the sighting is of an earlier frame.
-        """
-        classes, columns = np.array([self.queries.served[label] for label in known.labels], int).reshape(-1, 2).T
-        fit = 0 if anywhere else 3 * np.log(iou(known.boxes[:, None], seen.boxes) + 1e-3)
-        support = (seen.logits[:, columns].T + fit).max(1, initial=_NO_SUPPORT)
-        return Candidates(known.boxes, classes, np.column_stack([logit(known.scores), support, np.ones(len(known))]))
+    def select(
+        self, candidates: Candidates, seen: Sighting, patches: Patches | None, least: float, weak: bool = False
+    ) -> Detections:
+        """Scores one image's candidates, and keeps those that `detect` describes."""
+        check, classes = self.check(patches), candidates.classes
+        scores = self.calibration.scores(candidates, seen, self.queries, check)
+        boxes = fused_boxes(candidates, seen, self.calibration.box_weight)
 
-    def proposed(self, seen: Sighting) -> Candidates:
-        """OWL-ViT's own boxes.
-
-        Its logits are low, and differ by class. A box's lead over its next best name, and its lag behind the best
-        box of its class, say much of what they do not.
-        """
-        wanted = seen.logits[:, : len(self.classes)]
-        best = wanted.max(0)
-        rows, classes = np.nonzero((wanted > _LEAST_LOGIT) | (wanted == best))
-        logits = wanted[rows, classes]
-        overlapping = iou(seen.boxes[:, None], seen.boxes) > _PROPOSAL_NMS_IOU
-        kept = ~(overlapping[rows] & (wanted.T[classes] > logits[:, None])).any(1)
-        rows, classes, logits = rows[kept], classes[kept], logits[kept]
-        lead = logits - np.where(self.queries.rivals[classes], seen.logits[rows], _NO_SUPPORT).max(1)
-        size = np.log(area(seen.boxes[rows]) / seen.pixels) / 2
-        features = np.column_stack([logits, lead.clip(max=2), logits - best[classes], size, np.ones(len(rows))])
-        return Candidates(seen.boxes[rows], classes, features)
-
-    def join(self, confirmed: Candidates, proposed: Candidates, least: float, weak: bool = False) -> Detections:
-        """Both networks' candidates as one list, by their calibrated scores."""
-        by_owlvit = proposed.features @ self.calibration.owlvit + self._offsets[proposed.classes]
-        scores = sigmoid(np.concatenate([confirmed.features @ self.calibration.detr, by_owlvit]))
-        boxes = np.concatenate([confirmed.boxes, proposed.boxes])
-        classes = np.concatenate([confirmed.classes, proposed.classes])
-        rows = np.flatnonzero(scores >= least)
         order = _in_turns(scores, classes) if weak else np.zeros(0, int)
         weaker = order[scores[order] < least][: self.PICTURE_OBJECTS]
-        rows = np.concatenate([rows, weaker])
+        rows = np.concatenate([np.flatnonzero(scores >= least), weaker])
         kept = rows[suppress(boxes[rows], scores[rows], self.nms, classes[rows])]
-        rows = np.concatenate([kept[scores[kept] >= least], weaker[np.isin(weaker, kept)]])
-        rows = rows[: limits.BOXES.most]
-        return Detections(boxes[rows], [self.classes[index] for index in classes[rows]], scores[rows])
+        kept = kept[self._named_best(boxes[kept], scores[kept], classes[kept])]
+        rows = np.concatenate([kept[scores[kept] >= least], weaker[np.isin(weaker, kept)]])[: limits.BOXES.most]
+        return Detections(boxes[rows], [self.queries.wanted[index] for index in classes[rows]], scores[rows])
 
-    @cached_property
-    def fitted(self) -> np.ndarray:
-        """[classes]: whether the calibration has an offset for each."""
-        return np.array([usual_class(name) in self.calibration.offsets for name in self.classes])
+    def _named_best(self, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """[n]: which to keep. An object that has a name and a narrower one keeps that, if it is likelier than not."""
+        same = self.queries.kinds[np.ix_(classes, classes)] & (iou(boxes[:, None], boxes) > self.nms)
+        narrower_wins = scores[:, None] > scores / 2
+        return ~(same & narrower_wins).any(0) & ~(same & ~narrower_wins).any(1)
 
-    @cached_property
-    def _offsets(self) -> np.ndarray:
-        offsets = np.array([self.calibration.offsets.get(usual_class(name), 0) for name in self.classes])
-        return offsets - _DETR_CLASS_PENALTY * self.queries.known_to_detr
+    @property
+    def _detr_labels(self) -> tuple[str, ...]:
+        return tuple(label for label in self.detr.classes if label != UNUSED_LABEL) if self.detr else ()
 
 
 def _in_turns(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -175,10 +175,3 @@ def _in_turns(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
     by_class = np.lexsort((-scores, classes))
     turns = np.arange(len(scores)) - np.searchsorted(classes[by_class], classes[by_class])
     return by_class[np.lexsort((-scores[by_class], turns))]
-
-
-def _fused(confirmed: Candidates, proposed: Candidates) -> Candidates:
-    """Where both have found an object, the mean of their boxes is better than either."""
-    overlaps = iou(confirmed.boxes[:, None], proposed.boxes) * (confirmed.classes[:, None] == proposed.classes)
-    weight = _BOX_FUSION_WEIGHT * (overlaps.max(1, keepdims=True) > _PROPOSAL_NMS_IOU)
-    return confirmed._replace(boxes=(1 - weight) * confirmed.boxes + weight * proposed.boxes[overlaps.argmax(1)])

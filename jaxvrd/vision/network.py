@@ -14,11 +14,11 @@ from jaxvrd.core.devices import map_rows, on_local_devices
 from jaxvrd.core.records import Detections
 from jaxvrd.formats.files import digest
 from jaxvrd.formats.images import resize
+from jaxvrd.knowledge.names import names_for
 from jaxvrd.vision.backbones import FeatureMap
 from jaxvrd.vision.boxes import PaddedDetections, to_continuous, to_inclusive
 from jaxvrd.vision.detector import ObjectFinder
 from jaxvrd.vision.protocols import RegionEncoder
-from jaxvrd.vision.queries import names_for
 from jaxvrd.vision.regions import pool_regions
 
 IMAGES_AN_ACCELERATOR = 4

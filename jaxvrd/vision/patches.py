@@ -1,12 +1,13 @@
 """Encoders that see a whole picture once, and describe any region of it from its patches."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from jaxvrd.formats.weights import Published
 
+LOGIT_SCALE = 117.3  # SigLIP's learned one, from a cosine to a logit
 _MARGIN = 0.1  # of a box's size, added on each side of a crop
 
 
@@ -44,6 +45,28 @@ class PatchEncoder(Protocol):
     def load(self) -> object:
         """Reads its weights ahead of their first use. It may be called from any thread."""
         return None
+
+
+class Patches(NamedTuple):
+    """An encoder's view of one picture."""
+
+    encoder: PatchEncoder
+    tokens: np.ndarray  # [rows, columns, D], in the half precision in which training keeps them
+    size: tuple[int, int]  # the picture's width and height
+
+    def with_whole(self, boxes: np.ndarray) -> np.ndarray:
+        """Unit vectors [1 + N, D] of the whole picture, and then of some boxes [N, 4]."""
+        rows, columns, width = self.tokens.shape
+        shares = np.vstack([np.ones(rows * columns), patch_shares(boxes, self.size, (rows, columns))])
+        return np.array(self.encoder.pool(self.tokens.reshape(-1, width).astype(np.float32), shares), np.float32)
+
+
+def patches_of(encoder: PatchEncoder, images: Sequence[np.ndarray]) -> list[Patches]:
+    """The encoder's view of each RGB image."""
+    tokens = np.asarray(encoder.patches(images), np.float16) if images else ()
+    return [
+        Patches(encoder, some, (image.shape[1], image.shape[0])) for some, image in zip(tokens, images, strict=True)
+    ]
 
 
 def patch_shares(boxes: np.ndarray, size: tuple[int, int], grid: tuple[int, int]) -> np.ndarray:

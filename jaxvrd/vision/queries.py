@@ -1,54 +1,92 @@
 """What a list of class names asks of the detectors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxvrd.core.records import label_key
+from jaxvrd.core.arrays import NONE
+from jaxvrd.core.records import Labeller
 from jaxvrd.formats.wordnet import everyday_classes
-from jaxvrd.knowledge.lexicon import choose_senses, is_whole_word, lineage
-from jaxvrd.knowledge.spellings import usual_class
+from jaxvrd.knowledge.names import class_spellings, everyday_parent, kinds_among, read_class, usual_class
+from jaxvrd.vision.lessons import Taught
 from jaxvrd.vision.text import TextEncoder
 
 
 class Queries(NamedTuple):
-    """The wanted names come first. The everyday ones follow, so that a short list does not claim every object."""
+    """W wanted classes, and the K names that the networks are asked about for them.
+
+    A narrow name, such as `worker`, takes the boxes of its everyday parent and a share of their scores.
+    The everyday names are always asked too, so that a short list does not claim every object.
+    """
 
     wanted: tuple[str, ...]
-    vectors: np.ndarray  # [names, D]
-    rivals: (
-        np.ndarray
-    )  # [wanted, names]: the everyday names that cannot hold for the same object, as `person` can for `man`
-    served: dict[str, tuple[int, int]]  # a class of DETR's: the wanted name that it is reported as, and its own name
-    known_to_detr: np.ndarray  # [wanted]
+    names: tuple[str, ...]  # [K]
+    vectors: np.ndarray  # [K, D], in OWL-ViT's space
+    offsets: np.ndarray  # [K], added to the logits of taught names
+    members: np.ndarray  # [W, K]: the names whose boxes a class takes, which are spellings and kinds
+    rivals: np.ndarray  # [W, K]: the names that cannot hold for the same object
+    narrow: np.ndarray  # [W]: a narrow class's place among the names, or NONE
+    kinds: np.ndarray  # [W, W]: whether one class is a kind of another
+    served: Mapping[str, list[int]]  # each of DETR's labels that is of use, with the classes that take its boxes
+    known_to_detr: np.ndarray  # [W], whether DETR looks for all of a class's objects
+    taught: np.ndarray  # [W], whether its boxes are those of a taught class
 
 
-def make_queries(wanted: Sequence[str], detr_classes: Iterable[str], text: TextEncoder) -> Queries:
-    keys = list(map(label_key, wanted))
-    names = keys + [name for name in everyday_classes() if name not in keys]
-    usual = np.array(list(map(usual_class, names)))
-    senses = choose_senses(names, text)
-    lineages = [set(lineage(sense)) for sense in senses]
-    kin = [
-        [asked in other or sense in line for sense, other in zip(senses, lineages, strict=True)]
-        for asked, line in zip(senses[: len(keys)], lineages, strict=False)
-    ]
-    rivals = ~np.array(kin) & (usual[: len(keys), None] != usual) & np.isin(names, list(everyday_classes()))
-    known = [name for name in detr_classes if name in names]
-    served = {name: (row, names.index(name)) for name, row in names_for(known, wanted, text).items()}
-    return Queries(tuple(wanted), text(names), rivals, served, np.isin(usual[: len(keys)], known))
+def class_sentence(name: str) -> str:
+    """`a photo of a horse.` Both OWL-ViT and SigLIP were trained on such texts, and do far worse with a bare name."""
+    return f"a photo of {with_article(name)}."
 
 
-def names_for(labels: Iterable[str], wanted: Sequence[str], text: TextEncoder | None = None) -> dict[str, int]:
-    """The row of the wanted name that each label stands for, if any: its own, another spelling, or its nearest kind."""
-    rows: dict[str, int] = {}
-    senses = [sense * is_whole_word(name) for name, sense in zip(wanted, choose_senses(wanted, text), strict=True)]
-    for keys in (senses, map(usual_class, wanted), map(label_key, wanted)):
-        rows |= {key: row for row, key in reversed(list(enumerate(keys)))}
-    found = {}
-    for label in labels:
-        keys = [label_key(label), usual_class(label), *lineage(choose_senses([label], text)[0])]
-        if matches := [rows[key] for key in keys if key in rows]:
-            found[label] = matches[0]
-    return found
+def with_article(name: str) -> str:
+    return f"an {name}" if name[0] in "aeiou" else f"a {name}"
+
+
+@lru_cache(32)
+def make_queries(wanted: tuple[str, ...], detr_labels: tuple[str, ...], text: TextEncoder, taught: Taught) -> Queries:
+    """Resolves the wanted classes, as the user typed them. `text` is OWL-ViT's text tower."""
+    usual, detr_names, taught_names = (list(map(usual_class, some)) for some in (wanted, detr_labels, taught.names))
+    bases = base_classes(wanted, [*detr_labels, *taught.names])
+    names = Labeller(dict.fromkeys([*everyday_classes(), *taught_names]))
+    competing = list(names.names)
+
+    member_columns = []
+    for base, kinds in zip(bases, kinds_among(competing, bases).T, strict=True):
+        others = [*class_spellings(base), *np.compress(kinds, competing)]
+        member_columns.append(names.number([base] if base in taught_names else others))
+    narrow = np.array([NONE if name == base else names(name) for name, base in zip(usual, bases, strict=True)])
+    vectors, offsets = text(list(map(class_sentence, names.names))), np.zeros(len(names.names), np.float32)
+    for column, vector, offset in zip(names.number(taught_names), taught.vectors, taught.offsets, strict=True):
+        vectors[column], offsets[column] = vector, offset
+
+    members, rivals = np.zeros((2, len(wanted), len(names.names)), bool)
+    rivals[:, : len(competing)] = ~kinds_among(bases, competing) & ~kinds_among(competing, bases).T
+    for row, columns in enumerate(member_columns):
+        members[row, columns], rivals[row, columns] = True, False
+        if bases[row] not in everyday_classes():
+            # WordNet misses many close names: a `mug` is no `cup` there.
+            rivals[row, np.argmax(vectors[: len(everyday_classes())] @ vectors[columns[0]])] = False
+
+    same = np.array(detr_names, str)[:, None] == np.array(bases)
+    takes = same | kinds_among(detr_names, bases)
+    served = {label: np.flatnonzero(row).tolist() for label, row in zip(detr_labels, takes, strict=True) if row.any()}
+    kinds = kinds_among(wanted, wanted)
+    known = same.any(0)
+    is_taught = np.isin(bases, taught_names)
+    return Queries(
+        wanted, tuple(names.names), vectors, offsets, members, rivals, narrow, kinds, served, known, is_taught
+    )
+
+
+def base_classes(wanted: Sequence[str], trained: Sequence[str]) -> list[str]:
+    """For each name, the class whose boxes it takes. One that a network was `trained` on takes its own.
+
+    Asked as a whole, `woman in jeans` would find the jeans. But a `slice of pizza` is not found as a `slice`.
+    """
+    bases, trained_names = [], set(map(usual_class, trained))
+    for meaning in map(read_class, wanted):
+        whole = meaning.usual if meaning.usual.startswith(f"{meaning.head} of ") else meaning.head
+        known = [name for name in (meaning.usual, meaning.head) if name in trained_names]
+        bases.append(known[0] if known else everyday_parent(meaning.usual) or whole)
+    return bases

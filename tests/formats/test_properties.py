@@ -27,7 +27,7 @@ from jaxvrd.formats import coco, interactions, label_studio, mot, vidvrd, vrd
 from jaxvrd.formats.features import FeatureArrays, read_word_vectors
 from jaxvrd.formats.files import read_json, read_names, write_json, write_text, writing
 from jaxvrd.formats.visual_genome import read_relationships
-from jaxvrd.formats.wordnet import read_senses, read_wordnet
+from jaxvrd.formats.wordnet import read_senses
 from tests.helpers import observations, random_video
 
 NAMES = Vocabulary(("person", "café table", "馬", "nut; bolt"), ("ride", "next to"))
@@ -340,21 +340,6 @@ def senses(rng, path):
     write_json(path, own)
     return own
 
-
-def wordnet(rng, path):
-    """A chain of synsets, which are all senses of one word."""
-    offsets = [f"{offset:08}" for offset in rng.permutation(1000)[: rng.integers(2, 5)]]
-    pointers = ["000", *(f"002 @ {offset} n 0000 + 00000001 v 0101" for offset in offsets)]
-    data = "".join(f"{own} 05 n 01 Dog 0 {up} | a gloss\n" for own, up in zip(offsets, pointers, strict=False))
-    write_text(path.with_name("data.noun"), f"  1 The licence\n{data}")
-    write_text(path.with_name("index.noun"), f"dog n {len(offsets)} 2 @ + {len(offsets)} 0 {' '.join(offsets)}  \n")
-    synsets = [f"dog.n.0{number + 1}" for number in range(len(offsets))]
-    links = [(), *((("hypernym", synset),) for synset in synsets)]
-    return dict(zip(synsets, links, strict=False)), {"dog": synsets}
-
-
-for file in ("data.noun", "index.noun"):
-    FORMS[f"wordnet_{file}"] = Form(wordnet, lambda path: read_wordnet.__wrapped__(path.parent), file)
 
 ODD_VALUES = st.sampled_from(
     [

@@ -6,13 +6,10 @@ import numpy as np
 import pytest
 
 from jaxvrd import Detections, InputError, RelationDetector
-from jaxvrd.formats import wordnet
-from jaxvrd.knowledge.lexicon import choose_senses, lineage
-from jaxvrd.knowledge.spellings import gerund, predicate_forms
+from jaxvrd.knowledge.predicates import gerund, predicate_forms
 from jaxvrd.knowledge.telling import tellingness
 from jaxvrd.knowledge.words import predicate_words
 from jaxvrd.report.highlights import edges_of, highlights
-from jaxvrd.vision.owlvit.weights import name_vectors
 from tests.helpers import MOUNT, RIDER
 
 RIDING = Detections([RIDER, MOUNT], ["person", "horse"])
@@ -53,7 +50,7 @@ def test_predicates_keep_the_callers_words():
     assert predicate_words("sitting on") >= predicate_words("sit on") and tellingness("watching") == tellingness(
         "watch"
     )
-    assert predicate_forms(["carry", "watch"]).keys() >= {"carries", "watches", "is carrying"}
+    assert predicate_forms(["carry", "watch"]).keys() >= {"carries", "watches", "carrying", "carried"}
     with pytest.raises(InputError, match="must be names"):
         RelationDetector(predicates=["ride", " "])
 
@@ -71,11 +68,7 @@ def test_an_untrained_predicate_borrows_from_its_neighbours(weights):
     assert found["gallop on"] > 4 * max(found["pour into"], found["sew"])
 
 
-def test_text_chooses_the_sense_without_wordnet_installed(weights, monkeypatch):
-    monkeypatch.setattr(wordnet, "read_wordnet", None)
-    names = ["hard hat", "crane", "mug", "safety vest", "nurse", "zzyzx"]
-    kinds = dict(zip(names, map(lineage, choose_senses(names, name_vectors(weights))), strict=True))
-    assert [name for name in names if "person.n.01" in kinds[name]] == ["nurse"] and not kinds["zzyzx"]
+def test_an_untrained_class_is_placed_by_its_name(weights):
     detector = RelationDetector(weights=weights)
     assert {"cup", "wine glass", "bottle"} & dict(detector.nearest_classes("mug", 2)).keys()
     assert detector.likely_predicates("person", "hard hat", 1)[0][0] == "wear"

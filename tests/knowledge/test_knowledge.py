@@ -2,11 +2,9 @@ import jax
 import numpy as np
 import pytest
 
-from jaxvrd import ImageConfig, KnowledgeConfig
+from jaxvrd import ImageConfig, InputError, KnowledgeConfig
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.records import Ontology, Vocabulary
-from jaxvrd.formats import wordnet as wordnet_files
-from jaxvrd.knowledge import senses as sense_finder
 from jaxvrd.knowledge.classes import class_table
 from jaxvrd.knowledge.graph import annotation_graph, expand
 from jaxvrd.knowledge.labels import (
@@ -16,11 +14,11 @@ from jaxvrd.knowledge.labels import (
     merge_spellings,
 )
 from jaxvrd.knowledge.transe import TransE, corrupt, energy, trained_embedding, unit
+from jaxvrd.knowledge.wordnet import lineage, wordnet
 from jaxvrd.relations.image.mapping import triplet_losses
 from jaxvrd.relations.layout import mirror_map
-from jaxvrd.tasks.knowledge import transe_stage
+from jaxvrd.tasks.knowledge import choose_senses, transe_stage
 from jaxvrd.training.loop import fit
-from tests.helpers import needs
 
 
 def test_labels_are_cleaned():
@@ -44,34 +42,29 @@ def test_a_predicate_with_a_hidden_side_is_never_mirrored():
 
 def test_wordnet_expansion():
     vocabulary = Vocabulary(("shoe", "shoes", "horse", "elephant"), ("on",))
-    wordnet, senses = sense_finder.find_senses(vocabulary.objects, {}, {})
+    senses = choose_senses(vocabulary.objects, {}, {})
     graph = annotation_graph(vocabulary, np.array([(0, 0, 2), (0, 0, 2), (1, 0, 3)]))
     assert graph.counts.tolist() == [2, 1]
-    near, far = (expand(graph, wordnet, senses, closure) for closure in (False, True))
+    near, far = (expand(graph, wordnet(), senses, closure) for closure in (False, True))
     assert "placental.n.01" in set(far.nodes) - set(near.nodes)
     edges = {(near.nodes[head], near.relations[kind], near.nodes[tail]) for head, kind, tail in near.edges}
     assert {(name, "wordnet:hypernym", "footwear.n.02") for name in ("shoe", "shoes")} <= edges
 
 
-def test_the_shipped_wordnet_is_the_installed_ones_part():
-    needs(wordnet_files.installed_folder(), "needs WordNet: apt install wordnet-base")
-    whole, senses = sense_finder.find_senses(["lawn mowers", "mouse", "pup"], {"pup": "dog.n.01"}, {})
-    assert senses == ["lawn_mower.n.01", "mouse.n.04", "dog.n.01"]
-    shipped, senses = sense_finder.find_senses(list(wordnet_files.builtin_senses()), {}, {})
-    assert shipped.links == whole.among(whole.one_hop(senses) | whole.closure(senses)).links
-
-
-def test_without_wordnet_new_names_are_listed(monkeypatch, tmp_path):
+def test_the_users_sense_comes_first_and_any_noun_has_one(monkeypatch):
     warnings = []
-    monkeypatch.setenv("WNSEARCHDIR", str(tmp_path))
-    monkeypatch.setattr(sense_finder.log, "warning", warnings.append)
-    assert sense_finder.find_senses(["forklift", "zebra"], {}, {})[1] == ["", "zebra.n.01"]
-    assert "forklift" in warnings[0] and "wordnet-base" in warnings[0]
+    monkeypatch.setattr("jaxvrd.tasks.knowledge.log.warning", warnings.append)
+    names = ["lawn mowers", "mouse", "pups", "crane", "democracy", "zzyzx"]
+    senses = choose_senses(names, {"pup": "dog.n.01"}, {"crane": "crane.n.05", "mouse": "mouse.n.99"})
+    assert senses == ["lawn_mower.n.01", "mouse.n.04", "dog.n.01", "crane.n.05", "democracy.n.01", ""]
+    assert "1 classes: zzyzx" in warnings[0]
+    with pytest.raises(InputError, match="has no noun dog"):
+        choose_senses(names, {"pup": "dog"}, {})
 
 
 def test_a_class_without_rows_is_described_by_its_relatives():
-    wordnet, senses = sense_finder.find_senses(["horse", "car", "bus", "dog", "zebra"], {}, {})
-    table = class_table(Ontology([True] * 4 + [False], [wordnet.lineage(sense) for sense in senses], 4))
+    senses = choose_senses(["horse", "car", "bus", "dog", "zebra"], {}, {})
+    table = class_table(Ontology([True] * 4 + [False], list(map(lineage, senses)), 4))
     assert table.own.tolist() == [0, 1, 2, 3, NONE]
     assert table.relatives[4].argmax() == 0
     assert not table.relatives.diagonal().any() and not table.relatives[:, 4].any()

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import jaxvrd
-from jaxvrd.knowledge.words import class_words, predicate_words
+from jaxvrd.knowledge.words import class_words, exchanged_words, predicate_words
 from jaxvrd.report.highlights import score_text
 from tests.helpers import blank, clip, coco, load, save
 from tests.results.pages import chase, chromium, moving_box, photograph, write_chase, write_page
@@ -125,6 +125,8 @@ def test_the_page_and_the_command_agree_on_a_thousand_queries(cli, page, real, t
         row = rows[int(len(rows) * rng.random() ** 3)]
         subject, object_ = (name(label, class_words(label)) for label in (row.subject, row.object))
         triplet = subject, name(row.predicate, predicate_words(row.predicate)), object_
+        if (passives := sorted(exchanged_words(row.predicate))) and rng.random() < 0.2:
+            triplet = object_, rng.choice(passives), subject
         score = rng.choice([0, 0.3, round(row.score, 2), round(row.score, 3), row.score, round(row.score + 1e-4, 4)])
         is_complete = all(triplet) and jaxvrd.search(tmp_path / "out", *triplet, min_score=0)
         return triplet, score, bool(is_complete)
@@ -143,10 +145,23 @@ def test_scores_and_odd_names_are_compared_as_the_command_compares_them(page, tm
         for number, score in enumerate(scores)
     }
     visit(page, write_page(tmp_path, results))
-    names = [*labels, "STRASSE", "οδος", "dog", "cup", "iris", "Hard\u00a0Hat", "class", " ", "_"]
+    names = [
+        *labels,
+        "STRASSE",
+        "οδος",
+        "dog",
+        "cup",
+        "iris",
+        "Hard\u00a0Hat",
+        "class",
+        " ",
+        "_",
+        "hard-hats",
+        "\u201ccup\u201d",
+    ]
     queries = [((name, "", ""), 0, False) for name in names]
     queries += [(("", "near", ""), score, False) for score in (0, 0.07, 0.2999, 0.3, 0.57, 0.5701, 1.5, 2)]
-    assert assert_agreement(page, tmp_path, queries) == 20
+    assert assert_agreement(page, tmp_path, queries) == 22
 
 
 def test_detect_writes_one_file_whose_search_and_boxes_work(cli, page, tmp_path):

@@ -52,7 +52,7 @@ def test_an_export_as_label_studio_writes_it(tmp_path):
         {"data": {"image": "skipped.jpg"}, "annotations": reviews[2:], "predictions": [7]},
         {"data": {"image": "unseen.jpg"}, "predictions": offered},
     ]
-    names, (image,), left_out = read_export(save(tmp_path / "export.json", tasks))
+    names, (image,), left_out, _ = read_export(save(tmp_path / "export.json", tasks))
     assert image.name.endswith("/my cart.jpg") and sum(left_out.values()) == 3
     assert image.boxes[:2].tolist() == [[100, 100, 399, 299], [200, 100, 299, 399]]
     true, refuted = ({(s, names.predicates[p], o) for s, p, o in rows.tolist()} for rows in (image.rows, image.refuted))

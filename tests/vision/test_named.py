@@ -1,5 +1,6 @@
 """Objects by name, with stand-ins for the two networks."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,14 +8,13 @@ import pytest
 
 from jaxvrd import Detections, InputError, RelationDetector
 from jaxvrd.formats import weights as downloads
-from jaxvrd.formats.files import read_json
 from jaxvrd.formats.wordnet import everyday_classes
+from jaxvrd.knowledge.names import names_for
 from jaxvrd.vision.detr.weights import DETR
 from jaxvrd.vision.keyframes import KeyframeDetector
-from jaxvrd.vision.load import CALIBRATION
-from jaxvrd.vision.named import Calibration, NamedDetector, Sighting
+from jaxvrd.vision.named import NamedDetector
 from jaxvrd.vision.owlvit.weights import OWLVIT, name_vectors
-from jaxvrd.vision.queries import make_queries, names_for
+from jaxvrd.vision.sightings import Sighting
 from jaxvrd.vision.siglip.weights import SIGLIP
 from tests.outside.detector import find_riders
 
@@ -23,19 +23,18 @@ PERSON, HAT, TRUCK, LEG = [100, 50, 199, 349], [120, 50, 179, 99], [300, 100, 57
 COCO = list(everyday_classes())[:80]
 
 
-def detector_of(wanted, detr, owlvit):
+def detector_of(wanted, detr, owlvit, detr_classes=COCO):
     """`detr()` gives DETR's objects, and `owlvit()` a box and {name: logit} for each proposal."""
-    names, passes = [*wanted, *(name for name in everyday_classes() if name not in wanted)], []
+    passes = []
 
     class StandIn(NamedDetector):
         def sightings(self, images):
             passes.append(len(images))
-            logits = [[own.get(name, -9.0) for name in names] for _, own in owlvit()]
+            logits = [[named.get(name, -9.0) for name in self.queries.names] for _, named in owlvit()]
             return [Sighting(np.array([box for box, _ in owlvit()], float), np.array(logits), 400 * 600)] * len(images)
 
-    network = SimpleNamespace(detect=lambda images, least: [detr() for _ in images])
-    queries = make_queries(wanted, COCO, name_vectors())
-    return StandIn(None, network, queries, Calibration(**read_json(CALIBRATION))), passes
+    network = SimpleNamespace(detect=lambda images, least: [detr() for _ in images], classes=detr_classes)
+    return StandIn(None, name_vectors(), network, tuple(wanted)), passes
 
 
 def scores(detector):
@@ -47,8 +46,9 @@ def test_owlvit_confirms_detr_and_finds_the_rest():
     known = Detections([PERSON, LEG], ["person", "remote"], [0.98, 0.98])
     seen = [(PERSON, {"person": -1.0}), (HAT, {"hat": -1.0}), (TRUCK, {"truck": -1.0})]
     found = scores(detector_of(list(everyday_classes()), lambda: known, lambda: seen)[0])
-    assert found.keys() == {"person", "hat", "remote", "truck"} and min(found["person"], found["hat"]) > 0.7
-    assert found["remote"] < 0.3
+    assert min(found["person"], found["hat"]) > 0.7
+    assert found["hat"] > found["truck"] > 0.3
+    assert found.get("remote", 0) < 0.1
 
 
 def test_a_short_list_does_not_claim_every_object():
@@ -61,7 +61,7 @@ def test_a_short_list_does_not_claim_every_object():
 
 def test_names_are_given_back_as_asked():
     known = Detections([PERSON, TRUCK, LEG], ["person", "bicycle", "dog"], [0.99] * 3)
-    seen = [(PERSON, {"Person": 0.0}), (TRUCK, {"bicycle": 0.0}), (LEG, {"dog": 0.0})]
+    seen = [(PERSON, {"person": 0.0}), (TRUCK, {"bicycle": 0.0}), (LEG, {"dog": 0.0})]
     assert scores(detector_of(["bike", "animal"], lambda: known, lambda: seen)[0]).keys() == {"bike", "animal"}
     assert names_for(["hot dog", "teddy bear", "dog", "bear"], ["animal", "Dog"]) == {"dog": 1, "bear": 0}
     assert not names_for(["car"], ["red car", "blue car"])
@@ -88,13 +88,33 @@ def test_between_keyframes_a_hat_moves_with_its_wearer():
     assert len(passes) == 4
 
 
-def test_a_clear_name_outlasts_a_bad_view():
-    seen = [(TRUCK, {"kettle": -0.5})]
-    detector, _ = detector_of(["kettle", "drum"], lambda: Detections([], []), lambda: seen)
-    frames = KeyframeDetector(detector)
-    assert frames([IMAGE], [0])[0].labels == ("kettle",)
-    seen[0] = TRUCK, {"drum": -1.8}
-    assert frames([IMAGE], [1])[0].labels == ("kettle",) and detector([IMAGE])[0].labels == ("drum",)
+def test_an_object_takes_the_narrower_name_only_if_that_is_likely():
+    known = Detections([PERSON, TRUCK], ["person"] * 2, [0.99] * 2)
+    seen = [(PERSON, {"person": 0.0, "woman": 0.0}), (TRUCK, {"person": 0.0, "woman": -3.0})]
+    (found,) = detector_of(["person", "woman"], lambda: known, lambda: seen)[0]([IMAGE])
+    assert {each.label: each.box.tolist() for each in found} == {"woman": PERSON, "person": TRUCK}
+    assert len(found) == 2
+    assert found.scores.min() > 0.75
+
+
+def test_a_phrase_finds_its_head_and_not_its_other_noun():
+    known = Detections([PERSON], ["person"], [0.99])
+    seen = [(PERSON, {"person": 0.0, "woman in jeans": -0.5}), (HAT, {"jeans": 1.0, "woman in jeans": 1.0})]
+    (found,) = detector_of(["woman in jeans"], lambda: known, lambda: seen)[0]([IMAGE])
+    assert found.boxes.tolist() == [PERSON]
+
+
+def test_a_name_is_not_marked_down_for_its_everyday_twin(weights):
+    seen = [(HAT, {"cup": 0.0, "mug": -0.3})]
+    detector = replace(detector_of(["mug"], lambda: Detections([], []), lambda: seen)[0], text=name_vectors(weights))
+    assert scores(detector)["mug"] > 0.7
+
+
+@pytest.mark.parametrize("wanted", [[], ["forklift", "Hard hats"], ["vehicle", "helmet"]])
+def test_the_classes_of_the_users_own_detr_are_found(wanted):
+    known = Detections([TRUCK, HAT], ["Forklift", "hard_hat"], [0.9, 0.8])
+    detector, _ = detector_of(wanted, lambda: known, lambda: [(LEG, {})], ["Forklift", "hard_hat"])
+    assert scores(detector) == pytest.approx(dict(zip(wanted or ["forklift", "hard_hat"], [0.9, 0.8], strict=True)))
 
 
 def test_one_message_names_every_download_and_how_to_bring_it(cli, tmp_path, monkeypatch, caplog):

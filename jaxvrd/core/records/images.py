@@ -82,6 +82,13 @@ class ImageRelations:
     def __iter__(self) -> Iterator[ImageRelation]:
         return (self[row] for row in range(len(self)))
 
+    def exchanged(self, rows: np.ndarray) -> Self:
+        """With the subject and the object exchanged in these rows [R], as a passive predicate needs."""
+        triplets, boxes = self.triplets.copy(), self.boxes.copy()
+        triplets[rows], boxes[rows] = triplets[rows, ::-1], boxes[rows, ::-1]
+        ids = None if self.ids is None else np.where(rows[:, None], self.ids[:, ::-1], self.ids)
+        return replace(self, triplets=triplets, boxes=boxes, ids=ids)
+
     def to_dict(self) -> dict[str, list[dict[str, Any]]]:
         """The `objects` and the `relations` as plain values, ready for JSON.
 

@@ -131,6 +131,17 @@ class VideoRelation(NamedTuple):
         """The subject's and the object's id."""
         return self.subject_id, self.object_id
 
+    def exchanged(self) -> Self:
+        """With the subject and the object exchanged, as a passive predicate needs."""
+        return self._replace(
+            subject=self.object,
+            object=self.subject,
+            subject_boxes=self.object_boxes,
+            object_boxes=self.subject_boxes,
+            subject_id=self.object_id,
+            object_id=self.subject_id,
+        )
+
     def without_known_boxes(self) -> "VideoRelation":
         """With no boxes for an object whose id is known: `VideoRelations.from_rows` takes them from its track."""
         subject, object_ = (

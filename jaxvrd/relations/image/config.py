@@ -34,6 +34,9 @@ class ImageConfig(RelationConfig):
     init: str = setting(
         "", "A workdir, or `ready`, to start from. It brings its architecture, and keeps what it knows."
     )
+    teach_detector: bool = setting(
+        True, "With a scene model as `init`, the boxes of `label_studio` or `coco` teach the default detector too."
+    )
     mapping: MappingConfig = field(default_factory=MappingConfig)
     negatives: float = setting(0.0, 'Unannotated pairs, taught as "no relation", for each annotated one.', 0, 100)
     pasted: float = setting(

@@ -16,17 +16,19 @@ from jaxvrd.core.records import Detections
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.knowledge.classes import ClassTable
-from jaxvrd.knowledge.names import Classes
+from jaxvrd.knowledge.model_classes import Classes
+from jaxvrd.knowledge.predicates import predicate_rows
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.relations.image.inputs import HEAD, ImageModel, Pairs, independent_logits, pair_inputs
 from jaxvrd.relations.image.mapping import nearest_class
 from jaxvrd.relations.image.ranking import PairScores
-from jaxvrd.relations.named import relatives, trained_rows
+from jaxvrd.relations.named import relatives
 from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.relations.pictures import PicturePredictor
 from jaxvrd.relations.scopes import ScopeTable
 from jaxvrd.vision.owlvit.weights import name_vectors
+from jaxvrd.vision.patches import Patches
 
 _FEW_PAIRS, _PAIRS_A_DEVICE = 64, 1024  # the two sizes of a batch
 _PAIRS_A_ROUND = 16 * _PAIRS_A_DEVICE  # bounds the memory that the pairs' features take
@@ -55,7 +57,11 @@ class ImagePredictor(PicturePredictor[ImageModel]):
         self._multi_label = trained.config.multi_label
 
     def score_pairs(
-        self, images: Sequence[ImageSource], scenes: Sequence[Detections], pairs: Sequence[np.ndarray]
+        self,
+        images: Sequence[ImageSource],
+        scenes: Sequence[Detections],
+        pairs: Sequence[np.ndarray],
+        patches: Sequence[Patches | None] = (),
     ) -> list[PairScores]:
         """All the images share their batches."""
         classes = self.classes.resolve(label for scene in scenes for label in scene.labels)
@@ -131,9 +137,9 @@ class ImagePredictor(PicturePredictor[ImageModel]):
     def _mixtures(self) -> np.ndarray:
         """[Q, P]: each named predicate as weights over the trained ones."""
         trained = self.metadata.vocabulary.predicates
-        rows = trained_rows(self.named, trained)
+        rows = predicate_rows(self.active_predicates, trained)
         mixtures = (rows[:, None] == np.arange(len(trained))).astype(np.float32)
-        if untrained := [name for name, row in zip(self.named, rows, strict=True) if row == NONE]:
+        if untrained := [name for name, row in zip(self.active_predicates, rows, strict=True) if row == NONE]:
             mixtures[rows == NONE] = relatives(untrained, trained, name_vectors(self.weights))
         return mixtures
 

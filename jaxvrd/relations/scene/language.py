@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxvrd.knowledge.spellings import gerund
+from jaxvrd.knowledge.predicates import gerund
 from jaxvrd.vision.text import TextEncoder
 
 _ARTICLES = ("a", "an", "the")

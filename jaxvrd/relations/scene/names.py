@@ -13,21 +13,22 @@ from jaxvrd.core.records import label_key
 from jaxvrd.formats.saved_model import Metadata
 from jaxvrd.formats.weights import Published
 from jaxvrd.formats.wordnet import everyday_classes
-from jaxvrd.knowledge.names import Classes
-from jaxvrd.knowledge.spellings import usual_class
+from jaxvrd.knowledge.model_classes import Classes
+from jaxvrd.knowledge.names import usual_class
+from jaxvrd.knowledge.predicates import predicate_rows
 from jaxvrd.knowledge.telling import is_verb
-from jaxvrd.relations.named import relatives, trained_rows, usual_names
+from jaxvrd.relations.named import relatives, usual_names
 from jaxvrd.relations.scene.inputs import NameTable
 from jaxvrd.relations.scene.language import LanguagePrior, prior_texts
-from jaxvrd.relations.scene.sentences import class_sentence, predicate_sentence, relation_sentence
+from jaxvrd.relations.scene.sentences import predicate_sentence, relation_sentence
 from jaxvrd.relations.scopes import ScopeTable
 from jaxvrd.vision.owlvit.weights import name_vectors
-from jaxvrd.vision.patches import PatchEncoder
+from jaxvrd.vision.patches import LOGIT_SCALE, PatchEncoder
+from jaxvrd.vision.queries import class_sentence
 from jaxvrd.vision.smollm.weights import language_vectors
 
 PERSON = "person"
 FITS, CLASS_FITS = 7, 6  # the widths of the fields of `Pixels`
-_LOGIT_SCALE = 117.3  # SigLIP's learned one, from a cosine to a logit
 _LIKELY = 3  # a predicate gets a sentence with an object if the prior finds it this many times likelier than average
 _LIKELY_IF_UNUSUAL = 0.5  # other names come a few at a time, so more of their sentences are affordable
 
@@ -60,9 +61,8 @@ class SceneNames:
         self._words = language_vectors(weights)
         self._language = LanguagePrior(self._words, self._trained)
         self._known_sentences = frozenset(metadata.sentences)
-        self._usual_classes = frozenset(map(usual_class, [*everyday_classes(), *metadata.vocabulary.objects]))
-        judged = [row for scope in metadata.scopes for row in scope.predicates] or range(len(self._trained))
-        self._usual_predicates = np.isin(trained_rows(self._predicates, self._trained), judged)
+        self._usual_classes = usual_classes(metadata)
+        self._usual_predicates = np.isin(predicate_rows(self._predicates, self._trained), metadata.trained_predicates)
         self._priors: dict[str, np.ndarray] = {}
         self._sentences: dict[str, _Sentences] = {}
 
@@ -113,7 +113,7 @@ class SceneNames:
         fits = np.zeros((len(pairs), len(self._predicates), FITS), np.float16)
         if self._reference is None or not len(pairs):
             return np.zeros((len(pairs), CLASS_FITS), np.float16), fits
-        scaled = _LOGIT_SCALE * vectors
+        scaled = LOGIT_SCALE * vectors
         totals = logsumexp(scaled @ self._reference.T, 1, keepdims=True)
         views = np.pad(1 + pairs, ((0, 0), (1, 0)))  # [n, 3]: the picture, the subject and the object
         fits[..., :3] = (scaled @ self._verbs.T - totals)[views].swapaxes(1, 2)
@@ -152,7 +152,7 @@ class SceneNames:
     @cached_property
     def _of_predicates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The `predicate_vectors`, `trained`, `relatives` and `verbs` of a `NameTable`."""
-        one_hot = trained_rows(self._predicates, self._trained)[:, None] == np.arange(len(self._trained))
+        one_hot = predicate_rows(self._predicates, self._trained)[:, None] == np.arange(len(self._trained))
         weights = relatives(self._predicates, self._trained, self._text)
         return (
             self._text(self._predicates),
@@ -160,6 +160,11 @@ class SceneNames:
             weights,
             np.array(list(map(is_verb, self._predicates))),
         )
+
+
+def usual_classes(metadata: Metadata) -> frozenset[str]:
+    """The everyday classes and the model's own, whose sentences it has."""
+    return frozenset(map(usual_class, [*everyday_classes(), *metadata.vocabulary.objects]))
 
 
 def class_names(classes: Classes, rows: np.ndarray) -> list[str]:

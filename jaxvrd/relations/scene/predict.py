@@ -12,7 +12,7 @@ from jaxvrd.core.records import Detections
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.formats.weights import Published
-from jaxvrd.knowledge.names import Classes
+from jaxvrd.knowledge.model_classes import Classes
 from jaxvrd.relations.calibration import CALIBRATION, Calibration
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.image.config import ImageConfig
@@ -22,8 +22,8 @@ from jaxvrd.relations.pictures import PicturePredictor
 from jaxvrd.relations.scene.batches import Capacity, Scene, pad_scenes
 from jaxvrd.relations.scene.inputs import SCENE, NameTable, SceneModel, Scenes, Sight, scene_inputs
 from jaxvrd.relations.scene.names import PERSON, SceneNames, class_names
-from jaxvrd.relations.scene.sight import look, patches_of
-from jaxvrd.vision.patches import PatchEncoder
+from jaxvrd.relations.scene.sight import look
+from jaxvrd.vision.patches import PatchEncoder, Patches
 
 _USUAL_OBJECTS, _FEW_PAIRS, _PAIRS_A_ROUND = 40, 25, 1600  # the sizes that are compiled
 
@@ -50,20 +50,29 @@ class ScenePredictor(PicturePredictor[SceneModel]):
 
     @cached_property
     def names(self) -> SceneNames:
-        return SceneNames(self.metadata, self.predicates, self.weights, self.patch_encoder)
+        return SceneNames(self.metadata, self.active_predicates, self.weights, self.patch_encoder)
 
     def networks(self, classes: Sequence[str]) -> list[Published]:
         looks = self.patch_encoder.NETWORKS if self.patch_encoder else ()
         return [*looks, *self.names.networks(classes)]
 
     def score_pairs(
-        self, images: Sequence[ImageSource], scenes: Sequence[Detections], pairs: Sequence[np.ndarray]
+        self,
+        images: Sequence[ImageSource],
+        scenes: Sequence[Detections],
+        pairs: Sequence[np.ndarray],
+        patches: Sequence[Patches | None] = (),
     ) -> list[PairScores]:
         classes = self.classes.resolve(label for scene in scenes for label in scene.labels)
         vocabulary = self.reported(classes)
         results = []
-        for objects, listed, sight in zip(scenes, pairs, self._sights(images, scenes, pairs, classes), strict=True):
-            rows = classes.number(objects.labels)
+        for image, objects, listed, view in zip(
+            images, scenes, pairs, patches or self._views(images, pairs), strict=True
+        ):
+            rows, sight = classes.number(objects.labels), None
+            if view and len(listed):
+                people = np.array(class_names(classes, rows)) == PERSON
+                sight = look(np.asarray(image), view, objects, people, self.features.crops)
             chances = self._chances(classes, rows, objects.boxes, objects.scores, listed, sight)
             related = np.ones(len(listed))
             results.append(PairScores(vocabulary, objects, listed, rows[listed], chances, related, self.raises_objects))
@@ -81,19 +90,11 @@ class ScenePredictor(PicturePredictor[SceneModel]):
             results.append(SegmentScores(chances, rows[:, None], np.ones((len(rows), 1), np.float32)))
         return results
 
-    def _sights(
-        self, images: Sequence[ImageSource], scenes: Sequence[Detections], pairs: Sequence[np.ndarray], classes: Classes
-    ) -> list[Sight | None]:
+    def _views(self, images: Sequence[ImageSource], pairs: Sequence[np.ndarray]) -> list[Patches | None]:
         """The pictures go to the encoder together. One that has no pixels or no pair is not looked at."""
-        sights: list[Sight | None] = [None] * len(images)
         wanted = [index for index, image in enumerate(images) if image.has_pixels and len(pairs[index])]
-        if not wanted or (encoder := self.patch_encoder) is None:
-            return sights
-        pixels = [np.asarray(images[index]) for index in wanted]
-        for index, image, patches in zip(wanted, pixels, patches_of(encoder, pixels), strict=True):
-            people = np.array(class_names(classes, classes.number(scenes[index].labels))) == PERSON
-            sights[index] = look(encoder, image, patches, scenes[index], people, self.features.crops)
-        return sights
+        views = dict(zip(wanted, self.features.patches([np.asarray(images[index]) for index in wanted]), strict=True))
+        return [views.get(index) for index in range(len(images))]
 
     def _chances(
         self,

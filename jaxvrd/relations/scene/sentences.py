@@ -1,6 +1,7 @@
 """The sentences that a picture is compared with."""
 
-from jaxvrd.knowledge.spellings import gerund
+from jaxvrd.knowledge.predicates import gerund
+from jaxvrd.vision.queries import with_article
 
 # What people do with no object. A relation's sentence must fit better than these.
 _ALONE = (
@@ -18,11 +19,6 @@ _ALONE = (
 PLAIN_SENTENCES = tuple(f"a photo of a person {activity}." for activity in _ALONE)
 
 
-def class_sentence(name: str) -> str:
-    """`a photo of a horse.`"""
-    return f"a photo of {_with_article(name)}."
-
-
 def predicate_sentence(predicate: str) -> str:
     """`a photo of a person riding something.`"""
     return f"a photo of a person {gerund(predicate)} something."
@@ -30,8 +26,4 @@ def predicate_sentence(predicate: str) -> str:
 
 def relation_sentence(predicate: str, name: str) -> str:
     """`a photo of a person riding a horse.`"""
-    return f"a photo of a person {gerund(predicate)} {_with_article(name)}."
-
-
-def _with_article(name: str) -> str:
-    return f"an {name}" if name[0] in "aeiou" else f"a {name}"
+    return f"a photo of a person {gerund(predicate)} {with_article(name)}."

@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from jaxvrd.core.arrays import NONE
 from jaxvrd.core.records import label_key
 from jaxvrd.formats.saved_model import TrainedModel
-from jaxvrd.knowledge.names import Classes
-from jaxvrd.knowledge.spellings import predicate_forms
+from jaxvrd.knowledge.model_classes import Classes
+from jaxvrd.knowledge.names import ANIMAL_SENSE, PERSON_SENSE
+from jaxvrd.knowledge.predicates import active_form, predicate_rows
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.relations.video.predict import SegmentPredictor
 from jaxvrd.vision.text import TextEncoder
 
 _MOTION = re.compile(r"toward|away|past|chase|follow|(walk|run|move|fly|swim|creep|jump) with")
-_ANIMATE = {"animal.n.01", "person.n.01"}
+_ANIMATE = {ANIMAL_SENSE, PERSON_SENSE}
 
 
 class MotionPredictor(SegmentPredictor):
@@ -25,9 +27,10 @@ class MotionPredictor(SegmentPredictor):
     def __init__(self, trained: TrainedModel[Any], named: Sequence[str] = (), text: TextEncoder | None = None) -> None:
         """Of the `named` predicates it takes those that are its motions, which may be none."""
         motions = [name for name in map(label_key, trained.metadata.vocabulary.predicates) if _MOTION.search(name)]
-        forms = predicate_forms(motions)
-        super().__init__(trained, [name for name in named or motions if label_key(name) in forms], text=text)
-        self._of_anything = np.array([motions[forms[label_key(name)]].startswith("move ") for name in self.named])
+        names = named or motions
+        rows = predicate_rows([active_form(name) or name for name in names], motions)
+        super().__init__(trained, np.compress(rows != NONE, names).tolist(), text=text)
+        self._of_anything = np.array([motions[row].startswith("move ") for row in rows[rows != NONE]])
 
     @property
     def predicates(self) -> tuple[str, ...]:

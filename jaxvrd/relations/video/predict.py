@@ -8,14 +8,13 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from jaxvrd.core.arrays import Array, Params, capacity, pad_to, stack
+from jaxvrd.core.arrays import NONE, Array, Params, capacity, pad_to, stack
 from jaxvrd.core.devices import map_rows
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import label_key
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.knowledge.classes import ClassTable
-from jaxvrd.knowledge.names import Classes
-from jaxvrd.knowledge.spellings import predicate_forms
+from jaxvrd.knowledge.model_classes import Classes
+from jaxvrd.knowledge.predicates import predicate_rows
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.relations.predictor import Predictor
@@ -41,10 +40,10 @@ class SegmentPredictor(Predictor[SegmentModel]):
 
     def __init__(self, trained: TrainedModel[Any], named: Sequence[str] = (), **options: Any) -> None:
         super().__init__(trained, named, **options)
-        forms = predicate_forms(self.metadata.vocabulary.predicates)
-        unknown = ", ".join(name for name in named if label_key(name) not in forms)
+        rows = predicate_rows(self.active_predicates, self.metadata.vocabulary.predicates)
+        unknown = ", ".join(np.compress(rows == NONE, self.predicates))
         require(not unknown, f"This video model was not trained on {unknown}. An image model takes any predicate.")
-        self._columns = [forms[label_key(name)] for name in named] or slice(None)
+        self._columns = rows if named else slice(None)
 
     @property
     def feature_width(self) -> int:

@@ -8,11 +8,15 @@ for (const entry of [...classes, ...predicates]) entry.words = new Set(entry.wor
 const entriesOf = (role) => (role === "predicate" ? predicates : classes);
 
 // What one name asks for. `found` says for each class or predicate whether the name finds it. An empty name finds all.
+// `exchanged` says the same of a predicate whose subject and object change places, as "ridden by" finds "ride".
 function termOf(role, name, id = null) {
-  return { name, id, found: entriesOf(role).map((entry) => !name || entry.words.has(name)) };
+  const key = nameKey(name);
+  const found = entriesOf(role).map((entry) => !name || entry.words.has(key));
+  const exchanged = entriesOf(role).map((entry) => Boolean(entry.exchangedWords?.includes(key)));
+  return { name, id, found, exchanged };
 }
 
-const isKnown = (term) => !term.name || term.found.includes(true);
+const isKnown = (term) => !term.name || term.found.includes(true) || term.exchanged.includes(true);
 
 // In free text a class may be followed by an object's number, as on the cards.
 function freeTermOf(role, name) {
@@ -64,9 +68,11 @@ function fitsObject(term, file, row) {
 
 function fits(pattern, file, at) {
   const { relations } = file;
-  return pattern.predicate.found[file.predicates[relations[at + 1]]]
-    && fitsObject(pattern.subject, file, relations[at])
-    && fitsObject(pattern.object, file, relations[at + 2]);
+  const predicate = file.predicates[relations[at + 1]];
+  const exchanged = pattern.predicate.exchanged[predicate];
+  return (exchanged || pattern.predicate.found[predicate])
+    && fitsObject(pattern.subject, file, relations[exchanged ? at + 2 : at])
+    && fitsObject(pattern.object, file, relations[exchanged ? at : at + 2]);
 }
 
 function fitsAny(patterns, file, at) {

@@ -21,6 +21,7 @@ DETR = Published("DETR", "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ff
 _DUPLICATE_IOU = 0.65  # DETR has no suppression of its own, and now and then finds an object twice
 _NEVER_BOXED = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)  # COCO names these, such as `hat`, but has no box of any
 _COCO_IDS = 91
+UNUSED_LABEL = "N/A"
 _SUPPORTED = "Give weights in the form of facebook/detr-resnet-50 or facebook/detr-resnet-101."
 # What the weights' shapes do not show, by its key in config.json.
 _FIXED = {
@@ -53,7 +54,7 @@ def load_detr(weights: str = "") -> NetworkDetector:
     with located(path):
         names = [config["id2label"][str(index)] for index in range(_config(params).classes)]
     of_coco = len(names) == _COCO_IDS and names[1] == "person"
-    classes = tuple("N/A" if of_coco and index in _NEVER_BOXED else name for index, name in enumerate(names))
+    classes = tuple(UNUSED_LABEL if of_coco and index in _NEVER_BOXED else name for index, name in enumerate(names))
     return NetworkDetector(_forward, params, STRIDE, Scaling(800, 1333), classes, nms=_DUPLICATE_IOU, resizable=True)
 
 

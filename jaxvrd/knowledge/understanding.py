@@ -1,0 +1,69 @@
+"""Refuses the names that cannot be asked for, and says how the others are read."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
+from jaxvrd.formats.wordnet import name_key
+from jaxvrd.knowledge.names import read_class
+from jaxvrd.knowledge.predicates import PREPOSITIONS, base_verb, predicate_key
+from jaxvrd.knowledge.wordnet import wordnet
+
+_NEGATION = re.compile(r"\b(no|not|non|never|without|lack(s|ing)?|\w+n't|(is|are|do|does)nt)\b")
+
+
+def require_no_negation(name: str) -> None:
+    """The networks overlook a `not`, and would find exactly the opposite."""
+    require(
+        not _NEGATION.search(name_key(name)),
+        f'"{name}" is a negation, and only what is there can be found. To ask for absence, ask for the relation '
+        'itself, such as the predicate "wear" and the class "helmet". The results list every object that was found, '
+        "so those that are in no such relation are the ones you want.",
+    )
+
+
+def check_classes(names: Iterable[str]) -> None:
+    """Checks the classes that a network must understand by their names."""
+    unknown = []
+    for name in names:
+        _require_askable(name)
+        if not read_class(name).sense:
+            unknown.append(name)
+    _warn_of(unknown, "noun")
+
+
+def check_predicates(names: Iterable[str]) -> None:
+    """Checks the predicates that a network must understand by their names."""
+    unknown = []
+    for name in names:
+        _require_askable(name)
+        words = predicate_key(name).split()
+        if not (base_verb(words[0]) or wordnet().senses(words[0]) or {*PREPOSITIONS, "of", "than"} & set(words)):
+            unknown.append(name)
+    _warn_of(unknown, "verb or preposition")
+
+
+def say_readings(readings: Mapping[str, str]) -> None:
+    """One message for all the names that are read as others."""
+    if readings:
+        log.info("Reading " + "; ".join(f'"{name}" as {meant}' for name, meant in readings.items()) + ".")
+
+
+def _require_askable(name: str) -> None:
+    require_no_negation(name)
+    letters = [letter for letter in name_key(name) if letter.isalpha()]
+    require(
+        letters and all(unicodedata.name(letter, "").startswith("LATIN") for letter in letters),
+        f'"{name}" cannot be understood: names must be English words. Translate it, or teach it with train.',
+    )
+
+
+def _warn_of(names: list[str], what: str) -> None:
+    if names:
+        listed = ", ".join(f'"{name}"' for name in names)
+        log.warning(
+            f"Not an English {what} that WordNet knows: {listed}. "
+            "It is looked for as it is typed, which works for brands but not for other languages or for typos."
+        )

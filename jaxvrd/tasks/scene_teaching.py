@@ -1,0 +1,95 @@
+"""Teaches a trained scene model more relations, and the default detector more objects."""
+
+from dataclasses import replace
+
+import jax
+import optax
+
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import require
+from jaxvrd.core.records import Detections
+from jaxvrd.datasets.images import ImageDataset
+from jaxvrd.datasets.rehearsal import TypicalPairs
+from jaxvrd.datasets.scenes import MOST_OBJECTS, SceneTable
+from jaxvrd.formats.files import digest
+from jaxvrd.formats.images import ImageSource
+from jaxvrd.formats.saved_model import TrainedModel
+from jaxvrd.relations.features import Features
+from jaxvrd.relations.image.config import ImageConfig
+from jaxvrd.relations.scene.inputs import SCENE
+from jaxvrd.relations.scene.loss import TeachingLoss
+from jaxvrd.tasks.detector_lessons import object_aps, stored_lessons, teach_detector
+from jaxvrd.tasks.evaluation import Evaluation
+from jaxvrd.tasks.retraining import lesson
+from jaxvrd.tasks.scene import SceneTask, fingerprints_of, trained_sentences
+from jaxvrd.tasks.task import EvalOptions, Plan
+from jaxvrd.vision.lessons import LESSONS, taught_classes
+
+_USERS_BOXES = ("label_studio", "coco")  # the datasets that teach the detector
+
+
+class TeachingTask(SceneTask):
+    """For a config with `init`. The starting model's calibration stays as it is."""
+
+    def __init__(self, config: ImageConfig, data: str | None) -> None:
+        super().__init__(config, data)
+        self._teaches_detector = config.teach_detector and config.dataset in _USERS_BOXES
+        self._object_aps: dict[str, list[float]] = {}  # by split; they do not change while the relations are trained
+
+    def plan(self) -> Plan:
+        config = self.config
+        start, model, dataset, new = lesson(config, self.dataset)
+        pictures, encoder = self._pictures(self.dataset, config.appearance if start.metadata.encoder else "none")
+        metadata, fixed = model.metadata, dict(model.params)
+        fingerprints = fingerprints_of(dataset, pictures) | {"init": digest(*jax.tree.leaves(start.params))}
+        if boxed := self._boxed_pictures(dataset, "train"):
+            lessons = teach_detector(boxed, taught_classes(start), config.weights)
+            fixed[LESSONS] = stored_lessons(lessons, metadata.vocabulary)
+        if not len(dataset.training_triplets()):
+            require(
+                boxed,
+                f"{self.data}: has no relations, so it can teach only the detector. That needs boxes, their pictures "
+                f"in or below {dataset.folder}, and teach_detector=true.",
+            )
+            log.info("The training data has no relations, so only the detector is taught.")
+            return Plan([], metadata, fingerprints, fixed)
+        if metadata.sentences:
+            added = trained_sentences(metadata, dataset, config.weights)
+            metadata = replace(metadata, sentences=list(dict.fromkeys([*metadata.sentences, *added])))
+        scenes = self._scenes(dataset, metadata, pictures, encoder, taught_classes(start))
+        sizes = self._capacity(metadata, scenes.examples, len(metadata.vocabulary.predicates))
+        table = SceneTable(scenes.examples, sizes._replace(objects=MOST_OBJECTS), typical=TypicalPairs(start.metadata))
+        module, params = config.model.clone(vocabulary=metadata.vocabulary), fixed.pop(SCENE)
+        stage = self._stage(table, lambda *_: params, TeachingLoss(config, module, scenes.names, params, new))
+        kept = {name: name in module.KEPT_IN_TEACHING for name in params}
+        stage = replace(stage, optimizer=optax.chain(stage.optimizer, optax.masked(optax.set_to_zero(), kept)))
+        return Plan([stage], metadata, fingerprints, fixed)
+
+    def finish(self, model: TrainedModel[ImageConfig]) -> TrainedModel[ImageConfig]:
+        return model
+
+    def evaluate(self, model: TrainedModel[ImageConfig], options: EvalOptions) -> Evaluation:
+        """A taught detector is scored too, beside the untaught one."""
+        split = self.split_name(options.split, "test")
+        examples = self._boxed_pictures(self.dataset, split) if LESSONS in model.params else []
+        if not examples:
+            return super().evaluate(model, options)
+        if any(len(image.rows) for image in self.dataset.split(split)):
+            evaluation = super().evaluate(model, options)
+        else:
+            evaluation = Evaluation({}, {"dataset": self.config.dataset, "split": split, "images": len(examples)})
+        if split not in self._object_aps:
+            features = Features(model, cache=True)
+            self._object_aps[split] = object_aps(examples, taught_classes(model), features, model.config.weights)
+        taught, untaught = self._object_aps[split]
+        evaluation.metrics["objects/AP50"] = taught
+        evaluation.baselines["by name alone"] = {"objects/AP50": untaught}
+        return evaluation
+
+    def _boxed_pictures(self, dataset: ImageDataset, split: str) -> list[tuple[ImageSource, Detections]]:
+        """Those of a split's pictures that are at hand, with their annotated objects. Empty if none has any."""
+        if not (self._teaches_detector and split in dataset.splits):
+            return []
+        each = zip(self.pictures(split), dataset.split(split), strict=True)
+        examples = [(picture, image.detections(dataset.vocabulary)) for picture, image in each if picture.has_pixels]
+        return examples if any(len(objects) for _, objects in examples) else []
