@@ -127,7 +127,7 @@ class Perception:
         ready = read_json(READY_MODELS["ready"] / METADATA_FILE)["vocabulary"]["objects"]
         added = [name for name in self._model.metadata.vocabulary.objects if usual_class(name) not in ready]
         with self._loading:
-            return with_everyday_classes([*added, *self._lender._networks.usual_classes()])
+            return with_everyday_classes([*self._lender._networks.usual_classes(), *added])
 
     def _wanted(self, found: Sequence[Any], images: int) -> list[Detections]:
         """Of what a detector returned, the objects of the config's classes, under its names."""

@@ -92,7 +92,10 @@ class PicturePass:
         # The model knows what the scores of the default detector mean. Any others multiply its own.
         raises = self.predictor.raises_objects and finder.TAKES_NAMES
         scenes = self.perception.detect(images, patches, weak=raises)
-        rows = [self._best_rows(scene, finder.PICTURE_OBJECTS, finder.TAKES_NAMES, raises) for scene in scenes]
+        rows = [
+            self._best_rows(scene, finder.PICTURE_OBJECTS, by_name=finder.TAKES_NAMES, in_order=raises)
+            for scene in scenes
+        ]
         pairs = [self._pairs(scene.scores[kept]) for scene, kept in zip(scenes, rows, strict=True)]
         if not raises:
             return self._times_objects(sources, scenes, rows, pairs, patches)
@@ -117,7 +120,7 @@ class PicturePass:
             for scores, scene, kept in zip(scored, scenes, rows, strict=True)
         ]
 
-    def _best_rows(self, scene: Detections, usual: int, by_name: bool = False, in_order: bool = False) -> np.ndarray:
+    def _best_rows(self, scene: Detections, usual: int, *, by_name: bool = False, in_order: bool = False) -> np.ndarray:
         """The rows of the objects that are related: `usual` many unless the config says otherwise."""
         most = self.config.objects or usual
         if in_order:

@@ -118,9 +118,10 @@ class RelationDetector:
         self._renamed = lru_cache(_NAME_LISTS_KEPT)(self._with_config)
 
     def _with_config(self, classes: tuple[str, ...], predicates: tuple[str, ...]) -> "RelationDetector":
-        other = object.__new__(type(self))
-        other.model, other.config = self.model, override(self.config, {"classes": classes, "predicates": predicates})
-        other._detector, other._cache_features = self._detector, self._cache_features
+        other = object.__new__(type(self))  # `copy` would go through `__reduce__`, and load everything again
+        vars(other).update(vars(self))
+        vars(other).pop("_motion", None)
+        other.config = override(self.config, {"classes": classes, "predicates": predicates})
         other._build(self.predictor.features, self.perception)
         return other
 

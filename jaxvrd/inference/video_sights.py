@@ -14,7 +14,7 @@ from jaxvrd.relations.scene.sight import pool_regions
 from jaxvrd.tracking.stillness import ChangeFinder
 from jaxvrd.tracking.tracker import TrackLog
 from jaxvrd.vision.patches import PatchEncoder, Patches, patches_of
-from jaxvrd.vision.tiles import cut_out, zoom_tiles
+from jaxvrd.vision.tiles import cut_out, lie_within, zoom_tiles
 
 _WAIT, _LONGEST_LEAD = 6.0, 30.0  # seconds for which a frame is kept for the tracker, and for the detector
 
@@ -63,7 +63,7 @@ class VideoSights:
         if view.patches is None:
             objects = Detections(boxes, [track.label for track in tracks], [track.score for track in tracks])
             tiles = zoom_tiles(view.image.shape, objects, min(self._tiles, 1))
-            if len(tiles) == 1:
+            if len(tiles) == 1 and lie_within(boxes, tiles[0], view.image.shape).all():
                 view.image, view.corner = cut_out(view.image, tiles[0]), tuple(tiles[0][:2])
             (view.patches,) = patches_of(self._encoder, [view.image])
         return pool_regions(view.patches, boxes - np.tile(view.corner, 2))

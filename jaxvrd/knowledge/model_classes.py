@@ -41,7 +41,7 @@ class _Meaning(NamedTuple):
 
 
 class ClassResolver:
-    """A name outside the vocabulary is a synonym or a kind of one of its classes, or is placed through WordNet and `text`.
+    """A name outside the vocabulary is a synonym or a kind of one of its classes, or is placed by WordNet and `text`.
 
     It only remembers what it has looked up, so an answer never depends on earlier calls or on other threads.
     """

@@ -19,6 +19,14 @@ from jaxvrd.knowledge.wordnet import lineage, wordnet
 
 PERSON_SENSE, ANIMAL_SENSE = "person.n.01", "animal.n.01"
 _LINKS = ("in", "on", "at", "of", "with", "without", "near", "under", "behind", "who", "that")  # these end a head
+_NEGATION = re.compile(r"\b(no(?! \d)|not|never|without|w/o|missing|lack(s|ing)?|cannot|\w+n't|(is|are|do|does)nt)\b")
+# People take these for kinds of the other, and WordNet does not.
+_ALSO_KINDS = {
+    "public_transport.n.01": "vehicle.n.01",
+    "footwear.n.02": "clothing.n.01",
+    "bag.n.04": "bag.n.01",
+    "bag.n.06": "bag.n.01",
+}
 
 
 class ClassName(NamedTuple):
@@ -41,6 +49,8 @@ def read_class(name: str) -> ClassName:
         'woman'
     """
     key = re.sub(r"^(an?|the) ", "", name_key(name))
+    if is_negation(key):
+        return ClassName(key, key, "", False)  # `no helmet` is no kind of helmet
     head, rest = _split_phrase(key)
     head = _usual_noun(head)
     return ClassName(head + rest, head, _nearest_sense(head), not rest and _is_exact(head))
@@ -49,6 +59,18 @@ def read_class(name: str) -> ClassName:
 def usual_class(name: str) -> str:
     """`bikes` is `bicycle`."""
     return read_class(name).usual
+
+
+def is_negation(name: str) -> bool:
+    """Whether a class or a predicate names what is not there. A `no parking sign` is there."""
+    key = name_key(name)
+    return bool(_NEGATION.search(key)) and not key.endswith((" sign", " signs"))
+
+
+def broader_senses(sense: str) -> list[str]:
+    """A synset and all that it is a kind of, nearest first."""
+    others = (other for synset in lineage(sense) for other in lineage(_ALSO_KINDS.get(synset, "")))
+    return list(dict.fromkeys([*lineage(sense), *others]))
 
 
 def is_animate(name: str) -> bool:
@@ -63,9 +85,9 @@ def class_spellings(name: str) -> list[str]:
 
 
 def with_everyday_classes(names: Iterable[str]) -> tuple[str, ...]:
-    """The everyday classes, and then those of the names that are none of them."""
-    others = {usual_class(name): name for name in names if usual_class(name) not in everyday_classes()}
-    return (*everyday_classes(), *others.values())
+    """The everyday classes, and then these names. A synonym takes its everyday class's place."""
+    by_usual_name = {name: name for name in everyday_classes()} | {usual_class(name): name for name in names}
+    return tuple(by_usual_name.values())
 
 
 def everyday_parent(name: str) -> str | None:
@@ -88,20 +110,21 @@ def kinds_among(narrow: Sequence[str], general: Sequence[str]) -> np.ndarray:
             columns[meaning.sense].append(column)
     table = np.zeros((len(narrow), len(general)), bool)
     for row, meaning in enumerate(map(read_class, narrow)):
-        found = [column for key in (meaning.head, *lineage(meaning.sense)) for column in columns[key]]
-        table[row, [column for column in found if meanings[column].usual != meaning.usual]] = True
+        for column in (column for key in (meaning.head, *broader_senses(meaning.sense)) for column in columns[key]):
+            other = meanings[column]
+            table[row, column] = other.usual != meaning.usual and not (meaning.exact and meaning.sense == other.sense)
     return table
 
 
 def names_for(labels: Iterable[str], wanted: Sequence[str]) -> dict[str, int]:
     """The row of the wanted name that each label stands for, if any: its own, a synonym, or its nearest kind."""
-    meanings = list(map(read_class, wanted))
+    senses = [meaning.sense if meaning.exact else "" for meaning in map(read_class, wanted)]
     rows: dict[str, int] = {}
-    for keys in ([name.sense * name.exact for name in meanings], map(usual_class, wanted), map(label_key, wanted)):
+    for keys in (senses, map(usual_class, wanted), map(label_key, wanted)):
         rows |= {key: row for row, key in reversed(list(enumerate(keys)))}
     found = {}
     for label in labels:
-        keys = [label_key(label), usual_class(label), *lineage(read_class(label).sense)]
+        keys = [label_key(label), usual_class(label), *broader_senses(read_class(label).sense)]
         if matches := [rows[key] for key in keys if key in rows]:
             found[label] = matches[0]
     return found
@@ -116,28 +139,39 @@ def listed_senses() -> dict[str, str]:
 def _split_phrase(key: str) -> tuple[str, str]:
     """`man` and ` wearing a hat`. A noun of several words, such as `chest of drawers`, stays whole."""
     words = key.split()
-    if len(words) < 3 or _sense(singular(key)):
+    if _sense(singular(key)):
         return key, ""
-    for place in range(1, len(words) - 1):
+    for place in range(1, len(words)):
         head, rest = " ".join(words[:place]), " ".join(words[place:])
-        is_participle = words[place].endswith("ing") and base_verb(words[place]) and not _sense(singular(rest))
-        if words[place] in _LINKS or (is_participle and is_animate(head)):
+        if (words[place] in _LINKS and words[place + 1 :]) or _describes(rest, head):
             return head, f" {rest}"
     return key, ""
 
 
+def _describes(rest: str, head: str) -> bool:
+    """Whether a participle follows the head, as in `truck carrying logs` but not in `electric washing machine`."""
+    word, *following = rest.split()
+    is_participle = word.endswith("ing") or (word.endswith("ed") and set(following[:1]) & set(_LINKS))
+    if not is_participle or base_verb(word) in (None, word):
+        return False
+    parent = everyday_parent(head)
+    return parent == "person" or (parent is not None and not (following and _sense(singular(rest))))
+
+
 def _usual_noun(key: str) -> str:
-    spellings, noun = read_spellings("classes"), singular(key)
-    forms = [key, noun]
+    noun = singular(key)
     if not _nearest_sense(noun):
-        # People write `goggle` for `goggles`, and `hardhat` for `hard hat`.
+        # People write `hardhat` for `hard hat`.
         parted = (f"{noun[:place]} {noun[place:]}" for place in range(1, len(noun)))
         noun = next(filter(wordnet().senses, parted), noun)
-        forms += [noun, with_s(noun)]
+    forms = [key, singular(key), noun]
+    if _sense(noun) in ("", everyday_classes().get(with_s(noun))):
+        forms.append(with_s(noun))  # some everyday classes are plurals, such as `goggles`
     for form in forms:
-        if form in spellings or form in everyday_classes():
-            return spellings.get(form, form)
-    return _everyday_by_sense().get(_sense(noun), noun)
+        if form in read_spellings("classes") or form in everyday_classes():
+            return read_spellings("classes").get(form, form)
+    is_ambiguous = sum(map(wordnet().is_physical, wordnet().senses(noun))) > 1
+    return noun if is_ambiguous else _everyday_by_sense().get(_sense(noun), noun)
 
 
 def _sense(noun: str) -> str:

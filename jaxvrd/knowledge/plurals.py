@@ -41,12 +41,12 @@ def singular(name: str) -> str:
     if word in _NOT_PLURALS:
         return name
     guesses = [*_irregular_singulars().get(word, ()), word[:-1], word[:-2], word[:-3] + "y", word[:-3] + "man"]
-    guesses = [guess for guess in guesses if guess and word in plurals(guess)]
+    guesses = [guess for guess in guesses if len(guess) > 1 and word in plurals(guess)]
     guesses.sort(key=lambda guess: guess not in everyday_classes())  # `syringes` is the plural of `syrinx` too
     if start and wordnet().senses(name) and not any(wordnet().senses(f"{start} {guess}") for guess in guesses):
         return name  # such as `chest of drawers`
     things = [guess for guess in guesses if any(map(wordnet().is_physical, wordnet().senses(guess)))]
-    nouns = [form for form in (word, *guesses) if wordnet().senses(form)]
+    nouns = [form for form in (word, *guesses) if len(form) > 2 and wordnet().senses(form)]
     # A word that WordNet lacks, such as `roombas`, only loses its s.
     unknown = re.sub(r"(?<=\w[^siu])s$", "", word)
     return start + space + [*things, *nouns, unknown][0]

@@ -15,18 +15,19 @@ from jaxvrd.knowledge.wordnet import wordnet
 PREPOSITIONS = frozenset(
     re.findall(
         r"\w+",
-        "above across adjacent against along alongside among around at atop behind below beneath beside between beyond "
-        "by far from in inside into left near next off on onto opposite outside over past right taller through to "
-        "toward towards under underneath with within",
+        "aboard above across adjacent after against along alongside amid among around at atop before behind below "
+        "beneath beside between beyond by down far from in inside into left near nearby next off on onto opposite "
+        "outside over past right taller through to toward towards under underneath up upon with within",
     )
 )
 _UNCHANGED_PARTICIPLES = ("beat", "cast", "cut", "hit", "hurt", "put", "read", "set", "shut", "split", "spread")
-_ADJECTIVES_WITH_TO = ("close", "equal", "parallel")  # WordNet has these as verbs too
+_PLACED = ("located", "parked", "placed", "positioned", "sat", "seated", "situated", "stood", "stopped")  # `by` is near
+_NO_VERBS = ("close to", "close by", "equal to", "parallel to")  # WordNet has their first words as verbs
 
 
 def predicate_key(name: str) -> str:
     """`"Is sitting-on"` is `sitting on`."""
-    return re.sub(r"^((is|are|was|were) )?(being )?(?=.)", "", name_key(name))
+    return re.sub(r"^((is|are|was|were|be) )?(being )?(?=.)", "", name_key(name))
 
 
 def usual_predicate(name: str) -> str:
@@ -37,9 +38,12 @@ def usual_predicate(name: str) -> str:
 
 def active_form(name: str) -> str | None:
     """`ride` for `ridden by`, whose subject and object change places. None if the predicate is not passive."""
-    participle, *particles = predicate_key(name).split()
-    verb = participle if participle in _UNCHANGED_PARTICIPLES else _verb_of_past(participle)
-    return " ".join([verb, *particles[:-1]]) if verb and particles[-1:] == ["by"] else None
+    match = re.fullmatch(r"(?:(?:gets?|got|getting) )?(\w+)(.*) by", predicate_key(name))
+    match = match or re.fullmatch(r"(?:\w+ )?being (\w+)(.*)", name_key(name))
+    if not match or match[1] in _PLACED:
+        return None
+    verb = match[1] if match[1] in _UNCHANGED_PARTICIPLES else _verb_of_past(match[1])
+    return verb + match[2] if verb else None
 
 
 def passive_forms(predicate: str) -> list[str]:
@@ -106,11 +110,11 @@ def _inflected(base: str) -> list[str]:
 def _starts_with_verb(key: str) -> bool:
     """A word that WordNet lacks, such as `vape`, counts as a verb, but `similar to` and `full of` are none."""
     word, following, *_ = [*key.split(), ""]
-    if word in PREPOSITIONS or following == "than" or (following == "to" and word in _ADJECTIVES_WITH_TO):
+    if word in PREPOSITIONS or following == "than" or key.startswith(_NO_VERBS):
         return False
     if following == "of" and wordnet().senses(word):
         return False
-    return bool(base_verb(word)) or following not in ("of", "to", "as", "from")
+    return bool(base_verb(word)) or not (word.endswith("ly") or following in ("of", "to", "as", "from"))
 
 
 def _with_ing(verb: str) -> str:

@@ -1,23 +1,20 @@
 """Refuses the names that cannot be asked for, and says how the others are read."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.formats.wordnet import name_key
-from jaxvrd.knowledge.names import read_class
+from jaxvrd.knowledge.names import is_negation, read_class
 from jaxvrd.knowledge.predicates import PREPOSITIONS, base_verb, predicate_key
 from jaxvrd.knowledge.wordnet import wordnet
-
-_NEGATION = re.compile(r"\b(no|not|non|never|without|lack(s|ing)?|\w+n't|(is|are|do|does)nt)\b")
 
 
 def require_no_negation(name: str) -> None:
     """The networks overlook a `not`, and would find exactly the opposite."""
     require(
-        not _NEGATION.search(name_key(name)),
+        not is_negation(name),
         f'"{name}" is a negation, and only what is there can be found. To ask for absence, ask for the relation '
         'itself, such as the predicate "wear" and the class "helmet". The results list every object that was found, '
         "so those that are in no such relation are the ones you want.",
@@ -65,5 +62,5 @@ def _warn_of(names: list[str], what: str) -> None:
         listed = ", ".join(f'"{name}"' for name in names)
         log.warning(
             f"Not an English {what} that WordNet knows: {listed}. "
-            "It is looked for as it is typed, which works for brands but not for other languages or for typos."
+            "It is looked for all the same, which works for brands but not for other languages or for typos."
         )

@@ -45,7 +45,7 @@ class _Boxes(NamedTuple):
     features: np.ndarray  # [n, D + 2]: the box's vector, 1, and its offset
     labels: np.ndarray  # [n, T]: 1, 0, or NONE for a second box on an annotated object
     unclaimed: np.ndarray  # [n, T]: whether the detector finds the class there, and nothing was annotated
-    sure: np.ndarray  # [2, T]: how many of the detector's sure objects were annotated, and how many were not
+    sure: np.ndarray  # [1, 2, T]: how many of the detector's sure objects were annotated, and how many were not
 
 
 def teach_detector(examples: Sequence[tuple[ImageSource, Detections]], start: Taught, weights: str) -> Taught:
@@ -60,8 +60,8 @@ def teach_detector(examples: Sequence[tuple[ImageSource, Detections]], start: Ta
 
     rounds = batched(examples, _PICTURES_A_ROUND * jax.process_count())
     found = list(tracked((each for some in rounds for each in hosts.map_shares(look, some)), "objects", len(examples)))
-    features, labels, unclaimed = (np.concatenate(field) for field in list(zip(*found, strict=True))[:3])
-    annotated, unannotated = np.sum([each.sure for each in found], 0)
+    features, labels, unclaimed, sure = map(np.concatenate, zip(*found, strict=True))
+    annotated, unannotated = sure.sum(0)
     is_sparse = unannotated > annotated
     if is_sparse.any():
         log.info(
@@ -75,7 +75,8 @@ def teach_detector(examples: Sequence[tuple[ImageSource, Detections]], start: Ta
     spread = np.array([*[_VECTOR_SPREAD] * vectors.shape[1], _OFFSET_SPREAD, 0])
     for column, row in enumerate(map(taught.names.index, names)):
         judged, prior = labels[:, column] != NONE, np.array([*vectors[row], offsets[row], 1])
-        *vectors[row], offsets[row], _ = fit_logistic(features[judged], labels[judged, column], prior, spread)
+        fitted = fit_logistic(features[judged], labels[judged, column], prior, spread)
+        vectors[row], offsets[row] = fitted[:-2], fitted[-2]
     log.info(f"Taught the detector {len(names):,} classes from {len(examples):,} pictures.")
     return Taught(taught.names, vectors, offsets)
 
@@ -151,7 +152,7 @@ def _boxes(detector: NamedDetector, image: np.ndarray, truth: Detections) -> _Bo
     is_claimed = iou(found.boxes[:, None], truth.boxes).max(1, initial=0) >= LEAST_OVERLAP
     is_sure = (found.scores >= detector.start_score)[:, None]
     sure = is_sure & (Labeller(queries.wanted).number(found.labels)[:, None] == every_class)
-    counts = np.array([sure[is_claimed].sum(0), sure[~is_claimed].sum(0)])
+    counts = np.array([[sure[is_claimed].sum(0), sure[~is_claimed].sum(0)]])
 
     likeliest = np.argsort(-seen.logits.max(1))[:_BOXES_A_PICTURE], np.argsort(-logits, 0)[:_BOXES_A_CLASS].ravel()
     kept = np.unique(np.concatenate([rows, *likeliest]))

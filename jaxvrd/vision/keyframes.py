@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _SOONEST, _LATEST = 0.9, 6.0  # seconds between keyframes, if things move and if nothing does
 _SURE = 0.7  # a score of DETR's
 _CLASS_AGNOSTIC_NMS_IOU = 0.7
-_STILL = 0.7  # the IoU of a box that has not moved
+STILL_IOU = 0.7  # of a box that has not moved
 _INSIDE = 0.7  # the share of a box that lies in the one that carries it
 
 
@@ -62,7 +62,7 @@ class KeyframeDetector:
         """Whether an object has come, moved or gone since the keyframe. Without DETR there is no telling."""
         if not len(sure):
             return True
-        stayed = iou(sure.boxes[:, None], self._key.boxes) >= _STILL
+        stayed = iou(sure.boxes[:, None], self._key.boxes) >= STILL_IOU
         return not (stayed.any(0).all() and stayed.any(1).all())
 
 

@@ -92,14 +92,14 @@ class NamedDetector(ObjectFinder):
         return replace(self, taught=taught) if taught.names else self
 
     def usual_classes(self) -> tuple[str, ...]:
-        return with_everyday_classes([*self.taught.names, *self._detr_labels])
+        return with_everyday_classes([*self._detr_labels, *self.taught.names])
 
     def check_names(self, classes: Sequence[str]) -> None:
         trained = [*self._detr_labels, *self.taught.names]
         known = set(map(usual_class, trained))
         check_classes(name for name in classes if usual_class(name) not in known)
         readings = {}
-        for name, base in zip(classes, base_classes(classes, trained), strict=True):
+        for name, base in zip(classes, base_classes(classes, trained, self.text), strict=True):
             if base != label_key(name):
                 readings[name] = f'"{base}"' if base == usual_class(name) else f'a kind of "{base}"'
         say_readings(readings)

@@ -13,6 +13,8 @@ from jaxvrd.knowledge.names import class_spellings, everyday_parent, kinds_among
 from jaxvrd.vision.lessons import Taught
 from jaxvrd.vision.text import TextEncoder
 
+_NEAREST = 10  # a name's parent is among this many everyday classes whose vectors lie nearest
+
 
 class Queries(NamedTuple):
     """W wanted classes, and the K names that the networks are asked about for them.
@@ -47,7 +49,7 @@ def with_article(name: str) -> str:
 def make_queries(wanted: tuple[str, ...], detr_labels: tuple[str, ...], text: TextEncoder, taught: Taught) -> Queries:
     """Resolves the wanted classes, as the user typed them. `text` is OWL-ViT's text tower."""
     usual, detr_names, taught_names = (list(map(usual_class, some)) for some in (wanted, detr_labels, taught.names))
-    bases = base_classes(wanted, [*detr_labels, *taught.names])
+    bases = base_classes(wanted, [*detr_labels, *taught.names], text)
     names = Labeller(dict.fromkeys([*everyday_classes(), *taught_names]))
     competing = list(names.names)
 
@@ -64,22 +66,31 @@ def make_queries(wanted: tuple[str, ...], detr_labels: tuple[str, ...], text: Te
     rivals[:, : len(competing)] = ~kinds_among(bases, competing) & ~kinds_among(competing, bases).T
     for row, columns in enumerate(member_columns):
         members[row, columns], rivals[row, columns] = True, False
-        if bases[row] not in everyday_classes():
+        if bases[row] not in everyday_classes() and bases[row] not in taught_names:
             # WordNet misses many close names: a `mug` is no `cup` there.
-            rivals[row, np.argmax(vectors[: len(everyday_classes())] @ vectors[columns[0]])] = False
+            rivals[row, names(_nearest_everyday(bases[row], text)[0])] = False
 
     same = np.array(detr_names, str)[:, None] == np.array(bases)
     takes = same | kinds_among(detr_names, bases)
     served = {label: np.flatnonzero(row).tolist() for label, row in zip(detr_labels, takes, strict=True) if row.any()}
-    kinds = kinds_among(wanted, wanted)
-    known = same.any(0)
-    is_taught = np.isin(bases, taught_names)
+    # Of two synonyms the first is reported, as a kind is in place of its class.
+    synonyms = np.triu(np.array(usual)[:, None] == np.array(usual), 1)
     return Queries(
-        wanted, tuple(names.names), vectors, offsets, members, rivals, narrow, kinds, served, known, is_taught
+        wanted=wanted,
+        names=tuple(names.names),
+        vectors=vectors,
+        offsets=offsets,
+        members=members,
+        rivals=rivals,
+        narrow=narrow,
+        kinds=kinds_among(wanted, wanted) | synonyms,
+        served=served,
+        known_to_detr=same.any(0),
+        taught=np.isin(bases, taught_names),
     )
 
 
-def base_classes(wanted: Sequence[str], trained: Sequence[str]) -> list[str]:
+def base_classes(wanted: Sequence[str], trained: Sequence[str], text: TextEncoder) -> list[str]:
     """For each name, the class whose boxes it takes. One that a network was `trained` on takes its own.
 
     Asked as a whole, `woman in jeans` would find the jeans. But a `slice of pizza` is not found as a `slice`.
@@ -88,5 +99,19 @@ def base_classes(wanted: Sequence[str], trained: Sequence[str]) -> list[str]:
     for meaning in map(read_class, wanted):
         whole = meaning.usual if meaning.usual.startswith(f"{meaning.head} of ") else meaning.head
         known = [name for name in (meaning.usual, meaning.head) if name in trained_names]
-        bases.append(known[0] if known else everyday_parent(meaning.usual) or whole)
+        bases.append(known[0] if known else _plausible_parent(meaning.head, text) or whole)
     return bases
+
+
+def _plausible_parent(name: str, text: TextEncoder) -> str | None:
+    """WordNet knows a `loader` only as a person, so its parent counts only if OWL-ViT finds the two alike."""
+    parent = everyday_parent(name)
+    if parent in (None, name):
+        return parent
+    return parent if parent in _nearest_everyday(name, text)[:_NEAREST] else None
+
+
+def _nearest_everyday(name: str, text: TextEncoder) -> list[str]:
+    names = list(everyday_classes())
+    vectors = text(list(map(class_sentence, [name, *names])))
+    return [names[row] for row in np.argsort(-vectors[1:] @ vectors[0])]

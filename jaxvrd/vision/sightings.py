@@ -108,8 +108,11 @@ def find_candidates(
     rows, classes = _peaks(seen.boxes, logits)
     same = iou(seen.boxes[rows, None], confirmed.boxes) > SAME_OBJECT
     new = ~(same & (classes[:, None] == confirmed.classes)).any(1)
-    zeros = np.zeros(new.sum())
-    proposed = Candidates(seen.boxes[rows[new]], classes[new], rows[new], zeros > 0, zeros > 0, zeros, zeros)
+    rows, classes = rows[new], classes[new]
+    never, zeros = np.zeros(len(rows), bool), np.zeros(len(rows))
+    proposed = Candidates(
+        seen.boxes[rows], classes, rows, by_detr=never, custom=never, detr_logits=zeros, overlaps=zeros
+    )
     return Candidates(*map(np.concatenate, zip(confirmed, proposed, strict=True)))
 
 

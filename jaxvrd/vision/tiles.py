@@ -16,7 +16,7 @@ _SMALL, _USUAL = 0.08, 0.25  # a box's side as a share of the picture's longer s
 _LEAST_ACTOR_SCORE = 0.3
 _FILLED = 0.7  # the share of a tile's sides that its actors may take, which leaves room for their objects
 _EDGE = 0.01  # a box that comes this near to a tile's inner edge, as a share of its size, is cut off
-_SAME_OBJECT = 0.4  # the IoU above which two views' boxes of one class show one object
+_SAME_IN_TWO_VIEWS = 0.4  # the IoU of two boxes of one object; the whole picture's is rough
 
 
 def choose_tiles(shape: Sequence[int], objects: Detections, most: int) -> list[np.ndarray]:
@@ -36,6 +36,8 @@ def zoom_tiles(shape: Sequence[int], objects: Detections, most: int) -> list[np.
     if not (is_shrunk or _is_wide(shape)):
         return []
     widest = longer / _LEAST_ZOOM
+    if (size(boxes) > _FILLED * widest).any():
+        return []
     for width in np.geomspace(min(max(largest / _USUAL, SIDE / _LEAST_ZOOM), widest), widest, 6):
         tiles = _cover(boxes, np.minimum(width * np.array([1, 3 / 4]), shape[1::-1]), shape)
         if len(tiles) <= most:
@@ -82,10 +84,11 @@ def join_objects(
 
     kept: list[int] = []
     for row in np.argsort(-scores, kind="stable"):
-        if trusted[row] and overlaps[row, kept].max(initial=0) <= _SAME_OBJECT:
+        if trusted[row] and overlaps[row, kept].max(initial=0) <= _SAME_IN_TWO_VIEWS:
             kept.append(row)
-    # The first column wins for a box that matches no kept one.
-    rows = np.column_stack([np.full(len(boxes), _SAME_OBJECT), overlaps[:, kept]]).argmax(1) + NONE
+    rows = np.full(len(boxes), NONE)
+    is_matched = overlaps[:, kept].max(1, initial=0) > _SAME_IN_TWO_VIEWS
+    rows[is_matched] = [matches.argmax() for matches in overlaps[np.ix_(is_matched, kept)]]
     rows[kept] = np.arange(len(kept))
     objects = Detections(boxes[kept], labels[kept].tolist(), scores[kept])
     return objects, np.split(rows, np.cumsum(list(map(len, views)))[:-1])

@@ -5,16 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxvrd.core.geometry import iou
 from jaxvrd.core.records import Detections
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.vision.detector import ShotDetector
+from jaxvrd.vision.keyframes import STILL_IOU
 from jaxvrd.vision.tiles import actors, cut_out, join_objects, lie_within, zoom_tiles
 
 _WHOLE_EVERY = 2.0  # seconds between the looks at the whole frame, which find newcomers
+_LIKELY = 0.5
 
 
 class ZoomingDetector:
     """The tile takes the whole frame's place, so a video costs little more with it.
+
+    The objects outside it keep their last boxes, so there is no tile while any of those moves.
 
     Args:
         make_view: gives a detector for one view of a shot.
@@ -23,42 +28,48 @@ class ZoomingDetector:
     def __init__(self, make_view: Callable[[], ShotDetector]) -> None:
         self._make_view = make_view
         self._whole_view = self._tile_view = make_view()
-        self._whole, self._whole_second = NO_DETECTIONS, -np.inf
+        self._before = self._whole = NO_DETECTIONS  # the last two looks at the whole frame
+        self._whole_second = -np.inf
         self._tile: np.ndarray | None = None
 
     def __call__(self, images: list[np.ndarray], seconds: Sequence[float]) -> list[Detections]:
         """The objects of the next frames, which are shown at these seconds."""
         if self._tile is not None:
             return [self._step(*frame) for frame in zip(images, seconds, strict=True)]
-        *earlier, self._whole = self._whole_view(images, seconds)
+        found = self._whole_view(images, seconds)
+        self._before, self._whole = [self._whole, *found][-2:]
         self._whole_second = seconds[-1]
-        return [*earlier, self._choose_tile(images[-1], seconds[-1], self._whole)]
+        return [*found[:-1], self._choose_tile(images[-1], seconds[-1], self._whole)]
 
     def _step(self, image: np.ndarray, second: float) -> Detections:
         if self._tile is None:
             return self([image], [second])[0]
         (part,) = self._tile_view([cut_out(image, self._tile)], [second])
         inside = actors(replace(part, boxes=part.boxes + np.tile(self._tile[:2], 2)))
-        if len(inside) and self._holds(inside, image) and second - self._whole_second < _WHOLE_EVERY:
+        is_followed = len(inside) and lie_within(inside.boxes, self._tile, image.shape).all()
+        if is_followed and second - self._whole_second < _WHOLE_EVERY:
             return self._joined(part, image)
-        (self._whole,), self._whole_second = self._whole_view([image], [second]), second
+        self._before, self._whole_second = self._whole, second
+        (self._whole,) = self._whole_view([image], [second])
         objects = self._joined(part, image)
-        if len(inside) and self._holds(actors(objects), image):
+        if is_followed and self._suits(self._tile, objects, image):
             return objects
         return self._choose_tile(image, second, objects)
 
     def _choose_tile(self, image: np.ndarray, second: float, objects: Detections) -> Detections:
-        """The frame's objects, after a first look into a new tile if one can hold all the actors."""
+        """The frame's objects, after a first look into a new tile if one suits."""
         tiles = zoom_tiles(image.shape, objects, 1)
-        self._tile = tiles[0] if len(tiles) == 1 else None
+        self._tile = tiles[0] if len(tiles) == 1 and self._suits(tiles[0], objects, image) else None
         if self._tile is None:
             return objects
         self._tile_view = self._make_view()
         return self._joined(self._tile_view([cut_out(image, self._tile)], [second])[0], image)
 
-    def _holds(self, objects: Detections, image: np.ndarray) -> bool:
-        assert self._tile is not None
-        return bool(lie_within(objects.boxes, self._tile, image.shape).all())
+    def _suits(self, tile: np.ndarray, objects: Detections, image: np.ndarray) -> bool:
+        """Whether it holds all the actors, and every likely object outside it has stood still since the look before."""
+        is_outside = ~lie_within(self._whole.boxes, tile, image.shape) & (self._whole.scores >= _LIKELY)
+        stayed = iou(self._whole.boxes[is_outside, None], self._before.boxes).max(1, initial=0) >= STILL_IOU
+        return bool(stayed.all() and lie_within(actors(objects).boxes, tile, image.shape).all())
 
     def _joined(self, part: Detections, image: np.ndarray) -> Detections:
         assert self._tile is not None

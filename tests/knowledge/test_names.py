@@ -93,6 +93,12 @@ def test_a_synonym_has_the_usual_name(name, usual):
         ("man wearing a hat", "person"),
         ("cup of coffee", "cup"),
         ("electric washing machine", "washing machine"),
+        ("person riding horse", "person"),
+        ("man standing", "person"),
+        ("man dressed in black", "person"),
+        ("truck carrying logs", "truck"),
+        ("NO-Mask", None),
+        ("no parking sign", None),
         ("puppy", "dog"),
         ("pallet jack", None),
     ],
@@ -120,6 +126,8 @@ def test_a_class_that_is_listed_with_a_hypernym_does_not_take_in_its_other_kinds
         ("text on", "texting on"),
         ("dye", "dyeing"),
         ("saw", "sawing"),
+        ("upon", "upon"),
+        ("be on", "on"),
     ],
 )
 def test_a_predicate_makes_a_sound_sentence(predicate, words):
@@ -127,8 +135,8 @@ def test_a_predicate_makes_a_sound_sentence(predicate, words):
 
 
 def test_only_a_participle_with_by_is_passive():
-    names = ["ridden by", "is being held by", "looked at by", "hit by", "stand by", "by", "covered in"]
-    assert list(map(active_form, names)) == ["ride", "hold", "look at", "hit", None, None, None]
+    names = ["ridden by", "is being held by", "looked at by", "hit by", "being fed", "stand by", "parked by", "by"]
+    assert list(map(active_form, names)) == ["ride", "hold", "look at", "hit", "feed", None, None, None]
 
 
 def test_what_a_search_finds():
@@ -138,8 +146,12 @@ def test_what_a_search_finds():
     assert finds_exchanged("held by", "hold")
     assert finds_exchanged("holds", "held by")
     assert not finds_predicate("hold", "held by")
+    assert finds_predicate("are holding", "hold")
+    assert finds_class("the fork lift", "forklift")
+    assert finds_class("vehicles", "bus")
+    assert not finds_class("mask", "NO-Mask")
     assert finds_class("human", "woman in jeans")
-    assert [name for name in ("jeans", "shirt", "hat", "horse") if not finds_class("clothes", name)] == ["horse"]
+    assert [name for name in ("jeans", "shoe", "hat", "horse") if not finds_class("clothes", name)] == ["horse"]
 
 
 def test_a_passive_predicate_exchanges_its_ends():
@@ -170,10 +182,10 @@ def test_a_class_that_cannot_be_understood_is_refused(detector, name, message):
 
 def test_the_run_says_how_it_reads_names(cli, tmp_path):
     colours.save(SCENE, tmp_path / "a.png")
-    names = "--classes", "humans,horse,cowboy,Pferd", "--predicates", "riding,fed by"
+    names = "--classes", "humans,horse,horse in snow,Pferd", "--predicates", "riding,fed by"
     printed = cli("detect", tmp_path / "a.png", "--detector", "tests.colours:DETECTOR", *names, "-o", tmp_path)
     message = " ".join(printed.err.split())
-    assert '"humans" as "person"; "cowboy" as a kind of "person".' in message
+    assert '"humans" as "person"; "horse in snow" as a kind of "horse".' in message
     assert '"riding" as "ride"; "fed by" as "feed", with the subject and the object exchanged.' in message
     assert 'WordNet knows: "Pferd"' in message
     assert '"horse"' not in message
@@ -224,6 +236,11 @@ def test_more_names_leave_the_scores_as_they_are(detector, classes, predicates):
     few = scores(detector, ["person", "horse", "hat"], ["sit on", "wear"])
     more = scores(detector, ["person", "horse", "hat", *classes], ["sit on", "wear", *predicates])
     assert {key: more[key] for key in few} == pytest.approx(few, abs=1e-3)
+
+
+def test_two_synonyms_give_one_object(detector):
+    objects = detector(SCENE, classes=["people", "person"]).objects
+    assert [each.label for each in objects if each.score > 0.3] == ["people"]
 
 
 def test_other_names_load_no_network_again(monkeypatch):

@@ -1,6 +1,5 @@
 """Objects by name, with stand-ins for the two networks."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,6 +13,7 @@ from jaxvrd.vision.detr.weights import DETR
 from jaxvrd.vision.keyframes import KeyframeDetector
 from jaxvrd.vision.named import NamedDetector
 from jaxvrd.vision.owlvit.weights import OWLVIT, name_vectors
+from jaxvrd.vision.queries import base_classes
 from jaxvrd.vision.sightings import Sighting
 from jaxvrd.vision.siglip.weights import SIGLIP
 from tests.outside.detector import find_riders
@@ -23,7 +23,7 @@ PERSON, HAT, TRUCK, LEG = [100, 50, 199, 349], [120, 50, 179, 99], [300, 100, 57
 COCO = list(everyday_classes())[:80]
 
 
-def detector_of(wanted, detr, owlvit, detr_classes=COCO):
+def detector_of(wanted, detr, owlvit, detr_classes=COCO, weights=""):
     """`detr()` gives DETR's objects, and `owlvit()` a box and {name: logit} for each proposal."""
     passes = []
 
@@ -34,7 +34,7 @@ def detector_of(wanted, detr, owlvit, detr_classes=COCO):
             return [Sighting(np.array([box for box, _ in owlvit()], float), np.array(logits), 400 * 600)] * len(images)
 
     network = SimpleNamespace(detect=lambda images, least: [detr() for _ in images], classes=detr_classes)
-    return StandIn(None, name_vectors(), network, tuple(wanted)), passes
+    return StandIn(None, name_vectors(weights), network, tuple(wanted)), passes
 
 
 def scores(detector):
@@ -88,33 +88,38 @@ def test_between_keyframes_a_hat_moves_with_its_wearer():
     assert len(passes) == 4
 
 
-def test_an_object_takes_the_narrower_name_only_if_that_is_likely():
+def test_an_object_takes_the_narrower_name_only_if_that_is_likely(weights):
     known = Detections([PERSON, TRUCK], ["person"] * 2, [0.99] * 2)
     seen = [(PERSON, {"person": 0.0, "woman": 0.0}), (TRUCK, {"person": 0.0, "woman": -3.0})]
-    (found,) = detector_of(["person", "woman"], lambda: known, lambda: seen)[0]([IMAGE])
+    (found,) = detector_of(["person", "woman"], lambda: known, lambda: seen, weights=weights)[0]([IMAGE])
     assert {each.label: each.box.tolist() for each in found} == {"woman": PERSON, "person": TRUCK}
     assert len(found) == 2
     assert found.scores.min() > 0.75
 
 
-def test_a_phrase_finds_its_head_and_not_its_other_noun():
+def test_a_phrase_finds_its_head_and_not_its_other_noun(weights):
     known = Detections([PERSON], ["person"], [0.99])
     seen = [(PERSON, {"person": 0.0, "woman in jeans": -0.5}), (HAT, {"jeans": 1.0, "woman in jeans": 1.0})]
-    (found,) = detector_of(["woman in jeans"], lambda: known, lambda: seen)[0]([IMAGE])
+    (found,) = detector_of(["woman in jeans"], lambda: known, lambda: seen, weights=weights)[0]([IMAGE])
     assert found.boxes.tolist() == [PERSON]
 
 
 def test_a_name_is_not_marked_down_for_its_everyday_twin(weights):
     seen = [(HAT, {"cup": 0.0, "mug": -0.3})]
-    detector = replace(detector_of(["mug"], lambda: Detections([], []), lambda: seen)[0], text=name_vectors(weights))
+    detector, _ = detector_of(["mug"], lambda: Detections([], []), lambda: seen, weights=weights)
     assert scores(detector)["mug"] > 0.7
+
+
+def test_a_parent_that_wordnet_has_wrong_is_not_used(weights):
+    names = ["worker", "loader", "hard hat", "red car", "shopping trolley"]
+    assert base_classes(names, [], name_vectors(weights)) == ["person", "loader", "helmet", "car", "shopping trolley"]
 
 
 @pytest.mark.parametrize("wanted", [[], ["forklift", "Hard hats"], ["vehicle", "helmet"]])
 def test_the_classes_of_the_users_own_detr_are_found(wanted):
     known = Detections([TRUCK, HAT], ["Forklift", "hard_hat"], [0.9, 0.8])
     detector, _ = detector_of(wanted, lambda: known, lambda: [(LEG, {})], ["Forklift", "hard_hat"])
-    assert scores(detector) == pytest.approx(dict(zip(wanted or ["forklift", "hard_hat"], [0.9, 0.8], strict=True)))
+    assert scores(detector) == pytest.approx(dict(zip(wanted or ["Forklift", "hard_hat"], [0.9, 0.8], strict=True)))
 
 
 def test_one_message_names_every_download_and_how_to_bring_it(cli, tmp_path, monkeypatch, caplog):

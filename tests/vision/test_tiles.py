@@ -97,3 +97,12 @@ def test_a_video_follows_a_small_person_with_a_tile_and_notices_a_newcomer():
     both = colours.picture([*objects, *wearer(2800, 1500)], LARGE)
     people = [likely(find([both], [4 + frame / 3])[0]) for frame in range(8)]
     assert [name for name, _ in people[-1]] == ["person", "person"]
+
+
+def test_what_moves_outside_a_tile_is_not_frozen():
+    detector = colours.colour_detector().for_classes(["person", "sports ball"])
+    find = ZoomingDetector(lambda: lambda images, seconds: detector(images))
+    for frame in range(4):
+        ball = [1500 + 200 * frame, 1200, 1699 + 200 * frame, 1399]
+        (found,) = find([colours.picture([*wearer(300, 200), ("sports ball", ball)], LARGE)], [frame / 3])
+        assert dict(likely(found))["sports ball"] == ball

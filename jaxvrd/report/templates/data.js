@@ -21,11 +21,12 @@ function labelKey(text) {
   return folded.join("").replace(/[_\p{White_Space}]+/gu, " ").replace(/^ | $/g, "");
 }
 
-// A name without quotes and punctuation, as Python's name_key gives it.
-function nameKey(text) {
+// A name without punctuation, articles and spaces, as Python's search_key gives it.
+function searchKey(text) {
   const key = labelKey(text).replace(/[\u2018\u2019]/g, "'");
   const punctuation = /["`\u201c-\u201e\u00ab\u00bb()[\]{}.,;:!?*\u2010-\u2015-]|(?<![\p{L}\p{N}])'|'(?![\p{L}\p{N}])/gu;
-  return labelKey(key.replace(punctuation, " ")) || key;
+  const words = labelKey(key.replace(punctuation, " ")) || key;
+  return words.replace(/^((an?|the|is|are|was|were|being) )+/, "").replaceAll(" ", "");
 }
 
 // The script files call this. Relations stay flat lists of numbers, because there may be millions.

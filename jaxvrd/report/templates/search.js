@@ -10,7 +10,7 @@ const entriesOf = (role) => (role === "predicate" ? predicates : classes);
 // What one name asks for. `found` says for each class or predicate whether the name finds it. An empty name finds all.
 // `exchanged` says the same of a predicate whose subject and object change places, as "ridden by" finds "ride".
 function termOf(role, name, id = null) {
-  const key = nameKey(name);
+  const key = searchKey(name);
   const found = entriesOf(role).map((entry) => !name || entry.words.has(key));
   const exchanged = entriesOf(role).map((entry) => Boolean(entry.exchangedWords?.includes(key)));
   return { name, id, found, exchanged };
