@@ -74,6 +74,14 @@ def test_a_score_does_not_depend_on_the_other_names(encoder):
     assert scores(RelationDetector()(BRIGHT, more))[alone[:3]] == pytest.approx(alone.score, abs=1e-4)
 
 
+def test_weak_boxes_of_its_classes_leave_a_relations_score_as_it_is(encoder):
+    """A short list of classes leaves room for many of them, and a long one for none."""
+    boxes = [RIDER, MOUNT, np.add(RIDER, 9), np.add(MOUNT, 7), np.add(MOUNT, 40)]
+    crowded = Detections(boxes, ["person", "horse", "person", "horse", "horse"], [0.95, 0.9, 0.1, 0.15, 0.01])
+    few, many = (RelationDetector(detector=Finder(each), predicates=["ride"])(DARK) for each in (RIDING, crowded))
+    assert [row.score for row in many if (row.subject_id, row.object_id) == (0, 1)] == pytest.approx([few[0].score])
+
+
 def test_padding_and_rounds_change_no_score(encoder, monkeypatch):
     crowd = Detections(np.array([RIDER, MOUNT] * 3) + 20 * np.arange(6)[:, None], ["person", "horse"] * 3)
     before = RelationDetector()(BRIGHT, crowd)

@@ -36,6 +36,7 @@ class SceneHead(SceneModel):
     region_dropout: float = setting(0.5, "On the regions' vectors.", 0, 0.95)
     prior_noise: float = setting(0.7, "The deviation of the noise on the language prior, in training.", 0)
     least_guess: float = setting(-6.0, "The least logit that layout gives a triplet that training never judged.")
+    least_rival: float = setting(0.2, "A box under this score is a rival only to weaker ones of its class.", 0, 1)
     probe_dropout: float = setting(0.3, "How often a picture is judged without the probes of those vectors.", 0, 1)
 
     @nn.compact
@@ -64,7 +65,7 @@ class SceneHead(SceneModel):
             inputs.pixels.fits[..., :-1] / _LOG_SCALE,
             inputs.pixels.fits[..., -1:],
         ]
-        context = jnp.concatenate([_pair_context(inputs), _Rivals(name="rivals")(inputs)], -1)
+        context = jnp.concatenate([_pair_context(inputs), _Rivals(self.least_rival, name="rivals")(inputs)], -1)
         trust, offset = _Judge(self.judge_width, name="judge")(jnp.concatenate(evidence, -1), context)
         return trust * by_layout + by_probes + offset
 
@@ -113,6 +114,7 @@ class _Judge(nn.Module):
 class _Rivals(nn.Module):
     """[B, M, 2 * heads]: a pair's share among those with another subject, or another object, of the same class."""
 
+    least_score: float
     heads: int = 4
 
     @nn.compact
@@ -131,7 +133,9 @@ class _Rivals(nn.Module):
         logits = nn.Dense(self.heads, use_bias=False)(jnp.stack(jnp.broadcast_arrays(*features), -1))  # [B, N, N, H]
         real = inputs.mask[:, :, None] & inputs.mask[:, None] & ~jnp.eye(inputs.mask.shape[1], dtype=bool)
         weights = jnp.exp(30 * jnp.tanh(logits / 30)) * real[..., None]
-        alike = (inputs.labels[:, :, None] == inputs.labels[:, None]).astype(jnp.float32)
+        # How many weak boxes a class has depends on the other classes. Its likely ones and its better ones do not.
+        counts = inputs.scores[:, None] >= jnp.minimum(inputs.scores[:, :, None], self.least_score)
+        alike = (counts & (inputs.labels[:, :, None] == inputs.labels[:, None])).astype(jnp.float32)
         totals = jnp.einsum("bst,btoh->bsoh", alike, weights), jnp.einsum("bot,bsth->bsoh", alike, weights)
         pairs = jnp.arange(len(weights))[:, None], inputs.pairs[..., 0], inputs.pairs[..., 1]
         shares = jnp.concatenate([weights[pairs] / jnp.maximum(total[pairs], 1e-18) for total in totals], -1)
