@@ -73,7 +73,7 @@ def read_names(names: str, numbered: bool = False) -> list[str]:
     )
     text = read_text(names) if is_file else names
     lines = text.strip().splitlines()
-    parts = lines if numbered and len(lines) > 1 else re.split(r"[,;\r\n]", text)
+    parts = lines if numbered and len(lines) > 1 else re.split(r"^sep=.|[,;\t\r\n]", text)
     listed = [part.strip().strip("\"'“”[] ") for part in parts]
     require(not names or any(listed), f"{names}: holds no names. List some, or drop the option.")
     return list(filter(None, listed))
