@@ -101,7 +101,9 @@ class Photograph:
             if by_owlvit != by_siglip:
                 return []
             right = np.arange(len(names)) == by_owlvit
-        return [Verdicts(self.name, "narrow", candidates, features, np.array(right), 0 * BOX_WEIGHTS)]
+        return [
+            Verdicts(self.name, "narrow", candidates, features, np.array(right)[candidates.classes], 0 * BOX_WEIGHTS)
+        ]
 
 
 def kinds_of_people(photograph, image, dataset, worn):

@@ -17,7 +17,7 @@ from jaxvrd.formats.files import writing
 from jaxvrd.formats.saved_model import read_record, write_model, write_record
 from jaxvrd.formats.wordnet import builtin_senses, everyday_classes
 from jaxvrd.inference.models import READY_MODELS
-from jaxvrd.knowledge.names import class_spellings, usual_class
+from jaxvrd.knowledge.names import other_names, usual_class
 from jaxvrd.relations.scene.language import prior_texts
 from jaxvrd.relations.scene.sentences import predicate_sentence
 from jaxvrd.vision.owlvit.weights import name_vectors
@@ -38,7 +38,7 @@ def ship_texts(model):
     vocabulary = model.metadata.vocabulary
     classes = [*map(label_key, builtin_senses()), *everyday_classes(), *vocabulary.objects]
     classes += [usual_class(name) for name in classes]
-    sentences = [class_sentence(spelling) for name in classes for spelling in class_spellings(name)]
+    sentences = [class_sentence(other) for name in classes for other in other_names(name)]
     ship(name_vectors(), [*classes, *sentences, *vocabulary.predicates])
     ship(language_vectors(), prior_texts(classes, vocabulary.predicates))
     ship(sentence_vectors(), [*model.metadata.sentences, *sentences, *map(predicate_sentence, vocabulary.predicates)])

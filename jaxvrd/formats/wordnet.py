@@ -54,6 +54,12 @@ def read_spellings(kind: str) -> dict[str, str]:
 
 
 @cache
+def read_other_names() -> dict[str, list[str]]:
+    """Model-written synonyms and common kinds of some everyday classes that DETR lacks."""
+    return read_json(PACKAGE_DATA / "other_names.json")
+
+
+@cache
 def builtin_senses() -> dict[str, str]:
     """The synset of each class of VRD, COCO, ImageNet-VidVRD and VidOR."""
     return read_senses(PACKAGE_DATA / "senses.json")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxvrd.core.records import label_key
-from jaxvrd.formats.wordnet import builtin_senses, everyday_classes, name_key, read_spellings
+from jaxvrd.formats.wordnet import builtin_senses, everyday_classes, name_key, read_other_names, read_spellings
 from jaxvrd.knowledge.plurals import singular, with_s
 from jaxvrd.knowledge.predicates import base_verb
 from jaxvrd.knowledge.wordnet import lineage, wordnet
@@ -88,6 +88,11 @@ def with_everyday_classes(names: Iterable[str]) -> tuple[str, ...]:
     """The everyday classes, and then these names. A synonym takes its everyday class's place."""
     by_usual_name = {name: name for name in everyday_classes()} | {usual_class(name): name for name in names}
     return tuple(by_usual_name.values())
+
+
+def other_names(name: str) -> list[str]:
+    """The texts that a detector is asked for a class: its spellings, and any listed synonyms and common kinds."""
+    return [*class_spellings(name), *read_other_names().get(usual_class(name), ())]
 
 
 def everyday_parent(name: str) -> str | None:

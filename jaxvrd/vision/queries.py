@@ -9,7 +9,7 @@ import numpy as np
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.records import Labeller
 from jaxvrd.formats.wordnet import everyday_classes
-from jaxvrd.knowledge.names import class_spellings, everyday_parent, kinds_among, read_class, usual_class
+from jaxvrd.knowledge.names import everyday_parent, kinds_among, other_names, read_class, usual_class
 from jaxvrd.vision.lessons import Taught
 from jaxvrd.vision.text import TextEncoder
 
@@ -27,7 +27,7 @@ class Queries(NamedTuple):
     names: tuple[str, ...]  # [K]
     vectors: np.ndarray  # [K, D], in OWL-ViT's space
     offsets: np.ndarray  # [K], added to the logits of taught names
-    members: np.ndarray  # [W, K]: the names whose boxes a class takes, which are spellings and kinds
+    members: np.ndarray  # [W, K]: the names whose boxes a class takes, which are synonyms and kinds
     rivals: np.ndarray  # [W, K]: the names that cannot hold for the same object
     narrow: np.ndarray  # [W]: a narrow class's place among the names, or NONE
     kinds: np.ndarray  # [W, W]: whether one class is a kind of another
@@ -55,7 +55,7 @@ def make_queries(wanted: tuple[str, ...], detr_labels: tuple[str, ...], text: Te
 
     member_columns = []
     for base, kinds in zip(bases, kinds_among(competing, bases).T, strict=True):
-        others = [*class_spellings(base), *np.compress(kinds, competing)]
+        others = [*other_names(base), *np.compress(kinds, competing)]
         member_columns.append(names.number([base] if base in taught_names else others))
     narrow = np.array([NONE if name == base else names(name) for name, base in zip(usual, bases, strict=True)])
     vectors, offsets = text(list(map(class_sentence, names.names))), np.zeros(len(names.names), np.float32)
