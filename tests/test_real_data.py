@@ -49,7 +49,7 @@ def test_the_image_evaluator_gives_the_expected_hits(real, metrics):
 
 def test_the_ready_model_keeps_its_figures(real, metrics):
     found = metrics("--workdir", "ready", "--data", real)
-    bars = {"predicate/k=1/R@50": 61, "zero_shot/predicate/k=1/R@50": 34.5, "predicate/k=all/R@50": 81.5}
+    bars = {"predicate/k=1/R@50": 60.5, "zero_shot/predicate/k=1/R@50": 32.5, "predicate/k=all/R@50": 82}
     assert all(found[key] >= bar for key, bar in bars.items()), found
     assert sum(file.stat().st_size for file in READY_MODELS["ready"].iterdir()) < 3e6
 

@@ -77,7 +77,7 @@ def teach_detector(examples: Sequence[tuple[ImageSource, Detections]], start: Ta
         judged, prior = labels[:, column] != NONE, np.array([*vectors[row], offsets[row], 1])
         fitted = fit_logistic(features[judged], labels[judged, column], prior, spread)
         vectors[row], offsets[row] = fitted[:-2], fitted[-2]
-    log.info(f"Taught the detector {len(names):,} classes from {len(examples):,} pictures.")
+    log.info(f"Taught the detector from {len(examples):,} pictures: {', '.join(names)}.")
     return Taught(taught.names, vectors, offsets)
 
 

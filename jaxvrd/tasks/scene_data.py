@@ -30,7 +30,7 @@ from jaxvrd.vision.patches import PatchEncoder, Patches, patches_of
 from jaxvrd.vision.precision import product_precision
 
 _PICTURES_A_ROUND = 16  # for each host
-_DETECTION = 3  # rises whenever the default detector's code gives other boxes than before
+_DETECTION = 4  # rises whenever the default detector's code gives other boxes than before
 Finder: TypeAlias = Callable[[ImageSource, Patches | None, tuple[str, ...]], Detections]  # from `cached_detector`
 
 

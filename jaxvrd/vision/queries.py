@@ -30,7 +30,7 @@ class Queries(NamedTuple):
     members: np.ndarray  # [W, K]: the names whose boxes a class takes, which are synonyms and kinds
     rivals: np.ndarray  # [W, K]: the names that cannot hold for the same object
     narrow: np.ndarray  # [W]: a narrow class's place among the names, or NONE
-    kinds: np.ndarray  # [W, W]: whether one class is a kind of another
+    kinds: np.ndarray  # [W, W]: whether one class's name may replace another's, as a kind of it
     served: Mapping[str, list[int]]  # each of DETR's labels that is of use, with the classes that take its boxes
     known_to_detr: np.ndarray  # [W], whether DETR looks for all of a class's objects
     taught: np.ndarray  # [W], whether its boxes are those of a taught class
@@ -73,8 +73,6 @@ def make_queries(wanted: tuple[str, ...], detr_labels: tuple[str, ...], text: Te
     same = np.array(detr_names, str)[:, None] == np.array(bases)
     takes = same | kinds_among(detr_names, bases)
     served = {label: np.flatnonzero(row).tolist() for label, row in zip(detr_labels, takes, strict=True) if row.any()}
-    # Of two synonyms the first is reported, as a kind is in place of its class.
-    synonyms = np.triu(np.array(usual)[:, None] == np.array(usual), 1)
     return Queries(
         wanted=wanted,
         names=tuple(names.names),
@@ -83,11 +81,21 @@ def make_queries(wanted: tuple[str, ...], detr_labels: tuple[str, ...], text: Te
         members=members,
         rivals=rivals,
         narrow=narrow,
-        kinds=kinds_among(wanted, wanted) | synonyms,
+        kinds=_replaces(usual),
         served=served,
         known_to_detr=same.any(0),
         taught=np.isin(bases, taught_names),
     )
+
+
+def _replaces(usual: Sequence[str]) -> np.ndarray:
+    """[W, W]: whether one name may take the other's place on an object. A kind may, and so may an earlier synonym."""
+    kinds = kinds_among(usual, usual)
+    if everyday_classes().keys() <= set(usual):
+        # Nobody asked for `kayak` in particular, and the model knows far more of what is done with a `boat`.
+        is_everyday = np.isin(usual, list(everyday_classes()))
+        kinds &= ~np.outer(is_everyday, is_everyday)
+    return kinds | np.triu(np.array(usual)[:, None] == np.array(usual), 1)
 
 
 def base_classes(wanted: Sequence[str], trained: Sequence[str], text: TextEncoder) -> list[str]:

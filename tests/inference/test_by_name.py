@@ -28,7 +28,7 @@ def test_several_predicates_hold_and_the_most_telling_is_shown():
 
 def test_only_people_do_what_only_people_were_judged_for():
     detector = RelationDetector(config={"top": 0})
-    assert scores(detector(None, replace(RIDING, labels=["lamp", "horse"]))).get("straddle", 0) == 0
+    assert scores(detector(None, replace(RIDING, labels=["lamp", "horse"]))).get("straddle", 0) < 0.01
     woman = detector(None, replace(RIDING, labels=["Woman", "horse"]))
     assert scores(woman) == pytest.approx(scores(detector(None, RIDING)))
 

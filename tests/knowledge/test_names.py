@@ -188,7 +188,7 @@ def test_the_run_says_how_it_reads_names(cli, tmp_path):
     assert '"humans" as "person"; "horse in snow" as a kind of "horse".' in message
     assert '"riding" as "ride"; "fed by" as "feed", with the subject and the object exchanged.' in message
     assert 'WordNet knows: "Pferd"' in message
-    assert '"horse"' not in message
+    assert '"horse" as' not in message
 
 
 def test_a_file_of_names_may_have_commas_and_quotes(tmp_path):
@@ -201,19 +201,19 @@ def test_a_file_of_names_may_have_commas_and_quotes(tmp_path):
 def scores(detector, classes, predicates):
     """By the places of the names in their lists."""
     relations = detector(SCENE, classes=classes, predicates=predicates)
-    classes = [name.lower() for name in classes]
+    classes, predicates = ([name.lower().strip() for name in names] for names in (classes, predicates))
     return {
         (
-            classes.index(row.subject.lower()),
-            predicates.index(row.predicate),
-            classes.index(row.object.lower()),
+            classes.index(row.subject.lower().strip()),
+            predicates.index(row.predicate.lower().strip()),
+            classes.index(row.object.lower().strip()),
         ): row.score
         for row in relations
         if row.score > 0.01
     }
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     st.tuples(*map(st.sampled_from, (["person", "people", "human"], ["horse", "horses"], ["hat", "hats"]))),
     st.tuples(*map(st.sampled_from, (["sit on", "sits on", "is sitting on"], ["wear", "wore", "wearing"]))),

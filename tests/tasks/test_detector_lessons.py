@@ -116,4 +116,4 @@ def test_boxes_that_can_teach_nothing_are_refused(cli, tmp_path):
 
 
 def test_the_stored_lessons_still_find_their_class():
-    assert scores(ROOT / "tests/stored/format3/lessons")[NAME] > 0.7
+    assert scores(ROOT / "tests/stored/format3/files/lessons")[NAME] > 0.7

@@ -97,6 +97,12 @@ def test_an_object_takes_the_narrower_name_only_if_that_is_likely(weights):
     assert found.scores.min() > 0.75
 
 
+def test_an_everyday_kind_replaces_its_class_only_if_it_was_asked_for():
+    known, seen = Detections([TRUCK], ["boat"], [0.99]), [(TRUCK, {"boat": -0.5, "kayak": 0.0})]
+    assert scores(detector_of([], lambda: known, lambda: seen)[0]).keys() == {"boat", "kayak"}
+    assert scores(detector_of(["boat", "kayak"], lambda: known, lambda: seen)[0]).keys() == {"kayak"}
+
+
 def test_a_phrase_finds_its_head_and_not_its_other_noun(weights):
     known = Detections([PERSON], ["person"], [0.99])
     seen = [(PERSON, {"person": 0.0, "woman in jeans": -0.5}), (HAT, {"jeans": 1.0, "woman in jeans": 1.0})]
@@ -111,8 +117,8 @@ def test_a_name_is_not_marked_down_for_its_everyday_twin(weights):
 
 
 def test_a_parent_that_wordnet_has_wrong_is_not_used(weights):
-    names = ["worker", "loader", "hard hat", "red car", "shopping trolley"]
-    assert base_classes(names, [], name_vectors(weights)) == ["person", "loader", "helmet", "car", "shopping trolley"]
+    names = ["worker", "loader", "hard hat", "red car", "corn dog"]
+    assert base_classes(names, [], name_vectors(weights)) == ["person", "loader", "helmet", "car", "corn dog"]
 
 
 @pytest.mark.parametrize("wanted", [[], ["forklift", "Hard hats"], ["vehicle", "helmet"]])
