@@ -64,6 +64,8 @@ def names_a_file(names: str) -> bool:
 def read_names(names: str, numbered: bool = False) -> list[str]:
     """Names that are separated by commas, or by commas and line ends in a text file. They may stand in quotes.
 
+    A single line may have semicolons in their place, as some spreadsheets write it.
+
     `numbered` names stand for class numbers, so each line of a file with several is one name, whatever it holds.
     """
     is_file = names_a_file(names)
@@ -73,7 +75,9 @@ def read_names(names: str, numbered: bool = False) -> list[str]:
     )
     text = read_text(names) if is_file else names
     lines = text.strip().splitlines()
-    parts = lines if numbered and len(lines) > 1 else re.split(r"^sep=.|[,;\t\r\n]", text)
+    parts = (
+        lines if numbered and len(lines) > 1 else re.split(r"[,\t\r\n]" if len(lines) > 1 else r"[,;\t]", text.strip())
+    )
     listed = [part.strip().strip("\"'“”[] ") for part in parts]
     require(not names or any(listed), f"{names}: holds no names. List some, or drop the option.")
     return list(filter(None, listed))

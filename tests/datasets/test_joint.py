@@ -148,7 +148,7 @@ def test_the_ready_recipe_learns_from_boxes_annotations_and_examples(data, monke
         blank(data / f"others/person, juggle, bicycle/{number}.png", colour=(number, 0, 250))
     boxes = [({"file_name": name}, 2) for name in images]
     coco(folder / "boxes.json", boxes, ("person", "bicycle"))
-    monkeypatch.setattr("jaxvrd.tasks.scene.cached_detector", lambda _: lambda picture, classes: scene)
+    monkeypatch.setattr("jaxvrd.tasks.scene.cached_detector", lambda *_: lambda picture, patches, classes: scene)
     encoder = "tests.outside.scene_model:Colours"
     settings = f"appearance={encoder} photographs=photos,examples zero_shot=others"
     settings += " least_pictures=20 steps=250 batch_size=256 learning_rate=0.02"

@@ -192,7 +192,8 @@ def test_the_run_says_how_it_reads_names(cli, tmp_path):
 
 
 def test_a_file_of_names_may_have_commas_and_quotes(tmp_path):
-    (tmp_path / "names.csv").write_text("sep=,\n\"person\"\t horse\r\n'hat';dog,\n")
+    (tmp_path / "names.csv").write_text("\"person\"\t horse\r\n'hat',dog,\n")
+    assert read_names("person; horse") == ["person", "horse"]
     assert read_names(str(tmp_path / "names.csv")) == ["person", "horse", "hat", "dog"]
     (tmp_path / "labels.txt").write_text("tench, Tinca tinca\ngoldfish\n")
     assert read_names(str(tmp_path / "labels.txt"), numbered=True) == ["tench, Tinca tinca", "goldfish"]
