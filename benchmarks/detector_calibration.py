@@ -75,7 +75,7 @@ class Photograph:
         detector = self.detector.for_classes(names)
         (seen,) = detector.sightings([self.pixels])
         candidates = find_candidates(known(detector), seen, detector.queries)
-        return candidates, gather_evidence(candidates, seen, detector.queries, detector.check(self.patches)), seen
+        return candidates, gather_evidence(candidates, seen, detector.queries, detector.check(self.patches, seen)), seen
 
     def judge(self, kind, names, truth):
         """A candidate is right if it is the best one on an annotated box of its class."""

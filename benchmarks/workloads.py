@@ -141,6 +141,7 @@ GRID = "gate=0.3,0.4,0.5,0.6", "alpha=0.4,0.5,0.6,0.7", "gamma=0.3,0.6,1.2,2.4"
 COMMANDS = {
     "detect photographs": lambda x: [*x.photographs, "-o", "out"],
     "detect video": lambda x: [x.clip, "-o", "out"],
+    "watch": lambda x: [x.clip],
     "search": lambda x: [x.results, "--predicate", "hold"],
     "train": lambda x: ["--config", "vrd_kg", "--data", x.annotations, *x.choose(["--set", "steps=200"], [])],
     "evaluate": lambda x: ["--workdir", x.workdir, "--data", x.annotations],
@@ -217,6 +218,7 @@ ARGUMENTS = {
     "read_video_predictions": lambda x: (x.video_predictions,),
     "score": lambda x: (x.relations, x.truth),
     "search": lambda x: (x.results, "", "hold"),
+    "search_summary": lambda x: (x.results, "", "hold"),
     "stack_segments": lambda x: ([own.segments for own in x.videos.values()],),
     "to_relations": lambda x: (x.video, x.paths),
     "track": lambda x: (read_mot(x.mot).detections,),
@@ -225,4 +227,4 @@ ARGUMENTS = {
 }
 CALLS |= {name: lambda x, name=name: (getattr(jaxvrd, name), *ARGUMENTS[name](x)) for name in ARGUMENTS}
 # The first three are parts of `mha_step`, and are timed with it. The others take no input.
-NOT_TIMED = {"mha_node_score", "mha_root_score", "viou_link", "setting", "show_messages"}
+NOT_TIMED = {"mha_node_score", "mha_root_score", "viou_link", "setting", "show_messages", "read_rules"}

@@ -44,10 +44,13 @@ from .formats.predictions import write_predictions as write_predictions
 from .formats.saved_model import TrainedModel as TrainedModel
 from .formats.segments import read_segments as read_segments
 from .formats.segments import write_segments as write_segments
+from .inference.alerts import Alert as Alert
 from .inference.benchmark import predict_videos as predict_videos
 from .inference.config import DetectConfig as DetectConfig
 from .inference.models import load_model as load_model
 from .inference.relation_detector import RelationDetector as RelationDetector
+from .inference.rules import Rule as Rule
+from .inference.rules import read_rules as read_rules
 from .inference.stream import Event as Event
 from .knowledge.config import KnowledgeConfig as KnowledgeConfig
 from .relations.image.config import ImageConfig as ImageConfig
@@ -62,6 +65,7 @@ from .report.association_plots import plot_trees as plot_trees
 from .report.diagnosis import plot_diagnosis as plot_diagnosis
 from .report.overlays import draw as draw
 from .results.search import search as search
+from .results.search import search_summary as search_summary
 from .tasks.collect import evaluate_all as evaluate_all
 from .tasks.compare import Comparison as Comparison
 from .tasks.compare import compare as compare

@@ -40,8 +40,9 @@ The tests run the examples, which may use `np`, `jax`, `nn` (Flax's `linen`) and
 # A class's methods are shown only where they are listed, since many serve the package alone.
 TOPICS = {
     "Finding relations": """
-        RelationDetector .__call__ .images .video .stream .nearest_classes .likely_predicates
-        DetectConfig Event draw search predict_videos load_detector""",
+        RelationDetector .__call__ .images .video .stream .for_rules .nearest_classes .likely_predicates
+        DetectConfig  Event .to_dict  draw search search_summary predict_videos load_detector""",
+    "Rules and alerts": "Rule read_rules  Alert .to_dict",
     "Objects and relations": """
         Detections .from_arrays .from_supervision .take  FrameDetections  Track .at .to_dict
         ImageRelations .to_dict  ImageRelation  VideoRelations .to_dict  VideoRelation

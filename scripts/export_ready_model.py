@@ -18,8 +18,10 @@ from jaxvrd.formats.saved_model import read_record, write_model, write_record
 from jaxvrd.formats.wordnet import builtin_senses, everyday_classes
 from jaxvrd.inference.models import READY_MODELS
 from jaxvrd.knowledge.names import other_names, usual_class
+from jaxvrd.knowledge.telling import is_verb
 from jaxvrd.relations.scene.language import prior_texts
-from jaxvrd.relations.scene.sentences import predicate_sentence
+from jaxvrd.relations.scene.names import PERSON
+from jaxvrd.relations.scene.sentences import predicate_sentence, relation_sentence
 from jaxvrd.vision.owlvit.weights import name_vectors
 from jaxvrd.vision.queries import class_sentence
 from jaxvrd.vision.siglip.weights import sentence_vectors
@@ -41,6 +43,7 @@ def ship_texts(model):
     sentences = [class_sentence(other) for name in classes for other in other_names(name)]
     ship(name_vectors(), [*classes, *sentences, *vocabulary.predicates])
     ship(language_vectors(), prior_texts(classes, vocabulary.predicates))
+    sentences += [relation_sentence(name, PERSON) for name in vocabulary.predicates if is_verb(name)]
     ship(sentence_vectors(), [*model.metadata.sentences, *sentences, *map(predicate_sentence, vocabulary.predicates)])
 
 

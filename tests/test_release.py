@@ -63,4 +63,4 @@ def test_the_benchmark_of_interfaces_misses_none():
     public = {name: getattr(jaxvrd, name) for name in jaxvrd.__all__}
     functions = {name for name, own in public.items() if callable(own) and not isinstance(own, type)}
     assert functions <= workloads["CALLS"].keys() | workloads["NOT_TIMED"]
-    assert {name.split()[0] for name in workloads["COMMANDS"]} == COMMANDS.keys()
+    assert {name.split()[0] for name in workloads["COMMANDS"]} == COMMANDS.keys() - {"serve"}  # it never ends

@@ -16,7 +16,10 @@ BLOCK = 1200  # segments
 
 
 class BlockStream:
-    def __init__(self, associator: Associator, objects: Sequence[str], predicates: Sequence[str]) -> None:
+    def __init__(
+        self, associator: Associator, objects: Sequence[str], predicates: Sequence[str], min_score: float
+    ) -> None:
+        self._min_score = min_score
         self._associator, self._objects, self._predicates = associator, objects, predicates
         self._segments: list[Segment] = []
         self._origin = 0  # the block's first frame
@@ -41,10 +44,10 @@ class BlockStream:
         for own in associate({"": block}, self._associator, top=0)[""]:
             later = own._replace(begin=own.begin + self._origin, end=own.end + self._origin)
             row = next((row for row, earlier in enumerate(self._open) if _continues(earlier, later, known)), None)
-            if row is None:
-                begun.append(later)
-            else:
+            if row is not None:
                 continued.append(_joined(self._open.pop(row), later))
+            elif later.score >= self._min_score:
+                begun.append(later)
         relations = [*self._open, *continued, *begun]
         self._origin += STRIDE * len(block)
         self._segments, self._open = [], []

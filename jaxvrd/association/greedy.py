@@ -87,14 +87,30 @@ class GreedyConfig(SegmentBySegment):
 
 
 def extend(
-    state: GreedyState, segment: Segment, linked: Array, may_start: Array, score: Callable[[Relations], Array]
+    state: GreedyState,
+    segment: Segment,
+    linked: Array,
+    may_start: Array,
+    score: Callable[[Relations], Array],
+    may_extend: Callable[[Relations, Array], Array] | None = None,
 ) -> tuple[GreedyState, StepRecord]:
-    """One greedy step. `linked` [K, K] joins the previous tracklets to these, and `may_start` is [O]."""
+    """One greedy step.
+
+    Args:
+        state: after the previous segment.
+        segment: the next one.
+        linked: [K, K], whether each previous tracklet leads into each of these.
+        may_start: [O], whether an observation can start a relation.
+        score: the relations' scores [O].
+        may_extend: whether each relation can take each of some confidences [O], as [O, O].
+    """
     live, width = state.relations, len(segment.mask)
     video = state.video if segment.video is None else segment.video
     scores, order = jax.lax.top_k(jnp.where(segment.mask, confidence(segment.scores), -jnp.inf), width)
     triplets, pairs, real = (lookup(field, order) for field in (segment.triplets, segment.tracklets, segment.mask))
     fits = same_triplet(live.triplets, triplets) & (live.root != NONE)[:, None] & real & (video == state.video)
+    if may_extend:
+        fits &= may_extend(live, scores)
     # Mapped over subject and object. Unrolled, XLA would work out a link anew for each pair of observations.
     roles = live.tracklets.T, pairs.T
     fits &= jax.lax.map(lambda role: lookup(lookup(linked.T, role[1]).T, role[0]), roles).all(0)

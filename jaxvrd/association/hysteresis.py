@@ -4,34 +4,36 @@ from dataclasses import dataclass, replace
 
 import jax.numpy as jnp
 
-from jaxvrd.association.greedy import GreedyState, SegmentBySegment, extend
+from jaxvrd.association.greedy import GreedyState, Relations, SegmentBySegment, extend
 from jaxvrd.association.indexing import single_precision
-from jaxvrd.association.links import LEAST_LINK, TrackletSet, viou_link
+from jaxvrd.association.links import LEAST_LINK, TrackletSet, confidence, viou_link
 from jaxvrd.association.paths import StepRecord
-from jaxvrd.core.arrays import NONE
+from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.records import Segment
 from jaxvrd.core.settings import setting
 
 
 @dataclass(frozen=True)
 class HysteresisConfig(SegmentBySegment):
-    """A relation begins once its predicate's confidence passes a threshold, and lasts until it falls well below it.
+    """A relation begins once its confidence c_s * c_p * c_o passes a threshold, and lasts until it falls well below.
 
-    It follows known ids, and links other tracklets by their overlap. It scores the sum of c_s * c_p * c_o over its
-    segments, divided by their number plus one, so that a moment's fluke ranks low.
+    It scores its best segment's confidence. Where the confidence jumps or collapses, one relation ends and another
+    begins, so that a high score is not given to a long stretch of low ones. It follows known ids, and links other
+    tracklets by their overlap.
 
     Example:
         >>> [own.predicate for own in associate({"park": observations}, HysteresisConfig(share=0.5))["park"]]
         ['chase']
     """
 
-    threshold: float = setting(0.05, "The predicate's confidence at which a relation begins.", 0, 1)
+    threshold: float = setting(0.05, "The confidence at which a relation begins.", 0, 1)
     share: float = setting(0.2, "The share of the pair's best predicate that it must reach too.", 0, 1)
     release: float = setting(0.5, "The share of those two bounds below which it ends.", 0, 1)
+    contrast: float = setting(3.0, "It also ends at a confidence this many times under its best, or over its mean.", 1)
 
     def step(self, state: GreedyState, segment: Segment) -> tuple[GreedyState, StepRecord]:
         segment, config = single_precision((segment, self))
-        confidences = jnp.where(segment.mask, segment.scores[:, 1], 0)
+        confidences = jnp.where(segment.mask, confidence(segment.scores), 0)
         subjects, objects = segment.tracklets.T
         best = jnp.zeros((len(segment.ids),) * 2, jnp.float32).at[subjects, objects].max(confidences)
         bounds = jnp.maximum(config.threshold, config.share * best[subjects, objects])
@@ -45,4 +47,9 @@ class HysteresisConfig(SegmentBySegment):
         classes = jnp.where(segment.ids[segment.tracklets] != NONE, 0, segment.triplets[:, ::2])
         triplets = jnp.asarray(segment.triplets).at[:, ::2].set(classes)
         lasting = replace(segment, triplets=triplets, mask=segment.mask & (confidences >= config.release * bounds))
-        return extend(state, lasting, linked, confidences >= bounds, lambda own: own.total / (own.length + 1))
+
+        def is_level(relations: Relations, later: Array) -> Array:
+            means = relations.total / jnp.maximum(relations.length, 1)
+            return (config.contrast * later >= relations.peak[:, None]) & (later <= config.contrast * means[:, None])
+
+        return extend(state, lasting, linked, confidences >= bounds, lambda relations: relations.peak, is_level)

@@ -1,5 +1,6 @@
 """Association of a video whose segments arrive one at a time."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ class AssociationStream:
         config: an `Associator`.
         objects: the class names. The list may grow while the stream runs.
         predicates: the predicates' names.
+        min_score: a relation counts as begun once its score reaches this. One that never does is left out.
 
     Example:
         >>> stream = AssociationStream(GreedyConfig(), ("dog", "ball"), ("chase", "watch"))
@@ -37,11 +39,13 @@ class AssociationStream:
         [('chase', 0, 30), ('watch', 0, 30)]
     """
 
-    def __init__(self, config: Associator, objects: Sequence[str], predicates: Sequence[str]) -> None:
+    def __init__(
+        self, config: Associator, objects: Sequence[str], predicates: Sequence[str], min_score: float = -math.inf
+    ) -> None:
         self.begun: list[VideoRelation] = []  # those that the last call saw begin, as far as they are known
         associator = METHODS.build(config)
         kind = _PathStream if hasattr(associator, "lag") else BlockStream
-        self._stream = kind(associator, objects, predicates)
+        self._stream = kind(associator, objects, predicates, min_score)
 
     def push(self, segment: Segment) -> list[VideoRelation]:
         """Takes the next segment, which starts 15 frames after the last, and returns the finished relations."""
@@ -71,6 +75,7 @@ class _Tracklet(NamedTuple):
 class _Path:
     triplet: list[int] = field(default_factory=list)  # the latest, since the vote on a class may change
     score: float = 0.0
+    has_begun: bool = False
     subjects: list[_Tracklet] = field(default_factory=list)
     objects: list[_Tracklet] = field(default_factory=list)
 
@@ -82,8 +87,9 @@ class _Path:
 class _PathStream:
     """For an associator whose records are `StepRecord`s that trail by `lag`, and whose paths skip at most `misses`."""
 
-    def __init__(self, associator: Any, objects: Sequence[str], predicates: Sequence[str]) -> None:
+    def __init__(self, associator: Any, objects: Sequence[str], predicates: Sequence[str], min_score: float) -> None:
         self._associator, self._objects, self._predicates = associator, objects, predicates
+        self._min_score = min_score
         self._state: Any = None
         self._recent: deque[tuple[Segment, dict[int, _Tracklet]]] = deque(maxlen=associator.lag + 1)
         self._paths: dict[int, _Path] = {}  # by root
@@ -120,12 +126,13 @@ class _PathStream:
                 subject, object_ = observed.tracklets[index].tolist()
                 path.subjects.append(tracklets[subject])
                 path.objects.append(tracklets[object_])
-                if len(path.subjects) == 1:
+                if not path.has_begun and path.score >= self._min_score:
+                    path.has_begun = True
                     new.append(path)
             begun += self._relations(new)
         oldest = self._count - 1 - self._associator.lag - self._associator.misses
         ended = [root for root, path in self._paths.items() if path.subjects[-1].segment < oldest]
-        return begun, self._relations([self._paths.pop(root) for root in ended])
+        return begun, self._relations([path for path in map(self._paths.pop, ended) if path.has_begun])
 
     def close(self) -> Update:
         """Empty segments settle and end every path."""

@@ -26,6 +26,8 @@ COMMANDS = {
     "sweep": "score a grid of association settings",
     "track": "link per-frame detections into tracks",
     "detect": "find the relations in photographs and videos",
+    "watch": "follow a camera, and print an event when a relation or a rule holds",
+    "serve": "answer requests over HTTP, and show a results folder",
     "search": "print the relations of a results folder that match some names",
     "settings": "list settings with their defaults and meanings",
 }

@@ -13,12 +13,12 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
+from jaxvrd.cli.detectors import add_model, make_detector
 from jaxvrd.cli.options import add_detector, add_names, add_set
 from jaxvrd.core.console import log, printable
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Vocabulary
-from jaxvrd.core.settings import assignments
-from jaxvrd.formats.files import names_a_file, read_names
+from jaxvrd.formats.files import read_names
 from jaxvrd.formats.media import is_video
 from jaxvrd.inference.fingerprint import fingerprints
 from jaxvrd.inference.relation_detector import RelationDetector
@@ -44,9 +44,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--redo", action="store_true", help="work on inputs that are done already, too")
     parser.add_argument("--no-draw", action="store_true", help="write no drawn picture or video")
-    parser.add_argument(
-        "--model", metavar="WORKDIR", help="your own image or video model (default: the one that ships)"
-    )
+    add_model(parser)
     boxes = parser.add_mutually_exclusive_group()
     boxes.add_argument(
         "--detections", metavar="FILE", help="your own boxes, as COCO JSON: for images, or for one video"
@@ -56,9 +54,6 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add_detector(boxes)
     parser.add_argument("--coco-index", metavar="FILE", help="the images and categories of a bare list of COCO results")
-    parser.add_argument(
-        "--weights", default="", metavar="DIR", help="the pretrained networks' files, in place of a download"
-    )
     parser.add_argument(
         "--folders", choices=("auto", "frames", "photos"), default="auto", help="what a folder's images are"
     )
@@ -77,16 +72,8 @@ def run(options: Namespace) -> int:
     require(not (options.detections and options.classes), "--detections names its own classes. Drop --classes.")
     require(options.detections or not options.coco_index, "--coco-index is for --detections.")
     classes = read_names(options.classes, numbered=bool(options.tracks))
-    predicates = read_names(options.predicates)
     given = GivenObjects(options.detections, options.tracks, classes, options.coco_index)
-    detector = RelationDetector(
-        options.model,
-        options.detector,
-        _settings(options.set),
-        options.weights,
-        classes=() if options.tracks else classes,
-        predicates=predicates,
-    )
+    detector = make_detector(options, [] if options.tracks else classes)
     folder = ResultsFolder(options.output)
     inputs = gather_inputs(options.media, "frames" if options.tracks and options.folders == "auto" else options.folders)
     objects = given.read(inputs)
@@ -119,14 +106,6 @@ def run(options: Namespace) -> int:
     if failed:
         log.error(f"{failed:,} of {len(results):,} inputs failed.")
     return 2 if failed else 0
-
-
-def _settings(texts: list[str]) -> dict[str, str | list[str]]:
-    """`--set predicates=FILE` means what `--predicates FILE` does."""
-    return {
-        key: read_names(value) if key in ("classes", "predicates") and names_a_file(value) else value
-        for key, value in assignments(texts).items()
-    }
 
 
 def _send_for_review(detector: RelationDetector, folder: ResultsFolder, results: list[Result], path: Path) -> None:

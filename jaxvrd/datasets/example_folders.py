@@ -1,4 +1,4 @@
-"""Pictures that only name their action: one folder for each triplet, and no boxes."""
+"""Pictures and clips that only name their action: one folder for each triplet, and no boxes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from jaxvrd.core.errors import located, require
 from jaxvrd.core.records import ImageAnnotation, Labeller, Scope, Vocabulary, label_key
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.formats.files import PathLike, file_digest, read_json, visible_files
-from jaxvrd.formats.images import SUFFIXES
+from jaxvrd.formats.media import is_media, is_video
 
 LABELS_FILE = "labels.json"
 _NONE_FOLDER = "none"
@@ -32,8 +32,15 @@ def open_examples(data: PathLike | None) -> ImageDataset:
     folder = Path(str(data)).expanduser().resolve()
     examples = _from_labels(folder) if (folder / LABELS_FILE).exists() else _from_folders(folder)
     has_triplets = any(example.triplets for example in examples)
-    require(has_triplets, f"{folder}: has no picture of a triplet. It needs {_LAYOUT}.")
+    require(has_triplets, f"{folder}: has no picture or clip of a triplet. It needs {_LAYOUT}.")
     return examples_dataset(folder, examples)
+
+
+def open_example_pictures(folder: Path) -> ImageDataset:
+    """Examples that are added to another dataset, which cannot take clips."""
+    dataset = open_examples(folder)
+    require(not dataset.clips, f"{folder}: has clips. Teach those by themselves, with init=ready dataset=examples.")
+    return dataset
 
 
 def examples_dataset(folder: Path, examples: Sequence[Example]) -> ImageDataset:
@@ -49,21 +56,26 @@ def examples_dataset(folder: Path, examples: Sequence[Example]) -> ImageDataset:
     scope = Scope(
         range(len(predicates.names)), range(len(objects.names)), min(subjects) if len(subjects) == 1 else NONE
     )
+    files = {image.name: folder / image.name for image in images}
+    clips = {name: file for name, file in files.items() if is_video(file)}
     return ImageDataset(
         folder,
         Vocabulary(tuple(objects.names), tuple(predicates.names)),
         {"train": sorted(images, key=lambda image: image.name)},
         scopes=[scope],
-        files={image.name: folder / image.name for image in images},
+        files={name: file for name, file in files.items() if name not in clips},
+        clips=clips,
     )
 
 
 def _from_folders(folder: Path) -> list[Example]:
-    """A picture that was copied into several folders shows all their triplets."""
+    """A file that was copied into several folders shows all their triplets."""
     files = visible_files(folder, [""])
-    pictures = [file for file in files if file.suffix.lower() in SUFFIXES and file.parent != folder]
+    pictures = [file for file in files if file.parent != folder and is_media(file)]
     if len(pictures) < len(files):
-        log.info(f"{len(files) - len(pictures):,} files are not pictures in a triplet's folder, and are left out.")
+        log.info(
+            f"{len(files) - len(pictures):,} files are not pictures or clips in a triplet's folder, and are left out."
+        )
     copies = defaultdict(list)
     for file in pictures:
         copies[file_digest(file)].append(file)
@@ -72,7 +84,7 @@ def _from_folders(folder: Path) -> list[Example]:
         triplets = {_triplet(folder / file.relative_to(folder).parts[0]) for file in same}
         require(
             () not in triplets or len(triplets) == 1,
-            f"{' and '.join(map(str, same))} are one picture. It cannot show both a triplet and none; remove one.",
+            f"{' and '.join(map(str, same))} are one file. It cannot show both a triplet and none; remove one.",
         )
         examples.append(Example(same[0], sorted(triplets - {()})))
     return examples

@@ -35,13 +35,20 @@ class ImageDataset:
     files: Mapping[str, Path] | None = None  # by name, the images that have a picture; None if they must be looked for
     all_boxes: Mapping[str, Detections] = field(default_factory=dict)  # by name, where unrelated objects are boxed too
     copies: Mapping[str, Path] = field(default_factory=dict)  # by name, the very files that the annotators saw
+    clips: Mapping[str, Path] = field(default_factory=dict)  # by name, the examples that are videos
 
     def split(self, name: str) -> Sequence[ImageAnnotation]:
         require_split(name, self.splits, self.folder)
         return self.splits[name]
 
     def training_triplets(self) -> np.ndarray:
-        return np.concatenate([image.triplets for image in self.split("train")])
+        return np.concatenate([np.zeros((0, 3), np.int32), *(image.triplets for image in self.split("train"))])
+
+    def without_clips(self) -> "ImageDataset":
+        splits = {
+            name: [image for image in images if image.name not in self.clips] for name, images in self.splits.items()
+        }
+        return replace(self, splits=splits, clips={})
 
     def with_holdout(self, fold: int) -> "ImageDataset":
         parts: dict[str, list[ImageAnnotation]] = {"train": [], HOLDOUT: []}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.records import Scope
-from jaxvrd.datasets.example_folders import open_examples
+from jaxvrd.datasets.example_folders import open_example_pictures
 from jaxvrd.datasets.images import ImageDataset, open_images
 from jaxvrd.datasets.renaming import in_terms_of
 from jaxvrd.formats.coco import read_image_detections
@@ -38,7 +38,7 @@ def with_photographs(dataset: ImageDataset, parts: Sequence[ImageDataset]) -> Im
 def open_photographs(folder: Path) -> ImageDataset:
     """A folder of examples, or one in VRD's layout with its pictures and perhaps a boxes.json of all their objects."""
     if not (folder / "objects.json").exists():
-        return open_examples(folder)
+        return open_example_pictures(folder)
     dataset = open_images("vrd", folder)
     wanted = [(split, image.name) for split, images in dataset.splits.items() for image in images]
     paths = find_images(folder, wanted, "Add or repair them.")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from jaxvrd.datasets.example_folders import Example, examples_dataset, open_examples
+from jaxvrd.datasets.example_folders import Example, examples_dataset, open_example_pictures
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.datasets.photographs import open_photographs
 from jaxvrd.formats.files import PACKAGE_DATA, read_json
@@ -17,7 +17,7 @@ def open_zero_shot(data: Path, name: str) -> ImageDataset:
     """A sample of a folder of examples in `data` or, for `worn`, the shipped labels of what people wear."""
     if name == WORN:
         return _open_worn(data / "vcoco-photos")
-    dataset = open_examples(data / name)
+    dataset = open_example_pictures(data / name)
     groups = defaultdict(list)
     for image in dataset.split("train"):
         groups[image.triplets.tobytes()].append(image)

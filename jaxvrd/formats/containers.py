@@ -39,9 +39,14 @@ class Header(NamedTuple):
         return self.frames or round(self.seconds * self.fps)
 
 
-def open_container(source: str | io.BytesIO, kind: str | None = None, options: dict[str, str] | None = None) -> Any:
+def open_container(
+    source: str | io.BytesIO,
+    kind: str | None = None,
+    options: dict[str, str] | None = None,
+    timeout: float | None = None,
+) -> Any:
     """Opens a file for reading, whatever the encoding of its tags. `kind` and `options` are FFmpeg's."""
-    return av.open(source, "r", kind, container_options=options or {}, **_ANY_TAGS)
+    return av.open(source, "r", kind, container_options=options or {}, timeout=timeout, **_ANY_TAGS)
 
 
 @contextmanager
@@ -50,9 +55,11 @@ def opened(file: Path | bytes, signed_only: bool = False) -> Iterator[Any]:
     if isinstance(file, Path):
         require(os.path.isfile(file), "no such file. Check the path.")  # noqa: PTH113
         require_not_output(file)
-    # An absolute path is never taken for a protocol, and a playlist stays local.
+    # An absolute path is never taken for a protocol. A playlist stays local, and one in bytes can name no file.
     source = io.BytesIO(file) if isinstance(file, bytes) else str(file.absolute())
-    options = {"protocol_whitelist": "file"} | ({"format_whitelist": _SIGNED} if signed_only else {})
+    options = {"protocol_whitelist": "none" if isinstance(file, bytes) else "file"}
+    if signed_only:
+        options["format_whitelist"] = _SIGNED
     try:
         with open_container(source, options=options) as container:
             streams = [video for video in container.streams.video if not video.disposition & Disposition.attached_pic]

@@ -74,13 +74,18 @@ def read_names(names: str, numbered: bool = False) -> list[str]:
         f"{names}: no such file. Check the path or, if this is a name, put a comma after it.",
     )
     text = read_text(names) if is_file else names
+    listed = split_names(text, numbered)
+    require(not names or listed, f"{names}: holds no names. List some, or drop the option.")
+    return listed
+
+
+def split_names(text: str, numbered: bool = False) -> list[str]:
+    """The names in a text, as `read_names` finds them. It never reads a file."""
     lines = text.strip().splitlines()
     parts = (
         lines if numbered and len(lines) > 1 else re.split(r"[,\t\r\n]" if len(lines) > 1 else r"[,;\t]", text.strip())
     )
-    listed = [part.strip().strip("\"'“”[] ") for part in parts]
-    require(not names or any(listed), f"{names}: holds no names. List some, or drop the option.")
-    return list(filter(None, listed))
+    return list(filter(None, (part.strip().strip("\"'“”[] ") for part in parts)))
 
 
 def is_json(path: PathLike) -> bool:

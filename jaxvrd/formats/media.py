@@ -1,5 +1,7 @@
 """Every form in which a caller may hand over an image or a video."""
 
+import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +16,7 @@ from jaxvrd.core.errors import InputError
 from jaxvrd.formats import containers, images, videos
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.images import ImageSource, as_image, peek, read_header, starts_as_heic
+from jaxvrd.formats.urls import is_url, without_secrets
 from jaxvrd.formats.videos import VideoSource
 
 Media: TypeAlias = PathLike | bytes | Image.Image | np.ndarray | jax.Array | ImageSource | VideoSource | None
@@ -56,11 +59,23 @@ def _plays(path: Path, signed_only: bool) -> bool:
     return False
 
 
+def require_no_url(path: PathLike) -> None:
+    """It must be found before any message repeats the address, which may hold a password."""
+    url = re.sub(r"^([^/]+):/+", r"\1://", str(path))  # a `Path` has only one of the two slashes
+    if re.match(r"[^/\\\s]+:[^/\\]*@", str(path)) and not os.path.lexists(path):
+        raise InputError(
+            "This is no file, and looks like an address with a password. Start it with rtsp:// or http://."
+        )
+    if is_url(url) and not os.path.lexists(path):
+        raise InputError(f"{without_secrets(url)}: this is an address. Download it, or follow it with jaxvrd watch.")
+
+
 def open_media(media: Media, fps: float = videos.FOLDER_FPS) -> ImageSource | VideoSource:
     """The source that reads it. `fps` is for frames that carry no times. None is an image without pixels."""
     if isinstance(media, ImageSource | VideoSource):
         return media
     if isinstance(media, PathLike):
+        require_no_url(media)
         if is_video(media):
             return VideoSource(media, fps)
         if (pages := read_header(media).pages) > 1:

@@ -13,11 +13,12 @@ import orjson
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.core.geometry import interpolate
 from jaxvrd.core.records import ImageRelations, VideoRelations
-from jaxvrd.formats.files import reading, require_version, to_json, writing
+from jaxvrd.formats.files import digest, reading, require_version, to_json, writing
 from jaxvrd.formats.predictions import VERSION, parse_triplet, write_predictions
 
-FORMAT_VERSION = 3  # version 1 has predictions only; version 2 has an absolute source and no `parts`
-_BOX_STRIDE = 4  # a `Summary` keeps every fourth box of a track
+FORMAT_VERSION = 3  # version 1 has predictions only; version 2 has an absolute source, and ends at `senses`
+WATCHED = "watch:"  # starts the source of an event of `watch`, which is a camera's name and no path
+BOX_STRIDE = 4  # a `Summary` keeps every fourth box of a track
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,20 @@ class Origin:
     frames: int = 1
     senses: Mapping[str, str] = field(default_factory=dict)  # label: WordNet synset
     parts: Mapping[str, str] = field(default_factory=dict)  # the fingerprints that `settings` is made of, by name
+    looked_for: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the run's "classes" and "predicates"
+    first_second: float = 0  # where an event of `watch` lies in its source
 
     def __post_init__(self) -> None:
         texts = self.key, self.source, self.content, self.settings, *self.senses.values(), *self.parts.values()
+        texts += tuple(name for names in self.looked_for.values() for name in names)
         require(all(isinstance(text, str) for text in texts), "its origin has another value where text belongs.")
         _require_numbers(self.size, 2)
-        _require_numbers([0 if self.seconds is None else self.seconds, self.frames], 2)
+        _require_numbers([0 if self.seconds is None else self.seconds, self.frames, self.first_second], 3)
+
+    @property
+    def names_digest(self) -> str:
+        """Equal for results that looked for the same names."""
+        return digest(to_json(self.looked_for).decode())
 
 
 class Object(NamedTuple):
@@ -163,7 +172,7 @@ def _object(record: Mapping[str, Any]) -> Object:
         return Object(record["id"], record["label"], record["score"], [0], [record["box"]])
     frames, boxes = record["frames"], record["boxes"]
     require(len(frames) == len(boxes) > 0, "an object needs one box for each of its frames.")
-    rows = [*range(0, len(frames) - 1, _BOX_STRIDE), len(frames) - 1]
+    rows = [*range(0, len(frames) - 1, BOX_STRIDE), len(frames) - 1]
     frames, boxes = [frames[row] for row in rows], [boxes[row] for row in rows]
     _require_numbers(frames, len(rows))
     _require_numbers([side for box in boxes for side in box], 4 * len(rows))

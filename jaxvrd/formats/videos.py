@@ -52,6 +52,8 @@ class VideoSource:
         self._content, self._given_fps = content, fps
         self.path = Path(content if isinstance(content, PathLike) else "the video")
         self.square_pixels = True  # whether an anamorphic video is stretched, as a player stretches it
+        self.first_second = 0.0  # when it starts, if it is a later connection to a camera
+        self.longest: limits.Limit | None = None  # in seconds
         self.padded_to = 0  # `images_at` repeats the last frame up to this many
         self.lost_until = 0  # once a damaged file has been read, the frames that it should have had
 
@@ -115,6 +117,14 @@ class VideoSource:
         return [delay for _, delay in images.read_animation(self._file)] if _is_animation(self._file) else []
 
     def frames(self) -> Iterator[Frame]:
+        if self.longest:
+            self.longest.check(int(self.header.stated_frames / self.header.fps))
+        for frame in self._frames():
+            if self.longest:  # a file need not state its length, or state it truly
+                self.longest.check(int(frame.second))
+            yield frame
+
+    def _frames(self) -> Iterator[Frame]:
         fps = self.header.fps
         if self._stills is not None:
             return self._still_frames((index / fps, still) for index, still in enumerate(self._stills))
@@ -130,6 +140,8 @@ class VideoSource:
                 first = _read_still(still)
                 shape, display = first.shape, Display(av.VideoFrame.from_ndarray(first, "rgb24"), 1, self.path)
             image = cache(partial(_read_still, still, shape))
+            if not isinstance(still, PathLike):
+                image()  # copied now, since a camera may reuse its array while this frame waits
             yield Frame(index, second, image, partial(_shrunk, image), partial(_grey, display, image))
         require(shape, f"{self.path}: holds no images or videos.")
 
@@ -183,7 +195,7 @@ def _frame_files(folder: Path) -> list[Path]:
 
 
 def _read_still(still: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    image = images.read_image(still) if isinstance(still, PathLike) else images.as_image(np.asarray(still))
+    image = images.read_image(still) if isinstance(still, PathLike) else images.as_image(np.array(still))
     require(
         shape in (None, image.shape),
         f"{still if isinstance(still, Path) else 'a frame'}: differs in size from the first frame. "
@@ -217,7 +229,7 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
         stream: Any = container.add_stream(
             "libx264",
             Fraction(min(fps, _MOST_FPS)).limit_denominator(1001),
-            {"preset": "veryfast", "crf": "24", "bf": "0"},
+            {"preset": "superfast", "crf": "25", "bf": "0"},
         )
         codec = stream.codec_context
         codec.pix_fmt = "yuv420p"
@@ -254,6 +266,17 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
         container.mux(stream.encode())
 
 
+def unreadable_videos(videos: Iterable[VideoSource]) -> list[str]:
+    """A message for each one whose header cannot be read."""
+    faults = []
+    for video in videos:
+        try:
+            _ = video.header
+        except InputError as error:
+            faults.append(str(error))
+    return faults
+
+
 def find_videos(folder: Path, names: Sequence[str], advice: str) -> dict[str, VideoSource]:
     """Each id's video or folder of frames. All that are missing or unreadable are reported together.
 
@@ -266,10 +289,5 @@ def find_videos(folder: Path, names: Sequence[str], advice: str) -> dict[str, Vi
         found[source.stem if source is file else source.name].add(source)
     faults = [f"{name}: missing" for name in names if name not in found]
     sources = {name: VideoSource(min(found[name])) for name in names if name in found}
-    for video in sources.values():
-        try:
-            _ = video.header
-        except InputError as error:
-            faults.append(str(error))
-    images.report_media(roots[0], faults, advice)
+    images.report_media(roots[0], [*faults, *unreadable_videos(sources.values())], advice)
     return sources

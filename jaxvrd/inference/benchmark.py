@@ -40,7 +40,7 @@ def predict(detector: RelationDetector, videos: Iterable[Video]) -> Iterator[Pre
             )
             frames = frames or max((track.end for track in tracks), default=0)
             most = detector.most_objects(given is not None)
-            observed[name], left_out[name] = observe(detector.predictor, detector.config, tracks, frames, most)
+            observed[name], left_out[name], _ = observe(detector.predictor, detector.config, tracks, frames, most)
         found = associate(observed, detector.association.associator, detector.association.top)
         yield from (Prediction(observed[name], found[name], left_out[name]) for name in observed)
 

@@ -44,12 +44,14 @@ class DetectConfig(Settings):
     neighbours: int = setting(19, "In a video, each object is paired with this many of its nearest; 0 is all.", 0)
     per_pair: int | None = setting(None, "Predicates kept for a pair; 0 keeps all, as the ready model does.", 0)
     top: int | None = setting(None, "Relations kept for an image: 100, or 200 for the ready model; 0 keeps all.", 0)
-    min_score: float | None = setting(None, "The least score of an image's relations; 0.001 for the ready model.", 0)
+    min_score: float | None = setting(
+        None, "The least score of a relation, and of an event; 0.001 for the ready model.", 0
+    )
     crops: int = setting(
         CROPS, "The most passes of a scene model's encoder for a picture: the whole, then close-ups; 0 is off.", 0
     )
     tiles: int = setting(4, "The most tiles in which a wide picture, or a large one of small things, is seen again.", 0)
-    video_crops: float = setting(1.0, "The frames that it sees in each second of a video.", 0)
+    video_crops: float = setting(1.5, "The frames that it sees in each second of a video.", 0)
     per_segment: int | None = setting(
         None, "Observations kept for every 20 tracklets of a segment.", 1, limits.OBSERVATIONS.most
     )
@@ -61,7 +63,7 @@ class DetectConfig(Settings):
     still: float = setting(4.0, "The most seconds between detected frames while nothing moves; 0 looks at all.", 0)
     fps: float = setting(FOLDER_FPS, "The frame rate of a folder or an array of frames.", 0.01)
     segment_rate: float | None = setting(None, "The frame rate that the model learned at; 24 to 30 by default.", 1, 240)
-    kcf: bool = setting(True, "Follow moving objects through the frames that the detector skips; else interpolate.")
+    kcf: bool = setting(False, "Follow moving objects through the frames that the detector skips; else interpolate.")
     cuts: bool = setting(True, "End every track and relation at a cut between shots.")
     motion: bool | None = setting(
         None, "Add the ready video model's relations of motion; on with the ready model, retrained or not."

@@ -1,17 +1,20 @@
 """One pass over a video: its shots, and the tracked objects in some of their frames."""
 
 import math
+import threading
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, groupby, pairwise
-from typing import TypeAlias
+from functools import cached_property
+from itertools import chain, groupby, pairwise, repeat
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import Detections, FrameDetections, Track
+from jaxvrd.core.records import Detections, FrameDetections, Track, VideoRelation
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.videos import Frame, VideoSource
@@ -21,19 +24,36 @@ from jaxvrd.inference.given import as_shown, check_keys, frame_numbers
 from jaxvrd.inference.perception import Perception
 from jaxvrd.inference.sampling import Pace, detect_frames
 from jaxvrd.inference.video_sights import VideoSights
+from jaxvrd.relations.clips import LEAST_SUBJECT
 from jaxvrd.tracking.clock import Clock
-from jaxvrd.tracking.cuts import CutFinder
+from jaxvrd.tracking.cuts import number_shots
 from jaxvrd.tracking.tracker import TrackLog, votes_on_labels
 from jaxvrd.vision.network import batch_size
 
 VideoObjects: TypeAlias = Mapping[int, Detections] | Sequence[Track]
 _LONGEST_FILL = 2.0  # seconds between the caller's frames that are filled in, unless all are further apart
 _DESCRIBED_EVERY = 0.3  # seconds, among the caller's frames
-_BATCHES_AHEAD = 2
+_BATCHES_AHEAD = 4
+_SNAPSHOT_EVERY, _SNAPSHOTS_KEPT = 0.45, 12  # seconds, and frames; they cover the delay of an alert
+
+
+class Live(NamedTuple):
+    stop: threading.Event  # once it is set, the video counts as ended
+    first_id: int = 0  # of the tracker's; those below it belong to earlier connections
 
 
 class VideoReader:
-    """Reads a video once. `clock` and `log` hold what has been read so far."""
+    """Reads a video once. `clock` and `log` hold what has been read so far.
+
+    Args:
+        source: the video.
+        objects: the caller's, in place of the detector's.
+        perception: the detector and the tracker.
+        config: the settings.
+        live: how it is followed, if it is a stream. A file is read ahead, in batches.
+        features_kept: for each track, the newest; None keeps all.
+        faint: track weak boxes too, so that a relation can raise them.
+    """
 
     def __init__(
         self,
@@ -41,15 +61,20 @@ class VideoReader:
         objects: VideoObjects | None,
         perception: Perception,
         config: DetectConfig,
-        live: bool = False,
+        live: Live | None = None,
         features_kept: int | None = None,
+        faint: bool = False,
     ) -> None:
         self._source, self._perception, self._config = source, perception, config
+        self._live = live
+        self._failure: Exception | None = None
+        self._snapshots: deque[Frame] = deque(maxlen=_SNAPSHOTS_KEPT)
+        self.faint, self.first_second = faint, source.first_second
         # The caller's own detector sees every sampled frame, and runs in the caller's thread.
         shipped = objects is None and perception.finder.FINDS_CLUTTER
         batch, ahead = (1, 0) if live else (batch_size(), _BATCHES_AHEAD * shipped)
-        self._pace = Pace(config.rate, config.still * shipped, batch, ahead)
-        self.clock, self.log = Clock(source.header.fps), TrackLog(features_kept)
+        self._pace = Pace(config.rate, config.still * shipped, batch, ahead, thins=faint and config.still > 0)
+        self.clock, self.log = Clock(source.header.fps), TrackLog(features_kept, live.first_id if live else 0)
         encoder = perception.features.patch_encoder if config.video_crops else None
         self.sights = VideoSights(encoder, self.log, config, self._pace.lead) if encoder else None
         self.shot = range(0)  # the frames of the current shot that have been read
@@ -70,6 +95,10 @@ class VideoReader:
         for _, frames in groupby(self._numbered(), lambda numbered: numbered[0]):
             self.log.cut()
             yield self._track(frame for _, frame in frames)
+        if self._failure:
+            raise self._failure
+        if not len(self.clock) or (self._live and self._live.stop.is_set()):
+            return
         last = max([*(self._given or ()), *(track.end - 1 for track in self._tracks or ())], default=0)
         count = len(self.clock)
         require(
@@ -78,13 +107,51 @@ class VideoReader:
         )
         check_keys(self._keys, self._source, count, self.clock.at(count))
 
+    def frame_near(self, second: float) -> Frame:
+        """Of the last few seconds of a stream's current shot."""
+        return min(self._snapshots, key=lambda frame: abs(frame.second - second))
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """A stream's width and height, once a frame has been read."""
+        height, width, _ = self._snapshots[0].image().shape
+        return width, height
+
+    def objects(self, relations: Sequence[VideoRelation]) -> dict[int, Track]:
+        """The tracks by id. Where faint ones were followed, only those that are likely or have one of the relations.
+
+        An object then scores at least what its relations do.
+        """
+        if not self.faint:
+            return {track.id: track for track in self.log.tracks()}
+        scores = {identity: score for identity, score in self.log.scores().items() if score >= LEAST_SUBJECT}
+        for relation in relations:
+            for identity in relation.ids:
+                if identity is not None:
+                    scores[identity] = max(scores.get(identity, 0), relation.score)
+        tracks = map(self.log.track, sorted(scores))
+        return {track.id: replace(track, score=max(track.score, scores[track.id])) for track in tracks}
+
     def _numbered(self) -> Iterator[tuple[int, Frame]]:
         """Every frame, with the number of its shot."""
-        title, is_cut, shot = f"{self._source.path.name}: finding objects", CutFinder(), 0
-        for frame in tracked(self._source.frames(), title, self._source.header.frames or None):
+        frames = self._live_frames(self._live.stop) if self._live else self._file_frames()
+        for shot, frame in number_shots(frames) if self._config.cuts else zip(repeat(0), frames):
             self.clock.add(frame.second)
-            shot += self._config.cuts and is_cut(frame.thumbnail())
             yield shot, frame
+
+    def _file_frames(self) -> Iterator[Frame]:
+        title = f"{self._source.path.name}: finding objects"
+        return tracked(self._source.frames(), title, self._source.header.frames or None)
+
+    def _live_frames(self, stop: threading.Event) -> Iterator[Frame]:
+        """If the source fails, what it gave is worked through before the error is raised."""
+        try:
+            for frame in self._source.frames():
+                if stop.is_set():
+                    return
+                yield frame
+        except Exception as error:
+            self._failure = error
 
     def _track(self, frames: Iterator[Frame]) -> Iterator[int]:
         """Objects that come with ids keep them. The tracker's ids go on from those of the shot before."""
@@ -101,7 +168,7 @@ class VideoReader:
         identified, offset = first.detections.ids is not None, self.log.next_id
         remaining: Iterator[FrameDetections] = chain([first], looked_at)
         if not identified:
-            tracker = self._perception.tracker(self._given is not None)
+            tracker = self._perception.tracker(self._given is not None, self.faint)
             remaining, self.log.voted = tracker(map(_without_ids, remaining)), votes_on_labels(tracker)
         for frame in remaining:
             ids = frame.detections.ids
@@ -117,6 +184,10 @@ class VideoReader:
         start = self.shot.stop
         for frame in frames:
             self.shot = range(start, frame.index + 1)
+            if frame.index == start:
+                self._snapshots.clear()
+            if self._live and (frame.index == start or frame.second - self._snapshots[-1].second > _SNAPSHOT_EVERY):
+                self._snapshots.append(frame)
             yield frame
 
     def _objects(self, frames: Iterator[Frame]) -> Iterator[FrameDetections]:
@@ -124,7 +195,8 @@ class VideoReader:
             return _frames_of_tracks(frames, self._tracks)
         if self._given is not None:
             return self._described(frames, self._given)
-        return detect_frames(self._perception.for_shot(), frames, self._pace)
+        patches = self.sights.patches if self.sights else lambda image: None
+        return detect_frames(self._perception.for_shot(patches, self.faint), frames, self._pace)
 
     def _described(self, frames: Iterator[Frame], given: Mapping[int, Detections]) -> Iterator[FrameDetections]:
         described = -math.inf

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,17 +20,19 @@ from jaxvrd.inference.config import VIDEO_SIZE, DetectConfig
 from jaxvrd.inference.given import require_few_enough
 from jaxvrd.inference.models import READY_MODELS
 from jaxvrd.knowledge.names import names_for, usual_class, with_everyday_classes
+from jaxvrd.relations.clips import LEAST_SUBJECT
 from jaxvrd.relations.config import RelationConfig
 from jaxvrd.relations.predictor import Predictor
 from jaxvrd.tracking.tracker import Tracker
-from jaxvrd.vision.detector import ObjectFinder, ShotDetector
+from jaxvrd.vision.detector import FramePatches, ObjectFinder, ShotDetector
 from jaxvrd.vision.lessons import taught_classes
 from jaxvrd.vision.load import PUBLISHED, as_detector
 from jaxvrd.vision.patches import Patches
 from jaxvrd.vision.protocols import Detector
 from jaxvrd.vision.zoom import ZoomingDetector
 
-_CONTINUES_A_TRACK = 0.3  # the least score
+_NAMED_OBJECTS = 160
+_CONTINUES_A_TRACK = 0.3  # the least score, unless faint objects are tracked
 
 
 class Perception:
@@ -83,22 +85,48 @@ class Perception:
         least = None if finder.FINDS_CLUTTER else self._config.confidence  # such a finder has been given the setting
         return [_at_least(objects, least) for objects in self._wanted(found, len(images))]
 
-    def for_shot(self) -> ShotDetector:
-        """What finds the objects in the frames of one shot, which it is given in order."""
+    @property
+    def asked_classes(self) -> tuple[str, ...]:
+        """What the detector looks for; none if it is the user's and was given no names."""
+        return self._config.classes or self.finder.wanted
+
+    @property
+    def most_in_a_video(self) -> int:
+        """The most detected objects at a time. Of the classes that the user names, a crowd is kept whole."""
+        if self._config.classes and self.tracks_faint_objects:
+            return self._config.objects or _NAMED_OBJECTS
+        return self._config.objects or self.finder.VIDEO_OBJECTS
+
+    @property
+    def raises_objects(self) -> bool:
+        """Whether the model knows what the detector's scores mean, so that a relation can raise a weak object."""
+        return self._predictor.raises_objects and self.finder.TAKES_NAMES
+
+    def for_shot(self, patches: FramePatches, faint: bool) -> ShotDetector:
+        """What finds the objects in the frames of one shot, which it is given in order.
+
+        Args:
+            patches: the patch encoder's view of a frame.
+            faint: keep the weak boxes, for the tracker to sort out.
+        """
         with self._loading:
-            finder = self._video_finder
-        find = ZoomingDetector(finder.for_shot) if finder.TILES and self._config.tiles else finder.for_shot()
+            finder = self._faint_finder if faint else self._video_finder
+        make_view = partial(finder.for_shot, patches, faint)
+        find = ZoomingDetector(make_view) if finder.TILES and self._config.tiles else make_view()
+
+        def select(objects: Detections) -> Detections:
+            if faint:
+                is_kept = (np.arange(len(objects)) < finder.VIDEO_OBJECTS) | (objects.scores >= LEAST_SUBJECT)
+                return objects.take(np.flatnonzero(is_kept)[: self.most_in_a_video])
+            return _at_least(objects, self._least_for_tracker if objects.ids is None else self._config.confidence)
 
         def detect(images: list[np.ndarray], seconds: Sequence[float]) -> list[Detections]:
-            scenes = [
-                _at_least(objects, self._least_for_tracker if objects.ids is None else self._config.confidence)
-                for objects in self._wanted(find(images, seconds), len(images))
-            ]
+            scenes = list(map(select, self._wanted(find(images, seconds), len(images))))
             return self.features.describe_images(list(map(ImageSource, images)), scenes)
 
         return detect
 
-    def tracker(self, given: bool) -> Tracker:
+    def tracker(self, given: bool, faint: bool) -> Tracker:
         """The config's, with its open settings filled in. Any box of the user's starts a track."""
         config = self._config
         start = None if given else self._finder.start_score
@@ -107,9 +135,15 @@ class Perception:
         values = {
             "start_score": config.least_confidence if start is None else start,
             "drop_duplicates": not given and self._finder.FINDS_CLUTTER,
+            "by_class": faint,
         }
         unset = {key: value for key, value in values.items() if getattr(config.tracker, key, 0) is None}
         return override(config.tracker, unset)
+
+    @property
+    def tracks_faint_objects(self) -> bool:
+        """Only the default tracker can tell them from clutter."""
+        return self.raises_objects and getattr(self._config.tracker, "by_class", False) is not False
 
     def accept(self, given: Any) -> Detections:
         """A caller's objects as `Detections`. Their features stay if they are of the kind that the model learned."""
@@ -174,6 +208,10 @@ class Perception:
         network = self.features.network
         shared = network and getattr(self._finder, "fingerprint", None) == network.fingerprint
         return self._configured(self._config.video_size or (None if shared else VIDEO_SIZE), self._least_for_tracker)
+
+    @cached_property
+    def _faint_finder(self) -> ObjectFinder:
+        return self._configured(self._config.video_size or VIDEO_SIZE, self._config.confidence)
 
     def _configured(self, size: int | None, confidence: float | None) -> ObjectFinder:
         thresholds = {"confidence": confidence, "nms": self._config.nms}

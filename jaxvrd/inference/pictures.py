@@ -89,8 +89,7 @@ class PicturePass:
             return []
         images, finder = [np.asarray(source) for source in sources], self.perception.finder
         patches = self.predictor.features.patches(images)
-        # The model knows what the scores of the default detector mean. Any others multiply its own.
-        raises = self.predictor.raises_objects and finder.TAKES_NAMES
+        raises = self.perception.raises_objects
         scenes = self.perception.detect(images, patches, weak=raises)
         rows = [
             self._best_rows(scene, finder.PICTURE_OBJECTS, by_name=finder.TAKES_NAMES, in_order=raises)

@@ -1,5 +1,6 @@
 """From an image or a video to its relations."""
 
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -19,18 +20,23 @@ from jaxvrd.core.forks import require_not_forked, unpickled
 from jaxvrd.core.records import Detections, ImageRelations, Track, VideoRelations
 from jaxvrd.core.records.segments import USUAL_TRACKLETS
 from jaxvrd.core.settings import flatten, override
+from jaxvrd.formats.cameras import connections, is_camera
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.media import Media, open_media, open_video
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.config import DetectConfig, split_settings
-from jaxvrd.inference.frames import VideoObjects, VideoReader
+from jaxvrd.inference.frames import Live, VideoObjects, VideoReader
 from jaxvrd.inference.models import ModelLike, load_model
 from jaxvrd.inference.perception import Perception
 from jaxvrd.inference.pictures import PicturePass
+from jaxvrd.inference.rules import Rule, require_distinct_names
 from jaxvrd.inference.segments import report_left_out
-from jaxvrd.inference.stream import Event, Method, VideoPass
+from jaxvrd.inference.stream import Event, relation_events
+from jaxvrd.inference.video_pass import VideoPass
+from jaxvrd.inference.watching import rule_alerts
+from jaxvrd.relations.clips import LEAST_SUBJECT
 from jaxvrd.relations.config import RelationConfig
 from jaxvrd.relations.features import Features
 from jaxvrd.relations.image.predict import ImagePredictor
@@ -53,6 +59,8 @@ _PREDICTORS: dict[str, type[Predictor[Any]]] = {
     "video": SegmentPredictor,
 }
 _MOTION_ASSOCIATOR = HysteresisConfig(threshold=0.15)  # see the ready video model's card
+_FOR_NAMED_PREDICATES = HysteresisConfig(threshold=0.001, share=0)  # who names a few wants weak answers too
+_WEAK = 0.05
 _SECONDS_A_TOP = 180  # `association.top` is for each stretch as long as a benchmark's longest video
 _NAME_LISTS_KEPT = 8  # by `with_names`
 _FEATURES_KEPT = 512  # for each object: more than the frames that one step looks at
@@ -218,25 +226,36 @@ class RelationDetector:
             >>> relations.objects[best.subject_id].label, best.begin, best.end, best.seconds
             ('person', 0, 50, (0.0, 2.0))
         """
-        events = self._events(open_video(video, self.config.fps), objects)
-        rows = (event.relation.without_known_boxes() for event in events if event.kind == "end")
-        ranked, reader = sorted(rows, key=lambda relation: -relation.score), events.reader
+        one_pass = self.video_pass(open_video(video, self.config.fps), objects)
+        rows = (event.relation.without_known_boxes() for event in self._events(one_pass) if event.kind == "end")
+        ranked, reader = sorted(rows, key=lambda relation: -relation.score), one_pass.reader
         clock = reader.clock.seconds(0, len(reader.clock))
         kept = ranked[: self.association.top * int(np.ceil(clock[-1] / _SECONDS_A_TOP)) or None]
-        _report(events.left_out + Counter({"association.top": len(ranked) - len(kept)}), reader)
-        return replace(VideoRelations.from_rows(kept, {track.id: track for track in reader.log.tracks()}), clock=clock)
+        _report(one_pass.left_out + Counter({"association.top": len(ranked) - len(kept)}), reader)
+        return replace(VideoRelations.from_rows(kept, reader.objects(kept)), clock=clock)
 
     def stream(
-        self, frames: Media | Iterable[Any], fps: float | None = None, objects: VideoObjects | None = None
-    ) -> Iterator[Event]:
+        self,
+        frames: Media | int | Iterable[Any],
+        fps: float | None = None,
+        objects: VideoObjects | None = None,
+        *,
+        rules: Sequence[Rule] | None = None,
+        stop: threading.Event | None = None,
+    ) -> Iterator[Any]:
         """A video's relations as they begin and end. Those that end are the relations that `video` gives.
 
-        With the default association, an event comes within three seconds of video. Frames are read only as needed.
+        With the default association, an `Event` comes within three seconds of video. Every `begin` gets its `end`,
+        also if the source fails. A camera is connected to again when it is lost, and loses the frames that come
+        faster than they can be worked on.
 
         Args:
-            frames: any iterator of RGB arrays, such as a camera's, or a video in any other form.
+            frames: a URL that FFmpeg reads, a webcam's number, any iterator of RGB arrays, or a video in any form.
             fps: the rate of frames that carry no times; the setting `fps` if left out.
             objects: your own, as for `video`.
+            rules: yield their `Alert`s, as `jaxvrd watch` does. Their names are looked for besides the detector's.
+                With an empty list, each likely relation is an alert.
+            stop: set it, from any thread, to end the stream.
 
         Example:
             >>> detector = RelationDetector(detector=lambda images: [detections] * len(images))
@@ -244,10 +263,33 @@ class RelationDetector:
             >>> [(event.kind, event.relation.seconds) for event in events if event.relation[:2] == ("person", "ride")]
             [('begin', (0.0, 1.2)), ('end', (0.0, 4.0))]
         """
-        rate = self.config.fps if fps is None else replace(self.config, fps=fps).fps
-        events = self._events(open_video(frames, rate), objects, live=True)
-        yield from events
-        _report(events.left_out, events.reader)
+        detector, live = self.for_rules(rules or ()), Live(stop or threading.Event())
+        sources: Iterable[VideoSource]
+        if is_camera(frames):
+            # The networks load first, or the first seconds would be dropped.
+            detector.perception.prepare()
+            sources = connections(cast(str, frames), live.stop)
+        else:
+            rate = self.config.fps if fps is None else replace(self.config, fps=fps).fps
+            sources = [open_video(cast(Media, frames), rate)]
+        for source in sources:
+            one_pass = detector.video_pass(source, objects, live)
+            yield from detector._events(one_pass) if rules is None else rule_alerts(one_pass, rules)
+            _report(one_pass.left_out, one_pass.reader)
+            live = live._replace(first_id=one_pass.reader.log.next_id)
+
+    def for_rules(self, rules: Sequence[Rule]) -> "RelationDetector":
+        """A detector of the rules' names, and of any that this one was given. It shares this one's networks.
+
+        Example:
+            >>> RelationDetector().for_rules([Rule(predicate="wear", object="helmet")]).config.classes
+            ('person', 'helmet')
+        """
+        require(all(isinstance(rule, Rule) for rule in rules), "rules must be a list of Rule, as read_rules gives.")
+        require_distinct_names(rules)
+        classes = [name for rule in rules for name in (rule.subject, rule.object)]
+        predicates = [rule.predicate for rule in rules]
+        return self.with_names([*self.config.classes, *classes], [*self.config.predicates, *predicates])
 
     def nearest_classes(self, name: str, count: int = 5) -> list[tuple[str, float]]:
         """The `count` classes of the model that lie nearest to any name, with their cosines.
@@ -292,22 +334,46 @@ class RelationDetector:
 
     @property
     def association(self) -> AssociationConfig:
-        return self.config.association or AssociationConfig()
+        association = self.config.association or AssociationConfig()
+        if self.config.predicates and self.predictor.raises_objects and association.hysteresis == HysteresisConfig():
+            return replace(association, hysteresis=_FOR_NAMED_PREDICATES)
+        return association
+
+    def keeps_weak_relations(self, relations: Relations, given: bool) -> bool:
+        """Whether a relation that this result lacks is unlikely, and was not just left out by a cap or a threshold."""
+        if (self.config.min_score or 0) > _WEAK or self.config.per_pair:
+            return False
+        if isinstance(relations, VideoRelations):
+            association = self.association
+            return (
+                association.method == "hysteresis" and not association.top and association.hysteresis.threshold <= _WEAK
+            )
+        is_cut_short = len(relations) == self.config.top and relations.scores.min() > _WEAK
+        scores = relations.objects.scores if relations.objects else np.zeros(0)
+        most = self.config.objects or (limits.TRACKLETS.most if given else self.perception.finder.PICTURE_OBJECTS)
+        return not is_cut_short and not (scores.size == most and scores.min() >= LEAST_SUBJECT)
 
     def most_objects(self, given: bool) -> int:
         """The most objects at a time in a video, if they are the caller's or if they are detected."""
-        return self.config.objects or (limits.TRACKLETS.most if given else self.perception.finder.VIDEO_OBJECTS)
+        return self.config.objects or (limits.TRACKLETS.most if given else self.perception.most_in_a_video)
 
-    def _events(self, source: VideoSource, objects: VideoObjects | None, live: bool = False) -> VideoPass:
+    def video_pass(self, source: VideoSource, objects: VideoObjects | None, live: Live | None = None) -> VideoPass:
+        """What the models observe in each segment of a video."""
         require_not_forked()
-        reader = VideoReader(source, objects, self.perception, self.config, live, _FEATURES_KEPT)
-        methods = [Method(self.predictor, self.association.associator)]
-        methods += [Method(self._motion, _MOTION_ASSOCIATOR)] if self.config.motion and self._motion.predicates else []
+        faint = objects is None and self.perception.tracks_faint_objects
+        reader = VideoReader(source, objects, self.perception, self.config, live, _FEATURES_KEPT, faint)
+        predictors = [self.predictor]
+        if self.config.motion and self._motion.predicates:
+            predictors.append(self._motion)
         rate = self.config.segment_rate or tick_rate(source.header.fps)
         # Such a method costs as much as its most objects do, however few there are.
         fixed = needs_one_size(self.association.associator)
         most = self.config.objects or USUAL_TRACKLETS if fixed else self.most_objects(objects is not None)
-        return VideoPass(reader, methods, self.config, rate, most)
+        return VideoPass(reader, predictors, self.config, rate, most)
+
+    def _events(self, one_pass: VideoPass) -> Iterator[Event]:
+        associators = [self.association.associator, _MOTION_ASSOCIATOR]
+        return relation_events(one_pass, associators[: len(one_pass.predictors)])
 
     @cached_property
     def _motion(self) -> MotionPredictor:

@@ -1,17 +1,26 @@
-"""Runs the detector on some frames of a shot: a few a second, and fewer while nothing moves."""
+"""Runs the detector on some frames of a shot: a few a second, and fewer while little or nothing moves."""
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxvrd.core.arrays import batched
+from jaxvrd.core.geometry import iou
 from jaxvrd.core.records import Detections, FrameDetections
+from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.core.threads import map_ahead
 from jaxvrd.formats.videos import Frame
 from jaxvrd.tracking.stillness import ChangeFinder
 from jaxvrd.vision.detector import ShotDetector
+from jaxvrd.vision.keyframes import are_large
+from jaxvrd.vision.tiles import actors
+
+_FEW = 3  # actors; in a crowd the tracker needs every frame
+_SLOW_IOU = 0.1  # of an actor's boxes in two detected frames
+_LONGEST_SKIP = 0.5  # seconds after the last detected frame
 
 
 class Pace(NamedTuple):
@@ -19,6 +28,7 @@ class Pace(NamedTuple):
     still: float  # the seconds for which an unchanged picture keeps its objects
     batch: int  # frames that the detector takes at once
     ahead: int  # batches that it works on, in a thread, before their objects are wanted
+    thins: bool = False  # whether every second frame of a calm scene is left out
 
     @property
     def lead(self) -> float:
@@ -33,34 +43,76 @@ class _Sample(NamedTuple):
 
 
 def detect_frames(detect: ShotDetector, frames: Iterable[Frame], pace: Pace) -> Iterator[FrameDetections]:
-    """The objects of each sampled frame. One that shows nothing new repeats those of the one before."""
+    """The objects of the sampled frames. One that shows nothing new repeats those of the one before."""
+    thinning = _Thinning(detect)
 
-    def detect_new(batch: list[_Sample]) -> tuple[list[_Sample], Iterator[Detections]]:
-        images = [own.image for own in batch if own.image is not None]
-        seconds = [own.second for own in batch if own.image is not None]
-        return batch, iter(detect(images, seconds) if images else ())
+    def detect_new(batch: list[_Sample]) -> list[tuple[_Sample, Detections | None]]:
+        if pace.thins:
+            return [found for sample in batch for found in thinning(sample)]
+        images = [sample.image for sample in batch if sample.image is not None]
+        seconds = [sample.second for sample in batch if sample.image is not None]
+        found = iter(detect(images, seconds) if images else ())
+        return [(sample, None if sample.image is None else next(found)) for sample in batch]
 
-    for batch, found in map_ahead(detect_new, batched(_samples(frames, pace), pace.batch), pace.ahead):
-        for sample in batch:
-            if sample.image is not None:
-                objects = next(found)
-            yield FrameDetections(sample.frame, sample.second, objects)
+    results = map_ahead(detect_new, batched(_samples(frames, pace), pace.batch), pace.ahead)
+    for sample, found in chain(chain.from_iterable(results), thinning.rest()):
+        if found is not None:
+            objects = found
+        yield FrameDetections(sample.frame, sample.second, objects)
+
+
+class _Thinning:
+    """While a few large actors move slowly, their boxes can be interpolated through every second frame."""
+
+    def __init__(self, detect: ShotDetector) -> None:
+        self._detect = detect
+        self._actors, self._second = NO_DETECTIONS, -math.inf  # of the last detected frame
+        self._is_calm = False
+        self._skipped: _Sample | None = None
+
+    def __call__(self, sample: _Sample) -> list[tuple[_Sample, Detections | None]]:
+        if sample.image is None:
+            return [*self.rest(), (sample, None)]
+        if self._is_calm and not self._skipped and sample.second - self._second < _LONGEST_SKIP:
+            self._skipped = sample
+            return []
+        return [self._look(sample)]
+
+    def rest(self) -> Iterator[tuple[_Sample, Detections]]:
+        """A skipped frame is detected after all, if no newer picture follows it."""
+        if self._skipped:
+            yield self._look(self._skipped)
+
+    def _look(self, sample: _Sample) -> tuple[_Sample, Detections]:
+        assert sample.image is not None
+        (objects,) = self._detect([sample.image], [sample.second])
+        before, now = self._actors, actors(objects)
+        stayed = not len(before) or (iou(now.boxes[:, None], before.boxes).max(1) > _SLOW_IOU).all()
+        self._is_calm = len(now) <= _FEW and are_large(now, sample.image.shape) and bool(stayed)
+        self._actors, self._second, self._skipped = now, sample.second, None
+        return sample, objects
 
 
 def _samples(frames: Iterable[Frame], pace: Pace) -> Iterator[_Sample]:
     has_changed = ChangeFinder(pace.still)
     for frame in _at_rate(frames, pace.rate):
         new = not pace.still or has_changed(frame.grey()[0], frame.second)
-        yield _Sample(frame.index, frame.second, frame.image().copy() if new else None)  # a camera may reuse its array
+        yield _Sample(frame.index, frame.second, frame.image() if new else None)
 
 
 def _at_rate(frames: Iterable[Frame], rate: float) -> Iterator[Frame]:
-    """The first frame of every 1 / rate seconds, and the last of all, so that tracks can reach the end."""
-    tick, skipped = -1, None
-    for frame in frames:
-        skipped = frame
-        if (now := math.floor(frame.second * rate + 1e-6)) > tick:
-            tick, skipped = now, None
+    """The frames that are due, and the last of all, so that tracks can reach the end."""
+    is_due = True
+    for frame, is_due in marked_at_rate(frames, rate):
+        if is_due:
             yield frame
-    if skipped:
-        yield skipped
+    if not is_due:
+        yield frame
+
+
+def marked_at_rate(frames: Iterable[Frame], rate: float) -> Iterator[tuple[Frame, bool]]:
+    """Each frame, and whether it is the first in its 1 / rate seconds."""
+    tick = -1
+    for frame in frames:
+        previous, tick = tick, math.floor(frame.second * rate + 1e-6)
+        yield frame, tick > previous

@@ -1,122 +1,104 @@
-"""The one pass from a video's frames to its relations. A file is a stream that is run to its end."""
+"""Joins the segments of a video pass into relations. A file is a stream that is run to its end."""
 
-from collections import Counter
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from jaxvrd.association.associator import Associator
 from jaxvrd.association.stream import AssociationStream, needs_one_size
-from jaxvrd.core.arrays import capacity, take
+from jaxvrd.core.arrays import capacity
 from jaxvrd.core.geometry import interpolate
-from jaxvrd.core.records import FRAMES, STRIDE, Labeller, Segment, Track, VideoRelation
+from jaxvrd.core.records import Segment, VideoRelation
 from jaxvrd.core.records.segments import USUAL_OBSERVATIONS, USUAL_TRACKLETS
-from jaxvrd.inference.config import DetectConfig
-from jaxvrd.inference.frames import VideoReader
-from jaxvrd.inference.segments import most_observations, observe
-from jaxvrd.relations.predictor import Predictor
+from jaxvrd.inference.alerts import Alert
+from jaxvrd.inference.segments import most_observations
+from jaxvrd.inference.video_pass import VideoPass
 from jaxvrd.tracking.clock import Ticks
-from jaxvrd.tracking.tracklets import segment_count
 
 
 class Event(NamedTuple):
-    """A relation has begun or ended. At `begin` it holds what is known so far; at `end` it is final."""
+    """A relation has reached `min_score`, or has ended. At `begin` it holds what is known so far, and at `end` all."""
 
     kind: Literal["begin", "end"]
     relation: VideoRelation
 
-
-class Method(NamedTuple):
-    """A model, and what joins its predictions."""
-
-    predictor: Predictor[Any]
-    associator: Associator
-
-
-class VideoPass:
-    """Yields a video's events as it is read. Each shot has its own ticks, segments and association."""
-
-    def __init__(
-        self, reader: VideoReader, methods: Sequence[Method], config: DetectConfig, rate: float, objects: int
-    ) -> None:
-        self.reader = reader
-        self.left_out: Counter[str] = Counter()
-        self._methods, self._config, self._rate, self._objects = methods, config, rate, objects
-        self._classes = Labeller()
-        self._passive = {name for method in methods for name in method.predictor.passive_predicates}
-
-    def __iter__(self) -> Iterator[Event]:
-        reader = self.reader
-        for shot in reader.shots():
-            ticks = Ticks(reader.clock, reader.clock.at(reader.shot.stop), self._rate)
-            streams = [
-                AssociationStream(own.associator, self._classes.names, own.predictor.predicates)
-                for own in self._methods
-            ]
-            done = 0
-            for frame in shot:
-                # A segment is seen together with the next one.
-                while STRIDE * (done + 1) + FRAMES <= ticks.count(frame):
-                    yield from self._advance(streams, ticks, done, STRIDE * (done + 1) + FRAMES)
-                    done += 1
-            length = max(ticks.count(reader.shot.stop), 1)
-            for segment in range(done, segment_count(length)):
-                yield from self._advance(streams, ticks, segment, min(STRIDE * (segment + 1) + FRAMES, length))
-            for stream in streams:
-                yield from self._events(stream, stream.close(), ticks)
-
-    def _advance(self, streams: list[AssociationStream], ticks: Ticks, segment: int, end: int) -> Iterator[Event]:
-        """Predicts on one segment, from the ticks between the start of the one before and `end`."""
-        first, clock = STRIDE * max(segment - 1, 0), self.reader.clock
-        begin_frame = clock.frame(ticks.second(first))
-        present = self.reader.log.between(begin_frame, clock.frame(ticks.second(end)) + 2)
-        tracks = [own for own in (ticks.resample(track, first, end - first) for track in present) if own]
-        if self.reader.sights:
-            self.reader.sights.second = ticks.second(min(STRIDE * (segment + 1), end))
-        for method, stream in zip(self._methods, streams, strict=True):
-            observed = self._observe(method, tracks, end - first, min(segment, 1))
-            if needs_one_size(method.associator):
-                most = most_observations(self._config, self._objects)
-                observed = observed.padded(capacity(self._objects, USUAL_TRACKLETS), capacity(most, USUAL_OBSERVATIONS))
-            yield from self._events(stream, stream.push(observed), ticks)
-
-    def _observe(self, method: Method, tracks: list[Track], ticks: int, segment: int) -> Segment:
-        observations, left_out = observe(
-            method.predictor, self._config, tracks, ticks, self._objects, [segment], self.reader.sights
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON, as `Alert.to_dict` gives them. The boxes are the relation's latest."""
+        relation = self.relation
+        subject = relation.subject, relation.subject_id
+        object_ = relation.object, relation.object_id
+        boxes = relation.subject_boxes[-1], relation.object_boxes[-1]
+        alert = Alert(
+            self.kind,
+            None,
+            *subject,
+            relation.predicate,
+            *object_,
+            False,
+            relation.score,
+            relation.seconds,
+            None,
+            *boxes,
         )
-        if method is self._methods[0]:
-            self.left_out += left_out
-        observed = take(observations.segments, 0)
-        used, places = np.unique(observed.triplets[:, ::2], return_inverse=True)
-        triplets = np.array(observed.triplets)
-        triplets[:, ::2] = self._classes.number(observations.objects[index] for index in used)[places].reshape(-1, 2)
-        return replace(observed, triplets=triplets)
+        return alert.to_dict()
 
-    def _events(self, stream: AssociationStream, finished: list[VideoRelation], ticks: Ticks) -> Iterator[Event]:
-        yield from (Event("begin", self._in_frames(relation, ticks)) for relation in stream.begun)
-        yield from (Event("end", self._in_frames(relation, ticks)) for relation in finished)
 
-    def _in_frames(self, relation: VideoRelation, ticks: Ticks) -> VideoRelation:
-        """A relation that was found in ticks, in the video's own frames. Known objects have their tracks' boxes."""
-        clock, shot = self.reader.clock, self.reader.shot
-        begin = min(clock.boundary(ticks.second(relation.begin)), shot.stop - 1)
-        end = min(max(clock.boundary(ticks.second(relation.end)), begin + 1), shot.stop)
-        seconds = clock.seconds(begin, end)
+def relation_events(video: VideoPass, associators: Sequence[Associator]) -> Iterator[Event]:
+    """The events of a video as it is read. Each of its predictors has an associator, which starts anew in each shot."""
+    least = -math.inf if video.config.min_score is None else video.config.min_score
+    for ticks, steps in video:
+        streams = [
+            AssociationStream(associator, video.classes.names, predictor.predicates, least)
+            for predictor, associator in zip(video.predictors, associators, strict=True)
+        ]
+        try:
+            for step in steps:
+                for stream, associator, observed in zip(streams, associators, step.observed, strict=True):
+                    finished = stream.push(_at_one_size(observed, video) if needs_one_size(associator) else observed)
+                    yield from _events(video, ticks, stream.begun, finished)
+        except (Exception, KeyboardInterrupt):
+            # Whoever acts on the events must hear of every end.
+            yield from _close(video, ticks, streams)
+            raise
+        yield from _close(video, ticks, streams)
 
-        def boxes(identity: int | None, at_ticks: np.ndarray) -> np.ndarray:
-            if identity is not None:
-                return self.reader.log.track(identity, begin, end).at(np.arange(begin, end))
-            return interpolate(
-                (seconds[:-1] - ticks.origin) * ticks.rate, np.arange(relation.begin, relation.end), at_ticks
-            )
 
-        relation = relation._replace(
-            begin=begin,
-            end=end,
-            subject_boxes=boxes(relation.subject_id, relation.subject_boxes),
-            object_boxes=boxes(relation.object_id, relation.object_boxes),
-            seconds=(float(seconds[0]), float(seconds[-1])),
-        )
-        return relation.exchanged() if relation.predicate in self._passive else relation
+def _at_one_size(observed: Segment, video: VideoPass) -> Segment:
+    most = most_observations(video.config, video.objects)
+    return observed.padded(capacity(video.objects, USUAL_TRACKLETS), capacity(most, USUAL_OBSERVATIONS))
+
+
+def _close(video: VideoPass, ticks: Ticks, streams: Sequence[AssociationStream]) -> Iterator[Event]:
+    for stream in streams:
+        finished = stream.close()
+        yield from _events(video, ticks, stream.begun, finished)
+
+
+def _events(video: VideoPass, ticks: Ticks, begun: list[VideoRelation], ended: list[VideoRelation]) -> Iterator[Event]:
+    yield from (Event("begin", _in_frames(video, ticks, relation)) for relation in begun)
+    yield from (Event("end", _in_frames(video, ticks, relation)) for relation in ended)
+
+
+def _in_frames(video: VideoPass, ticks: Ticks, relation: VideoRelation) -> VideoRelation:
+    """A relation that was found in ticks, in the video's frames. Known objects have their tracks' boxes."""
+    clock, shot, origin = video.reader.clock, video.reader.shot, video.reader.first_second
+    begin = min(clock.boundary(ticks.second(relation.begin)), shot.stop - 1)
+    end = min(max(clock.boundary(ticks.second(relation.end)), begin + 1), shot.stop)
+    seconds = clock.seconds(begin, end)
+
+    def boxes(identity: int | None, at_ticks: np.ndarray) -> np.ndarray:
+        if identity is not None:
+            return video.reader.log.track(identity, begin, end).at(np.arange(begin, end))
+        wanted = (seconds[:-1] - ticks.origin) * ticks.rate
+        return interpolate(wanted, np.arange(relation.begin, relation.end), at_ticks)
+
+    relation = relation._replace(
+        begin=begin,
+        end=end,
+        subject_boxes=boxes(relation.subject_id, relation.subject_boxes),
+        object_boxes=boxes(relation.object_id, relation.object_boxes),
+        seconds=(origin + float(seconds[0]), origin + float(seconds[-1])),
+    )
+    return relation.exchanged() if relation.predicate in video.passive_predicates else relation

@@ -1,69 +1,96 @@
-"""What a scene model sees of a video: a few frames a second, each of which serves until the next."""
+"""What a scene model sees of a video: a few frames a second, of which those around a segment describe it."""
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from jaxvrd.core.records import Detections
+from jaxvrd.formats.files import digest
 from jaxvrd.formats.videos import Frame
 from jaxvrd.inference.config import DetectConfig
+from jaxvrd.inference.sampling import marked_at_rate
 from jaxvrd.relations.scene.inputs import Sight
-from jaxvrd.relations.scene.sight import pool_regions
 from jaxvrd.tracking.stillness import ChangeFinder
 from jaxvrd.tracking.tracker import TrackLog
 from jaxvrd.vision.patches import PatchEncoder, Patches, patches_of
-from jaxvrd.vision.tiles import cut_out, lie_within, zoom_tiles
+from jaxvrd.vision.tiles import actors, cut_out, lie_within, zoom_tiles
 
 _WAIT, _LONGEST_LEAD = 6.0, 30.0  # seconds for which a frame is kept for the tracker, and for the detector
 
 
 @dataclass
 class _View:
-    """A frame's pixels, and their tokens once they have been wanted."""
+    """A frame's pixels, and what has been worked out from them so far."""
 
     image: np.ndarray
     patches: Patches | None = None
     corner: tuple[int, ...] = (0, 0)  # where the image lies in the frame, if it is a tile
+    vectors: dict[int | None, np.ndarray] = field(default_factory=dict)  # by track, and None for the whole
 
 
 class VideoSights:
-    """Keeps recent frames, and describes tracks in the one nearest to `second`, the time that is being predicted.
+    """Keeps recent frames, and describes tracks in those that lie in `window`, the seconds that are being predicted.
 
     `lead` is the seconds by which frames are read ahead of their detections.
     """
 
     def __init__(self, encoder: PatchEncoder, log: TrackLog, config: DetectConfig, lead: float) -> None:
-        self._encoder, self._log, self._still = encoder, log, config.still
-        self._tiles = config.tiles
-        self._step = 1 / config.video_crops
-        kept = int((_WAIT + min(lead, _LONGEST_LEAD)) / self._step) + 2
+        self._encoder, self._log, self._config = encoder, log, config
+        kept = int((_WAIT + min(lead, _LONGEST_LEAD)) * config.video_crops) + 2
         self._frames: deque[tuple[int, float, _View]] = deque(maxlen=kept)
-        self.second = 0.0
+        self._encoded: deque[tuple[str, Patches]] = deque(maxlen=kept)
+        self.window = (0.0, 0.0)
 
     def keeping(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         """Passes on the frames of one shot. A frame that shows nothing new shares the view of the one before."""
         self._frames.clear()
-        has_changed = ChangeFinder(self._still)
-        for frame in frames:
-            if not self._frames or frame.second - self._frames[-1][1] >= self._step:
-                if not self._still or has_changed(frame.grey()[0], frame.second):
-                    view = _View(frame.image().copy())  # a camera may reuse its array
-                self._frames.append((frame.index, frame.second, view))
-            yield frame
+        has_changed = ChangeFinder(self._config.still)
 
-    def __call__(self, ids: np.ndarray) -> Sight | None:
-        """The sight of these tracks. None if the tracker answered so late that the frame is gone."""
-        index, second, view = min(self._frames, key=lambda frame: abs(frame[1] - self.second))
-        if second - self.second > self._step:
-            return None
-        tracks = [self._log.track(identity, index, index + 1) for identity in ids.tolist()]
-        boxes = np.array([track.at(np.array(index)) for track in tracks])
-        if view.patches is None:
-            objects = Detections(boxes, [track.label for track in tracks], [track.score for track in tracks])
-            tiles = zoom_tiles(view.image.shape, objects, min(self._tiles, 1))
-            if len(tiles) == 1 and lie_within(boxes, tiles[0], view.image.shape).all():
-                view.image, view.corner = cut_out(view.image, tiles[0]), tuple(tiles[0][:2])
-            (view.patches,) = patches_of(self._encoder, [view.image])
-        return pool_regions(view.patches, boxes - np.tile(view.corner, 2))
+        def keep(frame: Frame) -> None:
+            is_new = not self._config.still or has_changed(frame.grey()[0], frame.second)
+            self._frames.append((frame.index, frame.second, _View(frame.image()) if is_new else self._frames[-1][2]))
+
+        for frame, is_due in marked_at_rate(frames, self._config.video_crops):
+            if is_due:
+                keep(frame)
+            yield frame
+        # The last frame shows how an action ends.
+        if frame.second - self._frames[-1][1] > 1 / (3 * self._config.video_crops):
+            keep(frame)
+
+    def patches(self, image: np.ndarray) -> Patches:
+        """The encoder's view of a frame. The detector checks its keyframes with it, in its own thread."""
+        key = digest(np.ascontiguousarray(image))
+        patches = dict(self._encoded.copy()).get(key)
+        if patches is None:
+            (patches,) = patches_of(self._encoder, [image])
+            self._encoded.append((key, patches))
+        return patches
+
+    def __call__(self, ids: np.ndarray) -> list[Sight]:
+        """The sights of these tracks, in order of time. None are left if the tracker answered very late."""
+        begin, end = self.window
+        frames = [frame for frame in self._frames if begin <= frame[1] < end]
+        frames = frames or [frame for frame in self._frames if frame[1] < begin][-1:]
+        return [self._sight(index, view, ids.tolist()) for index, _, view in frames]
+
+    def _sight(self, index: int, view: _View, ids: list[int]) -> Sight:
+        new = [identity for identity in ids if identity not in view.vectors]
+        if new:
+            tracks = [self._log.track(identity, index, index + 1) for identity in new]
+            boxes = np.array([track.at(np.array(index)) for track in tracks])
+            if view.patches is None:
+                self._zoom(view, Detections(boxes, [t.label for t in tracks], [t.score for t in tracks]))
+                view.patches = self.patches(view.image)
+            view.vectors |= zip([None, *new], view.patches.with_whole(boxes - np.tile(view.corner, 2)), strict=True)
+        assert view.patches is not None
+        vectors = np.array([view.vectors[key] for key in [None, *ids]])
+        return Sight(view.patches.size, view.patches.tokens, vectors, np.zeros(len(ids), bool))
+
+    def _zoom(self, view: _View, objects: Detections) -> None:
+        """Takes a tile in the frame's place, if the actors are small and one tile holds them."""
+        tiles = zoom_tiles(view.image.shape, objects, min(self._config.tiles, 1))
+        if len(tiles) == 1 and lie_within(actors(objects).boxes, tiles[0], view.image.shape).all():
+            view.image, view.corner = cut_out(view.image, tiles[0]), tuple(tiles[0][:2])

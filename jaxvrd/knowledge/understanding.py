@@ -15,9 +15,8 @@ def require_no_negation(name: str) -> None:
     """The networks overlook a `not`, and would find exactly the opposite."""
     require(
         not is_negation(name),
-        f'"{name}" is a negation, and only what is there can be found. To ask for absence, ask for the relation '
-        'itself, such as the predicate "wear" and the class "helmet". The results list every object that was found, '
-        "so those that are in no such relation are the ones you want.",
+        f'"{name}" is a negation. Name the relation itself, such as the predicate "wear" and the class "helmet", and '
+        "ask for its absence with jaxvrd search --absent, or with absent = true in a rule.",
     )
 
 

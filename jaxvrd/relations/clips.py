@@ -11,7 +11,8 @@ from jaxvrd.core.records import STRIDE, Track
 from jaxvrd.relations.scene.inputs import Sight
 from jaxvrd.tracking.tracklets import Tracklets, cut_tracks
 
-SightOfTracks: TypeAlias = Callable[[np.ndarray], Sight | None]  # from their ids
+SightOfTracks: TypeAlias = Callable[[np.ndarray], list[Sight]]  # from their ids, in the frames around a segment
+LEAST_SUBJECT = 0.2  # the score under which a faint track can be a relation's object, but not its subject
 
 
 class Clip(NamedTuple):
@@ -23,6 +24,7 @@ class Clip(NamedTuple):
     appearance: np.ndarray | None  # [S, K, D]
     neighbours: int = 0  # a tracklet is paired with this many of its nearest, or with all if 0
     sight: SightOfTracks | None = None  # of the segment that is predicted, if the video is at hand
+    faint: bool = False  # whether the scores are the default detector's, with its faint tracks among them
 
     def pairs(self, segment: int) -> np.ndarray:
         """[n, 2]: the ordered pairs of a segment's tracklets that share a frame."""
@@ -35,6 +37,8 @@ class Clip(NamedTuple):
             distances = np.where(paired, distances, np.inf)
             near = distances <= np.partition(distances, self.neighbours - 1, 1)[:, self.neighbours - 1, None]
             paired &= near | near.T
+        if self.faint:
+            paired &= self.tracklets.scores[segment, :, None] >= LEAST_SUBJECT
         return np.argwhere(paired)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from jaxvrd.core.records import Segment
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.image.ranking import best_entries
+from jaxvrd.relations.scene.windows import Window
 
 PER_PAIR, PER_SEGMENT = 20, 200  # the observations that the published pipelines keep
 
@@ -18,12 +19,14 @@ class SegmentScores(NamedTuple):
     classes: np.ndarray  # [K, c], the classes that each tracklet may have, best first
     shares: np.ndarray  # [K, c], their probabilities
     features: np.ndarray | None = None  # [K, F], for association
+    window: Window | None = None  # a scene model's evidence, if it saw pixels
 
 
 def best_observations(clip: Clip, segment: int, scores: SegmentScores, per_pair: int, per_segment: int) -> Segment:
     """Keeps each pair's best triplets by c_s * c_p * c_o, then the segment's. With `per_pair` 0, all of a pair's."""
     pairs = clip.pairs(segment)
-    confidences = scores.shares * clip.tracklets.scores[segment, :, None]
+    # A model that is given faint tracks has weighed their scores already.
+    confidences = scores.shares * (1 if clip.faint else clip.tracklets.scores[segment, :, None])
     subjects, objects = confidences[pairs[:, 0]], confidences[pairs[:, 1]]
     products = subjects[:, :, None, None] * scores.predicates[:, None, :, None] * objects[:, None, None, :]
     flat = products.reshape(len(pairs), -1)

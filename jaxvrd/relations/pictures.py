@@ -22,8 +22,6 @@ _LAYOUTS = 256  # that `likely_predicates` tries
 class PicturePredictor(Predictor[Model]):
     """The base of `ImagePredictor` and `ScenePredictor`."""
 
-    raises_objects = False  # whether a relation may score higher than its objects do
-
     def score_pairs(
         self,
         images: Sequence[ImageSource],

@@ -37,6 +37,8 @@ class Predictor(Generic[Model]):
         features: what describes pictures for it; by default, without a cache.
     """
 
+    raises_objects = False  # true if it weighs the default detector's scores itself, and its own include them
+
     def __init__(
         self,
         trained: TrainedModel[Any],

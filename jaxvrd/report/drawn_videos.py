@@ -1,6 +1,7 @@
 """Writes a video with its relations drawn, and a plain copy on which the report draws."""
 
 import math
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 
 from jaxvrd.core.console import tracked
 from jaxvrd.core.threads import map_ahead
+from jaxvrd.formats.copies import copy_if_playable
 from jaxvrd.formats.videos import Frame, VideoSource, writing_video
 from jaxvrd.report.overlays import Painter
 
@@ -20,14 +22,17 @@ def write_videos(source: VideoSource, painter: Painter, drawn: Path, plain: Path
 
     def paint(frame: Frame) -> tuple[np.ndarray, np.ndarray, float]:
         image = frame.image()
-        return painter.paint(image, frame.index), _shrunk(image), frame.second
+        return painter.paint(image, frame.index), image, frame.second
 
     frames = tracked(source.frames(), f"{source.name}: drawing", source.header.frames or None)
-    fps = source.header.fps
-    with writing_video(drawn, fps) as write_drawn, writing_video(plain, fps) as write_plain:
-        for painted, shrunk, second in map_ahead(paint, frames, _PAINTED_AHEAD):
+    fps, is_copied = source.header.fps, copy_if_playable(source, plain, _PLAIN_SIDE)
+    with ExitStack() as stack:
+        write_drawn = stack.enter_context(writing_video(drawn, fps))
+        write_plain = None if is_copied else stack.enter_context(writing_video(plain, fps))
+        for painted, image, second in map_ahead(paint, frames, _PAINTED_AHEAD):
             write_drawn(painted, second)
-            write_plain(shrunk, second)
+            if write_plain:
+                write_plain(_shrunk(image), second)
 
 
 def _shrunk(image: np.ndarray) -> np.ndarray:

@@ -56,6 +56,23 @@ def draw(
     return Image.fromarray(Painter(chosen, relations).paint(pixels, frame))
 
 
+def mark_subject(image: np.ndarray, box: np.ndarray, text: str, id: int) -> np.ndarray:
+    """A copy of an image with one object's box, and a text in place of its name."""
+    canvas, node = Image.fromarray(image), Node(text, id)
+    font_size, line = _sizes(canvas)
+    ImageDraw.Draw(canvas).rectangle([*box[:2], *np.maximum(box[2:], box[:2])], outline=node.colour, width=line)
+    label = _object_label(node, box, font_size)
+    corner = label.usual_corners[0].clip(0, np.maximum(np.subtract(canvas.size, label.tag.size), 0))
+    canvas.paste(label.tag, tuple(corner.astype(int).tolist()))
+    return np.asarray(canvas)
+
+
+def _sizes(canvas: Image.Image) -> tuple[int, int]:
+    """The size of the font, and the width of a line."""
+    font_size = max(round(math.hypot(*canvas.size) / _LINES_PER_DIAGONAL), _SMALLEST_FONT)
+    return font_size, max(font_size // 6, 2)
+
+
 class _Arrow(NamedTuple):
     """From a subject to an object, with every relation that is drawn between them."""
 
@@ -91,8 +108,7 @@ class Painter:
             return image
         canvas = Image.fromarray(image)
         pen = ImageDraw.Draw(canvas)
-        font_size = max(round(math.hypot(*canvas.size) / _LINES_PER_DIAGONAL), _SMALLEST_FONT)
-        line = max(font_size // 6, 2)
+        font_size, line = _sizes(canvas)
         boxes = _boxes_at(active, frame)
         small = {node: box for node, box in boxes.items() if area(box) < _SMALL_OBJECT * font_size**2}
         arrows = _arrows(active, boxes, small, line)

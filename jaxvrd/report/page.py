@@ -6,7 +6,8 @@ holds its results. A large folder's page loads them from script files, which a b
 
 import base64
 import mimetypes
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,14 +20,17 @@ from markupsafe import Markup
 
 from jaxvrd.formats.files import to_json
 from jaxvrd.formats.frame_times import read_frame_times
-from jaxvrd.formats.results import Object, Summary
+from jaxvrd.formats.results import WATCHED, Object, Summary
+from jaxvrd.knowledge import absence
 from jaxvrd.knowledge.telling import tellingness
 from jaxvrd.knowledge.words import class_words, exchanged_words, predicate_words
 from jaxvrd.report.highlights import PALETTE, score_units
+from jaxvrd.report.visibility import Span, likely_objects, visible_spans
 
 SIGNATURE = b'<link rel="icon" href="data:,">\n<title>Relations</title>'  # in the pages of every release
-ENCODING_VERSION = 1  # raise it when `encode_result` changes, so that folders encode their results again
+ENCODING_VERSION = 2  # raise it when `encode_result` changes, so that folders encode their results again
 _LARGEST_EMBEDDED = 5_000_000  # bytes; a folder with more media than this is linked to
+_MOST_ASKED = 60  # a longer list of names is the default one, whose words would make every page large
 _LAST_CASED_CHARACTER = 0x1E943
 
 
@@ -35,6 +39,7 @@ class Overview(NamedTuple):
 
     classes: Iterable[tuple[str, str | None]]  # each distinct label of an object, with its sense in `Origin.senses`
     predicates: Iterable[str]
+    looked_for: Mapping[str, Mapping[str, Sequence[str]]]  # each distinct one of an `Origin`, by its digest
     failures: Sequence[str]  # one message for each input that failed
     min_score: float  # where the slider starts
 
@@ -52,6 +57,8 @@ def encode_result(summary: Summary, name: str, folder: Path, picture: Path | Non
     origin = summary.origin
     # One track may have several labels over time, so an object here is an id and a label.
     objects = {end[:2]: end for relation in summary.relations for end in (relation.subject, relation.object)}
+    likely = likely_objects(summary) if origin.looked_for else []
+    objects |= {subject[:2]: subject for subject in likely}
     object_rows = _rows(objects)
     class_rows = _rows(label for _, label in objects)
     predicate_rows = _rows(relation.predicate for relation in summary.relations)
@@ -72,12 +79,19 @@ def encode_result(summary: Summary, name: str, folder: Path, picture: Path | Non
         "predicates": list(predicate_rows),
         "objects": [[end.id, class_rows[end.label], *_samples(end)] for end in objects.values()],
         "relations": relations,
+        "lookedFor": origin.names_digest,
+        "subjects": [
+            [object_rows[subject[:2]], score_units(subject.score), *_visible(subject, likely, origin.size)]
+            for subject in likely
+        ],
     }
+    if origin.source.startswith(WATCHED):
+        result["run"] = origin.source.removeprefix(WATCHED)
     if video:
         result["video"] = _address(video.relative_to(folder))
         result["clock"] = [round(second, 4) for second in read_frame_times(video)]
-    if video or any(relation.seconds for relation in summary.relations):
-        result["seconds"] = origin.seconds
+    if video or origin.seconds is not None:
+        result |= {"firstSecond": origin.first_second, "seconds": origin.seconds, "frames": origin.frames}
         result["spans"] = spans
     return to_json(result)
 
@@ -89,7 +103,9 @@ def results_script(results: Iterable[bytes]) -> bytes:
     return b"addResults(JSON.parse(" + to_json(text) + b"));\n"
 
 
-def render_page(folder: Path, overview: Overview, results: Sequence[bytes] = (), scripts: Sequence[Path] = ()) -> bytes:
+def render_page(
+    folder: Path, overview: Overview, results: Sequence[bytes] = (), scripts: Sequence[Path] = (), served: bool = False
+) -> bytes:
     """The page of a folder.
 
     Args:
@@ -97,7 +113,9 @@ def render_page(folder: Path, overview: Overview, results: Sequence[bytes] = (),
         overview: the names and failures of all its results.
         results: encoded results that go into the page. If their media are small, those go in too.
         scripts: files inside the folder that `results_script` made, with the other results.
+        served: whether `jaxvrd serve` sends it. It then has a place to try files, and holds no media.
     """
+    asked = sorted({name for names in overview.looked_for.values() for name in names.get("classes", ())})
     data = {
         "classes": [
             {"name": label, "sense": sense, "words": sorted(class_words(label, sense))}
@@ -112,10 +130,19 @@ def render_page(folder: Path, overview: Overview, results: Sequence[bytes] = (),
             }
             for name in sorted(overview.predicates)
         ],
+        "lookedFor": overview.looked_for,
+        "askedWords": _asked_words(overview.looked_for.values()),
+        "wornLow": list(filter(absence.is_worn_low, asked)),
+        "absence": {
+            "slope": absence.SLOPE,
+            "offset": absence.OFFSET,
+            "leastScore": absence.LEAST_RELATION_SCORE,
+            "leastSeconds": absence.LEAST_SECONDS,
+        },
         "caseFolds": _case_folds(),
         "palette": PALETTE,
         "minScore": overview.min_score,
-        "media": _embedded_media(folder, results),
+        "media": {} if served else _embedded_media(folder, results),
         "results": [orjson.Fragment(result) for result in results],
         "scripts": [_address(script.relative_to(folder)) for script in scripts],
     }
@@ -124,6 +151,7 @@ def render_page(folder: Path, overview: Overview, results: Sequence[bytes] = (),
         data=Markup(to_json(data).decode().replace("<", "\\u003c")),
         layout=Markup((Path(__file__).parent / "templates/vendor/dagre.min.js").read_text("utf-8")),
         failures=overview.failures,
+        served=served,
     )
     return page.encode(errors="replace")
 
@@ -131,6 +159,21 @@ def render_page(folder: Path, overview: Overview, results: Sequence[bytes] = (),
 def _rows(values: Iterable[Any]) -> dict[Any, int]:
     """Numbers the distinct values in order of first sight."""
     return {value: row for row, value in enumerate(dict.fromkeys(values))}
+
+
+def _asked_words(runs: Iterable[Mapping[str, Sequence[str]]]) -> list[tuple[str, list[str]]]:
+    """The words that find each name that a user asked for. It may be in no relation."""
+    words: dict[str, set[str]] = defaultdict(set)
+    for run in runs:
+        for kind, words_for in (("classes", class_words), ("predicates", predicate_words)):
+            names = run.get(kind, ())
+            for name in names if len(names) <= _MOST_ASKED else ():
+                words[name] |= words_for(name)
+    return [(name, sorted(words[name])) for name in sorted(words)]
+
+
+def _visible(subject: Object, others: Sequence[Object], size: tuple[int, int]) -> list[list[Span]]:
+    return [visible_spans(subject, others, size, needs_feet) for needs_feet in (False, True)]
 
 
 def _samples(object_: Object) -> list[int]:

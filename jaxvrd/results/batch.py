@@ -15,7 +15,7 @@ from jaxvrd.core.arrays import batched
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.records import VideoRelations
 from jaxvrd.formats.files import digest
-from jaxvrd.formats.images import ImageSource, resize, write_image
+from jaxvrd.formats.images import ImageSource, write_image
 from jaxvrd.formats.media import open_media
 from jaxvrd.formats.results import Origin, write_result
 from jaxvrd.formats.videos import VideoSource
@@ -24,12 +24,12 @@ from jaxvrd.knowledge.names import read_class
 from jaxvrd.report.drawn_videos import write_videos
 from jaxvrd.report.highlights import Edge, edges_of, highlights
 from jaxvrd.report.overlays import Painter
+from jaxvrd.report.previews import write_preview
 from jaxvrd.results.folder import Input, Loss, ResultsFolder
 from jaxvrd.results.inputs import Given, GivenObjects
 from jaxvrd.results.slots import Slot, as_text
 from jaxvrd.vision.network import batch_size
 
-_PREVIEW = 1024  # its longer side
 _GIVEN = "given boxes"  # the part of a fingerprint that differs from one input to the next
 _ABSOLUTE_FOLDERS = re.compile(r"""(?<![^\s'"(])(?:/[^/\s]+)+/""")
 
@@ -156,7 +156,7 @@ class Batch:
         origin = Origin(key, self.folder.source(item.path), item.content, item.settings, parts=job.parts)
         write_result(slot.predictions, self._described(origin, relations, image), relations)
         self.folder.index.update(slot)
-        write_image(slot.preview, _preview(image), quality=80)
+        write_preview(slot.preview, image)
         config = self.detector.config
         shown = highlights(edges_of(relations), math.hypot(*image.shape[:2]), config.classes, config.predicates)
         if self.draw:
@@ -170,19 +170,17 @@ class Batch:
             labels = [track.label for track in relations.objects.values()]
         else:
             labels = list(relations.objects.labels if relations.objects else ())
-        return replace(
-            origin, size=image.shape[1::-1], senses={label: read_class(label).sense for label in sorted(set(labels))}
-        )
+        senses = {label: read_class(label).sense for label in sorted(set(labels))}
+        # Of the user's boxes, nothing is known but what they hold.
+        asked = () if self.given.path else self.detector.perception.asked_classes
+        looked_for = {"classes": list(asked or senses), "predicates": list(self.detector.predictor.predicates)}
+        if not self.detector.keeps_weak_relations(relations, bool(self.given.path)):
+            looked_for = {}
+        return replace(origin, size=image.shape[1::-1], senses=senses, looked_for=looked_for)
 
 
 def _is_picture(job: _Job | Result) -> bool:
     return isinstance(job, _Job) and not job.item.video
-
-
-def _preview(image: np.ndarray) -> np.ndarray:
-    scale = min(_PREVIEW / max(image.shape[:2]), 1)
-    height, width = (max(round(scale * side), 1) for side in image.shape[:2])
-    return resize(image, height, width)
 
 
 def _draw(job: _Job, painter: Painter, slot: Slot) -> None:

@@ -66,7 +66,9 @@ class ResultsFolder:
         try:
             lock = FileLock(self.path / STATE / "lock", timeout=0).acquire()
         except Timeout:
-            raise InputError(f"{self.path}: another jaxvrd detect is writing here. Wait, or give another -o.") from None
+            raise InputError(
+                f"{self.path}: another jaxvrd detect or watch is writing here. Wait, or give another -o."
+            ) from None
         with lock, closing(self.index):
             self.index.open()
             self._remove_leftovers()
@@ -126,12 +128,12 @@ class ResultsFolder:
         file_name = PurePosixPath(self.source(item.path)).name
         for entry in earlier:
             unchanged = PurePosixPath(entry.source).name == file_name and entry.video == item.video
-            if unchanged and self._is_free(self.slot(entry)) and not self.index.has_key(entry.key):
+            if unchanged and self.is_free(self.slot(entry)) and not self.index.has_key(entry.key):
                 return self.slot(entry), entry.key
         stem = as_text(item.name if item.video else item.path.stem).lstrip(".")[:_LONGEST_STEM]
         slots = (Slot(self.path, name) for name in numbered(stem or "_"))
         keys = map(as_text, numbered(item.name) if item.video else numbered(item.path.stem, item.path.suffix))
-        return next(filter(self._is_free, slots)), next(key for key in keys if not self.index.has_key(key))
+        return next(filter(self.is_free, slots)), next(key for key in keys if not self.index.has_key(key))
 
     def fail(self, path: Path, message: str) -> None:
         """Lists an input as failed. Its earlier result goes only if another file now has its path."""
@@ -194,7 +196,7 @@ class ResultsFolder:
                     shutil.move(file, target)
             self.index.update(slot)
 
-    def _is_free(self, slot: Slot) -> bool:
+    def is_free(self, slot: Slot) -> bool:
         files = slot.predictions, slot.drawn(False), slot.drawn(True)
         return not self.index.has_slot(slot) and not any(map(os.path.lexists, files))
 

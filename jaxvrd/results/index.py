@@ -7,12 +7,14 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
+import orjson
+
 from jaxvrd.results import indexing
 from jaxvrd.results.database import Database, transaction
 from jaxvrd.results.slots import STATE, Slot, stem_of
 from jaxvrd.results.table import Row
 
-_VERSION = 5  # an index of another version is made again
+_VERSION = 6  # an index of another version is made again
 _ENTRIES = "SELECT file, key, source, content, settings, video FROM results"
 # CROSS JOIN keeps SQLite to this order of tables.
 _MATCHES = "triplets CROSS JOIN relations USING (subject, predicate, object)"
@@ -89,6 +91,15 @@ class Index:
     def files(self) -> list[tuple[int, bytes, str]]:
         """The id, name and digest of every result's JSON file, in the order in which they were indexed."""
         return self._select("SELECT id, file, digest FROM results ORDER BY id")
+
+    def looked_for(self) -> dict[str, dict[str, list[str]]]:
+        """Each distinct `Origin.looked_for`, by its `names_digest`."""
+        return {key: orjson.loads(names) for key, names in self._select("SELECT * FROM looked_for ORDER BY digest")}
+
+    def files_that_looked_for(self, digests: Collection[str]) -> list[bytes]:
+        """The names of their JSON files, by source."""
+        results = self._select("SELECT file, looked_for FROM results ORDER BY source, file")
+        return [file for file, key in results if key in digests]
 
     def with_source(self, source: str) -> list[Entry]:
         return self._entries("WHERE source = ? ORDER BY file", source)

@@ -10,13 +10,22 @@ CREATE TABLE IF NOT EXISTS results (
     source TEXT NOT NULL,
     content TEXT NOT NULL,
     settings TEXT NOT NULL,
-    video INTEGER NOT NULL
+    video INTEGER NOT NULL,
+    looked_for TEXT NOT NULL  -- a digest in the table of that name
 );
 CREATE INDEX IF NOT EXISTS results_by_file_stamp ON results (file_stamp);
 CREATE INDEX IF NOT EXISTS results_by_folded_file ON results (folded_file);
 CREATE INDEX IF NOT EXISTS results_by_key ON results (key);
 CREATE INDEX IF NOT EXISTS results_by_source ON results (source, file);
 CREATE INDEX IF NOT EXISTS results_by_content ON results (content);
+
+CREATE INDEX IF NOT EXISTS results_by_looked_for ON results (looked_for);
+
+-- Each distinct `looked_for` of the results, as JSON.
+CREATE TABLE IF NOT EXISTS looked_for (
+    digest TEXT PRIMARY KEY,
+    names BLOB NOT NULL
+);
 
 CREATE TABLE IF NOT EXISTS labels (
     id INTEGER PRIMARY KEY,

@@ -10,7 +10,7 @@ from sqlite3 import Connection
 from jaxvrd.core.arrays import batched
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError
-from jaxvrd.formats.files import file_digest
+from jaxvrd.formats.files import file_digest, to_json
 from jaxvrd.formats.results import Summary, read_summary
 from jaxvrd.formats.spreadsheets import csv_lines
 from jaxvrd.results.database import transaction
@@ -83,8 +83,9 @@ def _update_one(path: Path, connection: Connection) -> None:
     if summary:
         origin = summary.origin
         values = [name, stamp, digest, folded(path.name), origin.key, origin.source, origin.content, origin.settings]
-        values.append(origin.seconds is not None)
-        result = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid
+        values += [origin.seconds is not None, origin.names_digest]
+        result = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid
+        connection.execute("INSERT OR IGNORE INTO looked_for VALUES (?, ?)", [values[-1], to_json(origin.looked_for)])
         _add_relations(result, summary, connection)
 
 
@@ -140,3 +141,6 @@ def _remove(result: int, connection: Connection) -> None:
     for table in ("relations", "likely_lines", "input_stamps", "encodings"):
         connection.execute(f"DELETE FROM {table} WHERE result = ?", [result])
     connection.execute("DELETE FROM results WHERE id = ?", [result])
+    connection.execute(
+        "DELETE FROM looked_for WHERE NOT EXISTS (SELECT 1 FROM results WHERE looked_for = looked_for.digest)"
+    )

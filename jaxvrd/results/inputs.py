@@ -16,7 +16,7 @@ from jaxvrd.core.records.videos import TRACK_KEYS
 from jaxvrd.formats import images
 from jaxvrd.formats.coco import CocoFile, CocoImage, read_coco
 from jaxvrd.formats.files import PathLike, digest, is_json, visible_files
-from jaxvrd.formats.media import is_media, is_video
+from jaxvrd.formats.media import is_media, is_video, require_no_url
 from jaxvrd.formats.mot import CORNERS_ADVICE, read_mot
 from jaxvrd.formats.placement import may_be_corners, refuse_corners, require_inside
 from jaxvrd.formats.videos import VideoSource
@@ -119,6 +119,8 @@ class GivenObjects(NamedTuple):
 
 def gather_inputs(paths: Sequence[Path], folders: str) -> list[Path]:
     """The pictures, videos and folders of frames. One that is reached by two paths counts once."""
+    for path in paths:
+        require_no_url(path)
     found = [item for path in paths for item in (_expand(path, folders) if path.is_dir() else [path])]
     distinct: dict[str, Path] = {}
     for path in found:

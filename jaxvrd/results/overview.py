@@ -1,8 +1,10 @@
 """The report and the table that sum up a results folder. They come from its index, and so read few JSON files."""
 
 import codecs
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -10,18 +12,20 @@ from typing import NamedTuple
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError
 from jaxvrd.formats.files import digest, writing
-from jaxvrd.formats.results import read_summary
+from jaxvrd.formats.results import WATCHED, read_summary
 from jaxvrd.formats.spreadsheets import MOST_ROWS, csv_lines
 from jaxvrd.report.page import ENCODING_VERSION, SIGNATURE, Overview, encode_result, render_page, results_script
 from jaxvrd.results.folder import ResultsFolder, file_names
 from jaxvrd.results.index import Index, Pattern
+from jaxvrd.results.search import has_results
 from jaxvrd.results.slots import MARK, PREVIEWS, Slot, stem_of
 from jaxvrd.results.table import MIN_SCORE, Row
 
-REPORT, TABLE = "report.html", "relations.csv"
+REPORT, TABLE, EVENTS = "report.html", "relations.csv", "events.jsonl"
 WHOLE_TABLE_ROWS = 50_000  # the table of a folder with more relations leaves out the unlikely ones
 GROUP_SIZE = 250  # results in one of the report's script files, and the most that the page holds itself
 _SCRIPT = re.compile(r"results-[0-9a-f]{24}\.js")
+_RESULT_FILE = re.compile(rf".+{re.escape(MARK)}\.(json|jpg|mp4)")
 
 
 class Table(NamedTuple):
@@ -83,26 +87,47 @@ def _least_score_that_fits(index: Index) -> float:
 
 def write_report(folder: ResultsFolder) -> Path:
     """The page. A large folder's results lie in script files, of which only the changed ones are written."""
+    page, scripts = _page(folder, served=False)
+    path = folder.written.replace(folder.path / REPORT, page, SIGNATURE)
+    for name in set(filter(_SCRIPT.fullmatch, file_names(folder.path / PREVIEWS))) - {file.name for file in scripts}:
+        (folder.path / PREVIEWS / name).unlink()
+    return path
+
+
+def served_page(path: Path | None) -> bytes:
+    """The page as the folder is now, with a place to try files. It replaces nothing, so a run may be adding to it."""
+    if path is None or not has_results(path):
+        return render_page(Path(), Overview((), (), {}, (), MIN_SCORE), served=True)
+    folder = ResultsFolder(path)
+    with closing(folder.index):
+        return _page(folder, served=True)[0]
+
+
+def served_file(folder: Path, name: str) -> Path | None:
+    """A file that jaxvrd wrote into a results folder, by its path from there. None for any other."""
+    parent, _, file = name.rpartition("/")
+    is_ours = file in (TABLE, EVENTS) or _SCRIPT.fullmatch(file) or _RESULT_FILE.fullmatch(file)
+    path = folder / parent / file
+    if parent in ("", PREVIEWS) and is_ours and os.path.isfile(path):  # noqa: PTH113
+        return path if path.resolve().is_relative_to(folder.resolve()) else None
+    return None
+
+
+def _page(folder: ResultsFolder, served: bool) -> tuple[bytes, list[Path]]:
+    """The page, and the script files that it needs."""
     labels = folder.index.labels()
     overview = Overview(
         classes=[(label.name, label.sense) for label in labels if not label.is_predicate],
         predicates=[label.name for label in labels if label.is_predicate],
+        looked_for=folder.index.looked_for(),
         failures=folder.failures.messages(),
         min_score=MIN_SCORE,
     )
-    previews = file_names(folder.path / PREVIEWS)
-    shown = _with_media(folder, previews)
+    shown = _with_media(folder, file_names(folder.path / PREVIEWS))
     if folder.index.count() <= GROUP_SIZE:
-        scripts = []
-        page = render_page(folder.path, overview, results=_encoded(folder, shown))
-    else:
-        groups = groupby(shown, lambda result: result.group)
-        scripts = [_script(folder, list(group)) for _, group in groups]
-        page = render_page(folder.path, overview, scripts=scripts)
-    path = folder.written.replace(folder.path / REPORT, page, SIGNATURE)
-    for name in set(filter(_SCRIPT.fullmatch, previews)) - {script.name for script in scripts}:
-        (folder.path / PREVIEWS / name).unlink()
-    return path
+        return render_page(folder.path, overview, results=_encoded(folder, shown), served=served), []
+    scripts = [_script(folder, list(group)) for _, group in groupby(shown, lambda result: result.group)]
+    return render_page(folder.path, overview, scripts=scripts, served=served), scripts
 
 
 def _with_media(folder: ResultsFolder, previews: set[str]) -> Iterator[_Shown]:
@@ -151,5 +176,7 @@ def _encode(folder: ResultsFolder, result: _Shown) -> bytes:
     source = summary.origin.source
     # A report gets passed on, so it does not show the absolute source of an older result.
     name = source if source and not Path(source).is_absolute() else summary.origin.key
+    if source.startswith(WATCHED):
+        name = f"{source.removeprefix(WATCHED)}/{summary.origin.key}"
     picture, video = (folder.path / file if file else None for file in (result.picture, result.video))
     return encode_result(summary, name, folder.path, picture, video)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxvrd.formats.files import PathLike
+from jaxvrd.formats.results import WATCHED
 
 MARK = ".relations"
 PREDICTIONS = f"{MARK}.json"
@@ -66,6 +67,8 @@ def source_of(path: Path, root: Path) -> str:
 
 def path_of(source: str, root: Path) -> str:
     """The absolute path of a source. A source that is absolute, as 0.2.0 wrote it, stays as it is."""
+    if source.startswith(WATCHED):
+        return source
     if "\\x" in source:
         source = os.fsdecode(_ESCAPED_BYTE.sub(lambda match: bytes.fromhex(match[1].decode()), source.encode()))
     return os.path.normpath(root / source)

@@ -1,4 +1,4 @@
-"""Scores a model on pictures that only name their action, as a search for those actions would fare."""
+"""Scores a model on pictures and clips that only name their action, as a search for those actions would fare."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,8 @@ from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.saved_model import TrainedModel
-from jaxvrd.inference.relation_detector import RelationDetector
+from jaxvrd.formats.videos import VideoSource
+from jaxvrd.inference.relation_detector import RelationDetector, Relations
 from jaxvrd.metrics.matching import LEAST_OVERLAP
 from jaxvrd.metrics.search import search_metrics
 from jaxvrd.relations.image.config import ImageConfig
@@ -33,10 +34,12 @@ def score_examples(
         model, finder, options.settings, classes=names.objects, predicates=names.predicates, cache_features=True
     )
 
-    def predict(share: Sequence[ImageSource]) -> list[ImageRelations]:
-        return [detector.images([picture])[0] for picture in tracked(share, "evaluating", len(share))]
+    def predict(share: Sequence[ImageSource | VideoSource]) -> list[Relations]:
+        return [detector(source) for source in tracked(share, "evaluating", len(share))]
 
-    images, found = dataset.split(split), hosts.map_shares(predict, dataset.pictures(split))
+    images, pictures = dataset.split(split), iter(dataset.without_clips().pictures(split))
+    sources = [VideoSource(dataset.clips[i.name]) if i.name in dataset.clips else next(pictures) for i in images]
+    found = hosts.map_shares(predict, sources)
     if path := options.save:
         by_name = {image.name: relations for image, relations in zip(images, found, strict=True)}
         hosts.by_leader(lambda: write_predictions(path, by_name))
@@ -45,7 +48,7 @@ def score_examples(
 
 
 def search_table(
-    dataset: ImageDataset, images: Sequence[ImageAnnotation], found: Sequence[ImageRelations]
+    dataset: ImageDataset, images: Sequence[ImageAnnotation], found: Sequence[Relations]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Scores and truth [images, triplets], for every combination of the dataset's subjects, predicates and objects."""
     triplets = np.concatenate([image.triplets for split in dataset.splits.values() for image in split])
@@ -53,14 +56,14 @@ def search_table(
     scores, truth = np.zeros(shape), np.zeros(shape, bool)
     for row, (image, relations) in enumerate(zip(images, found, strict=True)):
         truth[row, *image.triplets.T] = True
-        if len(image.boxes):
+        if len(image.boxes) and isinstance(relations, ImageRelations):
             relations = relations[iou(relations.boxes[:, 0], image.boxes[0]) >= LEAST_OVERLAP]
         _keep_best(scores[row], relations, dataset.vocabulary)
     asked = np.ix_(np.arange(len(images)), *(np.unique(names) for names in triplets.T))
     return scores[asked].reshape(len(images), -1), truth[asked].reshape(len(images), -1)
 
 
-def _keep_best(best: np.ndarray, relations: ImageRelations, vocabulary: Vocabulary) -> None:
+def _keep_best(best: np.ndarray, relations: Relations, vocabulary: Vocabulary) -> None:
     triplets = vocabulary.translate(relations.triplets, relations.vocabulary)
     inside = (triplets < best.shape).all(1)
     np.maximum.at(best, tuple(triplets[inside].T), relations.scores[inside])

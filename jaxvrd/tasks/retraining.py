@@ -61,7 +61,8 @@ def lesson(config: ImageConfig, dataset: ImageDataset) -> Lesson:
     added = Vocabulary(names.objects[len(known.objects) :], names.predicates[len(known.predicates) :])
     model = with_more_names(start, added)
     if start.metadata.scopes:
-        model = replace(model, metadata=replace(model.metadata, scopes=[*start.metadata.scopes, *_scopes(dataset)]))
+        scopes = [*start.metadata.scopes, *_scopes(dataset.without_clips())]  # clips leave the scene model as it is
+        model = replace(model, metadata=replace(model.metadata, scopes=scopes))
     new = sorted(set(scope.predicates) - set(start.metadata.trained_predicates))
     if not dataset.exhaustive:
         # Someone who corrects a picture adds what they brought, but need not list all that the model could have said.

@@ -110,6 +110,7 @@ class SceneTask(ImageTask):
 
     def plan(self) -> Plan:
         config, learned = self.config, self.dataset
+        require(not learned.clips, "Clips can only teach a model that is trained already. Add --set init=ready.")
         dataset = _with_other_names(learned, self.zero_shot_sets())
         # The zero-shot sets' predicates are reported by default, but are in no scope and so count as untrained.
         vocabulary = replace(learned.vocabulary, predicates=dataset.vocabulary.predicates)

@@ -11,13 +11,15 @@ from jaxvrd.core.records import Detections
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.datasets.rehearsal import TypicalPairs
 from jaxvrd.datasets.scenes import MOST_OBJECTS, SceneTable
-from jaxvrd.formats.files import digest
+from jaxvrd.formats.files import digest, file_digest
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.relations.features import Features
 from jaxvrd.relations.image.config import ImageConfig
+from jaxvrd.relations.scene.clip_lessons import CLIP_LESSONS
 from jaxvrd.relations.scene.inputs import SCENE
 from jaxvrd.relations.scene.loss import TeachingLoss
+from jaxvrd.tasks.clip_teaching import teach_from_clips
 from jaxvrd.tasks.detector_lessons import object_aps, stored_lessons, teach_detector
 from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.retraining import lesson
@@ -39,9 +41,18 @@ class TeachingTask(SceneTask):
     def plan(self) -> Plan:
         config = self.config
         start, model, dataset, new = lesson(config, self.dataset)
-        pictures, encoder = self._pictures(self.dataset, config.appearance if start.metadata.encoder else "none")
         metadata, fixed = model.metadata, dict(model.params)
+        clips = {name: file_digest(file) for name, file in dataset.clips.items()}
+        if clips:
+            fixed[CLIP_LESSONS] = teach_from_clips(model, dataset)
+        appearance = config.appearance if start.metadata.encoder else "none"
+        pictures, encoder = self._pictures(self.dataset.without_clips() if clips else self.dataset, appearance)
         fingerprints = fingerprints_of(dataset, pictures) | {"init": digest(*jax.tree.leaves(start.params))}
+        dataset = dataset.without_clips()
+        if clips:
+            fingerprints["clips"] = digest(clips)
+            if not len(dataset.training_triplets()):
+                return Plan([], metadata, fingerprints, fixed)
         if boxed := self._boxed_pictures(dataset, "train"):
             lessons = teach_detector(boxed, taught_classes(start), config.weights)
             fixed[LESSONS] = stored_lessons(lessons, metadata.vocabulary)

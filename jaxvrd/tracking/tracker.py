@@ -45,7 +45,9 @@ class TrackLog:
     Frames that were not looked at are filled in. One that was, and lacks the object, leaves a gap.
     """
 
-    def __init__(self, features_kept: int | None = None) -> None:
+    def __init__(self, features_kept: int | None = None, first_id: int = 0) -> None:
+        self.next_id = first_id  # above all that it has had
+        self._begin = 0  # of the latest call of `between`
         self._histories: dict[int, _History] = {}
         self._active: dict[int, _History] = {}
         self._features_kept = features_kept  # for each object, the newest
@@ -66,6 +68,7 @@ class TrackLog:
                 continue
             history = self._histories.get(identity) or _History(deque(maxlen=self._features_kept))
             self._histories[identity] = self._active[identity] = history
+            self.next_id = max(self.next_id, identity + 1)
             history.continues.append(bool(history.frames) and history.frames[-1] == self._previous)
             if carried and identity in carried:
                 history.continues.extend([True] * len(carried[identity]))
@@ -86,17 +89,24 @@ class TrackLog:
         """No track is filled in between the last frame and the next."""
         self._previous = None
 
-    @property
-    def next_id(self) -> int:
-        return max(self._histories, default=NONE) + 1
+    def forget_past(self) -> None:
+        """Drops the sightings that lie before the latest call of `between`, so that a camera can run for weeks."""
+        self._histories = dict(self._active)
+        for history in self._histories.values():
+            past = max(bisect_right(history.frames, self._begin) - 1, 0)
+            del history.frames[:past], history.continues[:past], history.boxes[: 4 * past]
+
+    def scores(self) -> dict[int, float]:
+        return {identity: history.score for identity, history in self._histories.items()}
 
     def tracks(self) -> list[Track]:
         return [self.track(identity) for identity in sorted(self._histories)]
 
     def between(self, begin: int, end: int) -> list[Track]:
         """The tracks that may reach into these frames. `begin` must not fall from call to call."""
-        self._active = {identity: own for identity, own in self._active.items() if own.frames[-1] >= begin}
-        return [self.track(identity, begin, end) for identity, own in self._active.items() if own.frames[0] < end]
+        self._begin = begin
+        self._active = {key: history for key, history in self._active.items() if history.frames[-1] >= begin}
+        return [self.track(key, begin, end) for key, history in self._active.items() if history.frames[0] < end]
 
     def track(self, identity: int, begin: int = 0, end: float = math.inf) -> Track:
         """An object's track, from its last sighting up to `begin` to its first from `end - 1` on."""

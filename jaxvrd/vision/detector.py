@@ -13,6 +13,7 @@ from jaxvrd.vision.patches import Patches
 from jaxvrd.vision.protocols import Detector
 
 ShotDetector: TypeAlias = Callable[[list[np.ndarray], Sequence[float]], Sequence[Any]]  # frames, and their seconds
+FramePatches: TypeAlias = Callable[[np.ndarray], Patches | None]  # the patch encoder's view of a frame
 
 
 class ObjectFinder:
@@ -44,8 +45,8 @@ class ObjectFinder:
         """With the user's image size, `confidence` and `nms`."""
         return self
 
-    def for_shot(self) -> ShotDetector:
-        """What finds the objects in the frames of one shot, which it is given in order."""
+    def for_shot(self, patches: FramePatches, weak: bool) -> ShotDetector:
+        """What finds the `candidates` in the frames of one shot, which it is given in order."""
         return lambda images, seconds: self(images)
 
     def for_classes(self, classes: Sequence[str]) -> Self:

@@ -6,19 +6,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxvrd.core.arrays import take
-from jaxvrd.core.geometry import area, centre, iou, shared_area, size, suppress
+from jaxvrd.core.geometry import area, centre, iou, shared_area, size
 from jaxvrd.core.records import Detections
 from jaxvrd.core.records.detections import NO_DETECTIONS
-from jaxvrd.vision.sightings import find_candidates
+from jaxvrd.knowledge.names import is_animate
+from jaxvrd.vision.detector import FramePatches
+from jaxvrd.vision.sightings import Candidates, Check, Sighting, find_candidates
+from jaxvrd.vision.tiles import actors
 
 if TYPE_CHECKING:
     from jaxvrd.vision.named import NamedDetector
 
-_SOONEST, _LATEST = 0.9, 6.0  # seconds between keyframes, if things move and if nothing does
+# The least seconds from the first keyframe to the second, and between later ones. A short clip thus has two.
+FIRST_GAP, USUAL_GAP = 0.6, 2.5
+_LONGEST_GAP = 6.0  # if nothing moves
 _SURE = 0.7  # a score of DETR's
-_CLASS_AGNOSTIC_NMS_IOU = 0.7
 STILL_IOU = 0.7  # of a box that has not moved
 _INSIDE = 0.7  # the share of a box that lies in the one that carries it
+COARSE = 5 / 7  # the size at which DETR sees a frame of large people, as a share of its usual size
+LARGE = 0.15  # the side of such a person or animal, as a share of the frame's shorter side
 
 
 class KeyframeDetector:
@@ -26,37 +32,63 @@ class KeyframeDetector:
 
     Args:
         detector: its settings hold.
+        patches: SigLIP's view of a frame, with which a keyframe's boxes are checked.
+        weak: add the weak boxes that a relation could raise.
     """
 
-    def __init__(self, detector: "NamedDetector") -> None:
-        self._detector = detector
+    _seen: Sighting  # OWL-ViT's boxes of the keyframe, where they have moved to
+    _check: Check | None
+
+    def __init__(self, detector: "NamedDetector", patches: FramePatches, weak: bool) -> None:
+        self._detector, self._patches, self._weak = detector, patches, weak
+        self._is_animate = np.array(list(map(is_animate, detector.queries.wanted)))
         self._key_second = -np.inf
+        self._gap = FIRST_GAP
         self._key = NO_DETECTIONS  # DETR's sure objects in the keyframe
         self._followed = NO_DETECTIONS  # where those were in the frame before
+        self._actors = NO_DETECTIONS  # of the frame before
 
     def __call__(self, images: list[np.ndarray], seconds: Sequence[float]) -> list[Detections]:
         """The objects of the next frames, which are shown at these seconds."""
-        frames = zip(images, seconds, self._detector.known(images), strict=True)
-        return [self._step(*frame) for frame in frames]
+        return [self._step(*frame) for frame in zip(images, seconds, strict=True)]
 
-    def _step(self, image: np.ndarray, second: float, known: Detections) -> Detections:
+    def _step(self, image: np.ndarray, second: float) -> Detections:
         detector, age = self._detector, second - self._key_second
+        (known,) = detector.known([image], self._scale(image, age))
         sure = known.scores > _SURE
-        if age >= _LATEST or (age > _SOONEST and self._changed(known.take(sure))):
-            (self._seen,) = detector.sightings([image])
-            self._key_second = second
-            self._key = self._followed = known.take(sure)
+        if age >= _LONGEST_GAP or (age > self._gap and self._changed(known.take(sure))):
+            self._start_keyframe(image, second, known.take(sure))
             candidates = find_candidates(known, self._seen, detector.queries)
         else:
             followed = sure & (_links(known, self._followed).max(1, initial=0) > 0)
             self._seen = self._seen._replace(boxes=_carried(self._seen.boxes, self._followed, known.take(followed)))
             self._followed = known.take(followed)
             candidates = find_candidates(known, self._seen, detector.queries, unseen=sure & ~followed)
-            # DETR sees its own classes in every frame, and a carried box of one would trail it as a ghost.
-            candidates = take(candidates, candidates.by_detr | ~detector.queries.known_to_detr[candidates.classes])
-        found = detector.select(candidates, self._seen, None, detector.confidence)
-        # Two names for one thing would become two tracks.
-        return found.take(suppress(found.boxes, found.scores, _CLASS_AGNOSTIC_NMS_IOU, np.zeros(len(found))))
+            candidates = take(candidates, ~self._are_ghosts(candidates))
+        found = detector.select(candidates, self._seen, self._check, detector.confidence, self._weak)
+        self._actors = actors(found)
+        return found
+
+    def _are_ghosts(self, candidates: Candidates) -> np.ndarray:
+        """A carried box is stale if DETR finds its class in this frame, or if it is of a person whom DETR has lost."""
+        queries = self._detector.queries
+        is_stale = queries.known_to_detr & self._is_animate
+        is_stale[candidates.classes[candidates.by_detr]] = True
+        return ~candidates.by_detr & is_stale[candidates.classes]
+
+    def _start_keyframe(self, image: np.ndarray, second: float, sure: Detections) -> None:
+        (self._seen,) = self._detector.sightings([image])
+        self._check = self._detector.check(self._patches(image), self._seen)
+        if self._key_second > -np.inf:
+            self._gap = USUAL_GAP
+        self._key_second = second
+        self._key = self._followed = sure
+
+    def _scale(self, image: np.ndarray, age: float) -> float:
+        """The full size pays only for small people. A scene that seems empty is searched for them at keyframes."""
+        if not len(self._actors):
+            return 1 if self._gap < age < np.inf else COARSE
+        return COARSE if are_large(self._actors, image.shape) else 1
 
     def _changed(self, sure: Detections) -> bool:
         """Whether an object has come, moved or gone since the keyframe. Without DETR there is no telling."""
@@ -64,6 +96,11 @@ class KeyframeDetector:
             return True
         stayed = iou(sure.boxes[:, None], self._key.boxes) >= STILL_IOU
         return not (stayed.any(0).all() and stayed.any(1).all())
+
+
+def are_large(objects: Detections, shape: Sequence[int]) -> bool:
+    """Whether DETR finds them all in a coarse copy of a frame of this shape."""
+    return bool((np.sqrt(area(objects.boxes)) >= LARGE * min(shape[:2])).all())
 
 
 def _links(first: Detections, second: Detections) -> np.ndarray:

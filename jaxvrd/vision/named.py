@@ -16,7 +16,7 @@ from jaxvrd.core.threads import in_background
 from jaxvrd.knowledge.names import usual_class, with_everyday_classes
 from jaxvrd.knowledge.understanding import check_classes, say_readings
 from jaxvrd.vision.calibration import Calibration, shipped_calibration
-from jaxvrd.vision.detector import ObjectFinder, ShotDetector
+from jaxvrd.vision.detector import FramePatches, ObjectFinder, ShotDetector
 from jaxvrd.vision.detr.weights import UNUSED_LABEL
 from jaxvrd.vision.keyframes import KeyframeDetector
 from jaxvrd.vision.lessons import UNTAUGHT, Taught
@@ -47,7 +47,7 @@ class NamedDetector(ObjectFinder):
     """
 
     PICTURE_OBJECTS: ClassVar[int] = 40
-    VIDEO_OBJECTS: ClassVar[int] = 20
+    VIDEO_OBJECTS: ClassVar[int] = 28
     FINDS_CLUTTER: ClassVar[bool] = True
     TAKES_NAMES: ClassVar[bool] = True
     TILES: ClassVar[bool] = True
@@ -82,8 +82,8 @@ class NamedDetector(ObjectFinder):
     def configured(self, size: int | None, **thresholds: Any) -> Self:
         return replace(self, detr=self.detr and self.detr.at_size(size), **thresholds)
 
-    def for_shot(self) -> ShotDetector:
-        return KeyframeDetector(self)
+    def for_shot(self, patches: FramePatches, weak: bool) -> ShotDetector:
+        return KeyframeDetector(self, patches, weak)
 
     def for_classes(self, classes: Sequence[str]) -> Self:
         return replace(self, wanted=tuple(classes))
@@ -123,31 +123,33 @@ class NamedDetector(ObjectFinder):
         sightings = self.sightings(images)
         results = []
         for known, seen, view in zip(finding.result(), sightings, patches or [None] * len(images), strict=True):
-            results.append(self.select(find_candidates(known, seen, self.queries), seen, view, least, weak))
+            candidates = find_candidates(known, seen, self.queries)
+            results.append(self.select(candidates, seen, self.check(view, seen), least, weak))
         return results
 
-    def known(self, images: Sequence[np.ndarray]) -> list[Detections]:
-        """DETR's boxes that are of use, under its own names."""
+    def known(self, images: Sequence[np.ndarray], scale: float = 1) -> list[Detections]:
+        """DETR's boxes that are of use, under its own names. It sees the images at `scale` times its size."""
         if self.detr is None or not self.queries.served:
             return [NO_DETECTIONS] * len(images)
-        found = self.detr.detect(images, LEAST_SCORE)
+        found = self.detr.at_size(round(scale * self.detr.scaling.shorter)).detect(images, LEAST_SCORE)
         return [boxes.take(np.isin(boxes.labels, list(self.queries.served))).distinct(self.nms) for boxes in found]
 
     def sightings(self, images: Sequence[np.ndarray]) -> list[Sighting]:
         proposals: Any = self.propose(images) if images else ()
         return [sighting_of(take(proposals, row), image.shape, self.queries) for row, image in enumerate(images)]
 
-    def check(self, patches: Patches | None) -> Check | None:
+    def check(self, patches: Patches | None, seen: Sighting) -> Check | None:
         """The calibration knows only SigLIP, so another encoder's patches check nothing."""
         if patches is None or patches.encoder.fingerprint != SIGLIP.revision:
             return None
-        return Check(patches, np.asarray(patches.encoder.sentences(list(map(class_sentence, self.queries.names)))))
+        sentences = patches.encoder.sentences(list(map(class_sentence, self.queries.names)))
+        return Check(patches, seen.boxes, np.asarray(sentences))
 
     def select(
-        self, candidates: Candidates, seen: Sighting, patches: Patches | None, least: float, weak: bool = False
+        self, candidates: Candidates, seen: Sighting, check: Check | None, least: float, weak: bool = False
     ) -> Detections:
         """Scores one image's candidates, and keeps those that `detect` describes."""
-        check, classes = self.check(patches), candidates.classes
+        classes = candidates.classes
         scores = self.calibration.scores(candidates, seen, self.queries, check)
         boxes = fused_boxes(candidates, seen, self.calibration.box_weight)
 

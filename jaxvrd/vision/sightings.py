@@ -50,11 +50,19 @@ class Evidence(NamedTuple):
     narrow: np.ndarray  # the lead of a narrow name over its parent under OWL-ViT and under SigLIP, and 1
 
 
-class Check(NamedTuple):
-    """SigLIP's view of an image, and its vectors [K, D] for the names of the queries."""
+class Check:
+    """How well SigLIP finds the boxes [N, 4] of a sighting to fit the names, whose vectors are `sentences` [K, D]."""
 
-    patches: Patches
-    sentences: np.ndarray
+    def __init__(self, patches: Patches, boxes: np.ndarray, sentences: np.ndarray) -> None:
+        self._patches, self._boxes, self._sentences = patches, boxes, sentences
+        self._logits = np.full((len(boxes), len(sentences)), np.nan, np.float32)  # a video asks for a box many times
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        """The logits [n, K] of some of the boxes."""
+        new = np.unique(rows[np.isnan(self._logits[rows, 0])])
+        if len(new):
+            self._logits[new] = LOGIT_SCALE * self._patches.with_whole(self._boxes[new])[1:] @ self._sentences.T
+        return self._logits[rows]
 
 
 def sighting_of(proposals: Proposals, shape: tuple[int, ...], queries: Queries) -> Sighting:
@@ -135,10 +143,9 @@ def gather_evidence(candidates: Candidates, seen: Sighting, queries: Queries, ch
     size = np.log(area(candidates.boxes) / seen.pixels) / 2
     fit = narrow_fit = total = np.zeros(len(rows))
     if check:
-        distinct, places = np.unique(rows, return_inverse=True)
-        fits = LOGIT_SCALE * check.patches.with_whole(seen.boxes[distinct])[1:] @ check.sentences.T
-        fit, narrow_fit = of_class(fits[places])
-        total = logsumexp(fits[:, : len(everyday_classes())], 1)[places]
+        fits = check(rows)
+        fit, narrow_fit = of_class(fits)
+        total = logsumexp(fits[:, : len(everyday_classes())], 1)
     ones = np.ones(len(rows))
     found = np.column_stack([best, lead.clip(max=_CLEAR_LEAD), lag, covered, size, fit, total, ones])
     return Evidence(found, np.column_stack([narrow_lead, narrow_fit, ones]))

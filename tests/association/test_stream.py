@@ -40,10 +40,24 @@ def test_a_stream_gives_the_relations_of_the_whole_video(config):
 
 
 def test_hysteresis_rides_out_a_dip_and_reports_the_end_at_once():
-    series = [0.04, 0.3, 0.03, 0.3, 0.02, 0.04, 0.04]
+    series = [0.04, 0.08, 0.03, 0.06, 0.02, 0.04, 0.04]
     ((number, relation),) = streamed(HysteresisConfig(), [pair([value]) for value in series])
-    assert (number, relation.begin, relation.end, relation.score) == (4, 15, 75, pytest.approx(0.63 / 4))
+    assert (number, relation.begin, relation.end, relation.score) == (4, 15, 75, pytest.approx(0.08))
     assert [own.predicate for _, own in streamed(HysteresisConfig(), [pair([0.9, 0.1, 0.2])])] == ["left", "watch"]
+
+
+def test_hysteresis_gives_a_high_score_only_to_the_stretch_that_has_it():
+    found = streamed(HysteresisConfig(), [pair([value]) for value in [0.1, 0.1, 0.8, 0.4, 0.9, 0.1]])
+    assert [(round(r.score, 2), r.begin, r.end) for _, r in found] == [(0.1, 0, 45), (0.9, 30, 90), (0.1, 75, 105)]
+
+
+def test_a_relation_begins_when_it_reaches_the_least_score():
+    stream, begun = AssociationStream(HysteresisConfig(), OBJECTS, PREDICATES, min_score=0.3), []
+    for value in (0.2, 0.25, 0.4, 0.5):
+        assert stream.push(pair([value, 0.2])) == []
+        begun.append([(relation.begin, round(relation.score, 2)) for relation in stream.begun])
+    assert begun == [[], [], [(0, 0.4)], []]
+    assert [(relation.predicate, relation.score) for relation in stream.close()] == [("left", 0.5)]
 
 
 def test_hysteresis_follows_ids_and_not_boxes_or_classes():

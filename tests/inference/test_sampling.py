@@ -62,6 +62,18 @@ def test_still_frames_repeat_their_objects_whatever_the_batches(batch, ahead):
     ]
 
 
+@pytest.mark.parametrize(
+    ("people", "step", "looked_at"), [(1, 20, [0, 2, 4, 5]), (1, 100, [0, 2, 3, 4, 5]), (4, 20, [0, 1, 2, 3, 4, 5])]
+)
+def test_every_second_frame_of_a_calm_scene_is_left_out_but_never_the_last(people, step, looked_at):
+    def detect(images, seconds):
+        left = step * round(3 * seconds[0])
+        return [Detections([[left, 60, left + 89, 299]] * people, ["person"] * people)]
+
+    frames = VideoSource([np.dstack([scene(20 + 60 * index)] * 3) for index in range(6)], 3).frames()
+    assert [found.index for found in detect_frames(detect, frames, Pace(3, 100, 1, 2, thins=True))] == looked_at
+
+
 def test_working_ahead_keeps_the_order_passes_errors_on_and_leaves_no_thread():
     before, taken = threading.active_count(), []
     results = map_ahead(lambda number: 6 // (3 - number), (taken.append(own) or own for own in range(100)), 2)

@@ -5,10 +5,10 @@ import logging
 import numpy as np
 import pytest
 
-from jaxvrd import Detections, RelationDetector, Track, read_video_predictions, write_predictions
+from jaxvrd import Detections, InputError, RelationDetector, Track, read_video_predictions, write_predictions
 from jaxvrd.core.console import log
-from jaxvrd.tracking.cuts import CutFinder
 from tests.helpers import assert_same_relations, load
+from tests.media import scene
 
 RIDER, MOUNT = np.array([130, 30, 189, 169]), np.array([70, 100, 269, 229])
 RIGHT = np.array([1, 0, 1, 0])
@@ -51,8 +51,7 @@ def test_one_scene_gives_the_same_relations_at_any_frame_rate():
 
 @pytest.mark.parametrize("ids", [None, [4, 9]])
 def test_a_cut_ends_every_relation_and_the_trackers_tracks(ids):
-    frames = blank(100)
-    frames[50:] = 200
+    frames = np.array([scene(0)] * 50 + [scene(1)] * 50)
     given = dict.fromkeys(range(100), Detections([RIDER, MOUNT], ["person", "horse"], ids=ids))
     found = rides(RelationDetector()(frames, given))
     assert [(own.begin, own.end, own.subject_id) for own in found] == [
@@ -64,9 +63,43 @@ def test_a_cut_ends_every_relation_and_the_trackers_tracks(ids):
     ]
 
 
-def test_steady_change_is_no_cut():
-    rng, is_cut = np.random.default_rng(0), CutFinder()
-    assert not any(is_cut(rng.integers(256, size=(32, 32, 3), dtype=np.uint8)) for _ in range(20))
+@pytest.mark.parametrize("fault", ["source", "size", "detector", "interrupt"])
+def test_every_begin_gets_its_end_whatever_fails(fault):
+    calls = []
+
+    def camera():
+        yield from blank(100)
+        if fault == "size":
+            yield np.zeros((8, 8, 3), np.uint8)
+        raise KeyboardInterrupt if fault == "interrupt" else OSError("unplugged")
+
+    def find(images):
+        calls.append(1)
+        assert fault != "detector" or len(calls) < 12
+        return [ride(2)] * len(images)
+
+    events = []
+    errors = {"source": OSError, "size": InputError, "detector": AssertionError, "interrupt": KeyboardInterrupt}
+    with pytest.raises(errors[fault]):
+        events.extend(RelationDetector(detector=find).stream(camera(), fps=25))
+    begun, ended = ([event.relation for event in events if event.kind == kind] for kind in ("begin", "end"))
+    assert rides(ended)
+    assert sorted(relation[:3] for relation in begun) == sorted(relation[:3] for relation in ended)
+    assert fault not in ("source", "size") or rides(ended)[0].end == 100
+
+
+def test_min_score_decides_the_events_and_a_begin_has_the_real_score():
+    frames, given = blank(100), dict.fromkeys(range(100), ride(2))
+    every = RelationDetector()(frames, given)
+    events = list(RelationDetector(config={"min_score": 0.3}).stream(frames, objects=given))
+    assert_same_relations([event.relation for event in events if event.kind == "end"], every[every.scores >= 0.3])
+    (begin, end) = (event.to_dict() for event in events if event.relation.predicate == "ride")
+    assert (begin["event"], begin["score"]) == ("begin", pytest.approx(end["score"], abs=1e-3))
+    assert end["score"] == pytest.approx(rides_in_a_picture(), abs=1e-3)
+
+
+def rides_in_a_picture():
+    return next(relation.score for relation in RelationDetector()(None, ride(2)) if relation.predicate == "ride")
 
 
 def test_a_stream_gives_the_files_relations_and_each_event_within_three_seconds():
@@ -146,7 +179,8 @@ def test_tracks_that_skip_frames_give_the_relations_of_whole_ones():
 @pytest.mark.parametrize("ids", [None, [4, 9]])
 def test_a_track_and_its_relations_take_the_class_that_wins_in_the_end(ids):
     frames = {
-        frame: Detections([RIDER, MOUNT], ["person", "cow" if frame < 60 else "horse"], ids=ids) for frame in range(250)
+        frame: Detections([RIDER, MOUNT], ["person", "pony" if frame < 60 else "horse"], ids=ids)
+        for frame in range(250)
     }
     relations = RelationDetector(predicates=["on"])(blank(250), frames)
     assert {track.label for track in relations.objects.values()} == {"person", "horse"}

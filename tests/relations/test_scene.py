@@ -131,9 +131,10 @@ def test_small_people_get_close_ups_within_the_budget(encoder, crops, close_ups)
     assert [size[0] for size in encoder.seen] == ([] if close_ups is None else [240, *[60] * close_ups])
 
 
-@pytest.mark.parametrize(("still", "least", "most"), [(0, 18, 21), (4, 4, 7)])
+@pytest.mark.parametrize(("still", "least", "most"), [(0, 29, 31), (4, 4, 7)])
 def test_pixels_in_a_video_follow_the_picture_within_the_budget(encoder, still, least, most):
     frames = np.array([BRIGHT] * 100 + [DARK] * 100)
+    frames[:, 0, 0, 0] = range(200)  # a sensor's noise, so that no two are equal
     sure = replace(RIDING, scores=np.ones(2))
     between = np.mean([found[0].score for found in RelationDetector(predicates=["ride"])([BRIGHT, DARK], [sure] * 2)])
     encoder.seen.clear()
@@ -235,7 +236,7 @@ def test_folders_of_examples(tmp_path):
     blank(tmp_path / "person ride horse/d.png", colour="blue")
     with pytest.raises(InputError, match="person ride horse: name this folder by its triplet"):
         open_examples(tmp_path)
-    with pytest.raises(InputError, match="has no picture of a triplet"):
+    with pytest.raises(InputError, match="has no picture or clip of a triplet"):
         open_examples(tmp_path / "None")
 
 

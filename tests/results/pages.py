@@ -77,7 +77,7 @@ def write_page(folder, results, video=None, scripts=0, failures=()):
         encoded.append(encode_result(summaries[relations], name, folder, picture, played))
     rows = [row for summary in summaries.values() for row in summary.relations]
     classes = {(end.label, None) for row in rows for end in (row.subject, row.object)}
-    overview = Overview(classes, {row.predicate for row in rows}, failures, 0.3)
+    overview = Overview(classes, {row.predicate for row in rows}, {}, failures, 0.3)
     files = [folder / f"report_files/{number}.js" for number in range(scripts)]
     for number, file in enumerate(files):
         file.write_bytes(results_script(encoded[number::scripts]))

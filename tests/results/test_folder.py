@@ -153,7 +153,7 @@ def test_search_by_synonym_and_kind(cli, tmp_path):
     assert objects(predicate="beside") == objects(predicate="next to") and "horse" in objects(predicate="riding")
     ridden = jaxvrd.search(tmp_path / "out", "horse", "ridden by", "human", 0)
     assert ridden == jaxvrd.search(tmp_path / "out", "woman", "ride", "horse", 0) != []
-    assert "To ask for absence" in cli("search", tmp_path / "out", "--predicate", "not riding", status=2).err
+    assert "search --absent" in cli("search", tmp_path / "out", "--predicate", "not riding", status=2).err
 
     printed = list(csv.DictReader(io.StringIO(cli("search", tmp_path / "out", "--min-score", "0").out)))
     listed = [row | {"source": str(tmp_path / row["source"][3:])} for row in table(tmp_path / "out/relations.csv")]

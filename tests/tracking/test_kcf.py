@@ -60,4 +60,4 @@ def test_a_videos_tracks_follow_the_arc_between_detections():
         assert (found.id, found.frames.tolist(), found.score) == (3, list(range(11)), pytest.approx(0.9))
         return iou(found.boxes, boxes).min()
 
-    assert track() > 0.8 > 0.2 > track(kcf=False)
+    assert track(kcf=True) > 0.8 > 0.2 > track()

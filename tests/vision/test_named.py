@@ -33,8 +33,14 @@ def detector_of(wanted, detr, owlvit, detr_classes=COCO, weights=""):
             logits = [[named.get(name, -9.0) for name in self.queries.names] for _, named in owlvit()]
             return [Sighting(np.array([box for box, _ in owlvit()], float), np.array(logits), 400 * 600)] * len(images)
 
-    network = SimpleNamespace(detect=lambda images, least: [detr() for _ in images], classes=detr_classes)
+    network = SimpleNamespace(detect=lambda images, least: [detr() for _ in images], classes=detr_classes, sizes=[])
+    network.scaling = SimpleNamespace(shorter=448)
+    network.at_size = lambda size: network.sizes.append(size) or network
     return StandIn(None, name_vectors(weights), network, tuple(wanted)), passes
+
+
+def keyframes_of(detector):
+    return KeyframeDetector(detector, lambda image: None, weak=False)
 
 
 def scores(detector):
@@ -76,14 +82,14 @@ def test_between_keyframes_a_hat_moves_with_its_wearer():
         lambda: Detections([PERSON + shift], ["person"], [0.99]),
         lambda: [(PERSON + shift, {"person": -1.0}), (HAT + shift, {"hat": -1.0})],
     )
-    frames = KeyframeDetector(detector)
-    for frame in range(9):
+    frames = keyframes_of(detector)
+    for frame in range(11):
         (found,) = frames([IMAGE], [frame / 3])
         assert found.scores.min() > 0.7
         np.testing.assert_allclose(found.boxes[found.labels.index("hat")], HAT + shift)
         shift += (30, 0, 30, 0)
     assert len(passes) == 3
-    for frame in range(9, 21):  # nothing moves any more
+    for frame in range(11, 24):  # nothing moves any more
         frames([IMAGE], [frame / 3])
     assert len(passes) == 4
 
@@ -143,6 +149,14 @@ def test_one_message_names_every_download_and_how_to_bring_it(cli, tmp_path, mon
         downloads.fetch([SIGLIP], str(tmp_path))
 
 
+@pytest.mark.parametrize(("person", "sizes"), [(PERSON, [320] * 3), (LEG, [320, 448, 448])])
+def test_detr_sees_a_frame_at_full_size_only_for_small_people(person, sizes):
+    known, seen = Detections([person], ["person"], [0.99]), [(person, {"person": -1.0})]
+    detector, _ = detector_of(["person"], lambda: known, lambda: seen)
+    keyframes_of(detector)([IMAGE] * 3, [0, 0.33, 0.67])
+    assert detector.detr.sizes == sizes
+
+
 def test_a_carried_box_shrinks_with_the_one_that_holds_it():
     person = [np.array(PERSON)]
     detector, _ = detector_of(
@@ -150,7 +164,7 @@ def test_a_carried_box_shrinks_with_the_one_that_holds_it():
         lambda: Detections(person, ["person"], [0.99]),
         lambda: [(PERSON, {"person": -1.0}), (HAT, {"hat": -1.0})],
     )
-    frames = KeyframeDetector(detector)
+    frames = keyframes_of(detector)
     frames([IMAGE], [0])
     person[0] = np.array([125, 200, 174, 349])  # half the size, on the same feet
     (found,) = frames([IMAGE], [0.3])
@@ -160,7 +174,7 @@ def test_a_carried_box_shrinks_with_the_one_that_holds_it():
 def test_a_hat_leaves_with_its_person_though_the_rest_stands_still():
     known = [Detections([TRUCK, PERSON], ["truck", "person"], [0.99, 0.99])]
     seen = [(TRUCK, {"truck": -1.0}), (PERSON, {"person": -1.0}), (HAT, {"hat": -1.0})]
-    frames = KeyframeDetector(detector_of(["truck", "person", "hat"], lambda: known[0], lambda: seen)[0])
+    frames = keyframes_of(detector_of(["truck", "person", "hat"], lambda: known[0], lambda: seen)[0])
     assert "hat" in frames([IMAGE], [0])[0].labels
     known[0] = known[0].take(np.array([0]))
     del seen[1:]

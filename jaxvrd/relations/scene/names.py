@@ -29,6 +29,7 @@ from jaxvrd.vision.smollm.weights import language_vectors
 
 PERSON = "person"
 FITS, CLASS_FITS = 7, 6  # the widths of the fields of `Pixels`
+SUBJECT_FIT, HAS_SENTENCE = 4, 6  # two columns of its `fits`
 _LIKELY = 3  # a predicate gets a sentence with an object if the prior finds it this many times likelier than average
 _LIKELY_IF_UNUSUAL = 0.5  # other names come a few at a time, so more of their sentences are affordable
 
@@ -77,7 +78,7 @@ class SceneNames:
         names = class_names(classes, rows)
         scopes = ScopeTable.of(self._metadata.scopes, classes.rows, len(self._trained))
         scopes = scopes._replace(subjects=scopes.subjects[rows], objects=scopes.objects[rows])
-        predicate_vectors, trained, related, verbs = self._of_predicates
+        predicate_vectors, trained, related = self._of_predicates
         return NameTable(
             classes=take(jax.device_get(classes.table), rows),
             class_vectors=self._text(names),
@@ -87,7 +88,7 @@ class SceneNames:
             prior=self.prior(names),
             likely=self.likely(names),
             animate=np.array(list(map(classes.is_animate, rows))),
-            verbs=verbs,
+            verbs=self.verbs,
             scopes=scopes,
         )
 
@@ -116,7 +117,7 @@ class SceneNames:
         scaled = LOGIT_SCALE * vectors
         totals = logsumexp(scaled @ self._reference.T, 1, keepdims=True)
         views = np.pad(1 + pairs, ((0, 0), (1, 0)))  # [n, 3]: the picture, the subject and the object
-        fits[..., :3] = (scaled @ self._verbs.T - totals)[views].swapaxes(1, 2)
+        fits[..., :3] = (scaled @ self._predicate_sentences.T - totals)[views].swapaxes(1, 2)
         sentences = self._sentences_of(names)
         by_class = scaled @ np.array([sentences[name].name for name in names]).T - totals
         subjects, objects = np.array(names)[pairs.T]
@@ -128,11 +129,17 @@ class SceneNames:
             )
         return by_class[views[:, None], pairs[:, :, None]].reshape(-1, CLASS_FITS).astype(np.float16), fits
 
+    @cached_property
+    def verbs(self) -> np.ndarray:
+        """[Q]: whether each predicate is a verb."""
+        return np.array(list(map(is_verb, self._predicates)))
+
     def _sentences_of(self, names: Sequence[str]) -> dict[str, _Sentences]:
         for name in set(names) - self._sentences.keys():
             texts = [relation_sentence(predicate, name) for predicate in self._predicates]
             known = [text in self._known_sentences for text in texts]
-            columns = np.flatnonzero(self.likely([name])[0] | known)
+            # The prior doubts most of what people do to each other, and only a clip's sentences can tell those apart.
+            columns = np.flatnonzero(self.likely([name])[0] | known | ((name == PERSON) & self.verbs))
             vectors = self._encode([class_sentence(name), *(texts[column] for column in columns)])
             self._sentences[name] = _Sentences(vectors[0], columns, vectors[1:])
         return self._sentences
@@ -146,20 +153,15 @@ class SceneNames:
         return self._encode(self._metadata.sentences) if self._metadata.sentences else None
 
     @cached_property
-    def _verbs(self) -> np.ndarray:
+    def _predicate_sentences(self) -> np.ndarray:
         return self._encode(list(map(predicate_sentence, self._predicates)))
 
     @cached_property
-    def _of_predicates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The `predicate_vectors`, `trained`, `relatives` and `verbs` of a `NameTable`."""
+    def _of_predicates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The `predicate_vectors`, `trained` and `relatives` of a `NameTable`."""
         one_hot = predicate_rows(self._predicates, self._trained)[:, None] == np.arange(len(self._trained))
         weights = relatives(self._predicates, self._trained, self._text)
-        return (
-            self._text(self._predicates),
-            one_hot.astype(np.float32),
-            weights,
-            np.array(list(map(is_verb, self._predicates))),
-        )
+        return self._text(self._predicates), one_hot.astype(np.float32), weights
 
 
 def usual_classes(metadata: Metadata) -> frozenset[str]:

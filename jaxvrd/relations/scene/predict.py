@@ -7,12 +7,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxvrd.core.arrays import Array, Params, capacity, pad_to
-from jaxvrd.core.records import Detections
+from jaxvrd.core.arrays import NONE, Array, Params, capacity, pad_to
+from jaxvrd.core.records import FRAMES, Detections
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.formats.weights import Published
 from jaxvrd.knowledge.model_classes import Classes
+from jaxvrd.knowledge.predicates import predicate_rows
 from jaxvrd.relations.calibration import CALIBRATION, Calibration
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.image.config import ImageConfig
@@ -20,9 +21,11 @@ from jaxvrd.relations.image.ranking import PairScores
 from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.relations.pictures import PicturePredictor
 from jaxvrd.relations.scene.batches import Capacity, Scene, pad_scenes
+from jaxvrd.relations.scene.clip_lessons import clip_lessons, pairs_of
 from jaxvrd.relations.scene.inputs import SCENE, NameTable, SceneModel, Scenes, Sight, scene_inputs
-from jaxvrd.relations.scene.names import PERSON, SceneNames, class_names
-from jaxvrd.relations.scene.sight import look
+from jaxvrd.relations.scene.names import HAS_SENTENCE, PERSON, SUBJECT_FIT, SceneNames, class_names
+from jaxvrd.relations.scene.sight import look, mean_sight
+from jaxvrd.relations.scene.windows import Window, with_actions
 from jaxvrd.vision.patches import PatchEncoder, Patches
 
 _USUAL_OBJECTS, _FEW_PAIRS, _PAIRS_A_ROUND = 40, 25, 1600  # the sizes that are compiled
@@ -43,6 +46,7 @@ class ScenePredictor(PicturePredictor[SceneModel]):
         # Only a model that met a detector's boxes in training has a calibration, and knows what their scores mean.
         self.raises_objects = CALIBRATION in trained.params
         self._calibration = Calibration(**trained.params.get(CALIBRATION, {}))
+        self._lessons = clip_lessons(trained)
 
     @property
     def patch_encoder(self) -> PatchEncoder | None:
@@ -73,22 +77,42 @@ class ScenePredictor(PicturePredictor[SceneModel]):
             if view and len(listed):
                 people = np.array(class_names(classes, rows)) == PERSON
                 sight = look(np.asarray(image), view, objects, people, self.features.crops)
-            chances = self._chances(classes, rows, objects.boxes, objects.scores, listed, sight)
+            chances, _ = self._chances(classes, rows, objects.boxes, objects.scores, listed, sight)
             related = np.ones(len(listed))
             results.append(PairScores(vocabulary, objects, listed, rows[listed], chances, related, self.raises_objects))
         return results
 
     def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
-        """Each segment is judged by its middle frame. The tracks' scores are multiplied in later."""
-        results = []
-        for segment in segments:
-            count = np.count_nonzero(clip.tracklets.track[segment] >= 0)
-            rows = clip.classes[segment]
-            boxes = clip.tracklets.boxes[segment, :count, clip.tracklets.boxes.shape[2] // 2]
-            sight = clip.sight(clip.ids[segment, :count]) if clip.sight else None
-            chances = self._chances(classes, rows[:count], boxes, np.ones(count), clip.pairs(segment), sight)
-            results.append(SegmentScores(chances, rows[:, None], np.ones((len(rows), 1), np.float32)))
-        return results
+        """A segment is judged by the boxes of its middle frame, and by the mean of the sights around it."""
+        return [self._score_segment(clip, classes, segment) for segment in segments]
+
+    def _score_segment(self, clip: Clip, classes: Classes, segment: int) -> SegmentScores:
+        count = np.count_nonzero(clip.tracklets.track[segment] >= 0)
+        rows, pairs = clip.classes[segment], clip.pairs(segment)
+        boxes = clip.tracklets.boxes[segment, :count, FRAMES // 2]
+        scores = clip.tracklets.scores[segment, :count] if clip.faint else np.ones(count)
+        sights = clip.sight(clip.ids[segment, :count]) if clip.sight else []
+        chances, fits = self._chances(
+            classes, rows[:count], boxes, scores, pairs, mean_sight(sights) if sights else None
+        )
+        window = None
+        if sights:
+            names, labels = class_names(classes, rows[:count]), np.array(classes.vocabulary.objects)[rows[:count]]
+            # The scene model has learned little about what people do to each other.
+            doubts = np.where(np.array(names) == PERSON, scores, 1 - scores)
+            priors = self.names.prior(names)[pairs[:, 1], :, 0]
+            window = Window(pairs, labels, doubts, chances, fits, priors, np.array([sight.vectors for sight in sights]))
+            chances = self._over_time(window)
+        return SegmentScores(chances, rows[:, None], np.ones((len(rows), 1), np.float32), window=window)
+
+    def _over_time(self, window: Window) -> np.ndarray:
+        # The weights of actions were fitted on calibrated chances.
+        chances = with_actions(window) if self.raises_objects else window.chances.copy()
+        for lesson in self._lessons:
+            rows = pairs_of(window, lesson.subject, lesson.object)
+            for column in np.flatnonzero(predicate_rows(self.active_predicates, [lesson.predicate]) != NONE).tolist():
+                chances[rows, column] = lesson.chances(window, rows, column)
+        return chances
 
     def _views(self, images: Sequence[ImageSource], pairs: Sequence[np.ndarray]) -> list[Patches | None]:
         """The pictures go to the encoder together. One that has no pixels or no pair is not looked at."""
@@ -104,11 +128,12 @@ class ScenePredictor(PicturePredictor[SceneModel]):
         scores: np.ndarray,
         pairs: np.ndarray,
         sight: Sight | None,
-    ) -> np.ndarray:
-        """[n, Q] for some pairs [n, 2] of one picture's objects, whose classes are the `rows`."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The `chances` and `sentence_fits` of a `Window`, for some pairs of objects whose classes are the `rows`."""
         chances = np.zeros((len(pairs), len(self.predicates)), np.float32)
+        sentence_fits = np.full_like(chances, np.nan)
         if not len(pairs):
-            return chances
+            return chances, sentence_fits
         distinct, labels = np.unique(rows, return_inverse=True)
         objects = capacity(len(rows), _USUAL_OBJECTS)
         table = self.names.table(classes, pad_to(distinct, [objects], distinct[0]))
@@ -122,4 +147,7 @@ class ScenePredictor(PicturePredictor[SceneModel]):
             logits, familiar = jax.device_get(scene_logits(self.model, self.params[SCENE], table, batch))
             found = self._calibration(logits[0, : len(some)], familiar[0, : len(some)], sight is not None)
             chances[start : start + len(some)] = found
-        return chances
+            if fits:
+                has_sentence = (fits[1][..., HAS_SENTENCE] > 0) & self.names.verbs
+                sentence_fits[start : start + len(some)] = np.where(has_sentence, fits[1][..., SUBJECT_FIT], np.nan)
+        return chances, sentence_fits

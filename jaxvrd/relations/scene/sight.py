@@ -1,5 +1,7 @@
 """What an encoder sees of one picture: its patches, and a vector for the whole and for each object."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from jaxvrd.core.geometry import area
@@ -15,6 +17,12 @@ _LIKELY = 0.5  # the least score of such a person
 def pool_regions(patches: Patches, boxes: np.ndarray) -> Sight:
     """The sight of some boxes [N, 4] of a picture."""
     return Sight(patches.size, patches.tokens, patches.with_whole(boxes), np.zeros(len(boxes), bool))
+
+
+def mean_sight(sights: Sequence[Sight]) -> Sight:
+    """One sight for several frames of the same objects. It has the middle frame's patches."""
+    sums = np.sum([sight.vectors for sight in sights], 0)
+    return sights[len(sights) // 2]._replace(vectors=sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9))
 
 
 def look(image: np.ndarray, patches: Patches, objects: Detections, people: np.ndarray, crops: int) -> Sight:

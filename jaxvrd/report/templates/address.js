@@ -1,5 +1,6 @@
 // The page's state, which its address holds after the #.
 const SEARCH_FIELDS = ["words", "subject", "predicate", "object", "file", "score"];
+const SWITCHES = ["absent", "summary"];
 const DEFAULT_STATE = {
   words: "",
   subject: "",
@@ -7,6 +8,8 @@ const DEFAULT_STATE = {
   object: "",
   file: "",
   score: String(folder.minScore),
+  absent: "", // "1" for the subjects that are not in the relation
+  summary: "", // "1" for the table of totals
   open: "", // the name of the file in the viewer
   relation: "", // the key of its chosen relation
   all: "", // "1" if the viewer lists the relations that do not match too

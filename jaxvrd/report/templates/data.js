@@ -5,11 +5,16 @@
 //   objects              for each: id, row of `classes`, then frame, x1, y1, x2, y2 for each of its boxes
 //   relations            four numbers each: row of `objects`, row of `predicates`, row of `objects`, score
 //   spans                for each relation of a video: first frame, end frame, begin second, end second
-//   seconds, clock       a video's length, and the second at which each frame begins
+//   firstSecond, seconds  where a video begins and ends; it has `frames`, and `clock` is the second of each
+//   run                  what its totals are summed under, if it is an event of `watch`
+//   lookedFor            a key of folder.lookedFor, which has the names that its run looked for
+//   subjects             for each likely object: its row, its score, and the spans in which it can be judged,
+//                        once without and once with its feet
 const folder = JSON.parse(document.getElementById("data").textContent);
 const { classes, predicates } = folder;
 const SCORE_UNITS = 10000;
 const files = [];
+const askedWords = new Map(folder.askedWords);
 
 const classKey = (name, sense) => JSON.stringify([name, sense]);
 const classRows = new Map(classes.map((entry, row) => [classKey(entry.name, entry.sense), row]));
@@ -29,9 +34,17 @@ function searchKey(text) {
   return words.replace(/^((an?|the|is|are|was|were|being) )+/, "").replaceAll(" ", "");
 }
 
+function addName(entries, rows, key, entry) {
+  if (rows.has(key)) return;
+  rows.set(key, entries.length);
+  entries.push({ ...entry, words: new Set([searchKey(entry.name), ...askedWords.get(entry.name) ?? []]) });
+}
+
 // The script files call this. Relations stay flat lists of numbers, because there may be millions.
 function addResults(results) {
   for (const file of results) {
+    // The page lists only the classes that are in some relation.
+    file.classes.forEach(([name, sense]) => addName(classes, classRows, classKey(name, sense), { name }));
     const fileClasses = file.classes.map(([name, sense]) => classRows.get(classKey(name, sense)));
     file.objectClasses = file.objects.map((object) => fileClasses[object[1]]);
     file.predicates = file.predicates.map((name) => predicateRows.get(name));
@@ -74,12 +87,16 @@ function objectOf(file, row) {
   return { row, id, name, colour: folder.palette.at(id % folder.palette.length) };
 }
 
+function presentParts(file, predicateRow, objectRow) {
+  const { name: predicate, telling } = predicates[file.predicates[predicateRow]];
+  return { object: objectOf(file, objectRow), predicate, telling };
+}
+
 // One relation as a record. Its `key` names it in the page's address.
 function relationOf(file, row) {
   const [subjectRow, predicateRow, objectRow, units] = file.relations.slice(4 * row, 4 * row + 4);
   const subject = objectOf(file, subjectRow);
-  const object = objectOf(file, objectRow);
-  const { name: predicate, telling } = predicates[file.predicates[predicateRow]];
+  const { object, predicate, telling } = file.absence ? absentParts(file, subject) : presentParts(file, predicateRow, objectRow);
   const [first, end, ...stored] = file.spans?.[row] ?? [0, 1];
   // The first release stored no seconds.
   const seconds = stored.length || !file.clock?.length ? stored : [secondOf(file, first), secondOf(file, end)];

@@ -10,11 +10,11 @@ function layOutGraph(relations) {
   for (const relation of relations) {
     for (const object of [relation.subject, relation.object]) {
       const text = clipped(object.name);
-      graph.setNode(`${object.row}`, { text, colour: object.colour, width: 8 * text.length + 20, height: 26 });
+      graph.setNode(object.name, { text, colour: object.colour, width: 8 * text.length + 20, height: 26 });
     }
     const text = `${clipped(relation.predicate)} ${scoreText(relation.units)}`;
     const label = { text, relation, width: 7.5 * text.length + 6, height: 16, labelpos: "c" };
-    graph.setEdge(`${relation.subject.row}`, `${relation.object.row}`, label, `${relation.row}`);
+    graph.setEdge(relation.subject.name, relation.object.name, label, `${relation.row}`);
   }
   if (relations.length) dagre.layout(graph);
   return graph;

@@ -12,10 +12,12 @@ function showSearch() {
     // Setting a field's value would move the caret, and would undo a half-typed number.
     if (form.elements[name].value !== state[name]) form.elements[name].value = state[name];
   }
+  for (const name of SWITCHES) form.elements[name].checked = Boolean(state[name]);
   form.elements.slider.value = Number(state.score);
   query = parseQuery(state);
   const found = search(query);
-  byId("count").textContent = countText(found);
+  byId("count").textContent = countText(query, found);
+  byId("summary").replaceChildren(...(state.summary && found.matches.length ? makeSummary(found.matches) : []));
   byId("advice").replaceChildren(...makeAdvice(query, found, go));
   gallery.show([...found.matches, ...found.others]);
 }
@@ -24,7 +26,8 @@ function showViewer() {
   const closedFile = fileView?.file;
   fileView?.release();
   fileView = null;
-  const file = files.find((candidate) => candidate.name === state.open);
+  const isOpen = (candidate) => candidate.name === state.open;
+  const file = gallery.hits.find((hit) => isOpen(hit.file))?.file ?? files.find(isOpen);
   byId("unknown-file").textContent = state.open && !file ? `This report has no file “${state.open}”.` : "";
   if (!file) {
     dialog.close();
@@ -53,7 +56,7 @@ function showViewer() {
 // Shows the parts of a state that differ from the present one.
 function show(next) {
   const differs = (name) => next[name] !== state[name];
-  const isNewSearch = SEARCH_FIELDS.some(differs);
+  const isNewSearch = [...SEARCH_FIELDS, ...SWITCHES].some(differs);
   const isNewView = ["open", "relation", "all"].some(differs);
   state = next;
   if (isNewSearch) showSearch();
@@ -78,6 +81,9 @@ function listenToForm() {
     field.onchange = () => {
       editedField = "";
     };
+  }
+  for (const name of SWITCHES) {
+    form.elements[name].onchange = (event) => go({ [name]: event.target.checked ? "1" : "" });
   }
   // Browsers limit how often a page may change its address, so a drag changes it only at its end.
   const { slider } = form.elements;

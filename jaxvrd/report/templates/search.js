@@ -53,6 +53,7 @@ function readings(text) {
 
 // The fields of the search form, understood. Free text that names no relation is taken for a part of a file's name.
 function parseQuery(fields) {
+  if (fields.absent) return absenceQuery(fields);
   const words = labelKey(fields.words);
   const filter = Object.fromEntries(ROLES.map((role) => [role, termOf(role, labelKey(fields[role]))]));
   const patterns = words ? readings(words) : [];
@@ -61,6 +62,18 @@ function parseQuery(fields) {
   const namesRelations = patterns.length > 0 || ROLES.some((role) => filter[role].name);
   return { words, filter, patterns, nameParts, isByFileName, namesRelations, least: Number(fields.score) };
 }
+
+// An absence is asked for in the three fields, or in free text of three words.
+function absenceQuery(fields) {
+  const words = labelKey(fields.words).split(" ");
+  const typed = words.length === ROLES.length ? words : [];
+  const names = Object.fromEntries(ROLES.map((role, at) => [role, fields[role] || typed[at] || ""]));
+  const everything = parseQuery({ ...fields, absent: "", words: "", subject: "", predicate: "", object: "" });
+  return { ...everything, namesRelations: true, absence: absenceQuestion(names) };
+}
+
+// The file as the search sees it.
+const asSearched = (query, file) => (query.absence?.runs.has(file.lookedFor) ? withAbsences(file, query.absence, query.least) : file);
 
 function fitsObject(term, file, row) {
   return term.found[file.objectClasses[row]] && (term.id === null || term.id === file.objects[row][0]);
@@ -85,6 +98,11 @@ function fitsAny(patterns, file, at) {
 // A file's matching `rows`, the most telling of them as `best`, and how many more match at a lower score.
 function searchFile(query, file) {
   const hit = { file, rows: [], best: -1, weaker: 0 };
+  if (query.absence) {
+    hit.rows = file.absence ? Array.from({ length: file.relations.length / 4 }, (_, row) => row) : [];
+    hit.best = hit.rows.reduce((best, row) => (file.relations[4 * row + 3] > file.relations[4 * best + 3] ? row : best), 0);
+    return hit;
+  }
   let bestPriority = -Infinity;
   for (let at = 0; at < file.relations.length; at += 4) {
     if (!fits(query.filter, file, at)) continue;
@@ -108,7 +126,7 @@ const filesNamed = (parts) => files.filter((file) => parts.every((part) => file.
 
 // `matches` are the files that `jaxvrd search` gives. If no relation is named, the `others` are there to browse.
 function search(query) {
-  const all = filesNamed(query.nameParts).map((file) => searchFile(query, file));
+  const all = filesNamed(query.nameParts).map((file) => searchFile(query, asSearched(query, file)));
   const matches = all.filter((hit) => hit.rows.length);
   const bestScore = (hit) => hit.file.relations[4 * hit.best + 3];
   if (query.namesRelations) matches.sort((a, b) => bestScore(b) - bestScore(a));
@@ -117,6 +135,8 @@ function search(query) {
     others: query.namesRelations ? [] : all.filter((hit) => !hit.rows.length),
     relations: matches.reduce((sum, hit) => sum + hit.rows.length, 0),
     weaker: all.reduce((sum, hit) => sum + hit.weaker, 0),
+    unjudged: all.reduce((sum, hit) => sum + (hit.file.unjudged ?? 0), 0),
+    notLookedAt: all.filter((hit) => query.absence && !hit.file.absence).length,
   };
 }
 

@@ -1,8 +1,19 @@
 // What the page says about a search: its counts, and what to try if it finds little.
-function countText(found) {
+function countText(query, found) {
   const matches = found.matches.length.toLocaleString("en");
   const weaker = found.weaker ? `; ${found.weaker.toLocaleString("en")} more at a lower score` : "";
-  return `${counted(found.relations, "relation")} in ${matches} of ${counted(files.length, "file")}${weaker}`;
+  const noun = query.absence ? "subject" : "relation";
+  return `${counted(found.relations, noun)} in ${matches} of ${counted(files.length, "file")}${weaker}`;
+}
+
+function absenceNotes(question, found) {
+  if (!question.predicate) return ["Say which relation is absent: give a predicate and an object, such as “wear” and “helmet”."];
+  const words = ROLES.map((role) => question[role]).join(" ").trim();
+  if (!question.runs.size) return [`No run here looked for “${words}”, so its absence means nothing.`];
+  return [
+    found.notLookedAt && `Left out: ${counted(found.notLookedAt, "file")} in which “${words}” was not looked for, or too little was kept.`,
+    found.unjudged && `Not judged: ${counted(found.unjudged, "subject")}, too small, cut off or hidden.`,
+  ].filter(Boolean);
 }
 
 // Sentences and buttons. A button calls `change` with the fields that it sets.
@@ -16,6 +27,10 @@ function makeAdvice(query, found, change) {
   const say = (text) => advice.push(make("span", {}, text));
   const suggest = (field, text) => suggestions(field, text).forEach((value) => offer(value, { [field]: value }));
 
+  if (query.absence) {
+    absenceNotes(query.absence, found).forEach(say);
+    return advice;
+  }
   for (const role of ROLES.filter((role) => !isKnown(query.filter[role]))) {
     say(`No ${role} here is called “${query.filter[role].name}”.`);
     suggest(role, query.filter[role].name);

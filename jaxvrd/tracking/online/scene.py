@@ -15,7 +15,9 @@ from jaxvrd.tracking.online.motion import Motion, residual_cost, to_boxes, to_co
 
 # A confidence is a score rescaled so that the weakest detection that may start a track has `_STRONG`.
 _STRONG = 0.7
+_THING_START = 0.4  # with `by_class`, the share of the start score that a thing needs; crowds of people need it all
 _MIN_INTERVAL = 0.001  # in seconds; frames with one timestamp are taken to be this far apart
+_LONGEST_FIRST_INTERVAL = 15.0  # seconds; a longer one is taken for a pause
 _CONFIRMATION_SECONDS = 0.2  # a track is reported once it has this much time's worth of strong detections
 _SINGLE_HIT_MEMORY = 3.5  # in frames, for a track with one strong detection, so that clutter cannot pile up
 
@@ -34,12 +36,14 @@ _REMATCH_DISTANCE = 1.0  # a shift of the camera by a smaller squared Mahalanobi
 _FAR_JUMP = 6.0  # in box scales, for a new or a small object
 _NEAR_JUMP = 2.0
 _JUMP_RESIZING = 1.5  # the factor by which a width or a height may change in a jump
+_CARRIED_RESIZING = 3.0
 _MAX_JUMP_PEERS = 3  # among more tracks of a class, a jump is more likely to be another object
 
 # A detection that overlaps a tracked one by more than this IoU is the same object. Two classes may overlap more, as a
 # rider and a bicycle do.
 _DUPLICATE_IOU = 0.6
 _OTHER_CLASS_DUPLICATE_IOU = 0.8
+_PERSON = "person"
 _RELABEL_RATIO = 1.5  # a reported class changes only when another has this many times its votes
 
 
@@ -102,7 +106,10 @@ def usual_start_score(highest_score: float) -> float:
 class Scene:
     """The state of one call. `tracks` and `motion` hold the same T tracks in the same order."""
 
-    def __init__(self, start_score: float | None, drop_duplicates: bool, delay: float, memory: float) -> None:
+    def __init__(
+        self, start_score: float | None, drop_duplicates: bool, delay: float, memory: float, by_class: bool
+    ) -> None:
+        self.by_class = by_class
         self.start_score, self.drop_duplicates, self.delay, self.memory = start_score, drop_duplicates, delay, memory
         self.tracks: list[_Track] = []
         self.motion = Motion()
@@ -119,14 +126,14 @@ class Scene:
     def step(self, frame: FrameDetections) -> None:
         """Continues and starts tracks with one more frame."""
         self._advance(frame.second)
-        detections = frame.detections
-        candidates = _Candidates(detections, to_coordinates(detections.boxes), self._confidences(detections.scores))
+        detections, confidences = frame.detections, self._confidences(frame.detections)
+        candidates = _Candidates(detections, to_coordinates(detections.boxes), confidences)
         tracks, matches = self._match(candidates)
         unmatched = candidates.confidences >= _STRONG
         unmatched[matches] = False
         newcomers = unmatched.nonzero()[0]  # the strong detections that no track has taken
         if len(newcomers) and self.drop_duplicates:
-            newcomers = _without_duplicates(detections, newcomers, matches)
+            newcomers = _without_duplicates(detections, newcomers, matches, self.by_class)
         if len(newcomers):
             jumpers, landings = self._match_jumps(candidates, newcomers, tracks)
             tracks = np.concatenate([tracks, jumpers])
@@ -163,6 +170,7 @@ class Scene:
 
     def _advance(self, second: float) -> None:
         """Moves the clock on, forgets the tracks that have been lost for too long, and predicts the others."""
+        steady = 2 * self.interval if self.frame_count > 1 else _LONGEST_FIRST_INTERVAL
         self.previous = self.now
         self.now = max(second, self.now + _MIN_INTERVAL)
         if self.frame_count:
@@ -172,6 +180,8 @@ class Scene:
         mean_interval = (self.now - self.waiting[0].time) / len(self.waiting) if self.waiting else self.interval
         self.hits_needed = min(max(round(_CONFIRMATION_SECONDS / mean_interval), 2), frames_in_delay)
         oldest = self.now - self.memory
+        if self.interval <= steady:
+            oldest = min(oldest, self.previous)  # a time lapse's frames may be further apart than the memory lasts
         oldest_single = max(oldest, self.now - _SINGLE_HIT_MEMORY * self.interval)
         alive = [track.last_time >= (oldest if track.hits > 1 else oldest_single) for track in self.tracks]
         if not all(alive):
@@ -179,12 +189,18 @@ class Scene:
             self.motion.keep(alive)
         self.motion.predict(self.interval)
 
-    def _confidences(self, scores: np.ndarray) -> np.ndarray:
+    def _confidences(self, detections: Detections) -> np.ndarray:
         """Scores on one scale for all detectors, some of which never pass 0.5."""
+        scores = detections.scores
         self.highest_score = max([self.highest_score, *scores.tolist()])
         threshold = usual_start_score(self.highest_score) if self.start_score is None else self.start_score
         if threshold == 0:
             return np.ones(len(scores))
+        if self.by_class:
+            labels = np.array(detections.labels, str)
+            best_of_class = (scores * (labels[:, None] == labels)).max(1, initial=0)
+            usual = threshold * np.where(labels == _PERSON, 1, _THING_START)
+            threshold = np.clip(_STRONG * best_of_class, 1e-9, usual)
         return np.minimum(scores / threshold * _STRONG, 1)
 
     def _match(self, candidates: _Candidates) -> tuple[np.ndarray, np.ndarray]:
@@ -222,6 +238,8 @@ class Scene:
             [track.penalty(label, self.previous, self.hits_needed) for track in self.tracks] for label in columns
         ]
         by_track = np.array(penalties).take([columns[label] for label in labels], 0).T
+        if self.by_class:
+            by_track[np.array([track.label for track in self.tracks])[:, None] != np.array(labels)] = np.inf
         by_detection = _LOG_PRIOR - _WEAK_PENALTY + _WEAK_PENALTY * candidates.confidences
         change = np.array([track.confidence for track in self.tracks])[:, None] - candidates.confidences
         return by_detection - by_track - _CONFIDENCE_CHANGE_PENALTY * np.abs(change)
@@ -263,7 +281,10 @@ class Scene:
         predicted = self.motion.position[:, tracks, None]
         detected = candidates.coordinates[:, None, newcomers]
         distances = np.hypot(*(detected[:2] - predicted[:2])) / scales[tracks, None]
-        same_size = np.abs(np.log(detected[2:] / predicted[2:])).max(0) < math.log(_JUMP_RESIZING)
+        # A thing that was carried along between two keyframes is far from its true size.
+        is_carried = np.array([self.by_class and track.label != _PERSON for track in vanished.values()])
+        resizing = np.log(np.where(is_carried, _CARRIED_RESIZING, _JUMP_RESIZING))
+        same_size = np.abs(np.log(detected[2:] / predicted[2:])).max(0) < resizing[:, None]
         labels = [candidates.detections.labels[row] for row in newcomers]
         same_class = np.array([[label in track.votes for label in labels] for track in vanished.values()])
         rows, columns = _assign((same_size & same_class) * (reach[:, None] - distances))
@@ -323,7 +344,9 @@ def _assign(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[matched], columns[matched]
 
 
-def _without_duplicates(detections: Detections, newcomers: np.ndarray, matches: np.ndarray) -> np.ndarray:
+def _without_duplicates(
+    detections: Detections, newcomers: np.ndarray, matches: np.ndarray, by_class: bool
+) -> np.ndarray:
     """The newcomers, best first, less those that repeat a matched detection or a better newcomer."""
     newcomers = newcomers[(-detections.scores[newcomers]).argsort(kind="stable")]
     rows = np.concatenate([matches, newcomers])
@@ -331,6 +354,8 @@ def _without_duplicates(detections: Detections, newcomers: np.ndarray, matches: 
     labels = np.array(detections.labels)[rows]
     first = len(matches)
     limits = np.where(labels[first:, None] == labels, _DUPLICATE_IOU, _OTHER_CLASS_DUPLICATE_IOU)
-    repeats = iou(boxes[first:, None], boxes) > limits
+    # A rider can cover what is ridden almost exactly.
+    apart = labels[first:, None] != labels if by_class else (labels[first:, None] == _PERSON) != (labels == _PERSON)
+    repeats = ~apart & (iou(boxes[first:, None], boxes) > limits)
     # Each newcomer repeats itself, so it stays if that is its first repeat.
     return newcomers[repeats.argmax(1) == np.arange(first, len(rows))]

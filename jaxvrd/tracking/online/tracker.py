@@ -32,6 +32,8 @@ class OnlineTracker(Settings):
         start_score: the score that makes a detection strong. None is 0.7 of the highest, which suits any detector.
             `track` takes the whole video's. Frames that are fed one by one have only the highest so far.
         drop_duplicates: whether a detection that nearly coincides with a tracked one is the same object. None is yes.
+        by_class: whether classes are kept apart. A class whose best box in a frame is under `start_score` is then
+            measured against that box, so that an object which is seen faintly again and again becomes a track.
         delay: the longest time, in seconds of video, between taking a frame and yielding it at a steady frame rate.
         memory: the seconds for which a lost track can be continued. Of a gap longer than `delay`, only the end is
             filled.
@@ -56,6 +58,9 @@ class OnlineTracker(Settings):
     drop_duplicates: bool | None = setting(
         None, "Start no track on top of another; on, but not for your own in detect."
     )
+    by_class: bool | None = setting(
+        None, "Track each class apart, and its best box however weak; off, but on for the default detector."
+    )
     delay: float = setting(1.0, "The seconds for which a frame is held back to confirm tracks and fill gaps.", 0, 10)
     memory: float = setting(3.0, "The seconds for which a track that is not detected can still be continued.", 0, 60)
 
@@ -79,7 +84,7 @@ class OnlineTracker(Settings):
             appearance. A box and a score are the detection's own, or interpolated where the object was missed. A
             label is the track's vote so far, so its last label is its best.
         """
-        scene = Scene(self.start_score, self.drop_duplicates is not False, self.delay, self.memory)
+        scene = Scene(self.start_score, self.drop_duplicates is not False, self.delay, self.memory, bool(self.by_class))
         for frame in frames:
             scene.step(frame)
             while scene.is_frame_due():

@@ -1,0 +1,209 @@
+"""Live sources: a URL, a webcam or a pipe. They do not wait for a slow reader, and they may break off and come back."""
+
+import math
+import os
+import re
+import stat
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import av
+
+from jaxvrd.core.console import log
+from jaxvrd.core.errors import InputError
+from jaxvrd.formats.containers import Header, open_container
+from jaxvrd.formats.display import Display
+from jaxvrd.formats.urls import is_url, without_secrets
+from jaxvrd.formats.videos import FOLDER_FPS, Frame, VideoSource
+
+_TIMEOUT = 10.0  # seconds of silence after which a connection counts as lost
+_FIRST_RETRY, _LONGEST_RETRY = 0.5, 4.0  # seconds
+_LONGEST_WAIT = 1.0  # seconds for which a frame may wait for the reader
+_MOST_WAITING = 64  # frames
+_LONGEST_STEP = 10.0  # seconds between two frames' times; more is a jump of the source's clock
+_REPORT_EVERY = 30.0  # seconds between messages about dropped frames
+_ENDLESS = 2_000_000_000  # bytes
+_WEBCAMS = {"linux": ("v4l2", "/dev/video{}"), "darwin": ("avfoundation", "{}"), "win32": ("vfwcap", "{}")}
+
+
+def is_camera(source: object) -> bool:
+    """Whether it is a URL, a camera's number, or `-` for standard input. A file of such a name stays a file."""
+    if type(source) is int:
+        return True
+    return (
+        isinstance(source, str) and bool(is_url(source) or re.fullmatch(r"-|\d+", source)) and not Path(source).exists()
+    )
+
+
+def camera_name(source: str | int) -> str:
+    """What messages and files call it. It holds no password."""
+    if is_url(source):
+        return without_secrets(str(source))
+    return "standard input" if source == "-" else f"camera {source}"
+
+
+def connections(source: str | int, stop: threading.Event) -> Iterator[VideoSource]:
+    """One video for each connection. A lost one is made again until `stop` is set; only the first must succeed."""
+    name, started = camera_name(source), time.monotonic()
+    try:
+        connection: Connection | None = Connection(source, stop, 0)
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{name}: cannot be read ({_cause(error)}). Check the address, and that it is on.") from None
+    while connection:
+        try:
+            yield connection
+        finally:
+            connection.close()
+        if stop.is_set() or source == "-" or (connection.is_recording and not connection.failure):
+            return
+        if connection.is_recording:
+            raise InputError(f"{name}: broke off ({connection.failure}). Try again, or download it first.")
+        log.warning(f"{name}: the connection was lost ({connection.failure or 'the stream ended'}). Reconnecting.")
+        reached, connection, wait = connection.last_second, None, _FIRST_RETRY
+        while not connection and not stop.wait(wait):
+            try:
+                connection = Connection(source, stop, max(time.monotonic() - started, reached))
+                log.warning(f"{name}: connected again.")
+            except (av.FFmpegError, OSError):
+                wait = min(2 * wait, _LONGEST_RETRY)
+
+
+class Connection(VideoSource):
+    """A thread decodes at the source's pace. If the reader falls behind, it skips to the newest frame.
+
+    Args:
+        source: as `is_camera` takes it.
+        stop: ends the frames.
+        first_second: when it was made, in seconds from the first connection.
+    """
+
+    def __init__(self, source: str | int, stop: threading.Event, first_second: float) -> None:
+        super().__init__(())
+        self._name, self._stop = camera_name(source), stop
+        self.path = Path(self._name.replace("://", ":"))
+        self.first_second = self.last_second = first_second
+        self._container = _open(source)
+        self._stream = self._container.streams.best("video")
+        if self._stream is None:
+            self._container.close()
+            raise OSError(0, "it has no video")
+        fps = float(self._stream.guessed_rate or self._stream.average_rate or FOLDER_FPS)
+        self.header = Header(fps, 0, aspect=float(self._stream.sample_aspect_ratio or 1))
+        # A recording waits for its reader, so none of it is dropped.
+        self.is_recording = stat.S_ISREG(os.fstat(0).st_mode) if source == "-" else _has_an_end(self._container)
+        self._patience = math.inf if source == "-" else 2 * _TIMEOUT
+        self.failure = ""
+        self._waiting: deque[tuple[float, float, Any]] = deque()  # when each frame came, its second, and the frame
+        self._changed = threading.Condition()
+        self._is_closed = self._has_ended = False
+        self._dropped = self._decoded = self._reported = 0
+        self._report_time = -math.inf
+        threading.Thread(target=self._decode, daemon=True).start()
+
+    def frames(self) -> Iterator[Frame]:
+        display, origin = None, 0.0
+        for index, (second, frame) in enumerate(iter(self._next, None)):
+            if display is None:
+                display, origin = Display(frame, self.header.aspect, self._name), second
+            self.last_second = self.first_second + second - origin
+            views = display.image, display.thumbnail, display.grey
+            yield Frame(index, second - origin, *(partial(view, frame) for view in views))  # type: ignore[arg-type]
+            if time.monotonic() - self._report_time > _REPORT_EVERY:
+                self._report_dropped()
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()
+        self._report_dropped()
+
+    def _next(self) -> tuple[float, Any] | None:
+        # FFmpeg's own timeout does not expire while sound, or frames that cannot be decoded, keep coming.
+        deadline = time.monotonic() + self._patience
+        with self._changed:
+            while not (self._waiting or self._has_ended or self._stop.is_set()):
+                if time.monotonic() > deadline:
+                    self.failure = "no picture"
+                    break
+                self._changed.wait(0.1)  # `stop` is set by a signal handler, which cannot notify
+            if self._stop.is_set() or not self._waiting:
+                return None
+            self._changed.notify_all()
+            return self._waiting.popleft()[1:]
+
+    def _decode(self) -> None:
+        try:
+            for second, frame in self._timed():
+                with self._changed:
+                    if self.is_recording:
+                        self._changed.wait_for(lambda: len(self._waiting) < _MOST_WAITING or self._is_closed)
+                    elif self._is_behind():
+                        self._dropped += len(self._waiting)
+                        self._waiting.clear()
+                    if self._is_closed:
+                        return
+                    self._waiting.append((time.monotonic(), second, frame))
+                    self._decoded += 1
+                    self._changed.notify_all()
+        except (av.FFmpegError, OSError) as error:
+            self.failure = _cause(error)
+        finally:
+            with self._changed:
+                self._has_ended = True
+                self._changed.notify_all()
+            self._container.close()
+
+    def _is_behind(self) -> bool:
+        waited = time.monotonic() - self._waiting[0][0] if self._waiting else 0
+        return waited > _LONGEST_WAIT or len(self._waiting) >= _MOST_WAITING
+
+    def _timed(self) -> Iterator[tuple[float, Any]]:
+        """The frames, with seconds that always rise. A damaged packet costs only its frames."""
+        second, previous = 0.0, None
+        for packet in self._container.demux():
+            if self._is_closed:
+                return
+            if packet.stream.index != self._stream.index:
+                continue
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                continue
+            for frame in frames:
+                step = 0 if None in (frame.time, previous) else frame.time - previous
+                second += step if 0 < step <= _LONGEST_STEP else 1 / self.header.fps
+                previous = frame.time
+                yield second, frame
+
+    def _report_dropped(self) -> None:
+        if self._dropped > self._reported:
+            self._reported, self._report_time = self._dropped, time.monotonic()
+            log.warning(
+                f"{self._name}: the networks are slower than the source. "
+                f"{self._dropped:,} of {self._decoded:,} frames were dropped to keep up."
+            )
+
+
+def _open(source: str | int) -> Any:
+    if source == "-":
+        return open_container("pipe:0", options={"protocol_whitelist": "pipe"})
+    if is_url(source):
+        return open_container(str(source), options={"rtsp_flags": "prefer_tcp"}, timeout=_TIMEOUT)
+    kind, device = _WEBCAMS.get(sys.platform, _WEBCAMS["linux"])
+    return open_container(device.format(source), kind)
+
+
+def _has_an_end(container: Any) -> bool:
+    """Some cameras state the largest size that they can, in place of none."""
+    return bool(container.duration) or 0 < (container.size or 0) < _ENDLESS
+
+
+def _cause(error: Any) -> str:
+    """Only FFmpeg's short text, since the whole message holds the address and so the password."""
+    return "no answer" if isinstance(error, av.ExitError) else str(error.strerror)
