@@ -19,9 +19,9 @@ passes = Counter()
 
 
 def counting(network, method):
-    def counted(self, images):
+    def counted(self, images, *more):
         passes[network] += len(images)
-        return method(self, images)
+        return method(self, images, *more)
 
     return counted
 

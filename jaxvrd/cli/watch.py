@@ -6,6 +6,7 @@ examples:
   jaxvrd watch yard.mp4 --rules site.toml --webhook https://example.org/alerts
 """
 
+import json
 import signal
 import threading
 from argparse import ArgumentParser, Namespace
@@ -15,7 +16,6 @@ from pathlib import Path
 
 from jaxvrd.cli.detectors import add_detector_options, make_detector
 from jaxvrd.formats.cameras import camera_name, is_camera
-from jaxvrd.formats.files import to_json
 from jaxvrd.inference.alerts import Alert
 from jaxvrd.inference.rules import read_rules
 from jaxvrd.results.event_log import keeping_alerts
@@ -56,7 +56,7 @@ def run(options: Namespace) -> int:
 
 
 def _print(alert: Alert) -> None:
-    print(to_json(alert.to_dict()).decode(), flush=True)
+    print(json.dumps(alert.to_dict()), flush=True)  # ASCII, whatever the terminal's encoding
 
 
 def _deliver(alerts: Iterator[Alert], outputs: list[Callable[[Alert], None]], stop: threading.Event) -> None:

@@ -47,7 +47,7 @@ def _is_playable(stream: Any, longest_side: int) -> bool:
     is_small = max(codec.width, codec.height) <= longest_side and (stream.bit_rate or 0) <= _MOST_BITS
     if not (is_plain and is_small):
         return False
-    first, stamps = None, []
+    first, stamps = None, list[Any]()
     for packet in stream.container.demux(stream):
         if packet.size:
             stamps.append(None if packet.is_discard or packet.pts is None else packet.dts)

@@ -1,6 +1,7 @@
 """`search --absent` and `--summary`, on the command line and in the report."""
 
 import csv
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from jaxvrd import Track, VideoRelation, VideoRelations
 from jaxvrd.formats.results import Origin, write_result
 from jaxvrd.results.folder import ResultsFolder
 from jaxvrd.results.overview import write_report
-from tests.helpers import blank
+from tests.helpers import ROOT, blank
 from tests.results.pages import chromium, photograph
 
 NAMES = {"classes": ["person", "helmet", "boots"], "predicates": ["wear"]}
@@ -84,6 +85,13 @@ def test_a_summary_counts_subjects_and_seconds(cli, folder):
 
     assert totals() == [("1", ""), ("1", "11.5")]
     assert totals("--absent", "--object", "helmet") == [("2", ""), ("1", "8.0")]
+
+
+def test_a_stored_log_of_watch_opens(tmp_path):
+    log = shutil.copytree(ROOT / "tests/stored/format3/watched", tmp_path / "watched")
+    (ride,) = jaxvrd.search_summary(log)
+    (bare,) = jaxvrd.search_summary(log, predicate="wear", object="helmet", absent=True)
+    assert (ride[1:], bare[1:]) == (("person", "ride", "horse", 1, 3), ("person", "wear", "helmet", 1, 3))
 
 
 def test_the_report_gives_the_same_answers(folder):
