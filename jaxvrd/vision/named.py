@@ -131,7 +131,8 @@ class NamedDetector(ObjectFinder):
         """DETR's boxes that are of use, under its own names. It sees the images at `scale` times its size."""
         if self.detr is None or not self.queries.served:
             return [NO_DETECTIONS] * len(images)
-        found = self.detr.at_size(round(scale * self.detr.scaling.shorter)).detect(images, LEAST_SCORE)
+        detr = self.detr if scale == 1 else self.detr.at_size(round(scale * self.detr.scaling.shorter))
+        found = detr.detect(images, LEAST_SCORE)
         return [boxes.take(np.isin(boxes.labels, list(self.queries.served))).distinct(self.nms) for boxes in found]
 
     def sightings(self, images: Sequence[np.ndarray]) -> list[Sighting]:

@@ -167,7 +167,7 @@ def test_a_passive_predicate_exchanges_its_ends():
 
 @pytest.mark.parametrize("name", ["not wearing", "without", "doesn't hold", "doesn\u2019t hold", "with no", "lacks"])
 def test_a_negation_is_refused(name):
-    with pytest.raises(InputError, match="To ask for absence"):
+    with pytest.raises(InputError, match="search --absent"):
         RelationDetector(predicates=["ride", name])
 
 

@@ -149,12 +149,12 @@ def test_one_message_names_every_download_and_how_to_bring_it(cli, tmp_path, mon
         downloads.fetch([SIGLIP], str(tmp_path))
 
 
-@pytest.mark.parametrize(("person", "sizes"), [(PERSON, [320] * 3), (LEG, [320, 448, 448])])
+@pytest.mark.parametrize(("person", "sizes"), [(PERSON, [320] * 3), (LEG, [320])])
 def test_detr_sees_a_frame_at_full_size_only_for_small_people(person, sizes):
     known, seen = Detections([person], ["person"], [0.99]), [(person, {"person": -1.0})]
     detector, _ = detector_of(["person"], lambda: known, lambda: seen)
     keyframes_of(detector)([IMAGE] * 3, [0, 0.33, 0.67])
-    assert detector.detr.sizes == sizes
+    assert detector.detr.sizes == sizes  # of the frames that were not seen at its usual size
 
 
 def test_a_carried_box_shrinks_with_the_one_that_holds_it():

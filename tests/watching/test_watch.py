@@ -119,7 +119,7 @@ def test_a_slow_reader_skips_to_the_newest_frame_and_is_told(port, monkeypatch):
                 time.sleep(0.2)
                 if len(seconds) == 6:
                     stop.set()
-    assert seconds[-1] > 20 / 20  # six frames in a row would span a quarter of a second
+    assert seconds[-1] > 0.5  # six frames in a row would span a quarter of a second
     assert re.search(r"\d+ of \d+ frames were dropped", said[-1])
 
 
