@@ -44,7 +44,7 @@ def _is_playable(stream: Any, longest_side: int) -> bool:
     """It must be plain H.264: upright, with square pixels, from second 0, and with no frame that is trimmed off."""
     codec = stream.codec_context
     is_plain = codec.name == "h264" and codec.pix_fmt == "yuv420p" and stream.sample_aspect_ratio in (None, 1)
-    is_small = max(codec.width, codec.height) <= longest_side and (stream.bit_rate or 0) <= _MOST_BITS
+    is_small = max(codec.width, codec.height) <= longest_side and (codec.bit_rate or 0) <= _MOST_BITS
     if not (is_plain and is_small):
         return False
     first, stamps = None, list[Any]()
