@@ -194,7 +194,8 @@ def _open(source: str | int) -> Any:
     if source == "-":
         return open_container("pipe:0", options={"protocol_whitelist": "pipe"})
     if is_url(source):
-        return open_container(str(source), options={"rtsp_flags": "prefer_tcp"}, timeout=_TIMEOUT)
+        options = {"rtsp_flags": "prefer_tcp"} if str(source).lower().startswith("rtsp") else {}
+        return open_container(str(source), options=options, timeout=_TIMEOUT)
     kind, device = _WEBCAMS.get(sys.platform, _WEBCAMS["linux"])
     return open_container(device.format(source), kind)
 

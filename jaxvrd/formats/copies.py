@@ -43,7 +43,7 @@ def copy_if_playable(source: VideoSource, path: Path, longest_side: int) -> bool
 def _is_playable(stream: Any, longest_side: int) -> bool:
     """It must be plain H.264: upright, with square pixels, from second 0, and with no frame that is trimmed off."""
     codec = stream.codec_context
-    is_plain = codec.name == "h264" and codec.pix_fmt == "yuv420p" and stream.sample_aspect_ratio in (None, 1)
+    is_plain = codec.name == "h264" and codec.pix_fmt == "yuv420p" and float(stream.sample_aspect_ratio or 1) == 1
     is_small = max(codec.width, codec.height) <= longest_side and (codec.bit_rate or 0) <= _MOST_BITS
     if not (is_plain and is_small):
         return False
