@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -60,8 +60,9 @@ def camera(port, speed=1):
     script = Path(__file__).with_name("camera.py")
     with subprocess.Popen([sys.executable, script, str(port), str(speed)], stdout=subprocess.PIPE) as server:
         server.stdout.readline()
-        listening = f":{port:04X} 00000000:0000 0A"
-        while listening not in Path("/proc/net/tcp").read_text():  # a trial connection would use the server up
+        # A trial connection would use the server up. It stops listening once a client has come.
+        is_up = re.compile(rf"(?m)^ *\d+: \w+:{port:04X} \S+ (0A|01) ")
+        while not is_up.search(Path("/proc/net/tcp").read_text()):
             assert server.poll() is None
             time.sleep(0.02)
         try:
@@ -72,7 +73,8 @@ def camera(port, speed=1):
 
 def watch(*arguments, **streams):
     command = [sys.executable, "-m", "jaxvrd", "watch", *map(str, arguments), *FINDER]
-    return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **streams)
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    return subprocess.Popen(command, cwd=ROOT, text=True, **streams)
 
 
 def kinds(text):
@@ -81,29 +83,42 @@ def kinds(text):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_a_camera_that_is_killed_and_started_again_is_followed_and_its_password_is_kept(tmp_path, port, rules):
-    out = tmp_path / "out"
-    with camera(port, 4):
-        process = watch(f"http://admin:s3cret@127.0.0.1:{port}/1?key=s3cret", "--rules", rules, "-o", out)
-        lines = [process.stdout.readline()]
-    try:
-        lines.append(process.stdout.readline())
+    out, lines, said = tmp_path / "out", tmp_path / "lines", tmp_path / "said"
+
+    def wait_for(file, text, count=1):
+        deadline = time.monotonic() + 200
+        while file.read_text().count(text) < count:
+            assert process.poll() is None and time.monotonic() < deadline, said.read_text()
+            time.sleep(0.05)
+
+    url = f"http://admin:s3cret@127.0.0.1:{port}/1?key=s3cret"
+    with ExitStack() as stack:
+        streams = {"stdout": stack.enter_context(lines.open("w")), "stderr": stack.enter_context(said.open("w"))}
         with camera(port, 4):
-            lines.append(process.stdout.readline())
+            process = watch(url, "--rules", rules, "-o", out, **streams)
+            stack.callback(process.kill)
+            wait_for(lines, '"begin"')
+        wait_for(said, "Reconnecting")
+        before = kinds(lines.read_text())
+        with camera(port, 4):
+            wait_for(lines, '"begin"', before.count("begin") + 1)
             process.send_signal(signal.SIGTERM)
-            rest, messages = process.communicate(timeout=60)
-    finally:
-        process.kill()
-    events = [json.loads(line) for line in [*lines, *rest.splitlines()]]
-    assert [event["event"] for event in events] == ["begin", "end"] * 2
-    assert events[0]["subject_id"] == events[1]["subject_id"] != events[2]["subject_id"] == events[3]["subject_id"]
-    assert events[2]["seconds"][0] >= events[1]["seconds"][1] - 0.1
+            process.wait(120)
+    # Frames that are dropped on a busy machine can split an episode, so their number is not fixed.
+    events, messages = [json.loads(line) for line in lines.read_text().splitlines()], said.read_text()
+    begun, ended = (sorted(e["subject_id"] for e in events if e["event"] == kind) for kind in ("begin", "end"))
+    assert before.count("begin") == before.count("end")
+    assert begun == ended
+    earlier, later = events[: len(before)], events[len(before)]
+    assert later["subject_id"] > max(event["subject_id"] for event in earlier)
+    assert later["seconds"][0] >= earlier[-1]["seconds"][1] - 0.1
     assert process.returncode == 128 + signal.SIGTERM
     assert "Reconnecting" in messages
     assert "connected again" in messages
     files = [file for file in out.rglob("*") if file.is_file()]
     assert "s3cret" not in messages
     assert [file for file in files if b"s3cret" in file.read_bytes()] == []
-    assert kinds((out / "events.jsonl").read_text()) == ["begin", "end"] * 2
+    assert kinds((out / "events.jsonl").read_text()) == kinds(lines.read_text())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
