@@ -36,9 +36,10 @@ def is_camera(source: object) -> bool:
     """Whether it is a URL, a camera's number, or `-` for standard input. A file of such a name stays a file."""
     if type(source) is int:
         return True
-    return (
-        isinstance(source, str) and bool(is_url(source) or re.fullmatch(r"-|\d+", source)) and not Path(source).exists()
-    )
+    # For a long address, `Path.exists` raises an error that repeats it, with its password.
+    if not isinstance(source, str) or os.path.exists(source):  # noqa: PTH110
+        return False
+    return is_url(source) or bool(re.fullmatch(r"-|\d+", source))
 
 
 def camera_name(source: str | int) -> str:

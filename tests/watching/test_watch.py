@@ -149,7 +149,7 @@ def test_a_recording_behind_a_url_or_on_standard_input_is_read_whole_and_ends(se
 
 
 def test_a_source_that_cannot_be_read_is_named_without_its_password(cli, port, tmp_path):
-    url = f"rtsp://admin:s3cret@127.0.0.1:{port}/1"
+    url = f"rtsp://admin:s3cret@127.0.0.1:{port}/1?token={'a' * 5000}"
     for arguments in (["watch", url, *FINDER], ["detect", url, "-o", tmp_path / "out", *FINDER]):
         message = cli(*arguments, status=2).err
         assert f"rtsp://127.0.0.1:{port}/1" in message
