@@ -10,7 +10,7 @@ from jaxvrd.formats.files import replacing
 from jaxvrd.formats.tones import HLG, PQ
 from jaxvrd.formats.videos import VideoSource
 
-_MOST_BITS = 8_000_000  # a second; a smaller file is worth encoding
+_MOST_BITS = 8_000_000  # a second; above it, encoding is worth its time because the file gets much smaller
 
 
 def copy_if_playable(source: VideoSource, path: Path, longest_side: int) -> bool:

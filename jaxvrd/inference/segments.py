@@ -83,7 +83,8 @@ def observe(
 
 def _distant_pairs(clip: Clip, segment: int) -> int:
     """The pairs that `neighbours` leaves out. One with a faint track is no loss."""
-    is_likely = clip.tracklets.scores[segment] >= LIKELY * clip.faint
+    least_score = LIKELY if clip.faint else 0
+    is_likely = clip.tracklets.scores[segment] >= least_score
     every, near = (is_likely[some.pairs(segment)].all(1).sum() for some in (clip._replace(neighbours=0), clip))
     return int(every - near)
 

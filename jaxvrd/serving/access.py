@@ -44,12 +44,12 @@ class Access:
         """The app, behind these checks."""
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-            answer = self._own_answer(Request(scope)) if scope["type"] == "http" else None
+            answer = self._refusal_or_login(Request(scope)) if scope["type"] == "http" else None
             await (answer or app)(scope, receive, send)
 
         return guarded
 
-    def _own_answer(self, request: Request) -> Response | None:
+    def _refusal_or_login(self, request: Request) -> Response | None:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         if not self._is_known(host):
             return _refusal(400, "This host name is not known. Start the server with --allow-host NAME.")

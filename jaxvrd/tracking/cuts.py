@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-# A change is 1 less the correlation of two frames, which light hardly alters. benchmarks/cuts.py chose these.
+# A change is 1 less the correlation of two frames, which light hardly alters. benchmarks/cuts.py scores these.
 LEAST_CHANGE = 0.55
 SUDDENNESS = 2.0  # times the largest change among the neighbouring frames
 LEAST_EDGES, LEAST_COLOURS = 0.4, 0.8  # the shares of a dissolve's middle frame that a mix of its ends explains

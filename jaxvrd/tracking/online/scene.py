@@ -36,7 +36,7 @@ _REMATCH_DISTANCE = 1.0  # a shift of the camera by a smaller squared Mahalanobi
 _FAR_JUMP = 6.0  # in box scales, for a new or a small object
 _NEAR_JUMP = 2.0
 _JUMP_RESIZING = 1.5  # the factor by which a width or a height may change in a jump
-_CARRIED_RESIZING = 3.0
+_CARRIED_RESIZING = 3.0  # the same for a thing under `by_class`; set by hand on two clips
 _MAX_JUMP_PEERS = 3  # among more tracks of a class, a jump is more likely to be another object
 
 # A detection that overlaps a tracked one by more than this IoU is the same object. Two classes may overlap more, as a
