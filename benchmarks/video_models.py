@@ -2,8 +2,8 @@
 
     python benchmarks/video_models.py --data VIDVRD [--tracks FILE] [--tables NAME ...] [--seeds 3] [--jobs 1]
 
-`paper` has the rows of Su et al. that need no pixels. Entity association is cross-fitted: each half of the videos is
-scored with the settings that won on the other.
+`paper` has the rows of Su et al. that need no pixels. Entity association, and with it the repair of a detector's
+tracks, is cross-fitted: each half of the videos is scored with the settings that won on the other.
 """
 
 import multiprocessing
@@ -28,7 +28,8 @@ MODELS = {
     "VRD-GCN": ("vidvrd_gcn_paper", {}),
 }
 METHODS = {"greedy": jaxvrd.GreedyConfig(), "MHA": jaxvrd.MHAConfig(), "MHRA": jaxvrd.MHRAConfig()}
-ENTITY_GRID = {"smoothing": [0.0, 0.3], "threshold_power": [0.5, 0.7, 1.0], "track_weight": [1.0, 3.0]}
+ENTITY_GRID = {"same_span": [0.6, 0.7], "threshold_power": [0.7, 1.0, 1.4], "track_weight": [1.0, 3.0]}
+REPAIRS = [{}, {"repair.gap": 1, "repair.iou": 0.3}, {"repair.gap": 0}]  # the first is the default
 TABLES = {
     "paper": [
         *(("linear", method) for method in ("greedy", "MHRA", "MHA")),
@@ -60,15 +61,29 @@ def run(name, seed, methods, data, tracks, runs):
         jaxvrd.train(jaxvrd.load_config(config, settings | {"seed": seed}), data, workdir)
     truth, scores = jaxvrd.read_truth(data), {}
     for kind, detections in tracks.items():
-        jaxvrd.evaluate(workdir, detections=detections, save_segments=workdir / f"{kind}.npz")
-        videos = jaxvrd.read_segments(workdir / f"{kind}.npz")
+        repairs = REPAIRS if detections and "entity" in methods else REPAIRS[:1]
+        versions = [observations(workdir, detections, repair) for repair in repairs]
         for method in methods - {"entity"}:
-            scores[kind, method] = jaxvrd.score(jaxvrd.associate(videos, METHODS[method]), truth)
+            scores[kind, method] = jaxvrd.score(jaxvrd.associate(versions[0], METHODS[method]), truth)
         if "entity" in methods:
-            grid = make_grid(jaxvrd.EntityConfig(), ENTITY_GRID)
-            matches = cross_fit(videos, truth, grid, sweep(videos, truth, grid)).matches
-            scores[kind, "entity"] = evaluate_matches(matches, truth.vocabulary, truth.training_triplets(), {})
+            scores[kind, "entity"] = cross_fitted(versions, truth)
     return scores
+
+
+def observations(workdir, detections, settings):
+    jaxvrd.evaluate(workdir, detections=detections, settings=settings, save_segments=workdir / "segments.npz")
+    return jaxvrd.read_segments(workdir / "segments.npz")
+
+
+def cross_fitted(versions, truth):
+    """Each half of the videos gets the version of the observations, and the settings, that won on the other half."""
+    grid = make_grid(jaxvrd.EntityConfig(), ENTITY_GRID)
+    fits = [cross_fit(videos, truth, grid, sweep(videos, truth, grid)) for videos in versions]
+    matches = {}
+    for half, names in enumerate(truth.halves()):
+        best = max(fits, key=lambda fit, half=half: fit.chosen[half].halves[1 - half])
+        matches |= {name: best.matches[name] for name in names}
+    return evaluate_matches(dict(sorted(matches.items())), truth.vocabulary, truth.training_triplets(), {})
 
 
 def main():

@@ -81,6 +81,7 @@ from .tasks.study import read_truth as read_truth
 from .tasks.study import score as score
 from .tracking.methods import track as track
 from .tracking.online.tracker import OnlineTracker as OnlineTracker
+from .tracking.repair import TrackRepair as TrackRepair
 from .tracking.seq_nms import SeqNMS as SeqNMS
 from .tracking.tracker import Tracker as Tracker
 from .vision.faster_rcnn.config import DetectorConfig as DetectorConfig

@@ -47,7 +47,7 @@ TOPICS = {
         Detections .from_arrays .from_supervision .take  FrameDetections  Track .at .to_dict
         ImageRelations .to_dict  ImageRelation  VideoRelations .to_dict  VideoRelation
         read_image_predictions read_video_predictions write_predictions""",
-    "Tracking": "track OnlineTracker SeqNMS",
+    "Tracking": "track OnlineTracker SeqNMS TrackRepair",
     "Training": """
         load_config train  Run .metrics  load_model TrainedModel
         Config ImageConfig VideoConfig KnowledgeConfig DetectorConfig RcnnConfig""",

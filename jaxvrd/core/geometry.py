@@ -72,6 +72,16 @@ def interpolate(wanted: np.ndarray, frames: np.ndarray, boxes: np.ndarray) -> np
     return np.stack([np.interp(wanted, frames, boxes[:, side]) for side in range(4)], -1)
 
 
+def smoothed(boxes: np.ndarray, deviation: float) -> np.ndarray:
+    """The boxes [F, 4] of frames in a row, under a Gaussian kernel of this many frames."""
+    reach = min(int(2 * deviation), len(boxes) - 1)
+    if not reach:
+        return boxes
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
+    extended = np.pad(boxes, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")  # keeps steady motion exact
+    return np.stack([np.convolve(side, kernel / kernel.sum(), "valid") for side in extended.T], 1)
+
+
 def nms(boxes: Array, scores: Array, threshold: float, keep: int, classes: Array | None = None) -> "jax.Array":
     """The indices [keep] that greedy non-maximum suppression keeps, best first, then NONE.
 

@@ -14,6 +14,7 @@ from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.inference.segments import observe, report_left_out
 
+_BENCHMARK_FPS = 30
 _VIDEOS_A_ROUND = 32  # memory does not grow with the number of videos
 
 
@@ -35,9 +36,10 @@ def predict(detector: RelationDetector, videos: Iterable[Video]) -> Iterator[Pre
     for batch in batched(videos, _VIDEOS_A_ROUND):
         observed, left_out = {}, {}
         for name, source, given, frames in batch:
-            tracks = detector.predictor.features.describe_tracks(
-                source, detector.track(source) if given is None else given
-            )
+            tracks = detector.track(source) if given is None else given
+            tracks = detector.predictor.features.describe_tracks(source, tracks)
+            if given is not None:
+                tracks = detector.config.repaired(tracks, detector.config.segment_rate or _BENCHMARK_FPS)
             frames = frames or max((track.end for track in tracks), default=0)
             most = detector.most_objects(given is not None)
             observed[name], left_out[name], _ = observe(detector.predictor, detector.config, tracks, frames, most)

@@ -1,13 +1,13 @@
 """The settings of prediction."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 from jaxvrd.association.config import AssociationConfig
 from jaxvrd.core import limits
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import label_key
+from jaxvrd.core.records import Track, label_key
 from jaxvrd.core.settings import Settings, part, setting
 from jaxvrd.formats.videos import FOLDER_FPS
 from jaxvrd.inference.models import CONFIGS
@@ -15,11 +15,18 @@ from jaxvrd.relations.config import RelationConfig
 from jaxvrd.relations.observations import PER_SEGMENT
 from jaxvrd.relations.scene.sight import CROPS
 from jaxvrd.tracking.methods import DEFAULT_TRACKER, TRACKERS
+from jaxvrd.tracking.repair import NO_REPAIR, TrackRepair
 from jaxvrd.tracking.tracker import Tracker
 
 VIDEO_SIZE = 448
 _LIVE = AssociationConfig("hysteresis", top=0)
-_USUAL: dict[str, Any] = {"least_confidence": 0.05, "top": 100, "per_segment": PER_SEGMENT, "association": _LIVE}
+_USUAL: dict[str, Any] = {
+    "least_confidence": 0.05,
+    "top": 100,
+    "per_segment": PER_SEGMENT,
+    "association": _LIVE,
+    "repair": NO_REPAIR,
+}
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,8 @@ class DetectConfig(Settings):
     )
     tracker: Tracker = part(TRACKERS, DEFAULT_TRACKER, "What links detections into tracks.")
     association: AssociationConfig | None = None
+    fgfa: int = setting(0, "Earlier detected frames whose features DETR blends into each frame's; 0 is off.", 0, 30)
+    repair: TrackRepair | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,6 +88,10 @@ class DetectConfig(Settings):
             require(all(isinstance(name, str) and label_key(name) for name in names), f"{kind} must be names.")
             distinct = {label_key(name): name for name in reversed(names)}
             object.__setattr__(self, kind, tuple(name for name in dict.fromkeys(names) if name in distinct.values()))
+
+    def repaired(self, tracks: Sequence[Track], fps: float) -> list[Track]:
+        """The caller's tracks, after the setting `repair`."""
+        return (self.repair or NO_REPAIR)(tracks, fps)
 
     def for_model(self, config: RelationConfig) -> Self:
         """With the model's own values, or else the usual ones, wherever these are None."""

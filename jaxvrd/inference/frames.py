@@ -88,7 +88,8 @@ class VideoReader:
             listed = isinstance(objects, Sequence) and all(isinstance(track, Track) for track in objects)
             require(listed, "A video's objects are {frame number: Detections}, or a list of Tracks.")
             require(len({track.id for track in objects}) == len(objects), "Two tracks have one id. Give each its own.")
-            self._tracks = perception.features.describe_tracks(source, as_shown(objects, source))
+            described = perception.features.describe_tracks(source, as_shown(objects, source))
+            self._tracks = config.repaired(described, source.header.fps)
 
     def shots(self) -> Iterator[Iterator[int]]:
         """For each shot, the numbers of the frames that enter the log, as they do."""

@@ -109,7 +109,8 @@ class RelationDetector:
         of_model, settings = split_settings(settings | (dict(config) if isinstance(config, Mapping) else {}))
         self.model = cast(TrainedModel[RelationConfig], load_model(model or "ready", of_model))
         require(self.model.config.kind in _PREDICTORS, f"{model}: this is a detector. Give it as --detector.")
-        base = config if isinstance(config, DetectConfig) else DetectConfig()
+        usual = override(DetectConfig(), self.model.config.pipeline_settings())
+        base = config if isinstance(config, DetectConfig) else usual
         self.config = override(base.for_model(self.model.config), settings).for_model(self.model.config)
         if self.config.motion is None:
             self.config = replace(

@@ -25,3 +25,7 @@ class RelationConfig(Config):
     def prediction_defaults(self) -> dict[str, Any]:
         """The settings of `DetectConfig` that a model of this config brings along."""
         return {}
+
+    def pipeline_settings(self) -> dict[str, Any]:
+        """Others that it brings along, by dotted key. A whole `DetectConfig` from the caller overrides them."""
+        return {}

@@ -1,6 +1,7 @@
 """The dynamic programme of Seq-NMS: the best-scoring chains of boxes through neighbouring frames, for one class."""
 
 import heapq
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,21 @@ class Chain(NamedTuple):
 def widened(boxes: np.ndarray, share: float | np.ndarray) -> np.ndarray:
     """Boxes grown on every side by a share of their size, so that IoU forgives that much motion."""
     return boxes + np.tile(size(boxes), 2) * [-1, -1, 1, 1] * share
+
+
+def link_greedily(count: int, links: Iterable[tuple[float, int, int]]) -> list[list[int]]:
+    """Strings `count` parts together. Each link is its priority, the earlier part and the later one."""
+    following: dict[int, int] = {}
+    continued = set()
+    for _, earlier, later in sorted(links, key=lambda link: -link[0]):
+        if earlier not in following and later not in continued:
+            following[earlier] = later
+            continued.add(later)
+    strings = [[first] for first in range(count) if first not in continued]
+    for members in strings:
+        while members[-1] in following:
+            members.append(following[members[-1]])
+    return strings
 
 
 def find_chains(

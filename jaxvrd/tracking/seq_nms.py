@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from jaxvrd.core import limits
-from jaxvrd.core.geometry import centre, interpolate, iou
+from jaxvrd.core.geometry import centre, interpolate, iou, smoothed
 from jaxvrd.core.records import Detections, FrameDetections, Labeller
 from jaxvrd.core.settings import Settings, setting
-from jaxvrd.tracking.chains import Chain, find_chains, widened
+from jaxvrd.tracking.chains import Chain, find_chains, link_greedily, widened
 
 _WINDOW = 512  # detected frames that one search sees, which keeps the time linear in the video's length
 _MOST_SLACK = 0.5
@@ -105,7 +105,7 @@ def _join(chains: list[Chain], step: float, longest_gap: float, fps: float, conf
     heads, tails = (
         np.array([_motion(chain, chain.frames[side], fps, config.memory) for chain in chains]) for side in (0, -1)
     )
-    candidates = []
+    links = []
     for earlier, (end, tail) in enumerate(zip(ends, tails, strict=True)):
         later = np.arange(*np.searchsorted(begins, [end, end + longest_gap + 1], "right"))
         gaps = (begins[later] - end)[:, None]
@@ -116,25 +116,12 @@ def _join(chains: list[Chain], step: float, longest_gap: float, fps: float, conf
             widened(heads[later, 0] - gaps * heads[later, 1], slack),
         )
         fits = (forward + backward) / 2 / (1 + ((gaps[:, 0] - step) / (_FADING * fps)) ** 2)
-        candidates += [
-            (-fit, earlier, other) for fit, other in zip(fits, later.tolist(), strict=True) if fit >= config.join
-        ]
+        links += [(fit, earlier, other) for fit, other in zip(fits, later.tolist(), strict=True) if fit >= config.join]
+    return [_concatenated(chains[member] for member in members) for members in link_greedily(len(chains), links)]
 
-    following: dict[int, int] = {}
-    continued = set()
-    for _, earlier, other in sorted(candidates):
-        if earlier not in following and other not in continued:
-            following[earlier] = other
-            continued.add(other)
-    joined = []
-    for first in sorted(set(range(len(chains))) - continued):
-        members = [first]
-        while members[-1] in following:
-            members.append(following[members[-1]])
-        joined.append(
-            Chain(*(np.concatenate(field) for field in zip(*(chains[member] for member in members), strict=True)))
-        )
-    return joined
+
+def _concatenated(chains: Iterable[Chain]) -> Chain:
+    return Chain(*map(np.concatenate, zip(*chains, strict=True)))
 
 
 def _motion(chain: Chain, frame: int, fps: float, memory: float) -> np.ndarray:
@@ -148,9 +135,4 @@ def _motion(chain: Chain, frame: int, fps: float, memory: float) -> np.ndarray:
 def _smoothed(chain: Chain, deviation: float) -> np.ndarray:
     """Its boxes in every frame from its first to its last, under a Gaussian kernel of this many frames."""
     frames = np.arange(chain.frames[0], chain.frames[-1] + 1)
-    boxes = interpolate(frames, chain.frames, chain.boxes)
-    if reach := min(int(2 * deviation), len(frames) - 1):
-        kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
-        extended = np.pad(boxes, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")  # keeps steady motion exact
-        boxes = np.stack([np.convolve(side, kernel / kernel.sum(), "valid") for side in extended.T], 1)
-    return boxes
+    return smoothed(interpolate(frames, chain.frames, chain.boxes), deviation)

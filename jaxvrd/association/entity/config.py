@@ -24,7 +24,8 @@ class EntityConfig(TracedSettings):
     """
 
     smoothing: float = setting(0.3, "The weight of the next segment when confidences are averaged over time.", 0, 1)
-    threshold_power: float = setting(0.7, "Below 1, thresholds crowd towards 0 and intervals grow longer.", 0.1, 2)
+    threshold_power: float = setting(1.0, "Below 1, thresholds crowd towards 0 and intervals grow longer.", 0.1, 2)
+    same_span: float = setting(0.7, "The IoU in time at which two intervals count as one relation.", 0.05, 1)
     length_penalty: float = setting(30.0, "The length in frames at which a relation keeps half its score.", 0, 3000)
     track_weight: float = setting(3.0, "The power of the subject's and the object's confidence in a score.", 0, 10)
     gate: float = setting(0.5, "The least overlap that links a tracklet without an id to an earlier one.", 0, 1)
@@ -56,6 +57,7 @@ class EntityConfig(TracedSettings):
             entities=records,
             smoothing=jnp.full(segments, self.smoothing, jnp.float32),
             threshold_power=jnp.full(segments, self.threshold_power, jnp.float32),
+            same_span=jnp.full(segments, self.same_span, jnp.float32),
             length_penalty=jnp.full(segments, self.length_penalty, jnp.float32),
             track_weight=jnp.full(segments, self.track_weight, jnp.float32),
         )

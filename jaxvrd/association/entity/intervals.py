@@ -13,7 +13,6 @@ from jaxvrd.association.entity.series import Series
 from jaxvrd.core.arrays import ranges
 
 _THRESHOLDS = 16  # for each series; no run lies inside more runs than this, so the work is linear
-_LEAST_IOU = 0.6  # in time; a match needs a vIoU of 0.5, and imperfect boxes lose some
 
 
 class Intervals(NamedTuple):
@@ -24,17 +23,17 @@ class Intervals(NamedTuple):
     scores: np.ndarray  # [R]
 
 
-def decode(series: Series, power: float, length_penalty: float) -> Intervals:
+def decode(series: Series, power: float, length_penalty: float, same_span: float) -> Intervals:
     """Scores every run of the series, and keeps the best of those that are alike.
 
-    With `iou` the overlap of two runs in time, or 0 if that is under 0.6:
+    With `iou` the overlap of two runs in time, or 0 if that is under `same_span`:
 
         weight[j]  = stability[j] * (length[j] / (length[j] + length_penalty)) ** power
         support[i] = sum over j of iou[i, j] * weight[j]
         score[i]   = support[i] ** (1 / power)
 
-    NMS then drops each run that overlaps a better one by 0.6. A series that stays at confidence p gives one interval,
-    which scores p * length / (length + length_penalty). No interval scores more than its series' peak.
+    NMS then drops each run that overlaps a better one by `same_span`. A series that stays at confidence p gives one
+    interval, which scores p * length / (length + length_penalty). No interval scores more than its series' peak.
     """
     first, last, stability = _runs(series, power)
     durations = np.column_stack([series.frames[first, 0], series.frames[last, 1]])
@@ -43,7 +42,7 @@ def decode(series: Series, power: float, length_penalty: float) -> Intervals:
 
     outer, inner = _nested(first, last)
     iou = lengths[inner] / lengths[outer]
-    matching = iou >= _LEAST_IOU
+    matching = iou >= same_span
     outer, inner, iou = outer[matching], inner[matching], iou[matching]
     support = weights.copy()
     np.add.at(support, outer, iou * weights[inner])

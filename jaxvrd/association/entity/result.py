@@ -21,6 +21,7 @@ class Entities:
     entities: Array  # [S, K]: the track id, or -2, -3 ... for entities without one; NONE in padding
     smoothing: Array  # [S]
     threshold_power: Array  # [S]
+    same_span: Array  # [S]
     length_penalty: Array  # [S]
     track_weight: Array  # [S]
 
@@ -43,7 +44,8 @@ class Entities:
         tracks = find_tracks(result.entities[table.tracklet_places], table.tracklet_places[0])
         classes, confidences = vote(table, observed, tracks)
         series = gather_series(table, observed, tracks, float(result.smoothing[0]))
-        intervals = decode(series, float(result.threshold_power[0]), float(result.length_penalty[0]))
+        power, length_penalty = float(result.threshold_power[0]), float(result.length_penalty[0])
+        intervals = decode(series, power, length_penalty, float(result.same_span[0]))
 
         pairs = series.pairs[intervals.first]
         entities = tracks.entity[pairs]

@@ -12,6 +12,13 @@ from jaxvrd.relations.config import RelationConfig
 from jaxvrd.relations.observations import PER_PAIR, PER_SEGMENT
 from jaxvrd.relations.video.inputs import SegmentModel
 from jaxvrd.relations.video.models import MODELS
+from jaxvrd.tracking.repair import TrackRepair
+
+# Each is the settings of `DetectConfig` that it stands for.
+_PIPELINES: dict[str, dict[str, Any]] = {
+    "usual": {},
+    "paper": {"fgfa": 2, "rate": 10, "still": 0, "tracker.method": "seq_nms", "kcf": True},
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class VideoConfig(RelationConfig):
     FOR_PREDICTION: ClassVar[tuple[str, ...]] = (
         "weights",
         "association.",
+        "repair.",
+        "pipeline",
         "least_confidence",
         "per_pair",
         "per_segment",
@@ -35,6 +44,10 @@ class VideoConfig(RelationConfig):
     dataset: str = setting("vidvrd", "The data's layout.", choices=VIDEO_DATASETS)
     model: SegmentModel = part(MODELS, "motion_gcn", "The segment predictor.")
     association: AssociationConfig = field(default_factory=AssociationConfig)
+    repair: TrackRepair = field(default_factory=TrackRepair)
+    pipeline: str = setting(
+        "usual", "How objects are tracked in a video; `paper` is FGFA, Seq-NMS and KCF.", choices=tuple(_PIPELINES)
+    )
     tracklets: int = setting(20, "The most tracks in a segment of the dataset.", 2, 160)
     pairs: int = setting(8, "Pairs drawn from each training segment.", 1, 3200)
     least_confidence: float = setting(0.05, "The least score of a track.", 0)
@@ -53,5 +66,8 @@ class VideoConfig(RelationConfig):
         require(described, f"The {MODELS.name_of(self.model)} model needs word_vectors or a knowledge.graph.")
 
     def prediction_defaults(self) -> dict[str, Any]:
-        names = "association", "least_confidence", "per_pair", "per_segment"
+        names = "association", "repair", "least_confidence", "per_pair", "per_segment"
         return {name: getattr(self, name) for name in names}
+
+    def pipeline_settings(self) -> dict[str, Any]:
+        return _PIPELINES[self.pipeline]
