@@ -138,7 +138,7 @@ def score_vcoco(models, data):
             rows = verdicts.rows[np.isin(verdicts.rows, list(map(predicates.index, asked)))]
             results["Annotated boxes, untrained predicates"].append(verdicts._replace(rows=rows))
     for title, parts in results.items():
-        report_actions(title, Verdicts(*map(np.concatenate, zip(*parts, strict=True))))
+        report_actions(title, Verdicts.joined(parts))
 
 
 def site_examples(data):

@@ -60,7 +60,7 @@ def reviewed(photograph, relations, scratch):
 
 
 def only(verdicts, predicates):
-    kept, rows = np.isin(verdicts.predicates, predicates), verdicts.rows[np.isin(verdicts.rows, predicates)]
+    kept, rows = np.isin(verdicts.classes, predicates), verdicts.rows[np.isin(verdicts.rows, predicates)]
     return Verdicts(*(field[kept] for field in verdicts[:3]), rows)
 
 

@@ -29,7 +29,11 @@ MODELS = {
 }
 METHODS = {"greedy": jaxvrd.GreedyConfig(), "MHA": jaxvrd.MHAConfig(), "MHRA": jaxvrd.MHRAConfig()}
 ENTITY_GRID = {"same_span": [0.6, 0.7], "threshold_power": [0.7, 1.0, 1.4], "track_weight": [1.0, 3.0]}
-REPAIRS = [{}, {"repair.gap": 1, "repair.iou": 0.3}, {"repair.gap": 0}]  # the first is the default
+REPAIRS = [
+    {},  # the model's own
+    {"repair.gap": 1, "repair.iou": 0.3, "repair.smoothing": 0.05},
+    {"repair.gap": 0, "repair.smoothing": 0},
+]
 TABLES = {
     "paper": [
         *(("linear", method) for method in ("greedy", "MHRA", "MHA")),

@@ -6,7 +6,7 @@ The recipe is for ImageNet-VidVRD's 3,000 labelled segments. A larger dataset wi
 decay. See docs/results.md.
 """
 
-from jaxvrd import KnowledgeConfig, VideoConfig
+from jaxvrd import KnowledgeConfig, TrackRepair, VideoConfig
 from jaxvrd.relations.video.models import MotionGcn
 
 
@@ -14,6 +14,7 @@ def get_config() -> VideoConfig:
     return VideoConfig(
         model=MotionGcn(members=3, width=256, layers=2, graph_layers=1, dropout=0.3),
         knowledge=KnowledgeConfig(dimension=16, steps=300),
+        repair=TrackRepair(),
         steps=1500,
         batch_size=64,
         pairs=2,

@@ -4,6 +4,7 @@ import argparse
 import gc
 import importlib
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from types import ModuleType
 
 from jaxvrd import __version__
 from jaxvrd.core.cache import cache_root, keep_compiled_code
+from jaxvrd.core.clusters import leave_gpu_memory_free
 from jaxvrd.core.console import drop_stdout, log, say, show_messages
 from jaxvrd.core.errors import describe
 from jaxvrd.core.outputs import guarding_inputs
@@ -82,9 +84,12 @@ def _import_quickly(name: str) -> ModuleType:
 def _run(command: ModuleType, options: argparse.Namespace) -> int:
     if options.command != "search":  # it would load JAX for this alone
         keep_compiled_code()
+    if options.command != "train":
+        leave_gpu_memory_free(os.environ)
     show_messages()
+    computes_together = "coordinator" in options and not getattr(command, "HOSTS_WORK_APART", False)
     with (
-        _on_many_hosts(options) if "coordinator" in options else nullcontext(),
+        _on_many_hosts(options) if computes_together else nullcontext(),
         guarding_inputs(vars(options).get(name) for name in _OUTPUT_OPTIONS),
     ):
         status = command.run(options) or 0
@@ -94,9 +99,10 @@ def _run(command: ModuleType, options: argparse.Namespace) -> int:
 
 @contextmanager
 def _on_many_hosts(options: argparse.Namespace) -> Iterator[None]:
-    from jaxvrd.core import clusters, hosts, job
+    from jaxvrd.cli.options import host_options
+    from jaxvrd.core import hosts, job
 
-    with job.joined(clusters.HostOptions(*(vars(options)[name] for name in clusters.HostOptions._fields))):
+    with job.joined(host_options(options)):
         show_messages(logging.INFO if hosts.is_leader() else logging.ERROR)
         log.info(job.describe_devices())
         yield

@@ -9,26 +9,33 @@ examples:
 """
 
 import shlex
+import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from jaxvrd.cli.detectors import add_model, make_detector
-from jaxvrd.cli.options import add_detector, add_names, add_set
+from jaxvrd.cli.options import add_detector, add_hosts, add_names, add_set, host_options
+from jaxvrd.core import job
 from jaxvrd.core.console import log, printable
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Vocabulary
-from jaxvrd.formats.files import read_names
+from jaxvrd.formats.files import digest, read_names
 from jaxvrd.formats.media import is_video
 from jaxvrd.inference.fingerprint import fingerprints
 from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.report.highlights import score_text
 from jaxvrd.results.batch import Batch, Result
 from jaxvrd.results.folder import ResultsFolder
-from jaxvrd.results.inputs import GivenObjects, gather_inputs
+from jaxvrd.results.inputs import Given, GivenObjects, gather_inputs
 from jaxvrd.results.overview import REPORT, TABLE, Table, write_report, write_table
 from jaxvrd.results.review import check_destination, write_review
+from jaxvrd.results.staging import StagingFolder
 
+HOSTS_WORK_APART = True  # they share no computation, so one can die without the others
 _PRINTED = 12
 
 
@@ -66,6 +73,7 @@ def add_options(parser: ArgumentParser) -> None:
         help="gets tasks for correcting the pictures, as JSON; their labelling config goes beside it",
     )
     add_set(parser, "detect")
+    add_hosts(parser)
 
 
 def run(options: Namespace) -> int:
@@ -73,19 +81,38 @@ def run(options: Namespace) -> int:
     require(options.detections or not options.coco_index, "--coco-index is for --detections.")
     classes = read_names(options.classes, numbered=bool(options.tracks))
     given = GivenObjects(options.detections, options.tracks, classes, options.coco_index)
-    detector = make_detector(options, [] if options.tracks else classes)
     folder = ResultsFolder(options.output)
     inputs = gather_inputs(options.media, "frames" if options.tracks and options.folders == "auto" else options.folders)
     objects = given.read(inputs)
     if options.label_studio:
         check_destination(folder, options.label_studio)
         require(not all(map(is_video, inputs)), "--label-studio is for pictures, and these are all videos.")
-    if any(path.exists() for path in inputs):
-        # If the networks cannot be loaded, that is one error and not one for each input.
-        labels = {label for boxes in objects if boxes for label in boxes.labels}
-        detector.perception.prepare(labels if given.path else None)
-    made_by = fingerprints(detector.model, detector.config, None if given.path else options.detector)
-    batch = Batch(detector, folder, given, made_by, options.redo, draw=not options.no_draw)
+    work = digest(str(options.output.resolve()), [str(path.resolve()) for path in inputs])
+    with ExitStack() as working:
+        with job.meeting(host_options(options), work) as share:
+            staging = StagingFolder(options.output, share, draw=not options.no_draw)
+            if share.hosts > 1:
+                working.enter_context(staging.working())
+        detector = make_detector(options, [] if options.tracks else classes)
+        log.info(job.describe_devices())
+        if any(path.exists() for path in inputs):
+            # If the networks cannot be loaded, that is one error and not one for each input.
+            labels = {label for boxes in objects if boxes for label in boxes.labels}
+            detector.perception.prepare(labels if given.path else None)
+        made_by = fingerprints(detector.model, detector.config, None if given.path else options.detector)
+        batch = Batch(detector, folder, given, made_by, options.redo, draw=not options.no_draw)
+        if share.hosts > 1:
+            for result in replace(batch, folder=staging).run(share.of(inputs), share.of(objects)):
+                _print_relations(result)
+            if not share.is_first:
+                return 0
+            staging.wait_for_others()
+    return _fill_folder(batch, inputs, objects, options.label_studio)
+
+
+def _fill_folder(batch: Batch, inputs: list[Path], objects: Sequence[Given | None], review: Path | None) -> int:
+    """Returns the exit status."""
+    folder = batch.folder
     results: list[Result] = []
     with folder.adding():
         try:
@@ -97,8 +124,8 @@ def run(options: Namespace) -> int:
             # A report that exists may show results that have gone since.
             wanted = folder.index.count() or (folder.path / REPORT).exists()
             overview = (write_report(folder), write_table(folder)) if wanted else None
-        if options.label_studio:
-            _send_for_review(detector, folder, results, options.label_studio)
+        if review:
+            _send_for_review(batch.detector, folder, results, review)
     _say_skipped(results)
     failed = sum(bool(result.error) for result in results)
     if overview and failed < len(results):
@@ -127,7 +154,14 @@ def _send_for_review(detector: RelationDetector, folder: ResultsFolder, results:
 def _print(result: Result, drawn: bool) -> None:
     if result.error:
         log.error(printable(f"error: {result.error}"))
-    if result.slot is None or result.done_already:
+    if result.slot and result.is_new:
+        _print_relations(result)
+        drawing = f"{result.slot.drawn(result.video)}, " if drawn else ""
+        print(printable(f"  -> {drawing}{result.slot.predictions}"), flush=True)
+
+
+def _print_relations(result: Result) -> None:
+    if not result.is_new:
         return
     print(printable(str(result.source)))
     for edge in result.shown[:_PRINTED]:
@@ -135,8 +169,7 @@ def _print(result: Result, drawn: bool) -> None:
         print(printable(f"  {score_text(edge.score)}  {edge.text}{when}"))
     if not result.shown:
         print(f"  no relations among the {result.objects} objects that were found")
-    drawing = f"{result.slot.drawn(result.video)}, " if drawn else ""
-    print(printable(f"  -> {drawing}{result.slot.predictions}"), flush=True)
+    sys.stdout.flush()
 
 
 def _say_replaced(reasons: Counter[str]) -> None:

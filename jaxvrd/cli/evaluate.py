@@ -2,6 +2,7 @@
 
 examples:
   jaxvrd evaluate --workdir runs/vrd_kg-seed0 --detections boxes.json --save predictions.json
+  jaxvrd evaluate --workdir ready --dataset vg150 --data VG150
   jaxvrd evaluate --predictions predictions.json --dataset vrd --data my-data --diagnose
 """
 
@@ -27,7 +28,7 @@ def add_options(parser: ArgumentParser) -> None:
     subject = parser.add_mutually_exclusive_group(required=True)
     subject.add_argument("--workdir", metavar="DIR", help="a trained model")
     subject.add_argument("--predictions", metavar="FILE", help="anyone's predictions; needs --dataset")
-    parser.add_argument("--dataset", choices=PUBLISHED_DATASETS, help="the layout of the annotations")
+    parser.add_argument("--dataset", choices=PUBLISHED_DATASETS, help="the annotations' layout (default: the model's)")
     add_data(parser)
     parser.add_argument("--split", metavar="NAME", help="default: the public test split, or the run's holdout")
     boxes = parser.add_mutually_exclusive_group()
@@ -66,12 +67,12 @@ def run(options: Namespace) -> None:
 def _evaluation(options: Namespace) -> Evaluation:
     given = {name: getattr(options, name) for name in ("detections", "detector", "preset", "save", "save_segments")}
     given = {name: value for name, value in given.items() if value}
-    shared = {"data": options.data, "split": options.split, "diagnose": bool(options.diagnose)}
+    shared = {"dataset": options.dataset, "data": options.data, "split": options.split}
+    shared["diagnose"] = bool(options.diagnose)
     if not options.predictions:
-        require(not options.dataset, "--dataset goes with --predictions. A workdir knows its own.")
         return evaluate(options.workdir, settings=assignments(options.set), **shared, **given)
     require(options.dataset, f"--predictions needs --dataset: one of {', '.join(PUBLISHED_DATASETS)}.")
     require(
         not given and not options.set, "--predictions takes only --dataset, --data, --split, --json and --diagnose."
     )
-    return evaluate_predictions(options.predictions, options.dataset, **shared)
+    return evaluate_predictions(options.predictions, **shared)

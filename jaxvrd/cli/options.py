@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError, _ActionsContainer
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 
+from jaxvrd.core.clusters import HostOptions
 from jaxvrd.vision import DEFAULT_DETECTOR
 
 
@@ -35,7 +36,11 @@ def add_hosts(parser: ArgumentParser) -> None:
     group.add_argument("--coordinator", metavar="HOST:PORT", help="the address of process 0")
     group.add_argument("--num-processes", type=int, metavar="N")
     group.add_argument("--process-id", type=int, metavar="I")
-    group.add_argument("--distributed", action="store_true", help="let JAX detect any cluster that it knows")
+    group.add_argument("--distributed", action="store_true", help="find the others under Open MPI or Kubernetes")
+
+
+def host_options(options: Namespace) -> HostOptions:
+    return HostOptions(*(getattr(options, name) for name in HostOptions._fields))
 
 
 def add_association(parser: ArgumentParser) -> None:

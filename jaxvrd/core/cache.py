@@ -66,6 +66,8 @@ def keep_compiled_code() -> None:
     if not jax.config.values["jax_compilation_cache_dir"] and os.path.isdir(folder := cache_folder("compiled")):  # noqa: PTH112
         jax.config.update("jax_compilation_cache_dir", str(folder))
         _remove_unreadable_programs(folder)
+        if not os.access(folder, os.W_OK):  # XLA opens its own caches for writing
+            jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
 
 
 def _remove_unreadable_programs(folder: Path) -> None:

@@ -1,12 +1,15 @@
-"""What a process's options and environment say of its job, and of its share of the GPUs. All here is pure."""
+"""What a process's options and environment say of its job, and of its share of the GPUs."""
 
+import importlib.util
 import re
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
 from jaxvrd.core.errors import require
 
 _GPU_LISTS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+_FIRST_PORT, _PORTS = 61440, 4096  # above those that Linux gives to outgoing connections
 
 
 class HostOptions(NamedTuple):
@@ -20,23 +23,51 @@ def job_arguments(options: HostOptions, variables: Mapping[str, str]) -> dict[st
     """The arguments of `jax.distributed.initialize`; None for a process that runs alone."""
     given = [option is not None for option in options[:3]]
     require(all(given) or not any(given), "Give --coordinator, --num-processes and --process-id together.")
-    # Under Slurm, JAX would pick the GPU numbered SLURM_LOCALID. An empty list leaves the choice to `own_gpus`.
+    # Under Slurm, JAX would pick the GPU numbered SLURM_LOCALID. An empty list leaves the choice to `gpus_of_process`.
     arguments: dict[str, Any] = {"local_device_ids": None if variables.get("JAX_LOCAL_DEVICE_IDS") else []}
     if address := options.coordinator:
         require(re.fullmatch(r".+:\d+", address), f"--coordinator must be HOST:PORT, not {address!r}.")
         numbered = options.process_id in range(options.num_processes or 0)
         require(numbered, "--process-id counts from 0, and must be less than --num-processes.")
-        return arguments | {
-            "coordinator_address": address,
-            "num_processes": options.num_processes,
-            "process_id": options.process_id,
-            "cluster_detection_method": "deactivate",
-            "coordinator_bind_address": address if address.startswith(("127.", "localhost:", "[::1]")) else None,
-        }
+        return arguments | _spelled_out(address, options.num_processes, options.process_id)
+    if options.distributed and (address := _open_mpi_address(variables)):
+        size, rank = int(variables["OMPI_COMM_WORLD_SIZE"]), int(variables["OMPI_COMM_WORLD_RANK"])
+        return arguments | _spelled_out(address, size, rank)
     # SLURM_NTASKS counts the whole allocation's tasks, also in a batch script that runs alone.
     if (tasks := int(variables.get("SLURM_STEP_NUM_TASKS") or 1)) > 1:
         return arguments | {"num_processes": tasks, "cluster_detection_method": "slurm"}
-    return arguments if options.distributed or _may_be_tpu_pod(variables) else None
+    if _may_be_tpu_pod(variables):
+        return arguments
+    if options.distributed and "KUBERNETES_SERVICE_HOST" in variables and "OMPI_COMM_WORLD_SIZE" not in variables:
+        has_client = importlib.util.find_spec("kubernetes")
+        require(has_client, "Under Kubernetes, --distributed needs its client library: pip install 'jaxvrd[k8s]'")
+    return arguments if options.distributed else None
+
+
+def _spelled_out(address: str, processes: int | None, process: int | None) -> dict[str, Any]:
+    return {
+        "coordinator_address": address,
+        "num_processes": processes,
+        "process_id": process,
+        "cluster_detection_method": "deactivate",
+        "coordinator_bind_address": address if address.startswith(("127.", "localhost:", "[::1]")) else None,
+    }
+
+
+def _open_mpi_address(variables: Mapping[str, str]) -> str | None:
+    """Process 0 is taken to run where mpirun does. None without Open MPI, or where JAX's own detection serves."""
+    if "OMPI_COMM_WORLD_SIZE" not in variables or not (job := variables.get("PMIX_NAMESPACE")):
+        return None
+    port = variables.get("JAX_COORDINATOR_PORT") or _FIRST_PORT + zlib.crc32(job.encode()) % _PORTS
+    if variables.get("OMPI_COMM_WORLD_LOCAL_SIZE") == variables["OMPI_COMM_WORLD_SIZE"]:
+        return f"127.0.0.1:{port}"
+    launcher = re.fullmatch(r"(?:prterun|prte|mpirun|mpiexec)-(.+)-\d+@\d+", job)  # as Open MPI 5 names a job
+    return f"{launcher[1]}:{port}" if launcher else None
+
+
+def leave_gpu_memory_free(variables: MutableMapping[str, str]) -> None:
+    """JAX then takes memory as it needs it, and not 75% at once. It must come before JAX opens a GPU."""
+    variables.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def _may_be_tpu_pod(variables: Mapping[str, str]) -> bool:
@@ -59,6 +90,8 @@ class GpuView(NamedTuple):
     listed: str  # by the variables that hide the others
     visible: int
     reserved: bool  # Slurm gave them to this task alone, and may number each task's from 0
+    installed: int  # on its host
+    in_slurm: bool
 
 
 def gpu_view(variables: Mapping[str, str], host: str, installed: int) -> GpuView:
@@ -68,10 +101,26 @@ def gpu_view(variables: Mapping[str, str], host: str, installed: int) -> GpuView
     # Such as SLURM_GPUS_PER_TASK=a100:2, or SLURM_TRES_PER_TASK=cpu=8,gres/gpu=2.
     asked = f"gpu:{variables.get('SLURM_GPUS_PER_TASK', '')},{variables.get('SLURM_TRES_PER_TASK', '')}"
     reserved = str(visible) in re.findall(r"gpu[^,]*[:=](\d+)(?:,|$)", asked)
-    return GpuView(host, f"{listed} of {variables.get('NVIDIA_VISIBLE_DEVICES')}", visible, reserved)
+    return GpuView(
+        host,
+        f"{listed} of {variables.get('NVIDIA_VISIBLE_DEVICES')}",
+        visible,
+        reserved,
+        installed,
+        "SLURM_JOB_ID" in variables,
+    )
 
 
-def own_gpus(views: Sequence[GpuView], process: int) -> list[int]:
+def shares_a_gpu(views: Sequence[GpuView], process: int) -> bool:
+    """Whether a process sees fewer GPUs than there are processes for them."""
+    view = views[process]
+    if view.reserved or not 0 < view.visible < views.count(view):
+        return False
+    # Slurm may bind each task to a GPU of its own, and call every one of them 0.
+    return not view.in_slurm or view.installed < sum(other.host == view.host for other in views)
+
+
+def gpus_of_process(views: Sequence[GpuView], process: int) -> list[int]:
     """Which of the GPUs that it sees a process opens, from all processes' views. Those that share some split them."""
     view = views[process]
     if view.reserved or not view.visible:

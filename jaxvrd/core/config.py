@@ -8,6 +8,8 @@ from jaxvrd.core.settings import Settings, setting
 IMAGE_DATASETS = (
     "vrd",
     "vg",
+    "vg150",
+    "psg",
     "vcoco",
     "hico",
     "joint",
@@ -37,6 +39,7 @@ class Config(Settings):
     generated: int = setting(2000, "Training examples of a generated dataset.", 1)
     holdout: bool = setting(False, "Train without a tenth of the training data, and report on that tenth.")
     fold: int = setting(0, "Which tenth is held out.", 0, 9)
+    scored: bool = setting(True, "Evaluate the trained model. A public dataset must then have a split for that.")
     seed: int = setting(0, "With the stage and the step, it fixes every batch and random key.", 0, 2**32 - 1)
     steps: int = setting(3000, "AdamW steps of the last stage.", 1)
     batch_size: int = setting(512, "Examples in a step, over all devices.", 1)

@@ -6,11 +6,9 @@ from typing import Any, TypeVar
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 
-from jaxvrd.core.arrays import capacity, pad_to
 from jaxvrd.core.errors import InputError, TrainingError
-from jaxvrd.core.job import wait_for_all
+from jaxvrd.core.job import exchange
 
 Item = TypeVar("Item")
 
@@ -23,11 +21,7 @@ def gather(value: Item) -> list[Item]:
     """Every host's value, on every host."""
     if jax.process_count() == 1:
         return [value]
-    wait_for_all()  # on CPUs, a collective gives up on a host that is 30 s late
-    data = np.frombuffer(pickle.dumps(value), np.uint8)
-    longest = int(multihost_utils.process_allgather(np.int32(len(data))).max())
-    rows = multihost_utils.process_allgather(pad_to(data, [capacity(longest, 1024)]))
-    return [pickle.loads(row.tobytes()) for row in rows]
+    return list(map(pickle.loads, exchange(pickle.dumps(value))))
 
 
 def together(action: Callable[[], Item]) -> list[Item]:

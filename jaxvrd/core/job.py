@@ -9,30 +9,76 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 from jax._src.distributed import global_state  # the service has no public client
 
-from jaxvrd.core.clusters import GpuView, HostOptions, gpu_view, job_arguments, own_gpus
-from jaxvrd.core.console import say
+from jaxvrd.core.clusters import GpuView, HostOptions, gpu_view, gpus_of_process, job_arguments, shares_a_gpu
+from jaxvrd.core.console import log, say
 from jaxvrd.core.errors import InputError, describe, require
 
 _TIMEOUT_MS = 20 * 24 * 3600 * 1000  # a process that dies is found by its heartbeat, not by this
 _POLL_SECONDS = 0.5
 _FAILURES = "jaxvrd/failures"
-_barriers = itertools.count()
+_SHARED_GPU = "This host has fewer GPUs than processes, so some would share one."
+Item = TypeVar("Item")
+_rounds = itertools.count()
+
+
+class Share(NamedTuple):
+    """One of the hosts that split a list of work."""
+
+    rank: int
+    hosts: int
+
+    @property
+    def is_first(self) -> bool:
+        return self.rank == 0
+
+    def of(self, items: Sequence[Item]) -> Sequence[Item]:
+        return items[self.rank :: self.hosts]
 
 
 @contextmanager
 def joined(options: HostOptions) -> Iterator[None]:
     """Runs the block as one process of the job, if there is one. If it fails, the others exit with its message."""
+    with _connected(options) as is_gpu_shared:
+        if jax.process_count() > 1 and jax.default_backend() == "gpu":
+            require(not is_gpu_shared, f"{_SHARED_GPU} Start at most one process for each GPU.")
+            # Only process 0 writes the cache. Hosts that compile alone would wait for the others' share of autotuning.
+            if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+                jax.config.update("jax_enable_compilation_cache", False)
+        yield
+
+
+@contextmanager
+def meeting(options: HostOptions, work: str) -> Iterator[Share]:
+    """Finds the job's other processes that have the same `work`. Once all have run the block, each goes on alone.
+
+    The block must use no device.
+    """
+    with _connected(options) as is_gpu_shared:
+        is_in_job = is_gpu_shared is not None
+        works = exchange(work.encode()) if is_in_job else [work.encode()]
+        rank = works[: global_state.process_id].count(work.encode()) if is_in_job else 0
+        yield Share(rank, works.count(work.encode()))
+    if is_in_job:
+        jax.distributed.shutdown()
+        global_state.process_id, global_state.num_processes = 0, 1
+    if is_gpu_shared and jax.default_backend() == "gpu":
+        log.warning(f"{_SHARED_GPU} They take turns on it.")
+
+
+@contextmanager
+def _connected(options: HostOptions) -> Iterator[bool | None]:
+    """Yields whether this process shares a GPU with another; None if it is in no job."""
     arguments = job_arguments(options, os.environ)
     if arguments is None:
-        yield
+        yield None
         return
     # Left on, JAX takes SIGTERM for itself, and a preempted run would not save.
     jax.config.update("jax_enable_preemption_service", False)
@@ -43,20 +89,23 @@ def joined(options: HostOptions) -> Iterator[None]:
             f"JAX found no cluster ({error}) Give --coordinator, --num-processes and --process-id."
         ) from None
     with _ending_together():
-        if arguments["local_device_ids"] is not None:
-            _choose_gpus()
-        yield
-        wait_for_all()
+        yield arguments["local_device_ids"] is not None and _choose_gpus()
+        exchange(b"")
 
 
-def wait_for_all() -> None:
-    """Returns once every process has called it, however long that takes."""
+def exchange(data: bytes) -> list[bytes]:
+    """Every process's data, once all have called it, however long that takes. It needs no device."""
     require(
         global_state.client,
         "This host is one of several, but has not joined the others. Add --distributed, or --coordinator, "
         "--num-processes and --process-id. From Python, call jax.distributed.initialize() first.",
     )
-    _service().wait_at_barrier(f"jaxvrd/{next(_barriers)}", _TIMEOUT_MS)
+    number, process = next(_rounds), global_state.process_id
+    _service().key_value_set_bytes(f"jaxvrd/{number}/{process:06}", b"-" + data)
+    _service().wait_at_barrier(f"jaxvrd/{number}", _TIMEOUT_MS)
+    if number:  # every process has read the round before
+        _service().key_value_delete(f"jaxvrd/{number - 1}/{process:06}")
+    return [value[1:] for _, value in sorted(_service().key_value_dir_get_bytes(f"jaxvrd/{number}/"))]
 
 
 def describe_devices() -> str:
@@ -70,15 +119,14 @@ def _service() -> Any:
     return global_state.client
 
 
-def _choose_gpus() -> None:
-    """Gives this process its share of the host's GPUs. It must come before JAX opens any."""
+def _choose_gpus() -> bool:
+    """Gives this process its GPUs, and returns whether it shares one. It must come before JAX opens any."""
     view = gpu_view(os.environ, socket.gethostname(), len(list(Path("/dev").glob("nvidia[0-9]*"))))
-    _service().key_value_set(f"jaxvrd/gpus/{global_state.process_id}", json.dumps(view))
-    keys = (f"jaxvrd/gpus/{process}" for process in range(global_state.num_processes))
-    views = [GpuView(*json.loads(_service().blocking_key_value_get(key, _TIMEOUT_MS))) for key in keys]
-    if gpus := own_gpus(views, global_state.process_id):
+    views = [GpuView(*json.loads(data)) for data in exchange(json.dumps(view).encode())]
+    if gpus := gpus_of_process(views, global_state.process_id):
         for setting in ("jax_cuda_visible_devices", "jax_rocm_visible_devices"):
             jax.config.update(setting, ",".join(map(str, gpus)))
+    return shares_a_gpu(views, global_state.process_id)
 
 
 @contextmanager

@@ -29,7 +29,7 @@ from jaxvrd.datasets.genome import prepare_genome, relabel
 from jaxvrd.datasets.sources import locate
 from jaxvrd.formats import vidvrd, vrd
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, digest, file_digest, read_json, visible_files
-from jaxvrd.formats.interactions import read_hico, read_vcoco
+from jaxvrd.formats.interactions import read_hico, read_rare_interactions, read_vcoco
 from jaxvrd.formats.seals import build_once, clear_unless_whole
 from jaxvrd.formats.visual_genome import read_relationships
 from jaxvrd.knowledge.labels import clean_label, merge_spellings
@@ -175,9 +175,11 @@ class HicoDet(_InteractionBuilder):
     """HICO-DET (Chao et al., 2018)."""
 
     KEY = "hico"
+    VERSION = tfds.core.Version("1.2.0")
     FILES: ClassVar = {"train": "instances_train2015.json", "test": "instances_test2015.json"}
 
     def _read(self, path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
+        self.info.metadata.update(rare=read_rare_interactions(path))
         return read_hico(path)
 
 

@@ -36,6 +36,7 @@ class ImageDataset:
     all_boxes: Mapping[str, Detections] = field(default_factory=dict)  # by name, where unrelated objects are boxed too
     copies: Mapping[str, Path] = field(default_factory=dict)  # by name, the very files that the annotators saw
     clips: Mapping[str, Path] = field(default_factory=dict)  # by name, the examples that are videos
+    rare_triplets: np.ndarray | None = None  # [n, 3], if it is scored by HICO-DET's rules
 
     def split(self, name: str) -> Sequence[ImageAnnotation]:
         require_split(name, self.splits, self.folder)
@@ -133,4 +134,5 @@ def open_images(
         for split, source in builder.as_data_source().items()
     }
     vocabulary = Vocabulary(tuple(metadata["objects"]), tuple(metadata["predicates"]))
-    return ImageDataset(builder.source, vocabulary, splits, metadata.get("senses", {}), generate)
+    rare = vocabulary.number(metadata.get("rare", ())) if name == "hico" else None
+    return ImageDataset(builder.source, vocabulary, splits, metadata.get("senses", {}), generate, rare_triplets=rare)

@@ -14,9 +14,9 @@ from jaxvrd.formats.interactions import PERSON
 from jaxvrd.knowledge.names import usual_class
 from jaxvrd.knowledge.predicates import usual_predicate
 
-# Each folder, the splits that are trained on, and whether only people are its subjects.
-# Where two judge the same triplet the earlier is trusted, as the more thorough.
-_PARTS = (("vcoco", ("train", "test"), True), ("hico", ("train", "test"), True), ("vrd", ("train",), False))
+# The splits of each folder that are trained on. Where two judge the same triplet, the earlier is trusted.
+JOINT_SPLITS = {"vcoco": ("train", "test"), "hico": ("train", "test"), "vrd": ("train",)}
+_OF_PEOPLE = ("vcoco", "hico")  # only people are subjects there
 _NO_RELATION = "no interaction"
 _SAME_OBJECT = 0.7  # HICO-DET draws an object anew for each of its verbs
 
@@ -26,14 +26,14 @@ def open_joint(data: PathLike | None) -> ImageDataset:
     objects, predicates = Labeller(), Labeller()
     splits: dict[str, list[ImageAnnotation]] = {"train": [], "test": []}
     scopes = []
-    for source, (name, trained, of_people) in enumerate(_PARTS):
+    for source, (name, trained) in enumerate(JOINT_SPLITS.items()):
         part = open_images(name, Path(data, name) if data else None)
         classes = objects.number(map(usual_class, part.vocabulary.objects))
         verbs = [
             NONE if own == _NO_RELATION else predicates(usual_predicate(own)) for own in part.vocabulary.predicates
         ]
         judged = sorted(set(verbs) - {NONE}), sorted(set(classes.tolist()))
-        scopes.append(Scope(*judged, objects(PERSON) if of_people else NONE))
+        scopes.append(Scope(*judged, objects(PERSON) if name in _OF_PEOPLE else NONE))
         for split, images in part.splits.items():
             kept = [_renamed(image, classes, np.array(verbs), source) for image in images]
             splits["train" if split in trained else "test"] += map(_merged, kept) if name == "hico" else kept

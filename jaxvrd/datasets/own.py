@@ -11,6 +11,9 @@ from jaxvrd.formats.coco import read_relations
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.label_studio import DOCUMENT_ROOT, read_export
 
+_SPLITS = ("train", "val", "test")
+_SPLIT_FILE = "_annotations.coco.json"
+
 
 def open_label_studio(data: PathLike | None) -> ImageDataset:
     """From the exported file, or a folder that holds one JSON file. All of it is the training split."""
@@ -28,17 +31,25 @@ def open_label_studio(data: PathLike | None) -> ImageDataset:
 
 
 def open_coco(data: PathLike | None) -> ImageDataset:
-    """From one file, which is the training split, or a folder with train.json and perhaps test.json."""
+    """From one file, which is the training split, or a folder with SPLIT.json or SPLIT/_annotations.coco.json."""
     path, objects, predicates = _given(data, "a COCO file"), Labeller(), Labeller()
-    files = {split: path / f"{split}.json" for split in ("train", "test")} if path.is_dir() else {"train": path}
-    files = {split: file for split, file in files.items() if file.exists()}
-    require(files, f"{path}: holds no train.json or test.json. Give --data the file itself.")
+    files = _split_files(path) if path.is_dir() else {"train": path}
+    require(
+        files,
+        f"{path}: holds no train.json or test.json, and no {_SPLIT_FILE} in train/ or test/. "
+        "Give --data the folder that does, or the file itself.",
+    )
     splits = {
         split: sorted(read_relations(file, objects, predicates), key=lambda image: image.name)
         for split, file in files.items()
     }
     vocabulary = Vocabulary(tuple(objects.names), tuple(predicates.names))
     return ImageDataset(path if path.is_dir() else path.parent, vocabulary, splits)
+
+
+def _split_files(folder: Path) -> dict[str, Path]:
+    places = ((split, file) for split in _SPLITS for file in (folder / split / _SPLIT_FILE, folder / f"{split}.json"))
+    return {split: file for split, file in places if file.exists()}
 
 
 def _given(data: PathLike | None, what: str) -> Path:

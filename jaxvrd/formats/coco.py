@@ -284,14 +284,13 @@ def _frame(image: Any) -> int | None:
 
 
 def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> list[ImageAnnotation]:
-    """COCO annotations, perhaps with one more list, `relations`, of `subject_id`, `predicate` and `object_id`."""
+    """COCO annotations, perhaps with `relations`, or with SGG-Benchmark's `rel_annotations` and `rel_categories`."""
     content = read_json(path)
     with noting(path) as notes, parsing():
         require(isinstance(content, dict), "must be a COCO file with images, annotations and categories.")
-        content = {"relations": []} | content
         annotations = _by_id(content, "annotations")
         triplets = []
-        for number, record in enumerate(_listed(content, "relations")):
+        for number, record in enumerate(_relation_records(content, notes)):
             with located(f"relation {number}"):
                 ends = [as_id(record[key]) for key in ("subject_id", "object_id")]
                 require(annotations.keys() >= set(ends), "subject_id and object_id must be ids of annotations.")
@@ -322,6 +321,23 @@ def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> l
         )
         for name, image in CocoFile(path, parsed, True).by_name().items()
     ]
+
+
+def _relation_records(content: Any, notes: Notes) -> list[Any]:
+    """Each has `subject_id`, `predicate` and `object_id`."""
+    if "rel_annotations" not in content:
+        return _listed({"relations": []} | content, "relations")
+    require("relations" not in content, "has both `relations` and `rel_annotations`. Keep one of them.")
+    categories, records = _by_id(content, "rel_categories"), []
+    for number, record in enumerate(_listed(content, "rel_annotations")):
+        with located(f"entry {number} of rel_annotations"):
+            predicate = as_id(record["predicate_id"])
+            require(predicate in categories, f"predicate_id {predicate} is not among the rel_categories. Add it there.")
+            if as_id(record["subject_id"]) == as_id(record["object_id"]):  # boxes that were merged leave such rows
+                notes.leave_out("relation", "of a box with itself")
+            else:
+                records.append(record | {"predicate": _class_name(categories[predicate])})
+    return records
 
 
 def write_detections(path: PathLike, images: Mapping[str, Detections]) -> None:

@@ -59,6 +59,20 @@ def read_hico(path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
     return vocabulary, images
 
 
+def read_rare_interactions(path: Path) -> list[tuple[str, str, str]]:
+    """The triplets of HICO-DET's rare classes; none if the file does not list them."""
+    content = read_json(path)
+    with located(path):
+        objects, verbs = content["objects"], content["verbs"]
+        classes = {number: (verb, label) for number, label, verb in content.get("correspondence", ())}
+        require(classes.keys() >= set(content.get("rare", ())), "each rare class must be listed in correspondence.")
+        rare = [classes[number] for number in content.get("rare", ())]
+        return [
+            (PERSON, verbs[checked_index(verb, verbs, "verbs")], objects[checked_index(label, objects, "objects")])
+            for verb, label in rare
+        ]
+
+
 def _annotation(
     name: str, record: Any, verbs: str, classes: str, vocabulary: Vocabulary, offsets: Sequence[int]
 ) -> ImageAnnotation:

@@ -36,6 +36,7 @@ class Metadata:
     layout_classes: list[list[int]] = field(default_factory=list)  # [n][2], of the `layouts`
     patch_grid: Sequence[int] = (1, 1, 1)  # the rows, columns and width of a scene model's patch tokens
     sentences: Sequence[str] = ()  # what a scene model compares any sentence with
+    triplets: Sequence[Sequence[str]] = ()  # the names of those that it was trained on; none if that is not known
 
     @property
     def trained_predicates(self) -> list[int]:

@@ -97,6 +97,10 @@ class VideoSource:
         return digest([file_digest(file) for file in ([self.path] if self._stills is None else self._stills)])
 
     @property
+    def can_be_read_again(self) -> bool:
+        return not isinstance(self._content, Iterator)
+
+    @property
     def frame_files(self) -> list[Path]:
         """Those of a folder, in order; none for any other video."""
         return self._stills if isinstance(self._content, PathLike) and self._stills else []

@@ -77,7 +77,7 @@ class DetectConfig(Settings):
     )
     tracker: Tracker = part(TRACKERS, DEFAULT_TRACKER, "What links detections into tracks.")
     association: AssociationConfig | None = None
-    fgfa: int = setting(0, "Earlier detected frames whose features DETR blends into each frame's; 0 is off.", 0, 30)
+    fgfa: int = setting(0, "Detected frames on each side whose features DETR blends into a frame's; 0 is off.", 0, 30)
     repair: TrackRepair | None = None
 
     def __post_init__(self) -> None:

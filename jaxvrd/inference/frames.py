@@ -16,13 +16,12 @@ from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections, FrameDetections, Track, VideoRelation
 from jaxvrd.core.records.detections import NO_DETECTIONS
-from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.videos import Frame, VideoSource
 from jaxvrd.inference.carry import BoxCarrier
 from jaxvrd.inference.config import DetectConfig
 from jaxvrd.inference.given import as_shown, check_keys, frame_numbers
 from jaxvrd.inference.perception import Perception
-from jaxvrd.inference.sampling import Pace, detect_frames
+from jaxvrd.inference.sampling import Pace, detect_frames, detect_in_stream
 from jaxvrd.inference.video_sights import VideoSights
 from jaxvrd.relations.clips import LEAST_SUBJECT
 from jaxvrd.tracking.clock import Clock
@@ -73,6 +72,8 @@ class VideoReader:
         # The caller's own detector sees every sampled frame, and runs in the caller's thread.
         shipped = objects is None and perception.finder.FINDS_CLUTTER
         batch, ahead = (1, 0) if live else (batch_size(), _BATCHES_AHEAD * shipped)
+        if config.fgfa:
+            batch, ahead = 1, config.fgfa
         self._pace = Pace(config.rate, config.still * shipped, batch, ahead, thins=faint and config.still > 0)
         self.clock, self.log = Clock(source.header.fps), TrackLog(features_kept, live.first_id if live else 0)
         encoder = perception.features.patch_encoder if config.video_crops else None
@@ -196,6 +197,8 @@ class VideoReader:
             return _frames_of_tracks(frames, self._tracks)
         if self._given is not None:
             return self._described(frames, self._given)
+        if self._config.fgfa:
+            return detect_in_stream(self._perception.with_neighbours, frames, self._config.rate)
         patches = self.sights.patches if self.sights else lambda image: None
         return detect_frames(self._perception.for_shot(patches, self.faint), frames, self._pace)
 
@@ -206,7 +209,7 @@ class VideoReader:
                 continue
             if self._perception.features.encoder and frame.second - described >= _DESCRIBED_EVERY and len(scene):
                 described = frame.second
-                (scene,) = self._perception.features.describe_images([ImageSource(frame.image())], [scene])
+                (scene,) = self._perception.features.describe_frames([frame.image()], [scene])
             yield FrameDetections(frame.index, frame.second, scene)
 
     def _accept(self, objects: Mapping[int, Detections]) -> dict[int, Detections]:

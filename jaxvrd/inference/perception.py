@@ -1,9 +1,10 @@
 """Finds the objects for a `RelationDetector`. The detector is loaded on first use."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import tee
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from jaxvrd.core.records import Detections, label_key
 from jaxvrd.core.records.checks import require_probabilities
 from jaxvrd.core.settings import override
 from jaxvrd.formats.files import PathLike, read_json
-from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import METADATA_FILE, TrainedModel
 from jaxvrd.formats.weights import fetch
 from jaxvrd.inference.config import VIDEO_SIZE, DetectConfig
@@ -31,6 +31,7 @@ from jaxvrd.vision.patches import Patches
 from jaxvrd.vision.protocols import Detector
 from jaxvrd.vision.zoom import ZoomingDetector
 
+_FGFA_NEEDS_DETR = "FGFA works with DETR alone. Add --detector detr, or --set fgfa=0."
 _NAMED_OBJECTS = 160
 _CONTINUES_A_TRACK = 0.3  # the least score, unless faint objects are tracked
 
@@ -113,18 +114,25 @@ class Perception:
             finder = self._faint_finder if faint else self._video_finder
         make_view = partial(finder.for_shot, patches, faint)
         find = ZoomingDetector(make_view) if finder.TILES and self._config.tiles else make_view()
+        return lambda images, seconds: self._for_tracker(find(images, seconds), images, faint)
 
+    def with_neighbours(self, images: Iterable[np.ndarray]) -> Iterator[Detections]:
+        """The objects in the frames of one shot, by FGFA."""
+        with self._loading:
+            finder = self._video_finder
+        images, ahead = tee(images)
+        for objects, image in zip(finder.with_neighbours(ahead, self._config.fgfa), images, strict=True):
+            yield from self._for_tracker([objects], [image], faint=False)
+
+    def _for_tracker(self, found: Sequence[Any], images: Sequence[np.ndarray], faint: bool) -> list[Detections]:
         def select(objects: Detections) -> Detections:
             if faint:
-                is_kept = (np.arange(len(objects)) < finder.VIDEO_OBJECTS) | (objects.scores >= LEAST_SUBJECT)
+                is_kept = (np.arange(len(objects)) < self._finder.VIDEO_OBJECTS) | (objects.scores >= LEAST_SUBJECT)
                 return objects.take(np.flatnonzero(is_kept)[: self.most_in_a_video])
             return _at_least(objects, self._least_for_tracker if objects.ids is None else self._config.confidence)
 
-        def detect(images: list[np.ndarray], seconds: Sequence[float]) -> list[Detections]:
-            scenes = list(map(select, self._wanted(find(images, seconds), len(images))))
-            return self.features.describe_images(list(map(ImageSource, images)), scenes)
-
-        return detect
+        scenes = list(map(select, self._wanted(found, len(images))))
+        return self.features.describe_frames(images, scenes)
 
     def tracker(self, given: bool, faint: bool) -> Tracker:
         """The config's, with its open settings filled in. Any box of the user's starts a track."""
@@ -192,6 +200,7 @@ class Perception:
     @cached_property
     def _finder(self) -> ObjectFinder:
         finder, wanted = self._lender._networks, self._config.classes
+        require(finder.AGGREGATES or not self._config.fgfa, _FGFA_NEEDS_DETR)
         trained = set(map(label_key, self._model.metadata.vocabulary.objects))
         finder.check_names([name for name in wanted if label_key(name) not in trained])
         missing = ", ".join(finder.cannot_find(wanted))

@@ -1,5 +1,6 @@
 """From an image or a video to its relations."""
 
+import os
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from jaxvrd.association.config import AssociationConfig
 from jaxvrd.association.hysteresis import HysteresisConfig
 from jaxvrd.association.stream import needs_one_size
 from jaxvrd.core import limits
+from jaxvrd.core.clusters import leave_gpu_memory_free
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.forks import require_not_forked, unpickled
@@ -60,6 +62,7 @@ _PREDICTORS: dict[str, type[Predictor[Any]]] = {
 }
 _MOTION_ASSOCIATOR = HysteresisConfig(threshold=0.15)  # see the ready video model's card
 _FOR_NAMED_PREDICATES = HysteresisConfig(threshold=0.001, share=0)  # who names a few wants weak answers too
+_READ_TWICE = "This model's features need whole tracks, so it reads a video more than once. Give it a file."
 _WEAK = 0.05
 _SECONDS_A_TOP = 180  # `association.top` is for each stretch as long as a benchmark's longest video
 _NAME_LISTS_KEPT = 8  # by `with_names`
@@ -103,6 +106,7 @@ class RelationDetector:
         cache_features: bool = False,
     ) -> None:
         require_not_forked()
+        leave_gpu_memory_free(os.environ)
         named: dict[str, Any] = {"tracker": tracker, "association.method": associator, "weights": weights}
         named |= {key: names for key, names in (("classes", classes), ("predicates", predicates)) if len(names)}
         settings = {key: value for key, value in named.items() if value is not None and value != ""}
@@ -326,9 +330,9 @@ class RelationDetector:
         """An image's best relations."""
         return self._pictures.rank(scores)
 
-    def track(self, source: VideoSource) -> list[Track]:
-        """The tracks of the objects that the detector finds in a video."""
-        reader = VideoReader(source, None, self.perception, self.config)
+    def track(self, source: VideoSource, objects: Mapping[int, Detections] | None = None) -> list[Track]:
+        """The tracks of the caller's objects in a video, or of those that the detector finds."""
+        reader = VideoReader(source, objects, self.perception, self.config)
         for shot in reader.shots():
             list(shot)
         return reader.log.tracks()
@@ -361,6 +365,9 @@ class RelationDetector:
     def video_pass(self, source: VideoSource, objects: VideoObjects | None, live: Live | None = None) -> VideoPass:
         """What the models observe in each segment of a video."""
         require_not_forked()
+        if self.predictor.features.needs_tracks:
+            require(source.can_be_read_again, _READ_TWICE)
+            objects = objects if isinstance(objects, Sequence) else self.track(source, objects)
         faint = objects is None and self.perception.tracks_faint_objects
         reader = VideoReader(source, objects, self.perception, self.config, live, _FEATURES_KEPT, faint)
         predictors = [self.predictor]

@@ -1,8 +1,8 @@
 """Runs the detector on some frames of a shot: a few a second, and fewer while little or nothing moves."""
 
 import math
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, tee
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +59,15 @@ def detect_frames(detect: ShotDetector, frames: Iterable[Frame], pace: Pace) -> 
         if found is not None:
             objects = found
         yield FrameDetections(sample.frame, sample.second, objects)
+
+
+def detect_in_stream(
+    detect: Callable[[Iterable[np.ndarray]], Iterator[Detections]], frames: Iterable[Frame], rate: float
+) -> Iterator[FrameDetections]:
+    """The objects of all the sampled frames, from a detector that reads ahead by itself."""
+    sampled, ahead = tee(_at_rate(frames, rate))
+    for objects, frame in zip(detect(frame.image() for frame in ahead), sampled, strict=True):
+        yield FrameDetections(frame.index, frame.second, objects)
 
 
 class _Thinning:

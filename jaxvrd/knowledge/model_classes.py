@@ -1,6 +1,6 @@
 """Any class name, as a trained model understands it."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from jaxvrd.core.devices import on_local_devices
 from jaxvrd.core.records import Labeller, Ontology, Vocabulary, label_key
 from jaxvrd.formats.files import PACKAGE_DATA, read_json
 from jaxvrd.knowledge.classes import ClassTable, class_table
-from jaxvrd.knowledge.names import ANIMAL_SENSE, PERSON_SENSE, everyday_parent, read_class, usual_class
+from jaxvrd.knowledge.names import ANIMAL_SENSE, PERSON_SENSE, class_rows, everyday_parent, read_class, usual_class
 from jaxvrd.knowledge.wordnet import lineage
 
 
@@ -53,6 +53,7 @@ class ClassResolver:
         self._rows = {label_key(name): row for row, name in enumerate(vocabulary.objects)}
         self._known: dict[str, _Meaning] = {}
         self._extended = lru_cache(32)(self._extend)
+        self.in_terms_of = lru_cache(256)(self._in_terms_of)
 
     def resolve(self, labels: Iterable[str]) -> Classes:
         """The vocabulary and the table that cover these labels."""
@@ -61,13 +62,16 @@ class ClassResolver:
         labeller.number(new)
         return self._extended(tuple(labeller.names))
 
-    def in_terms_of(self, vocabulary: Vocabulary, wanted: Collection[str]) -> Vocabulary:
-        """Renames each class that is not wanted to the model's own word for it: `bicycle` is scored as `bike`."""
+    def _in_terms_of(self, vocabulary: Vocabulary, wanted: tuple[str, ...]) -> Vocabulary:
+        """Renames each class that is not wanted to the wanted word for it, or else to the model's word."""
         foreign = [name for name in vocabulary.objects if name not in wanted and label_key(name) not in self._rows]
         rows = {name: meaning.row for name, meaning in zip(foreign, self._meanings(foreign), strict=True)}
-        own = self._vocabulary.objects
-        objects = tuple(name if rows.get(name, NONE) == NONE else own[rows[name]] for name in vocabulary.objects)
-        return replace(vocabulary, objects=objects)
+        known = self._vocabulary.objects
+        names = [name if rows.get(name, NONE) == NONE else known[rows[name]] for name in vocabulary.objects]
+        spelled = (
+            name if row == NONE else wanted[row] for name, row in zip(names, class_rows(names, wanted), strict=True)
+        )
+        return replace(vocabulary, objects=tuple(spelled))
 
     def _extend(self, names: tuple[str, ...]) -> Classes:
         ontology = self._ontology

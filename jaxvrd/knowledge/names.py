@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxvrd.core.arrays import NONE
 from jaxvrd.core.records import label_key
 from jaxvrd.formats.wordnet import builtin_senses, everyday_classes, name_key, read_other_names, read_spellings
 from jaxvrd.knowledge.plurals import singular, with_s
@@ -59,6 +60,16 @@ def read_class(name: str) -> ClassName:
 def usual_class(name: str) -> str:
     """`bikes` is `bicycle`."""
     return read_class(name).usual
+
+
+def class_rows(names: Iterable[str], known: Sequence[str]) -> np.ndarray:
+    """Each name's row among the known classes, in its own spelling or else in any other; NONE if it is not there."""
+    rows = {label_key(name): row for row, name in enumerate(known)}
+    names = list(names)
+    if all(label_key(name) in rows for name in names):  # so that WordNet need not be loaded
+        return np.array([rows[label_key(name)] for name in names], int)
+    usual = {usual_class(name): row for row, name in enumerate(known)}
+    return np.array([rows.get(label_key(name), usual.get(usual_class(name), NONE)) for name in names], int)
 
 
 def is_negation(name: str) -> bool:

@@ -47,11 +47,20 @@ def say_readings(readings: Mapping[str, str]) -> None:
         log.info("Reading " + "; ".join(f'"{name}" as {meant}' for name, meant in readings.items()) + ".")
 
 
+def is_askable(name: str) -> bool:
+    """Whether the networks can be asked for this class or predicate."""
+    return _is_latin(name) and not is_negation(name)
+
+
+def _is_latin(name: str) -> bool:
+    letters = [letter for letter in name_key(name) if letter.isalpha()]
+    return bool(letters) and all(unicodedata.name(letter, "").startswith("LATIN") for letter in letters)
+
+
 def _require_askable(name: str) -> None:
     require_no_negation(name)
-    letters = [letter for letter in name_key(name) if letter.isalpha()]
     require(
-        letters and all(unicodedata.name(letter, "").startswith("LATIN") for letter in letters),
+        _is_latin(name),
         f'"{name}" cannot be understood: names must be English words. Translate it, or teach it with train.',
     )
 

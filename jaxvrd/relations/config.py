@@ -15,7 +15,8 @@ class RelationConfig(Config):
 
     knowledge: KnowledgeConfig = field(default_factory=KnowledgeConfig)
     appearance: str | RegionEncoder = setting(
-        "none", "Each object's features: none, vgg16, detr, siglip, a detector's workdir, FILE.npz or FILE.py:Class."
+        "none",
+        "Each object's features: none, vgg16, detr, siglip, idt, a detector's workdir, FILE.npz or FILE.py:Class.",
     )
     word_vectors: str = setting("", "A word2vec or GloVe text file, for a model that reads word vectors.")
     class_dropout: float = setting(0.0, "How often a class's identity is hidden, which teaches unseen classes.", 0, 1)

@@ -71,6 +71,15 @@ class Features:
                 scenes[index] = replace(scenes[index], features=features)
         return scenes
 
+    @property
+    def needs_tracks(self) -> bool:
+        """Whether the encoder describes motion, so that the objects must be tracked through the video first."""
+        return bool(self.network and self.network.NEEDS_TRACKS)
+
+    def describe_frames(self, images: Sequence[np.ndarray], scenes: Sequence[Detections]) -> list[Detections]:
+        """As `describe_images`, for the frames of a video whose tracks are not known yet."""
+        return list(scenes) if self.needs_tracks else self.describe_images(list(map(ImageSource, images)), scenes)
+
     def describe_unions(self, image: ImageSource, boxes: np.ndarray) -> np.ndarray:
         """Features [n, D] of the box around each pair of boxes [n, 2, 4]."""
         if not len(boxes) or self.encoder is None:

@@ -38,6 +38,7 @@ class Predictor(Generic[Model]):
     """
 
     raises_objects = False  # true if it weighs the default detector's scores itself, and its own include them
+    takes_any_predicate = False  # true if it judges a predicate that it was not trained on by that name
 
     def __init__(
         self,

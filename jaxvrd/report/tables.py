@@ -45,7 +45,17 @@ def print_metrics(methods: Mapping[str, Mapping[str, float]], protocol: Mapping[
     if not any(methods.values()):
         print("There are no labels to score against.")
         return
-    keys = [key.rpartition("/") for key in next(iter(methods.values()))]
+    keys = list(next(iter(methods.values())))
+    # Average precisions over a whole split of images have no measure in common with the recalls.
+    apart = [key for key in keys if key.startswith(("action/", "hico/"))]
+    _print_keys(methods, [key for key in keys if key not in apart])
+    if apart:
+        print()
+        _print_keys(methods, apart)
+
+
+def _print_keys(methods: Mapping[str, Mapping[str, float]], names: Sequence[str]) -> None:
+    keys = [name.rpartition("/") for name in names]
     tasks = dict.fromkeys(task for task, _, _ in keys)
     # R@50, R@100, mR@50, mR@100: each kind in the order given, and by its cut-off within that.
     kinds = list(dict.fromkeys(measure.partition("@")[0] for _, _, measure in keys))

@@ -44,7 +44,13 @@ class Result(NamedTuple):
     objects: int = 0
     done_already: bool = False
     taken_over: bool = False  # from the same content under another path
+    staged: bool = False  # by a host of this job, or of one that was stopped
     error: str = ""
+
+    @property
+    def is_new(self) -> bool:
+        """Whether its relations were found just now."""
+        return not (self.error or self.done_already or self.staged)
 
 
 class _Job(NamedTuple):
@@ -75,7 +81,7 @@ class Batch:
             for jobs in batched(steps, batch_size() if pictures else 1):
                 for result in self._finish(jobs):
                     if not result.error:
-                        self.folder.failures.remove(self.folder.source(result.source))
+                        self.folder.succeed(result.source)
                     yield result
 
     def replacements(self) -> Counter[str]:
@@ -115,6 +121,8 @@ class Batch:
                 return Result(path, slot, item.video, done_already=True)
             if slot := self.folder.take_over(item, self.draw):
                 return Result(path, slot, item.video, done_already=True, taken_over=True)
+        if slot := self.folder.take_staged(item, self.draw):
+            return Result(path, slot, item.video, staged=True)
         if isinstance(source, VideoSource):
             _, image = next(source.images_at([0]))
             sizes = source.sizes
@@ -155,7 +163,7 @@ class Batch:
         slot, key = self.folder.make_room(item)
         origin = Origin(key, self.folder.source(item.path), item.content, item.settings, parts=job.parts)
         write_result(slot.predictions, self._described(origin, relations, image), relations)
-        self.folder.index.update(slot)
+        self.folder.note_result(slot)
         write_preview(slot.preview, image)
         config = self.detector.config
         shown = highlights(edges_of(relations), math.hypot(*image.shape[:2]), config.classes, config.predicates)

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from jaxvrd.core.errors import InputError
 from jaxvrd.formats.digests import stamp_of
@@ -18,7 +18,7 @@ from jaxvrd.formats.results import Origin, copy_result, read_origin
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.results.failures import Failures
 from jaxvrd.results.index import Entry, Index
-from jaxvrd.results.slots import MARK, PREDICTIONS, PREVIEWS, STATE, Slot, as_text, numbered, path_of, source_of
+from jaxvrd.results.slots import HOSTS, MARK, PREDICTIONS, PREVIEWS, STATE, Slot, as_text, numbered, path_of, source_of
 from jaxvrd.results.written import WrittenFiles
 
 _LONGEST_STEM = 50  # characters; a file name holds 255 bytes
@@ -62,21 +62,15 @@ class ResultsFolder:
     @contextmanager
     def adding(self) -> Iterator[None]:
         """Holds the folder for one run, and clears away what belongs to no result."""
-        (self.path / STATE).mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / STATE / "lock", timeout=0).acquire()
-        except Timeout:
-            raise InputError(
-                f"{self.path}: another jaxvrd detect or watch is writing here. Wait, or give another -o."
-            ) from None
-        with lock, closing(self.index):
+        with exclusive_lock(self.path / STATE / "lock", self.path), closing(self.index):
             self.index.open()
             self._remove_leftovers()
             self.failures.forget_missing(self._root)
             yield
             self.index.keep_stamps(self._stamps)
-            if self._aside.exists():
-                shutil.rmtree(self._aside)
+            for folder in (self._aside, self.path / STATE / HOSTS):
+                if folder.exists():
+                    shutil.rmtree(folder)
 
     def source(self, path: Path) -> str:
         """How this folder names an input."""
@@ -113,8 +107,24 @@ class ResultsFolder:
         slot, key = self.make_room(item)
         other = self._same_result(item, draw)  # making room may have set it aside
         assert other is not None
-        copy_result(other.predictions, slot.predictions, key, self.source(item.path))
+        return self._copy(other, item, slot, key)
+
+    def staged_slot(self, item: Input) -> Slot:
+        """Where one of several hosts leaves the input's result."""
+        return Slot(self.path / STATE / HOSTS, digest(item.content, item.settings))
+
+    def take_staged(self, item: Input, draw: bool) -> Slot | None:
+        """Gives the input the result that a host has left for it, if there is one."""
+        staged = self.staged_slot(item)
+        return self._copy(staged, item, *self.make_room(item)) if staged.is_whole(item.video, draw) else None
+
+    def note_result(self, slot: Slot) -> None:
+        """Takes note that a slot's predictions were written."""
         self.index.update(slot)
+
+    def _copy(self, other: Slot, item: Input, slot: Slot, key: str) -> Slot:
+        copy_result(other.predictions, slot.predictions, key, self.source(item.path))
+        self.note_result(slot)
         for file, target in zip(other.media(item.video), slot.media(item.video), strict=True):
             if file.is_file():
                 with replacing(target) as temporary:
@@ -134,6 +144,10 @@ class ResultsFolder:
         slots = (Slot(self.path, name) for name in numbered(stem or "_"))
         keys = map(as_text, numbered(item.name) if item.video else numbered(item.path.stem, item.path.suffix))
         return next(filter(self.is_free, slots)), next(key for key in keys if not self.index.has_key(key))
+
+    def succeed(self, path: Path) -> None:
+        """Takes an input off the list of failures."""
+        self.failures.remove(self.source(path))
 
     def fail(self, path: Path, message: str) -> None:
         """Lists an input as failed. Its earlier result goes only if another file now has its path."""
@@ -211,6 +225,17 @@ class ResultsFolder:
             stem, _, suffix = name.rpartition(MARK)
             if stem and suffix in (".jpg", ".mp4") and stem + PREDICTIONS not in names["."]:
                 (self.path / PREVIEWS / name).unlink()
+
+
+def exclusive_lock(file: Path, folder: Path) -> AcquireReturnProxy:
+    """Takes a lock on a results folder, or refuses at once."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        return FileLock(file, timeout=0).acquire()
+    except Timeout:
+        raise InputError(
+            f"{folder}: another jaxvrd detect or watch is writing here. Wait, or give another -o."
+        ) from None
 
 
 def file_names(folder: Path) -> set[str]:

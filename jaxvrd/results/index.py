@@ -101,6 +101,9 @@ class Index:
         results = self._select("SELECT file, looked_for FROM results ORDER BY source, file")
         return [file for file, key in results if key in digests]
 
+    def entries(self) -> list[Entry]:
+        return self._entries("ORDER BY file")
+
     def with_source(self, source: str) -> list[Entry]:
         return self._entries("WHERE source = ? ORDER BY file", source)
 

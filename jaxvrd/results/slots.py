@@ -14,6 +14,7 @@ MARK = ".relations"
 PREDICTIONS = f"{MARK}.json"
 PREVIEWS = "report_files"
 STATE = ".jaxvrd"
+HOSTS = "hosts"  # in STATE, while several hosts work
 _ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
 
 

@@ -38,7 +38,7 @@ def evaluate_all(
     Args:
         paths: workdirs and predictions files.
         data: the dataset's folder; by default the one that the runs were trained on.
-        dataset: its layout, for predictions files; by default the first run's.
+        dataset: its layout; by default each run's, and the first run's for predictions files.
         split: by default the public test split, or the runs' holdout.
         detections: a detector's boxes or tracks, for the runs to predict on.
         settings: for the runs' prediction, as for `evaluate`. Your own `model.name` goes to the runs that need it.
@@ -73,7 +73,8 @@ def evaluate_all(
     def scored(path: str) -> Evaluation:
         log.info(f"Scoring {path}")
         if path in models:
-            return evaluate(models[path], data, split=split, detections=detections, settings=settings_of[path])
+            options: dict[str, Any] = {"dataset": dataset, "split": split, "detections": detections}
+            return evaluate(models[path], data, settings=settings_of[path], **options)
         if first is None:
             return evaluate_predictions(path, str(dataset), data, split)
         return evaluate_predictions(path, dataset or first.config.dataset, data or first.data, split or held_out)

@@ -3,13 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+from jaxvrd.core.config import VIDEO_DATASETS, Config
 from jaxvrd.core.errors import require
 from jaxvrd.core.outputs import guarding_inputs
+from jaxvrd.core.settings import override
 from jaxvrd.formats.files import PathLike, require_distinct
+from jaxvrd.formats.saved_model import folder_of
 from jaxvrd.inference.config import split_settings
 from jaxvrd.inference.models import ModelLike, load_model
+from jaxvrd.relations.image.config import ImageConfig
+from jaxvrd.relations.video.config import VideoConfig
 from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.named import TASKS
+from jaxvrd.tasks.scoring import PUBLISHED_DATASETS
 from jaxvrd.tasks.task import PRESETS, EvalOptions
 from jaxvrd.vision.protocols import Detector
 
@@ -18,6 +24,7 @@ def evaluate(
     model: ModelLike,
     data: PathLike | None = None,
     *,
+    dataset: str | None = None,
     split: str | None = None,
     detections: PathLike | None = None,
     detector: Detector | PathLike | None = None,
@@ -32,6 +39,7 @@ def evaluate(
     Args:
         model: a workdir, or a loaded model.
         data: the dataset's folder; by default the one that it was trained on.
+        dataset: its layout, if that is another than the model's. The model is then asked for that dataset's names.
         split: by default the public test split, or the run's holdout.
         detections: a file with a detector's boxes (COCO JSON) or tracks.
         detector: finds the objects in the dataset's images or videos, as for `RelationDetector`.
@@ -52,6 +60,24 @@ def evaluate(
     options = EvalOptions(split, detections, detector, others, preset, save, save_segments, diagnose)
     with guarding_inputs([save, save_segments]):
         trained = load_model(model, of_model)
-        return TASKS[trained.config.kind](trained.config, str(data) if data else trained.data).evaluate(
-            trained, options
-        )
+        is_other = dataset not in (None, trained.config.dataset)
+        config = _for_dataset(trained.config, str(dataset)) if is_other else trained.config
+        folder = str(folder_of(data)) if data else None if is_other else trained.data
+        return TASKS[config.kind](config, folder).evaluate(trained, options)
+
+
+def _for_dataset(config: Config, dataset: str) -> Config:
+    """The config whose task opens another dataset for a model of this config."""
+    require(dataset in PUBLISHED_DATASETS, f"dataset must be one of {', '.join(PUBLISHED_DATASETS)}, not {dataset!r}.")
+    require(
+        dataset != "examples" or config.kind == "scene", "Only a scene model, such as ready, can be scored on examples."
+    )
+    if dataset in VIDEO_DATASETS and isinstance(config, ImageConfig):
+        return VideoConfig(dataset=dataset)
+    is_of_videos = config.dataset in VIDEO_DATASETS
+    require(
+        (dataset in VIDEO_DATASETS) == is_of_videos,
+        f"This {config.TASK} model takes {'videos' if is_of_videos else 'images'}, and {dataset} has none.",
+    )
+    changes: dict[str, Any] = {"dataset": dataset, "holdout": False, "photographs": (), "zero_shot": ()}
+    return override(config, changes, strict=False)

@@ -16,7 +16,7 @@ from jaxvrd.metrics.causes import CUT, Diagnosis, diagnose
 from jaxvrd.metrics.samples import Sample, means
 from jaxvrd.metrics.videos import video_samples
 
-NO_TRAINING = "absent: no training split is at hand"
+NO_TRAINING = "absent: the triplets of training are not known"
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ import numpy as np
 
 from jaxvrd.core import hosts, limits
 from jaxvrd.core.arrays import batched
-from jaxvrd.core.console import tracked
+from jaxvrd.core.console import log, tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections, ImageAnnotation, Vocabulary
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.datasets.images import ImageDataset
+from jaxvrd.datasets.joint import JOINT_SPLITS
 from jaxvrd.datasets.named import image_dataset
 from jaxvrd.datasets.pairs import MultiLabelTable, PairTable, UnionTable
 from jaxvrd.formats.coco import read_image_detections
@@ -25,16 +26,17 @@ from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.knowledge.classes import ClassTable, class_table
+from jaxvrd.metrics.causes import Errors
 from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.relations.image.inputs import HEAD, MAPPING, WORDS
 from jaxvrd.relations.image.loss import HeadLoss, MappingLoss, MultiLabelLoss
 from jaxvrd.relations.layout import mirror_map
 from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.image_data import ImageDataTask
-from jaxvrd.tasks.image_results import IMAGES_A_ROUND, Example, ImageBenchmark, ImageResult
+from jaxvrd.tasks.image_results import IMAGES_A_ROUND, Example, ImageBenchmark, ImageResult, Matches
 from jaxvrd.tasks.knowledge import build_knowledge, word_embedding
 from jaxvrd.tasks.retraining import plan_retraining
-from jaxvrd.tasks.scoring import score_images
+from jaxvrd.tasks.scoring import average_precisions, score_images
 from jaxvrd.tasks.task import NO_PIXELS, EvalOptions, Plan
 from jaxvrd.training.stage import Stage, adam, last_stage
 from jaxvrd.vision.cache import cached, on_disk
@@ -130,8 +132,8 @@ class ImageTask(ImageDataTask[ImageConfig]):
 
     def evaluate(self, model: TrainedModel[ImageConfig], options: EvalOptions) -> Evaluation:
         require(not options.save_segments, "--save-segments is for video models. Use --save.")
-        detector, protocol = self.relation_detector(model, options)
         dataset, split = self.dataset, self.reported_split(options.split)
+        detector, protocol = self.relation_detector(model, options)
         images, sources = dataset.split(split), self.evaluated_pictures(split, detector, options)
         given: list[Detections | None] = [None] * len(images)
         if options.detections:
@@ -143,8 +145,9 @@ class ImageTask(ImageDataTask[ImageConfig]):
             protocol |= counts | check_labels(options.detections, labels, dataset.vocabulary)
 
         # A retrained model also knows predicates that this dataset never judged, which would crowd out the dataset's.
-        annotated_only = bool(self.config.init) and options.preset == "benchmark"
-        protocol |= {"predicates": "the dataset's"} if annotated_only else {}
+        if self.config.init and options.preset == "benchmark":
+            protocol["predicates"] = "the dataset's"
+        annotated_only = protocol.get("predicates") == "the dataset's"
         detected = bool(options.detections or options.detector)
         benchmark = ImageBenchmark(detector, dataset, detected, options.diagnose, annotated_only)
 
@@ -155,12 +158,30 @@ class ImageTask(ImageDataTask[ImageConfig]):
         if path := options.save:
             relations = {image.name: result.relations for image, result in zip(images, results, strict=True)}
             hosts.by_leader(lambda: write_predictions(path, relations))
-        ranks, errors = [own.ranks for own in results], [own.errors for own in results if own.errors]
-        evaluation = score_images(dataset, split, ranks, {"dataset": self.config.dataset}, errors)
-        evaluation.protocol.update(protocol)
+        trained = self.seen_in_training(model)
+
+        def scores(matches: Sequence[Matches], errors: Sequence[Errors] = ()) -> Evaluation:
+            ranks, verdicts = zip(*matches, strict=True)
+            evaluation = score_images(dataset, split, ranks, trained, {"dataset": self.config.dataset}, errors)
+            evaluation.metrics.update(average_precisions(dataset, verdicts))
+            return evaluation
+
+        errors = [result.errors for result in results if result.errors]
+        evaluation = scores([result.matches for result in results], errors)
+        evaluation.protocol.update(protocol | self._overlap_with_training(model, split))
         if benchmark.names_objects:
-            evaluation.metrics["object/accuracy"] = 100 * float(np.concatenate([own.named for own in results]).mean())
-        if "train" in dataset.splits:
-            baseline = score_images(dataset, split, [result.baseline for result in results], {})
-            evaluation.baselines["frequency baseline"] = baseline.metrics
+            is_named = np.concatenate([result.named for result in results])
+            evaluation.metrics["object/accuracy"] = 100 * float(is_named.mean())
+        if baseline := [result.baseline for result in results if result.baseline]:
+            evaluation.baselines["frequency baseline"] = scores(baseline).metrics
         return evaluation
+
+    def _overlap_with_training(self, model: TrainedModel[ImageConfig], split: str) -> dict[str, Any]:
+        """The ready model learned from the test splits of V-COCO and HICO-DET, so its scores there flatter it."""
+        is_joint = model.config.dataset == "joint" or model.config.init == "ready"
+        if not (is_joint and split in JOINT_SPLITS.get(self.config.dataset, ())):
+            return {}
+        log.warning(
+            f"This model learned from the {split} split of {self.config.dataset}, so these are no test figures."
+        )
+        return {"split_was_trained_on": True}

@@ -3,9 +3,11 @@
 from typing import TypeVar
 
 from jaxvrd.core.config import Config
+from jaxvrd.core.records import Vocabulary
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.datasets.named import image_dataset
 from jaxvrd.formats.images import ImageSource
+from jaxvrd.tasks.dataset_names import NamedTriplets, named_triplets
 from jaxvrd.tasks.task import SplitAbsent, Task
 
 ConfigT = TypeVar("ConfigT", bound=Config)
@@ -22,6 +24,14 @@ class ImageDataTask(Task[ConfigT]):
 
     def open_dataset(self) -> ImageDataset:
         return image_dataset(self.config.dataset, self.data, self.config.generated)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.dataset.vocabulary
+
+    def training_triplets(self) -> NamedTriplets:
+        has_split = "train" in self.dataset.splits
+        return named_triplets(self.dataset.training_triplets(), self.vocabulary) if has_split else []
 
     def reported_split(self, asked: str | None) -> str:
         split = self.split_name(asked, "test")

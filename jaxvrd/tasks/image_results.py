@@ -19,15 +19,20 @@ from jaxvrd.metrics.images import CUTS, image_errors, image_ranks
 from jaxvrd.metrics.matching import LEAST_OVERLAP
 from jaxvrd.relations.image.baseline import FrequencyBaseline
 from jaxvrd.relations.image.ranking import PairScores, all_pairs
-from jaxvrd.tasks.scoring import Ranks
+from jaxvrd.tasks.scoring import ImageVerdicts, Ranks, judge_image
 
 IMAGES_A_ROUND = 64
 Example = tuple[ImageAnnotation, ImageSource, Detections | None]  # the last are the boxes of a file, if one is given
 
 
-class ImageResult(NamedTuple):
+class Matches(NamedTuple):
     ranks: Ranks
-    baseline: Ranks  # the frequency baseline's; empty without a training split
+    verdicts: ImageVerdicts  # on the best predictions at k=all, among the detections or else all the annotated objects
+
+
+class ImageResult(NamedTuple):
+    matches: Matches
+    baseline: Matches | None  # the frequency baseline's, if there is a training split
     relations: ImageRelations  # of the detected objects if there are any, else of the annotated pairs
     named: np.ndarray  # for each end of each row, whether the model gives it its annotated class
     errors: Errors | None  # of those relations at k=1
@@ -77,7 +82,7 @@ class ImageBenchmark:
         return scored
 
     def _result(self, image: ImageAnnotation, scored: dict[str, PairScores]) -> ImageResult:
-        tasks = {task: self._comparable(own) for task, own in scored.items()}
+        tasks = {task: self._comparable(scores) for task, scores in scored.items()}
         known, every = tasks["predicate"], tasks["predcls"]
         classes = Labeller(known.vocabulary.objects).number(known.objects.labels)
         named = (known.classes == classes[known.pairs]).ravel()
@@ -86,13 +91,24 @@ class ImageBenchmark:
 
         truth, main = image.relations(self.dataset.vocabulary), tasks.get("relationship", tasks["predicate"])
         # The baseline takes its classes from the objects, so it cannot name them.
-        counted = {task: own for task, own in tasks.items() if not (task == "sgcls" and self.names_objects)}
-        baseline = {task: self._by_frequency(own) for task, own in counted.items()} if self._baseline else {}
+        counted = [task for task in tasks if not (task == "sgcls" and self.names_objects)]
+        baseline = None
+        if self._baseline:
+            baseline = self._matches(truth, {task: self._by_frequency(tasks[task]) for task in counted})
         config = self.detector.config
         usual = config.per_pair in (None, 1) and config.top == max(CUTS)
         relations = main.best(1, max(CUTS)) if usual else self.detector.rank(main)
         errors = image_errors(truth, main.best(1, 0)) if self.diagnose else None
-        return ImageResult(_ranks(truth, tasks), _ranks(truth, baseline), relations, named, errors)
+        return ImageResult(self._matches(truth, tasks), baseline, relations, named, errors)
+
+    def _matches(self, truth: ImageRelations, tasks: dict[str, PairScores]) -> Matches:
+        best = {task: _best_relations(task, scores) for task, scores in tasks.items()}
+        ranks: Ranks = {}
+        for task, by_k in best.items():
+            for name in ("phrase", task) if task == "relationship" else (task,):
+                ranks |= {f"{name}/{k}": image_ranks(truth, found, name == "phrase") for k, found in by_k.items()}
+        judged = best.get("relationship", best["predcls"])["k=all"]
+        return Matches(ranks, judge_image(self.dataset, truth, judged))
 
     def _comparable(self, scores: PairScores) -> PairScores:
         """The scores under the dataset's names."""
@@ -131,14 +147,9 @@ def _named(boxes: np.ndarray, found: Detections) -> Detections:
     return Detections(boxes[rows], [found.labels[own] for own in best], found.scores[best])
 
 
-def _ranks(truth: ImageRelations, tasks: dict[str, PairScores]) -> Ranks:
+def _best_relations(task: str, scores: PairScores) -> dict[str, ImageRelations]:
     """In `predicate` at k=1 every annotated row puts forward a predicate, as in Lu's code; at k=all each pair does."""
-    ranks: Ranks = {}
-    for task, scores in tasks.items():
-        distinct = scores
-        if task == "predicate":
-            distinct = scores.take(np.sort(np.unique(scores.pairs, axis=0, return_index=True)[1]))
-        best = {"k=1": scores.best(1, max(CUTS)), "k=all": distinct.best(0, max(CUTS))}
-        for name in ("phrase", task) if task == "relationship" else (task,):
-            ranks |= {f"{name}/{k}": image_ranks(truth, relations, name == "phrase") for k, relations in best.items()}
-    return ranks
+    distinct = scores
+    if task == "predicate":
+        distinct = scores.take(np.sort(np.unique(scores.pairs, axis=0, return_index=True)[1]))
+    return {"k=1": scores.best(1, max(CUTS)), "k=all": distinct.best(0, max(CUTS))}

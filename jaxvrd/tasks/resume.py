@@ -13,7 +13,7 @@ from jaxvrd.formats.saved_model import (
 from jaxvrd.training.checkpoints import Checkpoints
 from jaxvrd.training.workdir import Workdir
 
-FOR_LOGGING = ("log_every", "eval_every", "checkpoint_every")
+FOR_LOGGING = ("log_every", "eval_every", "checkpoint_every", "scored")
 _SCENE_READY_SINCE = 3  # the format version
 
 

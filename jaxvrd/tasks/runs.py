@@ -1,16 +1,17 @@
 """Trains any task in a workdir."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from jaxvrd.core import hosts
 from jaxvrd.core.arrays import Params
 from jaxvrd.core.config import Config
 from jaxvrd.core.console import log
-from jaxvrd.core.errors import require
+from jaxvrd.core.errors import InputError, require
 from jaxvrd.core.settings import flatten, override
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.saved_model import (
+    Metadata,
     RunRecord,
     TrainedModel,
     folder_of,
@@ -19,16 +20,19 @@ from jaxvrd.formats.saved_model import (
 )
 from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.report.training_plots import plot_losses, plot_recalls, plot_validation
+from jaxvrd.tasks.dataset_names import NamedTriplets
 from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.named import TASKS
 from jaxvrd.tasks.resume import claim, earlier_run
 from jaxvrd.tasks.retraining import with_architecture
-from jaxvrd.tasks.task import EvalOptions, SplitAbsent
+from jaxvrd.tasks.task import EvalOptions, SplitAbsent, Task
 from jaxvrd.training.history import read_rows
 from jaxvrd.training.loop import fit
 from jaxvrd.training.step import check_shapes
 from jaxvrd.training.workdir import Workdir
 from jaxvrd.vision.load import is_encoder_path
+
+_OWN_LABELS = ("coco", "label_studio", "examples")
 
 
 @dataclass(frozen=True)
@@ -70,11 +74,14 @@ def train(config: Config, data: PathLike | None = None, workdir: PathLike | None
     task = TASKS[config.kind](config, data)
     if config.eval_every and (split := task.reported_split(None)) != "holdout":
         log.info(f"The validation curves are on the {split} split. To choose settings by them, add --set holdout=true.")
+    if config.scored and not before:
+        _require_split_to_score(task)
     plan = task.plan()
+    metadata = replace(plan.metadata, triplets=_trained_triplets(task, plan.metadata))
     check_shapes(plan.stages, plan.fixed)
 
     def trained(params: Params) -> TrainedModel[Config]:
-        return TrainedModel(config, plan.metadata, params, data)
+        return TrainedModel(config, metadata, params, data)
 
     record = RunRecord(config.TASK, flatten(config), data, plan.fingerprints)
     last_stage = plan.stages[-1].name if plan.stages else ""  # boxes alone teach only the detector
@@ -85,6 +92,8 @@ def train(config: Config, data: PathLike | None = None, workdir: PathLike | None
         )
         model = task.finish(trained(params))
         hosts.by_leader(lambda: _write_training(folder, model, record, last_stage))
+        if not config.scored:
+            return Run(str(folder), model, None)
         try:
             evaluation = task.evaluate(model, EvalOptions())
         except SplitAbsent as absent:
@@ -92,6 +101,27 @@ def train(config: Config, data: PathLike | None = None, workdir: PathLike | None
             return Run(str(folder), model, None)
         hosts.by_leader(lambda: _write_evaluation(folder, evaluation))
     return Run(str(folder), model, evaluation)
+
+
+def _require_split_to_score(task: Task[Any]) -> None:
+    """Users' own labels often have none, and teaching needs none."""
+    if task.config.dataset in _OWN_LABELS or flatten(task.config).get("init"):
+        return
+    try:
+        task.reported_split(None)
+    except SplitAbsent as absent:
+        raise InputError(
+            f"{absent.cause} To report on a tenth of the training data, add --set holdout=true. "
+            "To train without a report, add --set scored=false."
+        ) from None
+
+
+def _trained_triplets(task: Task[Any], metadata: Metadata) -> NamedTriplets:
+    """With those of the model that it starts from. If that does not record its own, the list would not be whole."""
+    if flatten(task.config).get("init") and not metadata.triplets:
+        return []
+    distinct = dict.fromkeys(map(tuple, [*metadata.triplets, *task.training_triplets()]))
+    return list(map(list, distinct))
 
 
 def _write_training(workdir: Workdir, model: TrainedModel[Config], record: RunRecord, last_stage: str) -> None:

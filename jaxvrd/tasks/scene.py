@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,6 +35,7 @@ from jaxvrd.relations.scene.loss import SceneLoss
 from jaxvrd.relations.scene.names import PERSON, SceneNames, class_names, usual_classes
 from jaxvrd.relations.scene.sentences import PLAIN_SENTENCES, relation_sentence
 from jaxvrd.relations.scopes import ScopeTable
+from jaxvrd.tasks.dataset_names import NamedTriplets, named_triplets
 from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.example_scores import score_examples
 from jaxvrd.tasks.image import ImageTask
@@ -76,6 +78,10 @@ class SceneTask(ImageTask):
 
     def zero_shot_sets(self) -> list[ImageDataset]:
         return [open_zero_shot(self._data_folder, name) for name in self.config.zero_shot]
+
+    def training_triplets(self) -> NamedTriplets:
+        others = [named_triplets(part.training_triplets(), part.vocabulary) for part in self.zero_shot_sets()]
+        return [*super().training_triplets(), *chain.from_iterable(others)]
 
     @property
     def _data_folder(self) -> Path:

@@ -1,7 +1,7 @@
 """Scores relations against a split's annotations, whether a model or a file gave them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,10 @@ from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.matching import check_ids, check_labels
 from jaxvrd.formats.predictions import read_image_predictions, read_video_predictions
 from jaxvrd.metrics import VideoMatch, image_ranks, match_video
+from jaxvrd.metrics.actions import Verdicts, action_ap, judge_actions
 from jaxvrd.metrics.causes import Errors, diagnose
 from jaxvrd.metrics.images import image_errors, image_samples
+from jaxvrd.metrics.interactions import interaction_maps, judge_interactions
 from jaxvrd.metrics.samples import Sample
 from jaxvrd.tasks.evaluation import NO_TRAINING, Evaluation, by_predicate, evaluate_matches
 
@@ -29,33 +31,64 @@ PUBLISHED_DATASETS = tuple(
 )
 
 
+class ImageVerdicts(NamedTuple):
+    actions: Verdicts
+    interactions: Verdicts | None  # for HICO-DET
+
+
+def judge_image(dataset: ImageDataset, truth: ImageRelations, predicted: ImageRelations) -> ImageVerdicts:
+    interactions = None if dataset.rare_triplets is None else judge_interactions(truth, predicted)
+    return ImageVerdicts(judge_actions(truth, predicted), interactions)
+
+
+def average_precisions(dataset: ImageDataset, verdicts: Sequence[ImageVerdicts]) -> dict[str, float]:
+    """The metrics that rank the predictions of all the images together."""
+    metrics = {"action/AP": action_ap(Verdicts.joined(image.actions for image in verdicts))}
+    if dataset.rare_triplets is not None:
+        interactions = Verdicts.joined(image.interactions for image in verdicts if image.interactions)
+        metrics |= interaction_maps(interactions, dataset.rare_triplets)
+    return metrics
+
+
 def score_images(
-    dataset: ImageDataset, split: str, ranks: Sequence[Ranks], protocol: dict[str, Any], errors: Sequence[Errors] = ()
+    dataset: ImageDataset,
+    split: str,
+    ranks: Sequence[Ranks],
+    trained: np.ndarray | None,
+    protocol: dict[str, Any],
+    errors: Sequence[Errors] = (),
 ) -> Evaluation:
-    """From the ranks of each of the split's images. `errors` are those of detection, or else of the first task."""
+    """The recalls, from the ranks of each of the split's images.
+
+    A triplet is zero-shot unless it is among `trained` [N, 3]. `errors` are those of detection, or of the first task.
+    """
     names = [image.name for image in dataset.split(split)]
     triplets = np.concatenate([image.triplets for image in dataset.split(split)])
     require(len(triplets), f"The {split} split has no relations to score against.")
-    trained = "train" in dataset.splits
-    unseen = ~np.isin(triplet_codes(triplets), triplet_codes(dataset.training_triplets())) if trained else None
+    unseen = None if trained is None else ~np.isin(triplet_codes(triplets), triplet_codes(trained))
     samples: dict[str, Sample] = {}
     for task in ranks[0]:
         samples |= image_samples(task, [image[task] for image in ranks], triplets[:, 1], unseen)
     counts = {"split": split, "images": len(ranks), "rows": len(triplets)}
     counts["zero_shot_rows"] = NO_TRAINING if unseen is None else int(unseen.sum())
     first = next(iter(ranks[0]))
-    recalls = by_predicate(np.concatenate([own[first] for own in ranks]), triplets[:, 1], dataset.vocabulary.predicates)
+    first_ranks = np.concatenate([image[first] for image in ranks])
+    recalls = by_predicate(first_ranks, triplets[:, 1], dataset.vocabulary.predicates)
     diagnosed = next((task for task in ranks[0] if task.startswith("relationship")), first)
     diagnosis = diagnose(diagnosed, names, errors, videos=False) if errors else None
     return Evaluation.of(names, samples, protocol | counts, by_predicate=recalls, diagnosis=diagnosis)
 
 
 def score_videos(
-    dataset: VideoDataset, split: str, matches: Sequence[VideoMatch], protocol: dict[str, Any]
+    dataset: VideoDataset,
+    split: str,
+    matches: Sequence[VideoMatch],
+    trained: np.ndarray | None,
+    protocol: dict[str, Any],
 ) -> Evaluation:
     """From the matches of each of the split's videos."""
     named = dict(zip(dataset.split(split).names, matches, strict=True))
-    return evaluate_matches(named, dataset.vocabulary, dataset.training_triplets, protocol | {"split": split})
+    return evaluate_matches(named, dataset.vocabulary, trained, protocol | {"split": split})
 
 
 def evaluate_predictions(
@@ -65,7 +98,7 @@ def evaluate_predictions(
 
     Args:
         path: JSON in the benchmarks' form.
-        dataset: the layout of the annotations: vrd, vg, vcoco, hico, coco, label_studio, vidvrd or vidor.
+        dataset: the layout of the annotations: vrd, vg, vg150, psg, vcoco, hico, coco, label_studio, vidvrd or vidor.
         data: their folder; without it, the published ones are downloaded.
         split: by default, the public test split.
         diagnose: also find why each relation was missed, as `diagnosis`.
@@ -86,16 +119,20 @@ def _score_image_file(path: PathLike, name: str, data: PathLike | None, split: s
     images = dataset.split(split or "test")
     found, counts = check_ids(path, predictions, [image.name for image in images], "images")
     counts |= check_labels(path, next(iter(predictions.values())).vocabulary, dataset.vocabulary)
-    ranks, errors = [], []
+    ranks, verdicts, errors = [], [], []
     for image, predicted in zip(images, found, strict=True):
         truth = image.relations(dataset.vocabulary)
         predicted = truth[:0] if predicted is None else predicted
         ranks.append(
             {"phrase": image_ranks(truth, predicted, phrase=True), "relationship": image_ranks(truth, predicted)}
         )
+        verdicts.append(judge_image(dataset, truth, predicted))
         errors += [image_errors(truth, predicted)] if explain else []
     protocol = {"dataset": name, "boxes": str(path), "k": max(map(_most_predicates, predictions.values())), **counts}
-    return score_images(dataset, split or "test", ranks, protocol, errors)
+    trained = dataset.training_triplets() if "train" in dataset.splits else None
+    evaluation = score_images(dataset, split or "test", ranks, trained, protocol, errors)
+    evaluation.metrics.update(average_precisions(dataset, verdicts))
+    return evaluation
 
 
 def _most_predicates(relations: ImageRelations) -> int:
@@ -114,4 +151,5 @@ def _score_video_file(path: PathLike, name: str, data: PathLike | None, split: s
     for video, predicted in tracked(zip(videos, found, strict=True), "scoring", len(videos)):
         truth = video.relations(dataset.vocabulary)
         matches.append(match_video(truth, truth[:0] if predicted is None else predicted, explain))
-    return score_videos(dataset, split or dataset.public, matches, {"dataset": name, "boxes": str(path), **counts})
+    protocol = {"dataset": name, "boxes": str(path), **counts}
+    return score_videos(dataset, split or dataset.public, matches, dataset.training_triplets, protocol)

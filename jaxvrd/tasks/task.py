@@ -4,14 +4,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from jaxvrd.core.arrays import Params
 from jaxvrd.core.config import Config
 from jaxvrd.core.errors import InputError, require
+from jaxvrd.core.records import Vocabulary, label_key
 from jaxvrd.core.settings import flatten
 from jaxvrd.datasets.splits import HOLDOUT
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.inference.relation_detector import RelationDetector
+from jaxvrd.tasks.dataset_names import NamedTriplets, asking_for, seen_triplets
 from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.training.stage import Stage
 from jaxvrd.vision.protocols import Detector
@@ -52,13 +56,12 @@ class EvalOptions:
 
 
 class SplitAbsent(InputError):
-    """The dataset lacks the split to report on. Training still succeeds."""
+    """The dataset lacks the split to report on."""
 
     def __init__(self, folder: object, split: str, present: Iterable[str]) -> None:
-        super().__init__(
-            f"{folder}: the {split} split is absent or has no relations. Its splits are {', '.join(sorted(present))}. "
-            "Name one with evaluate --split, or train with --set holdout=true."
-        )
+        splits = ", ".join(sorted(present))
+        self.cause = f"{folder}: the {split} split is absent or has no relations. Its splits are {splits}."
+        super().__init__(f"{self.cause} Name one with evaluate --split, or train with --set holdout=true.")
 
 
 class Task(Generic[ConfigT]):
@@ -71,6 +74,25 @@ class Task(Generic[ConfigT]):
     def benchmark(self) -> dict[str, Any]:
         """The settings in which the benchmark differs from `detect`."""
         return {}
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The dataset's."""
+        raise NotImplementedError
+
+    def training_triplets(self) -> NamedTriplets:
+        """The distinct triplets that this config trains on."""
+        raise NotImplementedError
+
+    def seen_in_training(self, model: TrainedModel[Any]) -> np.ndarray | None:
+        """[N, 3]: the triplets that a model was trained on, in the dataset's ids. None if that is not known."""
+        triplets = model.metadata.triplets
+        if not triplets and self._is_data_of(model) and not flatten(model.config).get("init"):
+            triplets = self.training_triplets()
+        return seen_triplets(triplets, model.metadata.vocabulary, self.vocabulary) if triplets else None
+
+    def _is_data_of(self, model: TrainedModel[Any]) -> bool:
+        return (self.config.dataset, self.data) == (model.config.dataset, model.data)
 
     def plan(self) -> Plan:
         raise NotImplementedError
@@ -97,4 +119,15 @@ class Task(Generic[ConfigT]):
         settings = {**(self.benchmark if options.preset == "benchmark" else {}), **options.settings}
         detector = RelationDetector(model, options.detector or "detr", settings, cache_features=True)
         record = {"boxes": options.boxes, "features": flatten(model.config)["appearance"], "preset": options.preset}
-        return detector, record | {key: value for key, value in flatten(detector.config).items() if key in settings}
+        record |= {key: value for key, value in flatten(detector.config).items() if key in settings}
+        if not self._has_other_names(model):
+            return detector, record
+        detector, asked = asking_for(detector, self.vocabulary, detects=bool(options.detector))
+        return detector, record | {"trained_on": model.config.dataset} | asked
+
+    def _has_other_names(self, model: TrainedModel[Any]) -> bool:
+        if self._is_data_of(model):
+            return False
+        known = set(map(label_key, model.metadata.vocabulary.predicates))
+        has_new_predicates = not known.issuperset(map(label_key, self.vocabulary.predicates))
+        return has_new_predicates or self.config.dataset != model.config.dataset

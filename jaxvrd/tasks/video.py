@@ -33,6 +33,7 @@ from jaxvrd.relations.layout import mirror_map
 from jaxvrd.relations.video.config import VideoConfig
 from jaxvrd.relations.video.inputs import PREDICTOR
 from jaxvrd.relations.video.loss import PredictorLoss
+from jaxvrd.tasks.dataset_names import NamedTriplets, named_triplets
 from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.knowledge import build_knowledge, file_vectors
 from jaxvrd.tasks.scoring import score_videos
@@ -61,6 +62,14 @@ class VideoTask(Task[VideoConfig]):
     @property
     def benchmark(self) -> dict[str, Any]:
         return {"objects": self.config.tracklets, "neighbours": 0}
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.dataset.vocabulary
+
+    def training_triplets(self) -> NamedTriplets:
+        triplets = self.dataset.training_triplets
+        return [] if triplets is None else named_triplets(triplets, self.vocabulary)
 
     def reported_split(self, asked: str | None) -> str:
         split = self.split_name(asked, self.dataset.public)
@@ -134,6 +143,8 @@ class VideoTask(Task[VideoConfig]):
         dataset, name = self.dataset, self.split_name(options.split, self.dataset.public)
         name = name if options.save or options.save_segments else self.reported_split(options.split)
         split, encoder = dataset.split(name), detector.predictor.features.encoder
+        if not encoder:  # a scene model judges a dataset's tracks by their classes and boxes
+            protocol["features"] = "none"
         sources = self.sources(split.names, bool(options.detector or (encoder and encoder.fingerprint)))
         tracks: dict[str, Sequence[Track]] = {}
         if options.detections:
@@ -152,9 +163,9 @@ class VideoTask(Task[VideoConfig]):
         protocol |= {f"left_out_by_{key}": count for key, count in left_out.items()}
         if not dataset.is_labelled(name):
             return Evaluation({}, {"dataset": self.config.dataset, "split": name, "videos": len(split)} | protocol)
-        evaluation = score_videos(
-            dataset, name, [own.match for own in results.values()], {"dataset": self.config.dataset}
-        )
+        matches = [result.match for result in results.values()]
+        trained = self.seen_in_training(model)
+        evaluation = score_videos(dataset, name, matches, trained, {"dataset": self.config.dataset})
         evaluation.protocol.update(protocol)
         return evaluation
 

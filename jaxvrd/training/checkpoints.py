@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import orbax.checkpoint as orbax
 from etils import epath
 from jax.sharding import Mesh
 from orbax.checkpoint import v1 as ocp
@@ -42,17 +43,30 @@ class Checkpoints:
         return sorted(int(path.name) for path in self._entries() if path.name.isdigit())
 
     def save(self, step: int, state: State) -> None:
-        arrays, path = _named(state), self.folder / str(step)
+        hosts.by_leader(lambda: self._write(step, jax.device_get(_named(state))))
+
+    def _write(self, step: int, arrays: Arrays) -> None:
+        """Every device holds the whole state, so one host saves it alone.
+
+        Orbax's `v1.save` cannot: it calls a collective, which also needs every host to have equally many devices.
+        """
+        path, alone = self.folder / str(step), orbax.options.MultiprocessingOptions(active_processes={0})
+        handler = orbax.CompositeCheckpointHandler(
+            state=orbax.PyTreeCheckpointHandler(multiprocessing_options=alone),
+            composite_options=orbax.CompositeOptions(multiprocessing_options=alone),
+        )
         try:
-            ocp.save(path, arrays, custom_metadata={"checksum": _checksum(arrays)})
+            with orbax.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+                content = orbax.args.Composite(state=orbax.args.PyTreeSave(arrays))
+                checkpointer.save(path, content, custom_metadata={"checksum": _checksum(arrays)})
         except Exception as error:  # TensorStore reports the system's faults as ValueError, Orbax's threads as others
             cause = _cause(error)
             raise TrainingError(
                 f"Could not save a checkpoint in {self.folder} ({cause}). Earlier ones are kept. "
                 f"{remedy(cause)}Run the same command to resume."
             ) from None
-        hosts.by_leader(lambda: seal(path))
-        hosts.by_leader(lambda: self._prune(step))
+        seal(path)
+        self._prune(step)
 
     def restore(self, shapes: State, mesh: Mesh, last: int) -> tuple[int, State] | None:
         """The newest whole checkpoint up to step `last`, whichever mesh wrote it. Damaged ones are set aside."""
@@ -77,8 +91,9 @@ class Checkpoints:
     def _load(self, path: epath.Path, wanted: Arrays) -> Arrays | None:
         """None if it is proven to be damaged. Any other fault stops the run."""
         try:
-            metadata: Any = ocp.checkpointables_metadata(path).custom_metadata
-            arrays = ocp.load(path, wanted)
+            with _this_host_alone():
+                metadata: Any = ocp.checkpointables_metadata(path).custom_metadata
+                arrays = ocp.load(path, wanted)
             if _checksum(arrays) == metadata["checksum"]:
                 return arrays
             cause, corrupt = "its checksum differs", True
@@ -112,6 +127,13 @@ class Checkpoints:
         for path in self._entries():
             if ".orbax-checkpoint-tmp" in path.name or path.suffix == ".removed":
                 path.rmtree()
+
+
+def _this_host_alone() -> Any:
+    context = ocp.Context()
+    context.multiprocessing.primary_host = jax.process_index()
+    context.multiprocessing.active_processes = {jax.process_index()}
+    return context
 
 
 def _cause(error: BaseException) -> str:

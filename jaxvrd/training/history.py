@@ -11,7 +11,7 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary
 
 from jaxvrd.core import hosts
-from jaxvrd.formats.files import is_present, read_text, to_json, writing
+from jaxvrd.formats.files import is_present, is_remote, read_text, to_json, writing
 
 
 def read_rows(path: epath.Path) -> list[dict[str, Any]]:
@@ -22,7 +22,8 @@ def read_rows(path: epath.Path) -> list[dict[str, Any]]:
 class History:
     """One stage's rows, after those that the run's files already hold for other stages and for its earlier steps.
 
-    The files are written with each checkpoint, so that they never run ahead of it. TensorBoard is told at once.
+    The files are written with each checkpoint, so that they never run ahead of it. TensorBoard is told at once,
+    unless its file is in a bucket, where every flush uploads all of it again.
     """
 
     def __init__(self, files: Mapping[str, epath.Path], tensorboard: epath.Path, stage: str, done: int) -> None:
@@ -31,6 +32,7 @@ class History:
             kind: [row for row in read_rows(file) if row["stage"] != stage or row["step"] <= done]
             for kind, file in files.items()
         }
+        self._flushes_at_once = not is_remote(tensorboard)
         self._events: EventsWriter | None = None
         hosts.by_leader(lambda: self._open(tensorboard / stage, done))
 
@@ -56,9 +58,12 @@ class History:
         for name, value in values.items():
             summary = Summary(value=[Summary.Value(tag=f"{kind}/{name}", simple_value=value)])
             self._events.write_event(Event(wall_time=time.time(), step=step, summary=summary))
-        self._events.flush()
+        if self._flushes_at_once:
+            self._events.flush()
 
     def _write_files(self) -> None:
+        assert self._events
+        self._events.flush()
         for kind, rows in self._rows.items():
             if rows or self._files[kind].exists():
                 with writing(self._files[kind]) as file:

@@ -75,8 +75,13 @@ def global_batch(stage: Stage, mesh: Mesh, seed: int, number: int) -> Any:
     """The step's batch, split over the mesh. Rows added to divide it evenly are cut off again in the step."""
     rows = stage.sample(np.random.default_rng([seed, _stream(stage), number]), stage.batch_size)
     rows = rows[np.arange(round_up(stage.batch_size, mesh.size)) % stage.batch_size]
-    own = np.array([device.process_index == jax.process_index() for device in mesh.devices])
-    share = stage.load(rows[own.repeat(len(rows) // mesh.size)])
-    if own.all():
+    is_local = np.array([device.process_index == jax.process_index() for device in mesh.devices])
+    share = stage.load(rows[is_local.repeat(len(rows) // mesh.size)])
+    if is_local.all():
         return jax.device_put(share, split_over(mesh))
-    return jax.make_array_from_process_local_data(split_over(mesh), share)
+
+    def joined(part: np.ndarray) -> jax.Array:
+        """Hosts may have unequal numbers of devices, so JAX cannot infer the whole shape."""
+        return jax.make_array_from_process_local_data(split_over(mesh), part, (len(rows), *part.shape[1:]))
+
+    return jax.tree.map(joined, share)

@@ -1,12 +1,13 @@
 """What prediction asks of a detector. Each kind states its own thresholds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from jaxvrd.core import limits
+from jaxvrd.core.records import Detections
 from jaxvrd.formats.wordnet import everyday_classes
 from jaxvrd.vision.lessons import Taught
 from jaxvrd.vision.patches import Patches
@@ -24,6 +25,7 @@ class ObjectFinder:
     FINDS_CLUTTER: ClassVar[bool] = False  # true if it returns duplicates and weak boxes, which tracking must sort out
     TAKES_NAMES: ClassVar[bool] = False  # true if it looks for the wanted classes itself
     TILES: ClassVar[bool] = False  # true if it sees a picture at a fixed size, and so may need to look in tiles
+    AGGREGATES: ClassVar[bool] = False  # true if it has `with_neighbours`
     wanted: tuple[str, ...] = ()  # the classes that it was told to look for
 
     def __call__(self, images: list[np.ndarray], /) -> Sequence[Any]:
@@ -48,6 +50,10 @@ class ObjectFinder:
     def for_shot(self, patches: FramePatches, weak: bool) -> ShotDetector:
         """What finds the `candidates` in the frames of one shot, which it is given in order."""
         return lambda images, seconds: self(images)
+
+    def with_neighbours(self, images: Iterable[np.ndarray], reach: int) -> Iterator[Detections]:
+        """The objects in the frames of one shot, with the help of `reach` frames on each side."""
+        raise NotImplementedError
 
     def for_classes(self, classes: Sequence[str]) -> Self:
         """The detector that looks for these classes with the same networks, if it `TAKES_NAMES`."""

@@ -17,6 +17,7 @@ from jaxvrd.vision.detr.weights import DETR, load_detr
 from jaxvrd.vision.faster_rcnn.config import DetectorConfig
 from jaxvrd.vision.faster_rcnn.weights import trained_detector
 from jaxvrd.vision.feature_file import FeatureFile
+from jaxvrd.vision.motion.words import shipped_trajectory_encoder
 from jaxvrd.vision.named import NamedDetector
 from jaxvrd.vision.network import NetworkDetector
 from jaxvrd.vision.owlvit.weights import OWLVIT, load_owlvit, name_vectors
@@ -27,7 +28,12 @@ from jaxvrd.vision.vgg16 import load_vgg16
 
 # Each is given the folder of weights, if the user named one.
 DETECTORS: dict[str, Callable[[str], NetworkDetector]] = {"detr": load_detr}
-ENCODERS: dict[str, Callable[[str], RegionEncoder]] = {"vgg16": load_vgg16, "siglip": SiglipEncoder, **DETECTORS}
+ENCODERS: dict[str, Callable[[str], RegionEncoder]] = {
+    "vgg16": load_vgg16,
+    "siglip": SiglipEncoder,
+    "idt": lambda weights: shipped_trajectory_encoder(),
+    **DETECTORS,
+}
 PUBLISHED = {DEFAULT_DETECTOR: (DETR, OWLVIT), "owlvit": (OWLVIT,), "detr": (DETR,)}  # each detector's networks
 _NAMED_SIZE = 512  # at which DETR sees an image beside OWL-ViT; `Calibration` was fitted at it
 

@@ -1,5 +1,6 @@
 """Runs a convolutional network on images of any size, as a region encoder or a detector."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,17 +23,25 @@ from jaxvrd.vision.protocols import RegionEncoder
 from jaxvrd.vision.regions import pool_regions
 
 IMAGES_AN_ACCELERATOR = 4
-_CANVAS_STEP = 32  # canvases come in few sizes, so compilations stay few
+# Canvases come in few sizes, so compilations stay few. An accelerator compiles slowly, and padding costs it little.
+_CPU_CANVAS_STEP, _ACCELERATOR_CANVAS_STEP = 32, 256
 _pool_regions = jax.jit(pool_regions)
 
 
-def images_a_device() -> int:
-    return 1 if jax.default_backend() == "cpu" else IMAGES_AN_ACCELERATOR
+def images_a_device(images: float = math.inf) -> int:
+    """Of so many images, how many a device takes at once. A lone frame is not padded to a batch."""
+    is_few = images <= jax.local_device_count()
+    return 1 if is_few or jax.default_backend() == "cpu" else IMAGES_AN_ACCELERATOR
 
 
 def batch_size() -> int:
     """The images that this host's devices take at once."""
     return jax.local_device_count() * images_a_device()
+
+
+def _canvas(size: Sequence[int]) -> tuple[int, ...]:
+    step = _CPU_CANVAS_STEP if jax.default_backend() == "cpu" else _ACCELERATOR_CANVAS_STEP
+    return tuple(round_up(side, step) for side in size)
 
 
 @dataclass(frozen=True)
@@ -88,17 +97,22 @@ class NetworkEncoder(RegionEncoder):
             results += [features[: len(own)] for features, own in zip(found, cells, strict=True)]
         return results
 
+    def on_canvas(self, image: np.ndarray) -> np.ndarray:
+        """The image at the network's size, padded at the right and the bottom."""
+        size = self.scaling(*image.shape[:2])
+        return pad_to(resize(image, *size), _canvas(size))
+
     def _map(self, run: Callable[[Any], Any], images: Sequence[np.ndarray], *extras: Sequence[np.ndarray]) -> list[Any]:
         """Runs images that fit one canvas together."""
         sizes = np.array([self.scaling(*image.shape[:2]) for image in images], np.int32)
         groups = defaultdict(list)
         for index, size in enumerate(sizes.tolist()):
-            groups[tuple(round_up(side, _CANVAS_STEP) for side in size)].append(index)
+            groups[_canvas(size)].append(index)
         results: dict[int, Any] = {}
-        for canvas, members in groups.items():
-            pixels = np.stack([pad_to(resize(images[index], *sizes[index].tolist()), canvas) for index in members])
+        for members in groups.values():
+            pixels = np.stack([self.on_canvas(images[index]) for index in members])
             others = (np.array([extra[index] for index in members], np.float32) for extra in extras)
-            output = map_rows(run, (pixels, sizes[members], *others), images_a_device())
+            output = map_rows(run, (pixels, sizes[members], *others), images_a_device(len(members)))
             results |= {index: take(output, row) for row, index in enumerate(members)}
         return [results[index] for index in range(len(images))]
 
@@ -118,8 +132,7 @@ class NetworkDetector(NetworkEncoder, ObjectFinder):
     describes: bool = True  # whether its detections carry features
 
     def __call__(self, images: list[np.ndarray], /) -> list[Detections]:
-        found = self.detect(images, self.confidence)
-        return [objects.distinct(self.nms) for objects in found] if self.nms < 1 else found
+        return list(map(self._distinct, self.detect(images, self.confidence)))
 
     def detect(self, images: Sequence[np.ndarray], least: float = 0.05) -> list[Detections]:
         """Each image's objects, best first, with their region features.
@@ -128,22 +141,26 @@ class NetworkDetector(NetworkEncoder, ObjectFinder):
             images: RGB arrays [H, W, 3].
             least: the least score.
         """
+        outputs = self._map(lambda batch: self._with_features(*self.forward(self.params, *batch)), images)
+        return [self._detections(image, output, least) for image, output in zip(images, outputs, strict=True)]
 
-        def run(batch: tuple[Array, Array]) -> tuple[PaddedDetections, Array | None]:
-            found, features = self.forward(self.params, *batch)
-            if not self.describes:
-                return found, None
-            return found, _pool_regions(features.values, found.boxes / self.stride, features.sizes)
+    def _with_features(self, found: PaddedDetections, features: FeatureMap) -> tuple[PaddedDetections, Array | None]:
+        if not self.describes:
+            return found, None
+        return found, _pool_regions(features.values, found.boxes / self.stride, features.sizes)
 
-        results = []
-        for image, (found, features) in zip(images, self._map(run, images), strict=True):
-            rows = np.argsort(-found.scores, kind="stable")[: np.sum(found.scores >= max(least, 1e-6))]
-            boxes = to_inclusive(found.boxes[rows] / self.scaling.factors(image))
-            boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
-            labels = [self.classes[index] for index in found.classes[rows]]
-            described = {"features": features[rows], "encoder": self.fingerprint} if self.describes else {}
-            results.append(Detections(boxes, labels, found.scores[rows], **described))
-        return results
+    def _detections(self, image: np.ndarray, output: Any, least: float) -> Detections:
+        """One image's outputs on the host, in its own pixels."""
+        found, features = output
+        rows = np.argsort(-found.scores, kind="stable")[: np.sum(found.scores >= max(least, 1e-6))]
+        boxes = to_inclusive(found.boxes[rows] / self.scaling.factors(image))
+        boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
+        labels = [self.classes[index] for index in found.classes[rows]]
+        described = {"features": features[rows], "encoder": self.fingerprint} if self.describes else {}
+        return Detections(boxes, labels, found.scores[rows], **described)
+
+    def _distinct(self, objects: Detections) -> Detections:
+        return objects.distinct(self.nms) if self.nms < 1 else objects
 
     @property
     def start_score(self) -> float:

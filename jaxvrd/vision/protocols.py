@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -23,6 +23,8 @@ class Detector(Protocol):
 
 class RegionEncoder(Protocol):
     """Describes what is inside boxes. A subclass needs only `fingerprint` and `regions`."""
+
+    NEEDS_TRACKS: ClassVar[bool] = False  # true if it describes motion, and so cannot describe a single frame
 
     @property
     def fingerprint(self) -> str:

@@ -6,7 +6,7 @@ import pytest
 
 from jaxvrd import InputError
 from jaxvrd.core import hosts
-from jaxvrd.core.clusters import HostOptions, gpu_view, job_arguments, own_gpus
+from jaxvrd.core.clusters import HostOptions, gpu_view, gpus_of_process, job_arguments
 from tests.helpers import ROOT
 
 TPU = {"TPU_ML_PLATFORM": "JAX"}
@@ -76,7 +76,7 @@ def sees(listed, **others):
 )
 def test_each_process_gets_gpus_of_its_own(machines, variables, wanted):
     views = [gpu_view(own, machine, 4) for machine, own in zip(machines, variables, strict=True)]
-    assert [own_gpus(views, process) for process in range(len(views))] == wanted
+    assert [gpus_of_process(views, process) for process in range(len(views))] == wanted
 
 
 def test_a_host_of_a_pod_that_has_not_joined_is_told_how(monkeypatch):

@@ -93,7 +93,7 @@ def test_a_failed_save_names_its_cause_and_loses_nothing(cause, tmp_path, monkey
 
     fall(tmp_path, 3)
     with monkeypatch.context() as patch, pytest.raises(TrainingError, match=rf"{cause}\)\. Earlier ones are") as raised:
-        patch.setattr(checkpoints.ocp, "save", fail)
+        patch.setattr(checkpoints.orbax.Checkpointer, "save", fail)
         fall(tmp_path, 6)
     assert ("Free some space" in str(raised.value)) == ("space" in cause)
     assert saved(tmp_path) == ["3"] and fall(tmp_path, 6) == 0.5

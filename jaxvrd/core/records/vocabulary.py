@@ -55,6 +55,12 @@ class Vocabulary:
     def names(self, triplet: Array) -> tuple[str, str, str]:
         return self.objects[triplet[0]], self.predicates[triplet[1]], self.objects[triplet[2]]
 
+    def number(self, triplets: Iterable[Sequence[str]]) -> np.ndarray:
+        """[N, 3]: the ids of triplets of names. Unknown labels get new, distinct ids."""
+        objects, predicates = Labeller(self.objects), Labeller(self.predicates)
+        rows = [(objects(subject), predicates(predicate), objects(object_)) for subject, predicate, object_ in triplets]
+        return np.array(rows, np.int32).reshape(-1, 3)
+
     def translate(self, triplets: np.ndarray, source: "Vocabulary") -> np.ndarray:
         """Another vocabulary's triplets [N, 3] in this one's ids. Unknown labels get new, distinct ids."""
         if source == self:

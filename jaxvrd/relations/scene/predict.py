@@ -41,6 +41,8 @@ def scene_logits(model: SceneModel, params: Params, table: NameTable, scenes: Sc
 class ScenePredictor(PicturePredictor[SceneModel]):
     """It reports any predicates that are named, whether or not it was trained on them."""
 
+    takes_any_predicate = True
+
     def __init__(self, trained: TrainedModel[ImageConfig], named: Sequence[str] = (), **options: Any) -> None:
         super().__init__(trained, named, **options)
         # Only a model that met a detector's boxes in training has a calibration, and knows what their scores mean.

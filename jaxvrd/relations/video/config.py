@@ -12,12 +12,12 @@ from jaxvrd.relations.config import RelationConfig
 from jaxvrd.relations.observations import PER_PAIR, PER_SEGMENT
 from jaxvrd.relations.video.inputs import SegmentModel
 from jaxvrd.relations.video.models import MODELS
-from jaxvrd.tracking.repair import TrackRepair
+from jaxvrd.tracking.repair import NO_REPAIR, TrackRepair
 
 # Each is the settings of `DetectConfig` that it stands for.
 _PIPELINES: dict[str, dict[str, Any]] = {
     "usual": {},
-    "paper": {"fgfa": 2, "rate": 10, "still": 0, "tracker.method": "seq_nms", "kcf": True},
+    "paper": {"fgfa": 1, "rate": 15, "tracker.method": "seq_nms", "kcf": True},
 }
 
 
@@ -44,7 +44,7 @@ class VideoConfig(RelationConfig):
     dataset: str = setting("vidvrd", "The data's layout.", choices=VIDEO_DATASETS)
     model: SegmentModel = part(MODELS, "motion_gcn", "The segment predictor.")
     association: AssociationConfig = field(default_factory=AssociationConfig)
-    repair: TrackRepair = field(default_factory=TrackRepair)
+    repair: TrackRepair = NO_REPAIR
     pipeline: str = setting(
         "usual", "How objects are tracked in a video; `paper` is FGFA, Seq-NMS and KCF.", choices=tuple(_PIPELINES)
     )

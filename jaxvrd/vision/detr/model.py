@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxvrd.core.arrays import Array
+from jaxvrd.core.arrays import Array, Params
 from jaxvrd.vision.backbones import FeatureMap
 from jaxvrd.vision.boxes import PaddedDetections, clip
 from jaxvrd.vision.parts import PRETRAINED, apply_part
@@ -28,6 +28,21 @@ class DetrConfig:
     heads: int = 8
     layers: int = 6
     queries: int = 100
+
+    @classmethod
+    def of(cls, params: Params) -> Self:
+        """As the parameters' names and shapes give it."""
+        backbone = params["backbone"]
+        queries, width = params["queries"].shape
+        return cls(
+            classes=len(params["classifier"]["bias"]) - 1,
+            blocks=tuple(sum(name.startswith(f"layer{n}_") for name in backbone) for n in (1, 2, 3, 4)),
+            stem=len(backbone["conv1"]["bias"]),
+            width=width,
+            hidden=len(params["encoder_0"]["fc1"]["bias"]),
+            layers=sum(name.startswith("encoder_") for name in params),
+            queries=queries,
+        )
 
 
 class DetrOutput(NamedTuple):
@@ -157,16 +172,16 @@ class Detr(nn.Module):
 
     As in the original, attention ignores the padding but the backbone sees it, so an image's result
     depends a little on its canvas. `isolated` blanks the padding there too: each image then gets
-    exactly what the original gives it alone.
+    exactly what the original gives it alone. Given `features` take the backbone's place.
     """
 
     config: DetrConfig = DetrConfig()
     isolated: bool = False
 
     @nn.compact
-    def __call__(self, images: Array, sizes: Array) -> DetrOutput:
+    def __call__(self, images: Array, sizes: Array, features: FeatureMap | None = None) -> DetrOutput:
         config = self.config
-        values, cells = ResNet(config, self.isolated, name="backbone")(images, sizes)
+        values, cells = features or ResNet(config, self.isolated, name="backbone")(images, sizes)
         if not self.isolated:  # the original shrinks its mask by nearest-neighbour sampling
             cells = -(-sizes * jnp.array(values.shape[1:3]) // jnp.array(images.shape[1:3]))
         memory, queries, tokens = apply_part(self, Projection(config, parent=None), values, cells)

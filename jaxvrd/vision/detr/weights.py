@@ -2,20 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 import jax
 import numpy as np
 from flax.traverse_util import unflatten_dict
 
-from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.arrays import Params
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.formats.files import read_json
 from jaxvrd.formats.weights import Published
-from jaxvrd.vision.backbones import FeatureMap
-from jaxvrd.vision.boxes import PaddedDetections
-from jaxvrd.vision.detr.model import STRIDE, Detr, DetrConfig, to_detections
-from jaxvrd.vision.network import NetworkDetector, Scaling
+from jaxvrd.vision.detr.detector import DetrDetector, forward
+from jaxvrd.vision.detr.model import STRIDE, Detr, DetrConfig
+from jaxvrd.vision.network import Scaling
 
 DETR = Published("DETR", "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", 167, ("config.json",))
 _DUPLICATE_IOU = 0.65  # DETR has no suppression of its own, and now and then finds an object twice
@@ -41,7 +39,7 @@ _RENAMED = (
 )
 
 
-def load_detr(weights: str = "") -> NetworkDetector:
+def load_detr(weights: str = "") -> DetrDetector:
     """DETR, read from a folder or downloaded. It sees images at a shorter side of 800, and was trained from 480."""
     path = DETR.file("config.json", weights)
     config = read_json(path)
@@ -52,10 +50,10 @@ def load_detr(weights: str = "") -> NetworkDetector:
             )
     params = _read_params(weights)
     with located(path):
-        names = [config["id2label"][str(index)] for index in range(_config(params).classes)]
+        names = [config["id2label"][str(index)] for index in range(DetrConfig.of(params).classes)]
     of_coco = len(names) == _COCO_IDS and names[1] == "person"
     classes = tuple(UNUSED_LABEL if of_coco and index in _NEVER_BOXED else name for index, name in enumerate(names))
-    return NetworkDetector(_forward, params, STRIDE, Scaling(800, 1333), classes, nms=_DUPLICATE_IOU, resizable=True)
+    return DetrDetector(forward, params, STRIDE, Scaling(800, 1333), classes, nms=_DUPLICATE_IOU, resizable=True)
 
 
 def _read_params(weights: str) -> Params:
@@ -64,7 +62,7 @@ def _read_params(weights: str) -> Params:
     fault = f"{DETR.file('model.safetensors', weights)}: not the layers of a DETR that is supported. {_SUPPORTED}"
     try:
         params = detr_params(tensors)
-        model = Detr(_config(params))
+        model = Detr(DetrConfig.of(params))
     except (KeyError, ValueError):
         raise InputError(fault) from None
     if weights:  # the download is known to fit, and tracing takes a second
@@ -72,27 +70,6 @@ def _read_params(weights: str) -> Params:
         wanted = jax.eval_shape(model.init, jax.random.key(0), *inputs)["params"]
         require(jax.tree.map(np.shape, wanted) == jax.tree.map(np.shape, params), fault)
     return params
-
-
-def _config(params: Params) -> DetrConfig:
-    """As the parameters' names and shapes give it."""
-    backbone = params["backbone"]
-    queries, width = params["queries"].shape
-    return DetrConfig(
-        classes=len(params["classifier"]["bias"]) - 1,
-        blocks=tuple(sum(name.startswith(f"layer{n}_") for name in backbone) for n in (1, 2, 3, 4)),
-        stem=len(backbone["conv1"]["bias"]),
-        width=width,
-        hidden=len(params["encoder_0"]["fc1"]["bias"]),
-        layers=sum(name.startswith("encoder_") for name in params),
-        queries=queries,
-    )
-
-
-def _forward(params: Params, images: Array, sizes: Array) -> tuple[PaddedDetections, FeatureMap]:
-    model = Detr(_config(params), isolated=True)
-    output: Any = model.apply({"params": params}, images, sizes)
-    return to_detections(output, sizes), output.features
 
 
 def detr_params(tensors: Mapping[str, np.ndarray]) -> Params:

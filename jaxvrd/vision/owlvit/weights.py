@@ -38,7 +38,7 @@ def load_owlvit(weights: str = "") -> Callable[[Sequence[np.ndarray]], Proposals
 
     def propose(images: Sequence[np.ndarray]) -> Proposals:
         pixels = np.stack([resize(image, SIDE, SIDE, bicubic=True) for image in images])
-        return map_rows(network, pixels, images_a_device())
+        return map_rows(network, pixels, images_a_device(len(pixels)))
 
     return propose
 

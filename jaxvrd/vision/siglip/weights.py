@@ -55,11 +55,11 @@ class SiglipEncoder(RegionEncoder, PatchEncoder):
     def describe(self, crops: np.ndarray) -> np.ndarray:
         """Unit vectors [N, 768] of uint8 crops [N, 224, 224, 3]."""
         network: Any = partial(SiglipImage().apply, self.load())
-        return map_rows(network, crops, images_a_device())
+        return map_rows(network, crops, images_a_device(len(crops)))
 
     def patches(self, images: Sequence[np.ndarray]) -> np.ndarray:
         network: Any = partial(SiglipImage().apply, self.load(), pooled=False)
-        tokens = map_rows(network, np.stack([_square(image) for image in images]), images_a_device())
+        tokens = map_rows(network, np.stack([_square(image) for image in images]), images_a_device(len(images)))
         return tokens.reshape(len(images), SIDE // PATCH, SIDE // PATCH, DIMENSION)
 
     def pool(self, tokens: np.ndarray, shares: np.ndarray) -> np.ndarray:
