@@ -1,9 +1,14 @@
-"""Training steps, the networks, KCF and batched `mha_step` on this machine's default device, each beside its CPU.
+"""Runs the numeric tests on this machine's default device, and times the main computations there beside its CPU.
 
-    python benchmarks/accelerator.py [--videos 512]
+    pip install -e '.[cuda,test]'
+    python benchmarks/accelerator.py [--videos 512] [--no-tests]
 
-All input is generated, and the networks have random weights. Without an accelerator both columns are the CPU.
+It needs no network: all input is generated, and the networks have random weights. Without an accelerator both columns
+are the CPU.
 """
+
+import subprocess
+import sys
 
 import common
 import jax
@@ -17,11 +22,20 @@ from jaxvrd.tasks.named import TASKS
 from jaxvrd.tracking.kcf import follow_lines
 from jaxvrd.training.step import global_batch, make_init, make_step
 from jaxvrd.vision.detr.model import Detr
+from jaxvrd.vision.motion.flow import optical_flow
 from jaxvrd.vision.network import IMAGES_AN_ACCELERATOR
 from jaxvrd.vision.owlvit.model import OwlVitImage
 from jaxvrd.vision.siglip.model import SiglipImage
 
 STEPS, SEGMENTS = 20, 16
+NUMERIC_TESTS = [
+    "tests/association",
+    "tests/core/test_core.py",
+    "tests/relations",
+    "tests/tracking/test_kcf.py",
+    "tests/vision/test_motion.py",
+    "tests/vision/test_vision.py",
+]
 NETWORKS = {
     "DETR at 448 x 832": (Detr(isolated=True), (448, 832)),
     "OWL-ViT": (OwlVitImage(), (768, 768)),
@@ -68,6 +82,11 @@ def kcf_rate(objects, device):
     return objects * len(frames) / common.seconds(run, 5)
 
 
+def flow_rate(shape, device):
+    frames = np.random.default_rng(0).integers(256, size=(2, *shape), dtype=np.uint8)
+    return 1 / common.seconds(lambda: jax.device_get(optical_flow(*jax.device_put(tuple(frames), device))), 5)
+
+
 def mha_rate(videos, device):
     videos = 8 if device.platform == "cpu" else videos
     distinct = [
@@ -84,10 +103,15 @@ def mha_rate(videos, device):
 def main():
     parser = common.parser(__doc__)
     parser.add_argument("--videos", type=int, default=512, help="in one batch of mha_step")
+    parser.add_argument("--no-tests", action="store_true")
     options = parser.parse_args()
+    status = 0
+    if not options.no_tests:  # before this process takes the device's memory
+        status = subprocess.run([sys.executable, "-m", "pytest", "-q", *NUMERIC_TESTS], cwd=common.ROOT).returncode
     rates = {f"{name}, steps a second": (training_rate, name) for name in ("demo", "demo_video", "demo_detector")}
     rates |= {f"{name}, pictures a second": (network_rate, network) for name, network in NETWORKS.items()}
     rates |= {"KCF, boxes a second": (kcf_rate, 2)}
+    rates |= {"Optical flow at 320 x 240, pairs a second": (flow_rate, (240, 320))}
     rates |= {"mha_step, segments a second": (mha_rate, options.videos)}
     rows = [
         [name, *(rate(argument, device) for device in (jax.devices("cpu")[0], jax.devices()[0]))]
@@ -95,6 +119,7 @@ def main():
     ]
     print(common.machine())
     print_table(["", "CPU", jax.devices()[0].device_kind, "ratio"], [[*row, row[2] / row[1]] for row in rows])
+    sys.exit(status)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -72,6 +73,17 @@ def start(*arguments, devices=1):
     return subprocess.Popen(
         command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def start_two(*arguments, devices=(1, 1)):
+    job = "--coordinator", free_address(), "--num-processes", 2
+    return [start(*arguments, *job, "--process-id", host, devices=devices[host]) for host in (0, 1)]
 
 
 def finish(*processes, status=0):

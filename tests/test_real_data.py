@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from jaxvrd import (
+    Detections,
     GreedyConfig,
     InputError,
     MHAConfig,
     RelationDetector,
+    SeqNMS,
     associate,
     find_paths,
+    load_model,
     read_segments,
     write_predictions,
 )
@@ -19,6 +22,8 @@ from jaxvrd.datasets.videos import open_videos
 from jaxvrd.datasets.zero_shot import open_zero_shot
 from jaxvrd.formats.files import file_digest
 from jaxvrd.formats.images import read_image
+from jaxvrd.formats.videos import VideoSource
+from jaxvrd.formats.vidvrd import read_tracks
 from jaxvrd.formats.wordnet import everyday_classes
 from jaxvrd.inference.models import READY_MODELS
 from jaxvrd.metrics import match_video, video_metrics
@@ -177,3 +182,27 @@ def test_vgg16_tells_regions_apart(real):
     (features,) = downloaded(load_vgg16).regions([picture], [boxes])
     rider, shifted, corner = features / np.linalg.norm(features, axis=1, keepdims=True)
     assert rider @ shifted > 0.9 > 0.6 > rider @ corner
+
+
+def test_dense_trajectories_train_on_generated_videos_and_predict_on_a_real_one(cli, real, tmp_path):
+    settings = "dataset=generated_video", "generated=1", "appearance=idt", "steps=20"
+    assert "features: idt" in cli("train", "--config", "vidvrd_linear", "--set", *settings, "--workdir", tmp_path).out
+    frames = sorted((real / "vidvrd-real/frames").rglob("*.JPEG"))[:30]
+    tracks = read_tracks(real / "vidvrd-real/detector_tracks.json")["ILSVRC2015_val_00007010"]
+    boxes = {frame: Detections([track.at(np.array(frame)) for track in tracks[:3]], ["car"] * 3) for frame in range(30)}
+    detector = RelationDetector(tmp_path)
+    images = [read_image(file) for file in frames]
+    assert detector.video(np.stack(images), boxes)[0].end == 30
+    with pytest.raises(InputError, match="Give it a file"):
+        list(detector.stream(iter(images), objects=boxes))
+
+
+def test_the_papers_pipeline_tracks_real_people_with_fgfa(real, weights):
+    model = load_model("ready_video", {"pipeline": "paper", "weights": weights})
+    detector = RelationDetector(model, "detr", {"video_size": 224})
+    assert (detector.config.fgfa, detector.config.kcf, type(detector.config.tracker)) == (1, True, SeqNMS)
+    images = [image for _, image in VideoSource(real / "mot/videos/TUD-Stadtmitte.mp4").images_at(range(10))]
+    people = [track for track in detector.video(np.stack(images)).objects.values() if track.label == "person"]
+    assert sum(track.end - track.begin == 10 for track in people) >= 4
+    with pytest.raises(InputError, match="--detector detr"):
+        RelationDetector(model, lambda images: []).video(np.stack(images))

@@ -1,19 +1,30 @@
 """Generated moving objects in ImageNet-VidVRD's layout. Their relations follow from their motion."""
 
+from collections.abc import Sequence
 from itertools import groupby, permutations
 from pathlib import Path
 
 import numpy as np
 
 from jaxvrd.core.cache import cache_folder
+from jaxvrd.core.console import tracked
 from jaxvrd.core.geometry import centre, interpolate
 from jaxvrd.core.records import FRAMES, STRIDE, Track, VideoAnnotation
 from jaxvrd.formats.seals import build_once
+from jaxvrd.formats.videos import writing_video
 from jaxvrd.formats.vidvrd import write_annotation
 from jaxvrd.tracking.tracklets import segment_count
 
 _GENERATOR_VERSION = 1
 _SIZES = {"person": (60, 150), "dog": (100, 70), "car": (220, 110), "ball": (40, 40), "horse": (170, 150)}
+_COLOURS = {
+    "person": (220, 60, 60),
+    "dog": (235, 165, 40),
+    "car": (50, 90, 220),
+    "ball": (245, 120, 190),
+    "horse": (60, 170, 90),
+}
+_WIDTH, _HEIGHT, _FPS, _CHEQUER = 1280, 720, 30, 16
 
 
 def generate_videos(count: int) -> Path:
@@ -21,11 +32,38 @@ def generate_videos(count: int) -> Path:
     folder = cache_folder(f"generated/videos{_GENERATOR_VERSION}-{count}")
 
     def write() -> None:
-        for number in range(count + max(count // 4, 1)):
+        for number in range(_total(count)):
             video = generated_video(number)
             write_annotation(folder / ("train" if number < count else "test") / f"{video.name}.json", video)
 
     return build_once(folder, write)
+
+
+def draw_videos(count: int) -> Path:
+    """A folder in the cache whose `videos` show those of `generate_videos`. Each object is a chequered box."""
+    folder = cache_folder(f"generated/drawn{_GENERATOR_VERSION}-{count}")
+
+    def write() -> None:
+        for video in map(generated_video, tracked(range(_total(count)), "drawing videos", _total(count))):
+            with writing_video(folder / f"videos/{video.name}.mp4", _FPS) as write_frame:
+                for frame in range(video.frames):
+                    write_frame(_drawn(video.tracks, frame), frame / _FPS)
+
+    return build_once(folder, write)
+
+
+def _total(count: int) -> int:
+    return count + max(count // 4, 1)
+
+
+def _drawn(tracks: Sequence[Track], frame: int) -> np.ndarray:
+    image = np.full((_HEIGHT, _WIDTH, 3), 128, np.uint8)
+    for track in tracks:
+        left, top, right, bottom = track.boxes[frame].astype(int)
+        box = image[top : bottom + 1, left : right + 1]
+        is_dark = (np.indices(box.shape[:2]) // _CHEQUER).sum(0) % 2 == 1
+        box[:] = np.where(is_dark[..., None], 0, _COLOURS[track.label])
+    return image
 
 
 def generated_video(seed: int, frames: int | None = None) -> VideoAnnotation:

@@ -1,8 +1,8 @@
 """A video dataset's annotations, read from its TFDS builder one video at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from jaxvrd.core.errors import require
 from jaxvrd.core.records import VideoAnnotation, Vocabulary
 from jaxvrd.datasets.builders import ImagenetVidvrd, Vidor
 from jaxvrd.datasets.examples import decode_video
-from jaxvrd.datasets.generated_videos import generate_videos
+from jaxvrd.datasets.generated_videos import draw_videos, generate_videos
 from jaxvrd.datasets.sources import announce_generated
 from jaxvrd.datasets.splits import HOLDOUT, held_out, require_split
 from jaxvrd.formats.files import PathLike, digest
@@ -53,6 +53,11 @@ class VideoDataset:
     training: str  # the names of its splits
     public: str
     contents: Mapping[str, str]  # each video's fingerprint
+    draw: Callable[[], Path] | None = None  # generated videos are drawn only once their pixels are wanted
+
+    @property
+    def media_folder(self) -> Path:
+        return hosts.leader_first(self.draw) if self.draw else self.folder
 
     def split(self, name: str) -> VideoSplit:
         require_split(name, self.splits, self.folder)
@@ -103,4 +108,6 @@ def open_videos(name: str, data: PathLike | None, generated: int = 0) -> VideoDa
             log.info(f"Relations of {split} that are left out, as their subject or object has no box: {left_out:,}.")
         splits[str(split)] = VideoSplit(source, stored, dict(sorted(rows.items())))
     vocabulary = Vocabulary(tuple(sorted(metadata["classes"])), tuple(sorted(stored.predicates)))
-    return VideoDataset(builder.source, vocabulary, splits, *kind.SPLITS, dict(sorted(contents.items())))
+    draw = partial(draw_videos, generated) if name == "generated_video" else None
+    dataset = VideoDataset(builder.source, vocabulary, splits, *kind.SPLITS, dict(sorted(contents.items())))
+    return replace(dataset, draw=draw)

@@ -85,7 +85,7 @@ class Connection(VideoSource):
     """
 
     def __init__(self, source: str | int, stop: threading.Event, first_second: float) -> None:
-        super().__init__(())
+        super().__init__(iter(()))
         self._name, self._stop = camera_name(source), stop
         self.path = Path(self._name.replace("://", ":"))
         self.first_second = self.last_second = first_second

@@ -42,6 +42,8 @@ from jaxvrd.training.stage import last_stage
 from jaxvrd.vision.cache import cached
 from jaxvrd.vision.load import as_encoder
 
+_FOR_IMAGE_MODELS = {"association.method": "entity", "association.top": 200}  # in place of those for live use
+
 
 class VideoResult(NamedTuple):
     """The observations and relations are kept only if they are to be saved."""
@@ -82,7 +84,7 @@ class VideoTask(Task[VideoConfig]):
         if not pixels:
             return {name: VideoSource(self.dataset.folder / "videos" / f"{name}.mp4") for name in names}
         if missing := [name for name in names if name not in self._sources]:
-            found = find_videos(self.dataset.folder, missing, advice)
+            found = find_videos(self.dataset.media_folder, missing, advice)
             self._check(found)
             self._sources |= found
         return self._sources
@@ -138,6 +140,8 @@ class VideoTask(Task[VideoConfig]):
         require(
             str(options.save_segments or ".npz").endswith(".npz"), "--save-segments needs a name that ends in .npz."
         )
+        if model.config.TASK != self.config.TASK and options.preset == "benchmark":
+            options = replace(options, settings={**_FOR_IMAGE_MODELS, **options.settings})
         detector, protocol = self.relation_detector(model, options)
         protocol["association"] = flatten(detector.config)["association.method"]
         dataset, name = self.dataset, self.split_name(options.split, self.dataset.public)

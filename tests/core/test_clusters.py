@@ -6,7 +6,7 @@ import pytest
 
 from jaxvrd import InputError
 from jaxvrd.core import hosts
-from jaxvrd.core.clusters import HostOptions, gpu_view, gpus_of_process, job_arguments
+from jaxvrd.core.clusters import HostOptions, gpu_view, gpus_of_process, job_arguments, shares_a_gpu
 from tests.helpers import ROOT
 
 TPU = {"TPU_ML_PLATFORM": "JAX"}
@@ -77,6 +77,39 @@ def sees(listed, **others):
 def test_each_process_gets_gpus_of_its_own(machines, variables, wanted):
     views = [gpu_view(own, machine, 4) for machine, own in zip(machines, variables, strict=True)]
     assert [gpus_of_process(views, process) for process in range(len(views))] == wanted
+
+
+@pytest.mark.parametrize(
+    ("variables", "tasks", "shared"),
+    [
+        ({}, 4, False),
+        ({}, 5, True),
+        (sees("0"), 2, True),
+        (sees("0", SLURM_JOB_ID="1"), 4, False),  # each may be bound to its own
+        (sees("0", SLURM_JOB_ID="1"), 5, True),
+        (sees(""), 9, False),
+    ],
+)
+def test_too_few_gpus_are_noticed(variables, tasks, shared):
+    assert shares_a_gpu([gpu_view(variables, "a", 4)] * tasks, 0) == shared
+
+
+def test_open_mpi_is_found_by_its_variables():
+    def found(job, local):
+        sizes = {"OMPI_COMM_WORLD_SIZE": "4", "OMPI_COMM_WORLD_LOCAL_SIZE": local, "OMPI_COMM_WORLD_RANK": "3"}
+        return job_arguments(HostOptions(distributed=True), sizes | {"PMIX_NAMESPACE": job})
+
+    version5 = found("prterun-gpu-node-7-15674@1", "2")
+    assert version5["coordinator_address"].startswith("gpu-node-7:6")
+    assert (version5["num_processes"], version5["process_id"]) == (4, 3)
+    assert found("1371602945", "4")["coordinator_bind_address"].startswith("127.0.0.1:")
+    assert found("1371602945", "2") == ASKS_JAX
+
+
+def test_kubernetes_names_the_extra_that_it_needs(monkeypatch):
+    monkeypatch.setitem(sys.modules, "kubernetes", None)
+    with pytest.raises(InputError, match=r"jaxvrd\[k8s\]"):
+        job_arguments(HostOptions(distributed=True), {"KUBERNETES_SERVICE_HOST": "127.0.0.1"})
 
 
 def test_a_host_of_a_pod_that_has_not_joined_is_told_how(monkeypatch):

@@ -1,6 +1,5 @@
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import textwrap
@@ -9,7 +8,7 @@ import numpy as np
 import pytest
 
 from jaxvrd.training.history import read_rows
-from tests.helpers import ROOT, TINY, finish, load, parameters, start
+from tests.helpers import ROOT, TINY, finish, free_address, load, parameters, start, start_two
 
 
 def assert_close(workdir, reference):
@@ -20,17 +19,9 @@ def assert_close(workdir, reference):
     assert ours["protocol"] == theirs["protocol"] and ours["metrics"] == pytest.approx(theirs["metrics"])
 
 
-def free_address():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
-
-
 def two_hosts(*arguments):
-    address = free_address()
-    return finish(
-        *(start(*arguments, "--coordinator", address, "--num-processes", 2, "--process-id", host) for host in (0, 1))
-    )
+    """The second has two devices, and the first one."""
+    return finish(*start_two(*arguments, devices=(1, 2)))
 
 
 def two_commands(body, status=0, **variables):
@@ -54,15 +45,16 @@ sys.exit(cli.main(["train", "--coordinator", "{free_address()}", "--num-processe
     )
 
 
-def test_no_collective_waits_for_the_leader_and_a_shared_host_splits_its_gpus(tmp_path):
+def test_the_hosts_wait_for_the_leader_and_a_shared_host_splits_its_gpus(tmp_path):
     body = f"""
-        prepared, collective = Path("{tmp_path}/prepared"), multihost_utils.process_allgather
-        multihost_utils.process_allgather = lambda value: prepared.stat() and collective(value)
-        hosts.by_leader(lambda: time.sleep(1) or prepared.touch())
-        print("GPUs", jax.config.values["jax_cuda_visible_devices"])
+        prepared = Path("{tmp_path}/prepared")
+        large = hosts.by_leader(lambda: time.sleep(1) or prepared.touch() or bytes(20_000_000))
+        print("GPUs", jax.config.values["jax_cuda_visible_devices"], prepared.exists(), len(large))
     """
     (first, said), (second, _) = two_commands(body, CUDA_VISIBLE_DEVICES="4,5,6,7")
-    assert "GPUs 0,1" in first and "GPUs 2,3" in second and "Running on 2 x cpu in 2 processes" in said
+    assert "GPUs 0,1 True 20000000" in first
+    assert "GPUs 2,3 True 20000000" in second
+    assert "Running on 2 x cpu in 2 processes" in said
 
 
 @pytest.mark.parametrize(
