@@ -25,7 +25,9 @@ def add_options(parser: ArgumentParser) -> None:
         "runs", nargs="+", metavar="RUN", help="workdirs and predictions files; the first is the baseline"
     )
     add_data(parser)
-    parser.add_argument("--dataset", choices=PUBLISHED_DATASETS, help="the annotations' layout, unless a workdir says")
+    parser.add_argument(
+        "--dataset", choices=PUBLISHED_DATASETS, help="the annotations' layout, by default that of the workdirs"
+    )
     parser.add_argument("--split", metavar="NAME", help="default: the public test split, or the runs' holdout")
     parser.add_argument("--detections", metavar="FILE", help="a detector's boxes or tracks, for the workdirs")
     add_set(parser, "detect")

@@ -100,8 +100,10 @@ def run(options: Namespace) -> int:
             labels = {label for boxes in objects if boxes for label in boxes.labels}
             detector.perception.prepare(labels if given.path else None)
         made_by = fingerprints(detector.model, detector.config, None if given.path else options.detector)
-        batch = Batch(detector, folder, given, made_by, options.redo, draw=not options.no_draw)
+        batch = Batch(detector, folder, given, made_by, options.redo, not options.no_draw, share.hosts > 1)
         if share.hosts > 1:
+            staging.read_done()
+            log.info(f"This is host {share.rank + 1} of {share.hosts}, with {len(share.of(inputs)):,} of the inputs.")
             for result in replace(batch, folder=staging).run(share.of(inputs), share.of(objects)):
                 _print_relations(result)
             if not share.is_first:
@@ -126,6 +128,8 @@ def _fill_folder(batch: Batch, inputs: list[Path], objects: Sequence[Given | Non
             overview = (write_report(folder), write_table(folder)) if wanted else None
         if review:
             _send_for_review(batch.detector, folder, results, review)
+    if batch.is_of_hosts:
+        folder.remove_staged()  # also what an earlier job left under other settings
     _say_skipped(results)
     failed = sum(bool(result.error) for result in results)
     if overview and failed < len(results):
@@ -178,6 +182,8 @@ def _say_replaced(reasons: Counter[str]) -> None:
 
 
 def _say_skipped(results: list[Result]) -> None:
+    if staged := sum(result.staged for result in results):
+        log.info(f"Added {staged:,} results from the hosts.")
     done = [result for result in results if result.done_already]
     if not done:
         return

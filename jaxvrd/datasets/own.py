@@ -11,7 +11,6 @@ from jaxvrd.formats.coco import read_relations
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.label_studio import DOCUMENT_ROOT, read_export
 
-_SPLITS = ("train", "val", "test")
 _SPLIT_FILE = "_annotations.coco.json"
 
 
@@ -48,8 +47,9 @@ def open_coco(data: PathLike | None) -> ImageDataset:
 
 
 def _split_files(folder: Path) -> dict[str, Path]:
-    places = ((split, file) for split in _SPLITS for file in (folder / split / _SPLIT_FILE, folder / f"{split}.json"))
-    return {split: file for split, file in places if file.exists()}
+    nested = {split: folder / split / _SPLIT_FILE for split in ("train", "val", "test")}
+    flat = {split: folder / f"{split}.json" for split in ("train", "test")}
+    return {split: file for files in (nested, flat) for split, file in files.items() if file.exists()}
 
 
 def _given(data: PathLike | None, what: str) -> Path:

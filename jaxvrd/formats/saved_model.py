@@ -19,6 +19,7 @@ from jaxvrd.formats.weights import read_weights, write_weights
 FORMAT_VERSION = 3
 CONFIG_FILE, METADATA_FILE, WEIGHTS_FILE = "config.json", "model.json", "model.safetensors"
 ConfigT = TypeVar("ConfigT", bound=Config, covariant=True)
+_SAME_SPAN_OF_VERSION_2 = 0.6  # it was no setting then
 _CODE_KEYS = ("model.name", "appearance", "association.method")  # the settings that can name the user's own code
 
 
@@ -106,6 +107,8 @@ class RunRecord(NamedTuple):
         # Version 1's settings of entity association belong to a method that has since been replaced.
         outdated = ("association.entity.",) if self.format_version == 1 else ()
         settings = {key: value for key, value in self.settings.items() if not key.startswith(outdated)}
+        if "association.entity.threshold_power" in settings:
+            settings.setdefault("association.entity.same_span", _SAME_SPAN_OF_VERSION_2)
         for key in settings.keys() & _CODE_KEYS:
             stored = settings[key]
             if is_import_path(stored):

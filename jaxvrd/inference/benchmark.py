@@ -38,11 +38,13 @@ def predict(detector: RelationDetector, videos: Iterable[Video]) -> Iterator[Pre
         for name, source, given, frames in batch:
             tracks = detector.track(source) if given is None else given
             tracks = detector.predictor.features.describe_tracks(source, tracks)
+            fragments = len(tracks)
             if given is not None:
                 tracks = detector.config.repaired(tracks, detector.config.segment_rate or _BENCHMARK_FPS)
             frames = frames or max((track.end for track in tracks), default=0)
             most = detector.most_objects(given is not None)
             observed[name], left_out[name], _ = observe(detector.predictor, detector.config, tracks, frames, most)
+            left_out[name] += Counter({"repair.gap": fragments - len(tracks)})
         found = associate(observed, detector.association.associator, detector.association.top)
         yield from (Prediction(observed[name], found[name], left_out[name]) for name in observed)
 

@@ -11,7 +11,7 @@ from jaxvrd.core.records import FrameDetections
 from jaxvrd.formats.videos import Frame
 from jaxvrd.tracking.kcf import carry_boxes
 
-_KEPT = 600  # frames that wait for the tracker's answer; older ones are interpolated
+_KEPT = 5400  # frames that wait for the tracker's answer, as many as VidOR's longest video has; older are interpolated
 _LONGEST_GAP = 64  # frames
 _STILL = 0.85  # an object that overlaps its last box by more is interpolated, which is as exact and costs nothing
 

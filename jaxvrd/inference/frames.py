@@ -46,7 +46,7 @@ class VideoReader:
 
     Args:
         source: the video.
-        objects: the caller's, in place of the detector's.
+        objects: in place of the detector's: the caller's detections, or tracks that are ready for the model.
         perception: the detector and the tracker.
         config: the settings.
         live: how it is followed, if it is a stream. A file is read ahead, in batches.
@@ -67,7 +67,6 @@ class VideoReader:
         self._source, self._perception, self._config = source, perception, config
         self._live = live
         self._failure: Exception | None = None
-        self._snapshots: deque[Frame] = deque(maxlen=_SNAPSHOTS_KEPT)
         self.faint, self.first_second = faint, source.first_second
         # The caller's own detector sees every sampled frame, and runs in the caller's thread.
         shipped = objects is None and perception.finder.FINDS_CLUTTER
@@ -75,22 +74,19 @@ class VideoReader:
         if config.fgfa:
             batch, ahead = 1, config.fgfa
         self._pace = Pace(config.rate, config.still * shipped, batch, ahead, thins=faint and config.still > 0)
+        self._snapshots: deque[Frame] = deque(maxlen=_SNAPSHOTS_KEPT + math.ceil(self._pace.lead / _SNAPSHOT_EVERY))
         self.clock, self.log = Clock(source.header.fps), TrackLog(features_kept, live.first_id if live else 0)
         encoder = perception.features.patch_encoder if config.video_crops else None
         self.sights = VideoSights(encoder, self.log, config, self._pace.lead) if encoder else None
         self.shot = range(0)  # the frames of the current shot that have been read
         self.unidentified = 0  # boxes that were given among others with ids, and had none
         self._given: dict[int, Detections] | None = None
-        self._tracks: list[Track] | None = None
+        self._tracks: Sequence[Track] | None = None
         self._keys = list(objects) if isinstance(objects, Mapping) else []
         if isinstance(objects, Mapping):
             self._given = self._accept(objects)
         elif objects is not None:
-            listed = isinstance(objects, Sequence) and all(isinstance(track, Track) for track in objects)
-            require(listed, "A video's objects are {frame number: Detections}, or a list of Tracks.")
-            require(len({track.id for track in objects}) == len(objects), "Two tracks have one id. Give each its own.")
-            described = perception.features.describe_tracks(source, as_shown(objects, source))
-            self._tracks = config.repaired(described, source.header.fps)
+            self._tracks = objects
 
     def shots(self) -> Iterator[Iterator[int]]:
         """For each shot, the numbers of the frames that enter the log, as they do."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -68,3 +68,11 @@ def stretched(objects: Boxed, size: tuple[int, int], new_size: tuple[int, int]) 
     """With its boxes on a picture of another width and height."""
     boxes = to_inclusive(to_continuous(objects.boxes) * np.tile(np.divide(new_size, size), 2))
     return replace(objects, boxes=np.asarray(boxes))
+
+
+def accept_tracks(tracks: Any, source: VideoSource) -> list[Track]:
+    """The caller's tracks, in the video's pixels as they are shown."""
+    is_list = isinstance(tracks, Sequence) and all(isinstance(track, Track) for track in tracks)
+    require(is_list, "A video's objects are {frame number: Detections}, or a list of Tracks.")
+    require(len({track.id for track in tracks}) == len(tracks), "Two tracks have one id. Give each its own.")
+    return as_shown(tracks, source)

@@ -30,6 +30,7 @@ from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.config import DetectConfig, split_settings
 from jaxvrd.inference.frames import Live, VideoObjects, VideoReader
+from jaxvrd.inference.given import accept_tracks
 from jaxvrd.inference.models import ModelLike, load_model
 from jaxvrd.inference.perception import Perception
 from jaxvrd.inference.pictures import PicturePass
@@ -365,9 +366,14 @@ class RelationDetector:
     def video_pass(self, source: VideoSource, objects: VideoObjects | None, live: Live | None = None) -> VideoPass:
         """What the models observe in each segment of a video."""
         require_not_forked()
-        if self.predictor.features.needs_tracks:
+        is_given, joined = objects is not None, 0
+        if objects is not None and not isinstance(objects, Mapping):
+            described = self.predictor.features.describe_tracks(source, accept_tracks(objects, source))
+            objects = self.config.repaired(described, source.header.fps)
+            joined = len(described) - len(objects)
+        elif self.predictor.features.needs_tracks:
             require(source.can_be_read_again, _READ_TWICE)
-            objects = objects if isinstance(objects, Sequence) else self.track(source, objects)
+            objects = self.predictor.features.describe_tracks(source, self.track(source, objects))
         faint = objects is None and self.perception.tracks_faint_objects
         reader = VideoReader(source, objects, self.perception, self.config, live, _FEATURES_KEPT, faint)
         predictors = [self.predictor]
@@ -376,8 +382,10 @@ class RelationDetector:
         rate = self.config.segment_rate or tick_rate(source.header.fps)
         # Such a method costs as much as its most objects do, however few there are.
         fixed = needs_one_size(self.association.associator)
-        most = self.config.objects or USUAL_TRACKLETS if fixed else self.most_objects(objects is not None)
-        return VideoPass(reader, predictors, self.config, rate, most)
+        most = self.config.objects or USUAL_TRACKLETS if fixed else self.most_objects(is_given)
+        one_pass = VideoPass(reader, predictors, self.config, rate, most)
+        one_pass.left_out += Counter({"repair.gap": joined})
+        return one_pass
 
     def _events(self, one_pass: VideoPass) -> Iterator[Event]:
         associators = [self.association.associator, _MOTION_ASSOCIATOR]

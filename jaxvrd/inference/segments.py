@@ -23,6 +23,7 @@ _TELLING = 0.05  # an observation with a lower confidence in its predicate is no
 _LEFT_OUT = {
     "least_confidence": "weak tracklets",
     "objects": "tracklets",
+    "repair.gap": "ids of tracks that continue others",
     "neighbours": "distant pairs",
     "per_segment": "segments' weakest observations",
     "association.top": "relations",

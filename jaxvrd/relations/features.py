@@ -74,7 +74,7 @@ class Features:
     @property
     def needs_tracks(self) -> bool:
         """Whether the encoder describes motion, so that the objects must be tracked through the video first."""
-        return bool(self.network and self.network.NEEDS_TRACKS)
+        return getattr(self.network, "NEEDS_TRACKS", False)
 
     def describe_frames(self, images: Sequence[np.ndarray], scenes: Sequence[Detections]) -> list[Detections]:
         """As `describe_images`, for the frames of a video whose tracks are not known yet."""

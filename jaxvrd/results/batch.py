@@ -73,6 +73,7 @@ class Batch:
     fingerprints: Mapping[str, str]  # of all but the input that decides a result, by name
     redo: bool = False
     draw: bool = True
+    is_of_hosts: bool = False  # whether the staged results are this very job's
 
     def run(self, paths: Sequence[Path], objects: Sequence[Given | None]) -> Iterator[Result]:
         """Works through the inputs, each with its given objects or None. An unreadable one stops no other."""
@@ -121,7 +122,7 @@ class Batch:
                 return Result(path, slot, item.video, done_already=True)
             if slot := self.folder.take_over(item, self.draw):
                 return Result(path, slot, item.video, done_already=True, taken_over=True)
-        if slot := self.folder.take_staged(item, self.draw):
+        if (self.is_of_hosts or not self.redo) and (slot := self.folder.take_staged(item, self.draw)):
             return Result(path, slot, item.video, staged=True)
         if isinstance(source, VideoSource):
             _, image = next(source.images_at([0]))

@@ -53,6 +53,7 @@ class ResultsFolder:
         self.index = Index(self.path)
         self.written = WrittenFiles(self.path / STATE / "written.json")
         self.failures = Failures(self.path / STATE / "failures")
+        self.lock_file = self.path / STATE / "lock"
         self._root = self.path.resolve()
         self._aside = self.path / STATE / "aside"
         self._losses: list[Loss] = []
@@ -62,15 +63,16 @@ class ResultsFolder:
     @contextmanager
     def adding(self) -> Iterator[None]:
         """Holds the folder for one run, and clears away what belongs to no result."""
-        with exclusive_lock(self.path / STATE / "lock", self.path), closing(self.index):
+        with exclusive_lock(self.lock_file, self.path), closing(self.index):
             self.index.open()
             self._remove_leftovers()
             self.failures.forget_missing(self._root)
             yield
             self.index.keep_stamps(self._stamps)
-            for folder in (self._aside, self.path / STATE / HOSTS):
-                if folder.exists():
-                    shutil.rmtree(folder)
+            if self._aside.exists():
+                shutil.rmtree(self._aside)
+            if all(map(self._has_result, self.staged_results())):
+                self.remove_staged()
 
     def source(self, path: Path) -> str:
         """How this folder names an input."""
@@ -118,6 +120,14 @@ class ResultsFolder:
         staged = self.staged_slot(item)
         return self._copy(staged, item, *self.make_room(item)) if staged.is_whole(item.video, draw) else None
 
+    def staged_results(self) -> Iterator[Origin]:
+        for file in (self.path / STATE / HOSTS).glob(f"*{PREDICTIONS}"):
+            with suppress(InputError):
+                yield read_origin(file)
+
+    def remove_staged(self) -> None:
+        shutil.rmtree(self.path / STATE / HOSTS, ignore_errors=True)
+
     def note_result(self, slot: Slot) -> None:
         """Takes note that a slot's predictions were written."""
         self.index.update(slot)
@@ -157,11 +167,10 @@ class ResultsFolder:
 
     def losses(self) -> list[Loss]:
         """The results that this run set aside, and that no input has taken over or made again."""
+        return [loss for loss in self._losses if not self._has_result(loss.origin)]
 
-        def remains(origin: Origin) -> bool:
-            return any(entry.settings == origin.settings for entry in self.index.with_content(origin.content))
-
-        return [loss for loss in self._losses if not remains(loss.origin)]
+    def _has_result(self, origin: Origin) -> bool:
+        return any(entry.settings == origin.settings for entry in self.index.with_content(origin.content))
 
     def _at(self, path: Path) -> list[Entry]:
         absolute = as_text(os.path.realpath(path))  # as 0.2.0 wrote it

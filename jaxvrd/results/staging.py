@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from jaxvrd.core.errors import require
 from jaxvrd.core.job import Share
 from jaxvrd.formats.files import digest, read_json, write_json
 from jaxvrd.formats.images import ImageSource
@@ -26,7 +27,7 @@ class StagingFolder(ResultsFolder):
         super().__init__(path)
         self._share, self._draw = share, draw
         self._hosts = self.path / STATE / HOSTS
-        self._done: set[str] | None = None
+        self._done: set[str] = set()  # the stems that the results in the folder would have here
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -40,6 +41,12 @@ class StagingFolder(ResultsFolder):
                     write_json(self._hosts / "done.json", [digest(entry.content, entry.settings) for entry in whole])
             yield
 
+    def read_done(self) -> None:
+        """Reads what the first host found in the folder. Call it once all hosts are `working`."""
+        file = self._hosts / "done.json"
+        require(file.exists(), f"{self.path}: the hosts see different folders here. Give an -o that they share.")
+        self._done = set(read_json(file))
+
     def wait_for_others(self) -> None:
         """Returns once every other host has finished or died."""
         for rank in range(1, self._share.hosts):
@@ -50,8 +57,6 @@ class StagingFolder(ResultsFolder):
         return media.fingerprint
 
     def keep(self, item: Input, draw: bool) -> Slot | None:
-        if self._done is None:
-            self._done = set(read_json(self._hosts / "done.json"))
         slot = self.staged_slot(item)
         return slot if slot.stem in self._done or slot.is_whole(item.video, draw) else None
 
@@ -75,4 +80,4 @@ class StagingFolder(ResultsFolder):
         """The first host tries the input again, and lists its failure."""
 
     def _lock_file(self, rank: int) -> Path:
-        return self._hosts / f"{rank}.lock"
+        return self._hosts / f"{rank}.lock" if rank else self.lock_file

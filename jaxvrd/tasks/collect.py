@@ -75,9 +75,9 @@ def evaluate_all(
         if path in models:
             options: dict[str, Any] = {"dataset": dataset, "split": split, "detections": detections}
             return evaluate(models[path], data, settings=settings_of[path], **options)
-        if first is None:
+        if first is None or dataset not in (None, first.config.dataset):
             return evaluate_predictions(path, str(dataset), data, split)
-        return evaluate_predictions(path, dataset or first.config.dataset, data or first.data, split or held_out)
+        return evaluate_predictions(path, first.config.dataset, data or first.data, split or held_out)
 
     names = _names(list(methods.values()))
     return {name: [scored(path) for path in seeds] for name, seeds in zip(names, methods.values(), strict=True)}

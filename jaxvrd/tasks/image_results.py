@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +23,13 @@ from jaxvrd.relations.image.ranking import PairScores, all_pairs
 from jaxvrd.tasks.scoring import ImageVerdicts, Ranks, judge_image
 
 IMAGES_A_ROUND = 64
+_LEAST_JUDGED = 1e-30  # a score of 0 is no prediction
 Example = tuple[ImageAnnotation, ImageSource, Detections | None]  # the last are the boxes of a file, if one is given
 
 
 class Matches(NamedTuple):
     ranks: Ranks
-    verdicts: ImageVerdicts  # on the best predictions at k=all, among the detections or else all the annotated objects
+    verdicts: ImageVerdicts  # on the `top` predictions at k=all, among the detections or else all the annotated objects
 
 
 class ImageResult(NamedTuple):
@@ -107,8 +109,28 @@ class ImageBenchmark:
         for task, by_k in best.items():
             for name in ("phrase", task) if task == "relationship" else (task,):
                 ranks |= {f"{name}/{k}": image_ranks(truth, found, name == "phrase") for k, found in by_k.items()}
-        judged = best.get("relationship", best["predcls"])["k=all"]
-        return Matches(ranks, judge_image(self.dataset, truth, judged))
+        scores, top = tasks.get("relationship", tasks["predcls"]), self.detector.config.top or 0
+        if self.dataset.rare_triplets is not None:
+            scores = self._of_annotated_classes(scores)
+        return Matches(ranks, judge_image(self.dataset, truth, scores.best(0, top, _LEAST_JUDGED)))
+
+    def _of_annotated_classes(self, scores: PairScores) -> PairScores:
+        """HICO-DET ignores any other triplet, so none may take a place among an image's best."""
+        vocabulary, known = scores.vocabulary, self.dataset.vocabulary
+        # The last row of the table stands for every name that the dataset lacks.
+        classes = np.minimum(Labeller(known.objects).number(vocabulary.objects), len(known.objects))[scores.classes]
+        predicates = np.minimum(Labeller(known.predicates).number(vocabulary.predicates), len(known.predicates))
+        is_class = self._is_class[classes[:, :1], predicates, classes[:, 1:]]
+        return replace(scores, predicates=scores.predicates * is_class)
+
+    @cached_property
+    def _is_class(self) -> np.ndarray:
+        """[C + 1, P + 1, C + 1]: whether a triplet is annotated in any split."""
+        objects, predicates = len(self.dataset.vocabulary.objects), len(self.dataset.vocabulary.predicates)
+        table = np.zeros((objects + 1, predicates + 1, objects + 1), bool)
+        for image in chain.from_iterable(self.dataset.splits.values()):
+            table[*image.triplets.T] = True
+        return table
 
     def _comparable(self, scores: PairScores) -> PairScores:
         """The scores under the dataset's names."""

@@ -126,7 +126,7 @@ class Task(Generic[ConfigT]):
         return detector, record | {"trained_on": model.config.dataset} | asked
 
     def _has_other_names(self, model: TrainedModel[Any]) -> bool:
-        if self._is_data_of(model):
+        if self._is_data_of(model) or not self.vocabulary.predicates:
             return False
         known = set(map(label_key, model.metadata.vocabulary.predicates))
         has_new_predicates = not known.issuperset(map(label_key, self.vocabulary.predicates))

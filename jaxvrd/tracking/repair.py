@@ -11,6 +11,8 @@ from jaxvrd.core.records import Track, label_key
 from jaxvrd.core.settings import Settings, setting
 from jaxvrd.tracking.chains import link_greedily
 
+_SAME_OBJECT = 0.5  # the IoU at which two boxes of one frame show one object, as the benchmarks have it
+
 
 @dataclass(frozen=True)
 class TrackRepair(Settings):
@@ -24,7 +26,7 @@ class TrackRepair(Settings):
     """
 
     gap: float = setting(2.0, "The most seconds between a track's end and the start of one that continues it.", 0, 60)
-    iou: float = setting(0.2, "The least IoU of their boxes where they meet.", 0.01, 1)
+    iou: float = setting(0.2, "The least IoU of the boxes on both sides of a gap.", 0.01, 1)
     smoothing: float = setting(0.05, "The deviation of the kernel that steadies the boxes, in seconds.", 0, 10)
 
     def __call__(self, tracks: Sequence[Track], fps: float) -> list[Track]:
@@ -48,7 +50,7 @@ class TrackRepair(Settings):
                 if later.end <= earlier.end or label_key(later.label) != label_key(earlier.label):
                     continue
                 overlap = _meeting_iou(earlier, later)
-                if overlap >= self.iou:
+                if overlap >= (self.iou if later.begin >= earlier.end else max(self.iou, _SAME_OBJECT)):
                     yield overlap * min(len(earlier.frames), len(later.frames)), index, other
 
 

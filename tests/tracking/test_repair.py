@@ -23,9 +23,16 @@ def test_fragments_are_joined_across_gaps_and_overlaps_and_the_surer_box_stays()
 
 @pytest.mark.parametrize(
     "later",
-    [part(1, 91, 120), part(1, 35, 60, x=90), part(1, 35, 60, label="cat"), part(1, 35, 60, score=1), part(1, 5, 25)],
+    [
+        part(1, 2, 32, x=60),
+        part(1, 91, 120),
+        part(1, 35, 60, x=90),
+        part(1, 35, 60, label="cat"),
+        part(1, 35, 60, score=1),
+        part(1, 5, 25),
+    ],
 )
-def test_what_is_late_far_of_another_class_annotated_or_within_is_not_joined(later):
+def test_what_is_beside_late_far_of_another_class_annotated_or_within_is_not_joined(later):
     tracks = [part(0, 0, 30), later]
     assert spans(REPAIR(tracks, 30)) == spans(tracks)
 

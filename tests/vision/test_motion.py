@@ -68,9 +68,9 @@ def test_trajectories_follow_the_object_and_leave_the_camera_out():
 
 
 def test_a_track_is_the_bag_of_the_trajectories_inside_it():
-    frames = np.arange(16)
+    frames = np.arange(0, 16, 3)  # as a tracker's that skips some
     square = Track(0, "box", 1, frames, np.array([40, 0, 75, 35]) + frames[:, None] * [0, 1, 0, 1])
-    wall = Track(1, "wall", 1, frames, [[0, 0, 12, 63]] * 16)
+    wall = Track(1, "wall", 1, frames, [[0, 0, 12, 63]] * 6)
     video = VideoSource([np.stack([image] * 3, -1).astype(np.uint8) for image in scene(16)])
     moving, still = (track.features for track in as_encoder("idt").tracks(video, [square, wall]))
     assert moving.shape == (1, 4001)

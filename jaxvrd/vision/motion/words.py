@@ -44,6 +44,7 @@ class TrajectoryEncoder(RegionEncoder):
 
     def tracks(self, video: VideoSource, tracks: Sequence[Track]) -> list[Track]:
         """The tracks with a bag for every half segment. A trajectory counts in the one that is nearest its middle."""
+        tracks = [track.filled() for track in tracks]
         described = [sampled_frames(track) for track in tracks]
         counts = [np.zeros((len(frames), self.size), np.float32) for frames in described]
         end = max((track.end for track in tracks), default=0)
