@@ -86,7 +86,7 @@ def generated_observations(video, seed):
     """Two jittered copies of each track, with noisy confidences around the true relations."""
     rng = np.random.default_rng(seed)
     classes, triplets = (
-        np.array([VOCABULARY.objects.index(own.label) for own in video.tracks]),
+        np.array([VOCABULARY.objects.index(track.label) for track in video.tracks]),
         video.triplets(VOCABULARY),
     )
     clip = make_clip(video.tracks * 2, np.tile(classes, 2), video.frames, 20)

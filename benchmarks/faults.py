@@ -53,7 +53,7 @@ def require(condition, fault):
 def contents(folder):
     """Less the hidden files: locks, seals and what a kill left half written."""
     files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return {path: (folder / path).read_bytes() for path in files if not any(own[0] == "." for own in path.parts)}
+    return {path: (folder / path).read_bytes() for path in files if not any(part[0] == "." for part in path.parts)}
 
 
 class Study:
@@ -174,7 +174,9 @@ def reads(study, _):
     files = study.folder / "media/30.png", output / "30.relations.json"
     for file in files:
         study.fail(study.detect(output), "Input/output error", failing([file]))
-        results = {path: own for path, own in study.results.items() if path.name != "report.html"}  # it lists failures
+        results = {
+            path: content for path, content in study.results.items() if path.name != "report.html"
+        }  # it lists failures
         require(results.items() <= contents(output).items(), f"errors in {file} changed results")
     study.finish_detecting(output)
     yield f"read errors in {len(patterns)} kinds of train's files and {len(files)} of detect's"
@@ -219,7 +221,7 @@ def cache(study, _):
         return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
 
     for damage in (cut, changed):
-        damaged = {study.cache / path: damage(own) for path, own in contents(study.cache).items() if own}
+        damaged = {study.cache / path: damage(content) for path, content in contents(study.cache).items() if content}
         for path, content in damaged.items():
             path.write_bytes(content)
         study.finish_training(study.folder / damage.__name__)

@@ -55,10 +55,12 @@ def carry(gap, first, last):
     """The boxes [frames, N, 4] that `detect` gives these objects."""
     carrier, boxes, ids = BoxCarrier(), np.linspace(first, last, len(gap)), range(len(first))
     list(carrier.keeping(gap))
-    for frame, own in ((gap[0], first), (gap[-1], last)):
-        moved = carrier.between(FrameDetections(*frame[:2], Detections(own, ["object"] * len(own), ids=list(ids))))
-    for identity, own in moved.items():
-        boxes[1:-1, identity] = own
+    for frame, end_boxes in ((gap[0], first), (gap[-1], last)):
+        moved = carrier.between(
+            FrameDetections(*frame[:2], Detections(end_boxes, ["object"] * len(end_boxes), ids=list(ids)))
+        )
+    for identity, trajectory in moved.items():
+        boxes[1:-1, identity] = trajectory
     return boxes
 
 

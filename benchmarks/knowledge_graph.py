@@ -52,7 +52,7 @@ def seen_case(name, config, dataset, options):
         training = sorted(training, key=lambda image: hashed(f"tenth {image.name}"))[: len(training) // 10]
         config = replace(config, steps=config.steps // 6)  # the full schedule overfits so few rows, in every arm
     runs = (trained(replace(config, seed=seed), dataset, training, images) for seed in range(options.seeds))
-    return [score_images(own, "scored", ranks, own.training_triplets(), {}) for own, ranks in runs]
+    return [score_images(subset, "scored", ranks, subset.training_triplets(), {}) for subset, ranks in runs]
 
 
 def unseen_case(name, config, dataset, options):
@@ -65,8 +65,8 @@ def unseen_case(name, config, dataset, options):
         removed = others[fold::FOLDS]
         kept = np.where(np.isin(np.arange(len(objects)), removed), -1, np.arange(len(objects)))
         training = [relabel(image, kept, predicates) for image in dataset.split("train")]
-        own, ranks = trained(replace(config, seed=fold), dataset, training, images)
-        whole = score_images(own, "scored", ranks, None, {})
+        subset, ranks = trained(replace(config, seed=fold), dataset, training, images)
+        whole = score_images(subset, "scored", ranks, None, {})
         rows = take(whole.samples[MEASURE], np.isin(classes, removed).any(1))
         folds.append(Evaluation.of(whole.examples, {MEASURE: rows}, {}))
     return folds

@@ -24,10 +24,10 @@ def find_riders(images):
     """The horse is the only bright thing."""
     columns = [np.flatnonzero(image[100, :, 0] > 150) for image in images]
     return [
-        Detections(np.array([RIDER, HORSE]) + own[0] * np.array([1, 0, 1, 0]), ["person", "horse"])
-        if len(own)
+        Detections(np.array([RIDER, HORSE]) + bright[0] * np.array([1, 0, 1, 0]), ["person", "horse"])
+        if len(bright)
         else Detections([], [])
-        for own in columns
+        for bright in columns
     ]
 
 
@@ -55,7 +55,11 @@ def main():
             seconds, memory = common.child(*detect, "--set", "crops=0", "-o", folder / "out")
             output = folder / "out/rides.relations.json"
             relations = read_video_predictions(output)["rides"]
-            found = {own.begin // (10 * options.fps) for own in relations if own[:3] == ("person", "ride", "horse")}
+            found = {
+                relation.begin // (10 * options.fps)
+                for relation in relations
+                if relation[:3] == ("person", "ride", "horse")
+            }
             rows.append([rides // 6, f"{len(found)} of {rides}", seconds, memory, output.stat().st_size / 1e6])
     print(common.machine())
     print_table(["minutes", "rides found", "seconds", "GB", "JSON, MB"], rows[1:])

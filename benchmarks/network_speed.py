@@ -36,7 +36,9 @@ def main():
         SIGLIP: ((224, 224), lambda: siglip.regions([image], [whole])),
     }
     ours = {model.name: common.seconds(run, options.repeats) for model, (_, run) in networks.items()}
-    sizes = json.dumps({own.name: (own.repository, own.revision, size) for own, (size, _) in networks.items()})
+    sizes = json.dumps(
+        {network.name: (network.repository, network.revision, size) for network, (size, _) in networks.items()}
+    )
     rows = [[name, f"{seconds:.2f}"] for name, seconds in ours.items()]
     header = ["", "jaxvrd (s)"]
     for precision in dict.fromkeys(("float32", product_precision())):

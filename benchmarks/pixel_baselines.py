@@ -39,7 +39,7 @@ def lu(data, folds, folder):
             evaluation = jaxvrd.train(config, data, folder / f"{name}-{fold}").evaluation
             recalls.setdefault(name, []).append(evaluation.metrics[RECALL])
         recalls.setdefault("frequency baseline", []).append(evaluation.baselines["frequency baseline"][RECALL])
-    table = [[name, float(np.average(own, weights=rows))] for name, own in recalls.items()]
+    table = [[name, float(np.average(values, weights=rows))] for name, values in recalls.items()]
     print_table([f"{sum(rows)} held-out rows", RECALL], table)
 
 
@@ -77,7 +77,7 @@ def siamese(count, folder):
         said, same = np.concatenate(said), np.concatenate(same)
         greedy = jaxvrd.evaluate(workdir, settings={"association.method": "greedy"})
         shares = 100 * said[same].mean(), 100 * (~said[~same]).mean()
-        table.append([steps, *shares, *(own.metrics["detection/mAP"] for own in (scores, greedy))])
+        table.append([steps, *shares, *(evaluation.metrics["detection/mAP"] for evaluation in (scores, greedy))])
     print_table(["steps", "one object, told so (%)", "two, told so (%)", "mAP", "with greedy"], table)
 
 

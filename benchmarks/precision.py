@@ -27,8 +27,11 @@ def main():
     drawn = [every[index] for index in np.random.default_rng(0).permutation(len(every))[: options.count]]
     for precision in ("float32", "bfloat16"):
         os.environ["JAXVRD_PRECISION"] = precision
-        found = RelationDetector().images([own.image for own in drawn])
-        print(f"{precision}: action AP {action_ap(judge([own.truth for own in drawn], found)):.2f}", flush=True)
+        found = RelationDetector().images([photograph.image for photograph in drawn])
+        print(
+            f"{precision}: action AP {action_ap(judge([photograph.truth for photograph in drawn], found)):.2f}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -35,8 +35,8 @@ REVIEWED = 50
 
 def renamed(photograph):
     _, objects, truth = photograph
-    names = Vocabulary(*(tuple(NEW.get(own, own) for own in kind) for kind in vars(truth.vocabulary).values()))
-    objects = replace(objects, labels=[NEW.get(own, own) for own in objects.labels])
+    names = Vocabulary(*(tuple(NEW.get(label, label) for label in kind) for kind in vars(truth.vocabulary).values()))
+    objects = replace(objects, labels=[NEW.get(label, label) for label in objects.labels])
     return photograph._replace(objects=objects, truth=replace(truth, vocabulary=names))
 
 
@@ -46,15 +46,17 @@ def reviewed(photograph, relations, scratch):
     size = np.shape(np.asarray(photograph.image))[1::-1]
     write_result(scratch, Origin("a.jpg"), relations)
     summary = read_summary(scratch)
-    offered = [own for own in summary.relations if own.score >= MIN_SCORE]
+    offered = [relation for relation in summary.relations if relation.score >= MIN_SCORE]
     task = make_task(photograph.image.name, size, summary.objects, offered)
     rows = iou(truth.boxes[:, :, None], objects.boxes).argmax(2).tolist()
     kept = [
-        own for own in offered if own.predicate not in truth.vocabulary.predicates or own.subject.id not in dict(rows)
+        relation
+        for relation in offered
+        if relation.predicate not in truth.vocabulary.predicates or relation.subject.id not in dict(rows)
     ]
     true = [
-        Relation(summary.objects[subject], own.predicate, summary.objects[object_], 1, None, (0, 1))
-        for own, (subject, object_) in zip(truth, rows, strict=True)
+        Relation(summary.objects[subject], relation.predicate, summary.objects[object_], 1, None, (0, 1))
+        for relation, (subject, object_) in zip(truth, rows, strict=True)
     ]
     return task | {"annotations": make_task("", size, summary.objects, kept + true)["predictions"]}
 
@@ -69,21 +71,23 @@ def measure(model, photographs, vrd):
     detector = jaxvrd.RelationDetector(model, predicates=names)
 
     def verdicts(some):
-        return judge([own.truth for own in some], detector.images([None] * len(some), [own.objects for own in some]))
+        return judge(
+            [photo.truth for photo in some], detector.images([None] * len(some), [photo.objects for photo in some])
+        )
 
     everything = verdicts(photographs)
-    old = verdicts([own for own in photographs if NEW["skateboard"] not in own.objects.labels])
+    old = verdicts([photo for photo in photographs if NEW["skateboard"] not in photo.objects.labels])
     images, detector = (
         vrd.split("test"),
         jaxvrd.RelationDetector(
-            model, predicates=[vrd.vocabulary.predicates[own] for own in vrd.scopes[-1].predicates]
+            model, predicates=[vrd.vocabulary.predicates[index] for index in vrd.scopes[-1].predicates]
         ),
     )
-    scenes = [own.detections(vrd.vocabulary) for own in images]
-    scored = detector.score_pairs([None] * len(images), scenes, [own.pairs for own in images])
+    scenes = [image.detections(vrd.vocabulary) for image in images]
+    scored = detector.score_pairs([None] * len(images), scenes, [image.pairs for image in images])
     ranks = [
-        image_ranks(own.relations(vrd.vocabulary), scores.best(1, 50))
-        for own, scores in zip(images, scored, strict=True)
+        image_ranks(image.relations(vrd.vocabulary), scores.best(1, 50))
+        for image, scores in zip(images, scored, strict=True)
     ]
     new = only(everything, [names.index(NEW["skateboard on"])])
     return [action_ap(everything), action_ap(new), action_ap(old), 100 * float(np.mean(np.concatenate(ranks) < 50))]
@@ -94,15 +98,19 @@ def main():
     parser.add_argument("--data", required=True, type=Path)
     data = parser.parse_args().data
     keep_compiled_code()
-    photographs = sorted(map(renamed, load_photographs(data / "vcoco-photos")), key=lambda own: hashed(own.image.name))
-    new = [own for own in photographs if NEW["skateboard"] in own.objects.labels][::2]
-    chosen = new + [own for own in photographs if NEW["skateboard"] not in own.objects.labels][: REVIEWED - len(new)]
-    others = [own for own in photographs if own.image not in [each.image for each in chosen]]
-    found = jaxvrd.RelationDetector().images([None] * len(chosen), [own.objects for own in chosen])
+    photographs = sorted(
+        map(renamed, load_photographs(data / "vcoco-photos")), key=lambda photo: hashed(photo.image.name)
+    )
+    new = [photo for photo in photographs if NEW["skateboard"] in photo.objects.labels][::2]
+    chosen = (
+        new + [photo for photo in photographs if NEW["skateboard"] not in photo.objects.labels][: REVIEWED - len(new)]
+    )
+    others = [photo for photo in photographs if photo.image not in [each.image for each in chosen]]
+    found = jaxvrd.RelationDetector().images([None] * len(chosen), [photo.objects for photo in chosen])
     with tempfile.TemporaryDirectory() as temporary:
         folder, models = Path(temporary), {"ready, untouched": "ready"}
         write_json(
-            folder / "export.json", [reviewed(*own, folder / "a.json") for own in zip(chosen, found, strict=True)]
+            folder / "export.json", [reviewed(*pair, folder / "a.json") for pair in zip(chosen, found, strict=True)]
         )
         afresh = {"init": "", "knowledge.text": True, "learning_rate": 0.002, "class_dropout": 0.2, "mirror": True}
         for name, settings in (("from nothing", afresh), ("init=ready", {})):

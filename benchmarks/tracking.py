@@ -91,7 +91,9 @@ TRACKERS: dict[str, Callable[[Sequence], Run]] = {"jaxvrd": run_ours, **PEERS}
 def hota(sequences: list[Sequence], runs: list[Run]) -> float:
     with tempfile.TemporaryDirectory() as truths, tempfile.TemporaryDirectory() as results:
         for sequence, run in zip(sequences, runs, strict=True):
-            rows = [(number, *row, 1, -1, -1, -1) for number, own in enumerate(run.tracks, 1) for row in own.tolist()]
+            rows = [
+                (number, *row, 1, -1, -1, -1) for number, track in enumerate(run.tracks, 1) for row in track.tolist()
+            ]
             np.savetxt(Path(truths, f"{sequence.name}.txt"), sequence.truth, "%g", ",")
             np.savetxt(Path(results, f"{sequence.name}.txt"), rows, "%g", ",")
         return 100 * evaluate_mot_sequences(truths, results, metrics=["HOTA"]).aggregate.HOTA.HOTA
@@ -107,8 +109,8 @@ def measure(sequences: list[Sequence]) -> tuple[dict[str, float], dict[str, floa
         for name, run in TRACKERS.items():
             runs[name].append(run(sequence))
     frames = sum(len(sequence.detections) for sequence in sequences)
-    scores = {name: hota(sequences, own) for name, own in runs.items()}
-    speeds = {name: frames / sum(run.seconds for run in own) for name, own in runs.items()}
+    scores = {name: hota(sequences, tracker_runs) for name, tracker_runs in runs.items()}
+    speeds = {name: frames / sum(run.seconds for run in tracker_runs) for name, tracker_runs in runs.items()}
     return scores, speeds
 
 

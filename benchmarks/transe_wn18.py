@@ -42,9 +42,9 @@ def filtered_hits(embedding, edges, known):
         )
     )
     for query in queries:
-        own = np.array(energies(embedding, jnp.array(query)))
-        true, own[answers[query[:3]]] = own[query[3]], np.inf
-        hits.append((own <= true).sum() < 10)
+        by_entity = np.array(energies(embedding, jnp.array(query)))
+        true, by_entity[answers[query[:3]]] = by_entity[query[3]], np.inf
+        hits.append((by_entity <= true).sum() < 10)
     return 100 * np.mean(hits)
 
 

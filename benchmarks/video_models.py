@@ -113,7 +113,7 @@ def main():
         for rows in tables:
             for kind in tracks:
                 runs = {
-                    f"{name}, {method}": [own.get()[kind, method] for own in pending[name]] for name, method in rows
+                    f"{name}, {method}": [job.get()[kind, method] for job in pending[name]] for name, method in rows
                 }
                 print(f"On {kind} tracks")
                 common.print_comparison(runs, MEASURES)

@@ -120,7 +120,7 @@ class Inputs:
 
     @property
     def video_truth(self):
-        return self.truth[next(name for name, own in self.videos.items() if own is self.video)]
+        return self.truth[next(name for name, video in self.videos.items() if video is self.video)]
 
     @cached_property
     def paths(self):
@@ -184,7 +184,7 @@ def with_relations(path):
 CALLS = {
     "RelationDetector.images": lambda x: (jaxvrd.RelationDetector().images, x.photographs),
     "RelationDetector.video": lambda x: (jaxvrd.RelationDetector().video, x.clip),
-    "RelationDetector.stream": lambda x: (lambda own: list(own.stream(x.clip)), jaxvrd.RelationDetector()),
+    "RelationDetector.stream": lambda x: (lambda detector: list(detector.stream(x.clip)), jaxvrd.RelationDetector()),
     "RelationDetector.nearest_classes": lambda x: (jaxvrd.RelationDetector().nearest_classes, "donkey"),
     "RelationDetector.likely_predicates": lambda x: (jaxvrd.RelationDetector().likely_predicates, "person", "horse"),
     "AssociationStream.push": lambda x: (push_all, x.video),
@@ -219,7 +219,7 @@ ARGUMENTS = {
     "score": lambda x: (x.relations, x.truth),
     "search": lambda x: (x.results, "", "hold"),
     "search_summary": lambda x: (x.results, "", "hold"),
-    "stack_segments": lambda x: ([own.segments for own in x.videos.values()],),
+    "stack_segments": lambda x: ([video.segments for video in x.videos.values()],),
     "to_relations": lambda x: (x.video, x.paths),
     "track": lambda x: (read_mot(x.mot).detections,),
     "write_predictions": lambda x: ("out.json", x.relations),

@@ -120,11 +120,11 @@ def signature(name: str, value: Any) -> str:
             return ""
         value = value.__init__
     node = parsed(value)
-    written = {own.arg: own.annotation for own in ast.walk(node.args) if isinstance(own, ast.arg)}
+    written = {argument.arg: argument.annotation for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
     parameters = [
-        own.replace(annotation=Source(ast.unparse(written[own.name])), default=default(own.default))
-        for own in inspect.signature(value).parameters.values()
-        if own.name != "self"
+        parameter.replace(annotation=Source(ast.unparse(written[parameter.name])), default=default(parameter.default))
+        for parameter in inspect.signature(value).parameters.values()
+        if parameter.name != "self"
     ]
     returns = "" if node.name == "__init__" else f" -> {ast.unparse(node.returns)}"
     line = f"{name}{inspect.Signature(parameters)}{returns}"
@@ -147,7 +147,7 @@ def default(value: Any) -> Any:
 
 def fields(owner: type, documented: dict[str, str]) -> str:
     """A setting has its meaning, and any other field the comment beside it. A public base lists its own."""
-    declared = {own.name: own for own in dataclasses.fields(owner)} if dataclasses.is_dataclass(owner) else {}
+    declared = {field.name: field for field in dataclasses.fields(owner)} if dataclasses.is_dataclass(owner) else {}
     rows = {}
     for base in reversed(owner.__mro__):
         if not base.__module__.startswith("jaxvrd") or base in public_bases(owner):
@@ -162,7 +162,7 @@ def fields(owner: type, documented: dict[str, str]) -> str:
             field = declared.get(name, dataclasses.field())
             meaning = field.metadata.get("meaning") or comment(lines[node.end_lineno - 1])
             if choices := field.metadata.get("choices"):
-                meaning += f" One of {', '.join(f'`{own}`' for own in choices)}."
+                meaning += f" One of {', '.join(f'`{choice}`' for choice in choices)}."
             if isinstance(field.default, _PLAIN):
                 kind += f" = {field.default!r}"
             rows[name] = f"`{name}`", f"`{kind}`", sentence(meaning)

@@ -81,9 +81,12 @@ def published(tmp_path_factory):
         patch.setenv("JAXVRD_CACHE", USUAL_CACHE)
         if os.environ.get("JAXVRD_NO_SKIPS"):
             fetch(networks)
-        needs(not any(own.missing("") for own in networks), "needs the pretrained networks; run jaxvrd detect once")
-        for own in networks:
-            (folder / Path(own.repository).name).symlink_to(own.file("model.safetensors").parent)
+        needs(
+            not any(network.missing("") for network in networks),
+            "needs the pretrained networks; run jaxvrd detect once",
+        )
+        for network in networks:
+            (folder / Path(network.repository).name).symlink_to(network.file("model.safetensors").parent)
     return folder
 
 

@@ -198,7 +198,7 @@ def assert_same_relations(found, wanted):
         )
 
     found, wanted = sorted(found, key=key), sorted(wanted, key=key)
-    assert wanted and [key(own)[:3] for own in found] == [key(own)[:3] for own in wanted]
+    assert wanted and [key(relation)[:3] for relation in found] == [key(relation)[:3] for relation in wanted]
     for ours, theirs in zip(found, wanted, strict=True):
         assert ours.score == pytest.approx(theirs.score, rel=1e-3)
         np.testing.assert_allclose(ours[6:8], theirs[6:8], atol=0.01)

@@ -18,7 +18,10 @@ def prose(page):
 
 def anchors(page):
     """As GitHub makes them from the headings. A repeated one gets a number."""
-    names = [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in re.findall(r"(?m)^#+ (.*)", prose(page))]
+    names = [
+        re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+        for heading in re.findall(r"(?m)^#+ (.*)", prose(page))
+    ]
     return {f"{name}-{names[:row].count(name)}" if name in names[:row] else name for row, name in enumerate(names)}
 
 

@@ -19,7 +19,9 @@ from jaxvrd.datasets.generated_videos import generate_videos
 from jaxvrd.inference.models import CONFIGS
 from tests.helpers import ROOT, blank, own_scenes, tube
 
-MODULES = [own.name for own in pkgutil.walk_packages(jaxvrd.__path__, "jaxvrd.") if not own.name.endswith("__main__")]
+MODULES = [
+    info.name for info in pkgutil.walk_packages(jaxvrd.__path__, "jaxvrd.") if not info.name.endswith("__main__")
+]
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +67,7 @@ def test_the_docstrings_examples_run(names, tmp_path, monkeypatch):
 
 def test_every_public_function_has_arguments_and_an_example():
     public = {name: getattr(jaxvrd, name) for name in jaxvrd.__all__}
-    functions = {name: inspect.getdoc(own) or "" for name, own in public.items() if not inspect.isclass(own)}
+    functions = {name: inspect.getdoc(value) or "" for name, value in public.items() if not inspect.isclass(value)}
     assert [name for name, text in functions.items() if "Args:" not in text or ">>>" not in text] == []
 
 

@@ -25,8 +25,8 @@ FRAMES = np.zeros((45, 240, 320, 3), np.uint8)
 
 def test_a_detector_a_tracker_and_an_associator_as_objects():
     detector = RelationDetector(detector=find_riders, tracker=ByRow(7), associator=Unlinked(0.01))
-    for own in (detector, pickle.loads(pickle.dumps(detector))):
-        relations = own(FRAMES)
+    for candidate in (detector, pickle.loads(pickle.dumps(detector))):
+        relations = candidate(FRAMES)
         assert {(found.begin, found.end) for found in relations} == {(0, 30), (15, 45)}
         assert (relations[0].subject, relations[0].subject_id, relations[0].object_id) == ("person", 7, 8)
 
@@ -48,9 +48,9 @@ def test_an_associator_sees_one_video_at_a_time():
             return seen, (jax.numpy.where(segment.mask & (jax.numpy.arange(200) == 0), 0, -1), segment.scores[:, 1])
 
     videos = {seed: observations(random_video(seed, length=3, crowd=2)) for seed in range(3)}
-    assert [[(own.begin, own.end) for own in found] for found in associate(videos, OnePath()).values()] == [
-        [(0, 60)]
-    ] * 3
+    assert [
+        [(relation.begin, relation.end) for relation in found] for found in associate(videos, OnePath()).values()
+    ] == [[(0, 60)]] * 3
 
 
 def test_an_image_model_in_a_file_is_run_only_when_named(cli, metrics, tmp_path):

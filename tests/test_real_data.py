@@ -66,7 +66,9 @@ def study(real):
 
 def scores(study, config):
     return list(
-        video_metrics([match_video(study[1][name], own) for name, own in associate(study[0], config).items()]).values()
+        video_metrics(
+            [match_video(study[1][name], relations) for name, relations in associate(study[0], config).items()]
+        ).values()
     )
 
 
@@ -171,7 +173,7 @@ def test_the_labels_of_clothing_name_boxed_people(real):
 def test_detr_alone_and_the_ready_model_on_a_photograph(real, weights):
     photograph = real / "vrd-photos/sg_train_images/8923030511_05ecbda5e6_b.jpg"
     relations = RelationDetector(detector="detr", weights=weights, config={"crops": 0})(photograph)
-    assert ("person", "ride", "motorcycle") in [own[:3] for own in relations[:3]]
+    assert ("person", "ride", "motorcycle") in [relation[:3] for relation in relations[:3]]
     with pytest.raises(InputError, match="cannot find kettle"):
         RelationDetector(detector="detr", weights=weights, classes=["person", "kettle"])(photograph)
 

@@ -61,6 +61,6 @@ def test_a_workdir_from_a_later_release_is_refused(cli, tmp_path):
 def test_the_benchmark_of_interfaces_misses_none():
     workloads = runpy.run_path(str(ROOT / "benchmarks/workloads.py"))
     public = {name: getattr(jaxvrd, name) for name in jaxvrd.__all__}
-    functions = {name for name, own in public.items() if callable(own) and not isinstance(own, type)}
+    functions = {name for name, value in public.items() if callable(value) and not isinstance(value, type)}
     assert functions <= workloads["CALLS"].keys() | workloads["NOT_TIMED"]
     assert {name.split()[0] for name in workloads["COMMANDS"]} == COMMANDS.keys() - {"serve"}  # it never ends

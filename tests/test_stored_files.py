@@ -37,7 +37,10 @@ def test_a_long_videos_relations_take_their_boxes_from_its_tracks(tmp_path):
 
 def test_tracks():
     tracks = read_tracks(FILES / "tracks.json")["yard"]
-    assert [(own.label, own.boxes.tolist()) for own in tracks] == [("person", [RIDER] * 8), ("horse", [MOUNT] * 8)]
+    assert [(track.label, track.boxes.tolist()) for track in tracks] == [
+        ("person", [RIDER] * 8),
+        ("horse", [MOUNT] * 8),
+    ]
     frames = read_mot(FILES / "tracks.txt", with_ids=True).detections
     assert list(frames) == list(range(8)) and frames[7].ids.tolist() == [1, 2]
     assert frames[7].boxes.tolist() == [RIDER, MOUNT]
@@ -53,11 +56,11 @@ def test_label_studios_tasks_are_read_once_someone_has_corrected_them(tmp_path):
     """This reviewer keeps the boxes and removes the relation that was offered."""
     tasks = load(FILES / "tasks.json")
     for task in tasks:
-        boxes = [own for own in task.pop("predictions")[0]["result"] if own["type"] != "relation"]
+        boxes = [item for item in task.pop("predictions")[0]["result"] if item["type"] != "relation"]
         task["annotations"] = [{"result": boxes}]
     names, images, *_ = read_export(save(tmp_path / "export.json", tasks))
-    assert [(own.boxes.tolist(), own.refuted.tolist()) for own in images] == [([RIDER, MOUNT], [[0, 0, 1]])] * 2
-    offered = {own.get("value") for own in ElementTree.parse(FILES / "tasks.xml").iter()}
+    assert [(image.boxes.tolist(), image.refuted.tolist()) for image in images] == [([RIDER, MOUNT], [[0, 0, 1]])] * 2
+    offered = {element.get("value") for element in ElementTree.parse(FILES / "tasks.xml").iter()}
     assert names.predicates == ("ride",) and {*names.objects, *names.predicates} <= offered
 
 
@@ -71,7 +74,7 @@ def test_a_retrained_model_predicts_without_the_one_that_it_started_from():
     """The score is the one that 0.2.0 gives without its correction."""
     detector = jaxvrd.RelationDetector(FILES / "taught", config={"crops": 0})
     relations = detector(None, jaxvrd.Detections([RIDER, MOUNT], ["person", "horse"]))
-    assert next(own.score for own in relations if own[:3] == RIDE) == pytest.approx(0.4903, abs=1e-3)
+    assert next(relation.score for relation in relations if relation[:3] == RIDE) == pytest.approx(0.4903, abs=1e-3)
 
 
 def test_a_model_that_an_earlier_release_taught_can_be_taught_more(cli, tmp_path):

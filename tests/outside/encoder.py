@@ -7,7 +7,7 @@ class MeanColour(RegionEncoder):
     fingerprint = "mean-colour-1"  # change it whenever the features change
 
     def regions(self, images, boxes):
-        return [self.colours(np.asarray(image), own) for image, own in zip(images, boxes, strict=True)]
+        return [self.colours(np.asarray(image), image_boxes) for image, image_boxes in zip(images, boxes, strict=True)]
 
     def colours(self, pixels, boxes):
         corners = boxes.astype(int).clip(0)

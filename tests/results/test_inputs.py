@@ -133,7 +133,9 @@ def test_boxes_in_an_anamorphic_videos_stored_pixels_stay_on_their_objects(cli, 
     ):
         boxes = coco(tmp_path / "boxes.json", [({"frame_id": frame} | size, 2) for frame in range(10)])
         cli("detect", path, "--detections", boxes, "-o", tmp_path / "out")
-        rider = next(own for own in load(tmp_path / "out/a.relations.json")["objects"]["a"] if own["label"] == "person")
+        rider = next(
+            item for item in load(tmp_path / "out/a.relations.json")["objects"]["a"] if item["label"] == "person"
+        )
         assert rider["boxes"][0][::2] == pytest.approx(sides, abs=0.01)
     assert VideoSource(tmp_path / "out/a.relations.mp4").sizes == ((480, 240), (480, 240))
 

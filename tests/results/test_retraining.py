@@ -28,7 +28,7 @@ def arrow(subject, object_, *labels, direction="right"):
 
 def scores(model, objects):
     found = RelationDetector(model, config={"top": 0, "per_pair": 0, "min_score": 0})(None, objects)
-    return {own[:3]: own.score for own in found}
+    return {relation[:3]: relation.score for relation in found}
 
 
 def test_an_export_as_label_studio_writes_it(tmp_path):
@@ -65,15 +65,17 @@ def test_an_export_as_label_studio_writes_it(tmp_path):
 def test_the_loop(cli, tmp_path):
     """The reviewer finds that each bicycle is a forklift, which the person does not ride but steers."""
     pictures = [blank(tmp_path / f"photos/my {number}.png", colour=(number, 0, 0)) for number in range(6)]
-    boxes = coco(tmp_path / "boxes.json", [({"file_name": own.name}, 2) for own in pictures], ("person", "bicycle"))
+    boxes = coco(
+        tmp_path / "boxes.json", [({"file_name": picture.name}, 2) for picture in pictures], ("person", "bicycle")
+    )
     cli("detect", *pictures, "--detections", boxes, "--label-studio", tmp_path / "tasks.json", "-o", tmp_path / "out")
     config, tasks = ElementTree.parse(tmp_path / "tasks.xml"), load(tmp_path / "tasks.json")
-    assert {"person", "bicycle", "ride"} <= {own.get("value") for own in config.iter()}
+    assert {"person", "bicycle", "ride"} <= {element.get("value") for element in config.iter()}
     assert re.fullmatch(r"/data/local-files/\?d=pictures/\w+/my%200.png", tasks[0]["data"]["image"])
     for task in tasks[:5]:
         results = task["predictions"][0]["result"]
         results[1]["value"]["rectanglelabels"] = ["forklift"]
-        ride = next(own for own in results if "ride" in own.get("labels", ()))
+        ride = next(item for item in results if "ride" in item.get("labels", ()))
         ride["labels"] = [*set(ride["labels"]) - {"ride"}, "steer"]
         task |= {"annotations": [{"result": results}], "predictions": [1]}
     export = save(tmp_path / "export.json", tasks)
@@ -100,7 +102,7 @@ def test_the_loop(cli, tmp_path):
     assert before["person", "ride", "forklift"] > 0.1
     after, before = scores(model, RIDING), scores(ready, RIDING)
     assert after["person", "steer", "horse"] < 0.4
-    assert all(abs(after[key] - own) < 0.2 for key, own in before.items())
+    assert all(abs(after[key] - score) < 0.2 for key, score in before.items())
     assert "Resuming scene from step 200" in cli("train", "--config", tmp_path / "run", "--set", "steps=202").err
 
 
@@ -108,7 +110,7 @@ def test_growing_changes_no_old_answer():
     ready = jaxvrd.load_model()
     model = with_more_names(ready, Vocabulary(("forklift", "worker"), ("steer", "tow")))
     for labels in (["person", "horse"], ["worker", "forklift"], ["person", "camel"]):
-        after, before = (scores(own, Detections([RIDER, MOUNT], labels)) for own in (model, ready))
+        after, before = (scores(candidate, Detections([RIDER, MOUNT], labels)) for candidate in (model, ready))
         assert {key: after[key] for key in before} == pytest.approx(before, abs=2e-3)
 
 
