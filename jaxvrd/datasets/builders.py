@@ -12,7 +12,7 @@ import errno
 import io
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -39,6 +39,14 @@ def _table(dtype: Any, *columns: int) -> Any:
     return tfds.features.Tensor(shape=(None, *columns), dtype=dtype, encoding="bytes")
 
 
+def _merge_names(names: Sequence[str], uses: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+    """Cleans names and merges their spellings. Returns the new names, and each old name's id among them."""
+    counts = np.bincount(uses.ravel(), minlength=len(names)).tolist()
+    labeller = Labeller()
+    ids = labeller.number(merge_spellings([clean_label(name) for name in names], counts))
+    return tuple(labeller.names), ids
+
+
 class _OfflineInfo(tfds.core.DatasetInfo):
     def initialize_from_bucket(self) -> None:
         """TFDS would look the dataset up on the network here."""
@@ -51,11 +59,12 @@ class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type
     KEY: ClassVar[str]
 
     def __init__(self, source: PathLike | None = None, *, data_dir: PathLike | None = None, **settings: int) -> None:
-        self.source, self.settings = locate(self.KEY, source), settings
+        self.source = locate(self.KEY, source)
+        self.settings = settings
         files = [(file.relative_to(self.source).as_posix(), file_digest(file)) for file in self._files()]
         fingerprint = digest(files, settings, str(self.VERSION))
         self._root = Path(data_dir or cache_folder("datasets")) / f"{self.KEY}-{fingerprint}"
-        with cache_lock(self._root):  # TFDS reads what is prepared already
+        with cache_lock(self._root):  # TFDS reads the prepared files in its constructor
             clear_unless_whole(self._root)
             super().__init__(data_dir=self._root, file_format="array_record")
 
@@ -69,7 +78,7 @@ class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type
     def _prepare(self, options: dict[str, Any]) -> None:
         try:
             super().download_and_prepare(**options)
-        except RuntimeError as error:  # ArrayRecord's type for every fault of the disk
+        except RuntimeError as error:  # ArrayRecord raises this for every disk error
             for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
                 if os.strerror(number) in str(error):
                     raise OSError(number, os.strerror(number), str(self._root)) from None
@@ -119,16 +128,12 @@ class Vrd(_ImageBuilder):
         splits = {name: vrd.read_annotations(path, typed) for name, path in vrd.split_files(self.source).items()}
         require(any(splits.values()), f"{self.source}: the annotation files list no image.")
         triplets = np.concatenate([np.zeros((0, 3), int), *(image.triplets for image in splits.get("train", ()))])
-        objects, predicates = Labeller(), Labeller()
-        ids = []
-        for labeller, names, uses in (
-            (objects, typed.objects, triplets[:, ::2]),
-            (predicates, typed.predicates, triplets[:, 1]),
-        ):
-            counts = np.bincount(uses.ravel(), minlength=len(names)).tolist()
-            ids.append(labeller.number(merge_spellings([clean_label(name) for name in names], counts)))
-        splits = {name: [relabel(image, *ids) for image in images] for name, images in splits.items()}
-        return self._generators(Vocabulary(tuple(objects.names), tuple(predicates.names)), splits)
+        objects, object_ids = _merge_names(typed.objects, triplets[:, ::2])
+        predicates, predicate_ids = _merge_names(typed.predicates, triplets[:, 1])
+        splits = {
+            name: [relabel(image, object_ids, predicate_ids) for image in images] for name, images in splits.items()
+        }
+        return self._generators(Vocabulary(objects, predicates), splits)
 
 
 class _InteractionBuilder(Vrd, skip_registration=True):  # type: ignore[call-arg]
@@ -151,13 +156,14 @@ class _InteractionBuilder(Vrd, skip_registration=True):  # type: ignore[call-arg
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
         if not self._published():
             return super()._split_generators(dl_manager)
-        objects, predicates, splits = Labeller(), Labeller(), {}
+        objects, predicates = Labeller(), Labeller()
+        splits = {}
         for split, path in self._published().items():
-            own, images = self._read(path)
+            vocabulary, images = self._read(path)
             require(len({image.name for image in images}) == len(images) > 0, f"{path}: must list each image once.")
             # V-COCO's first class is a placeholder.
-            classes = np.array([NONE if name == "background" else objects(name) for name in own.objects])
-            splits[split] = [relabel(image, classes, predicates.number(own.predicates)) for image in images]
+            classes = np.array([NONE if name == "background" else objects(name) for name in vocabulary.objects])
+            splits[split] = [relabel(image, classes, predicates.number(vocabulary.predicates)) for image in images]
         return self._generators(Vocabulary(tuple(objects.names), tuple(predicates.names)), splits)
 
 
@@ -228,7 +234,7 @@ class _VideoBuilder(_Builder, skip_registration=True):  # type: ignore[call-arg]
         }
 
     def _split_files(self) -> dict[str, list[Path]]:
-        """The split folders lie in the source or, as archives unpack, up to two folders down."""
+        """Finds each split's files. Its folder may lie up to two levels down, as the archives unpack."""
         splits = {}
         for name in self.SPLITS:
             found = (path for depth in ("", "*/", "*/*/") for path in sorted(self.source.glob(depth + name)))
@@ -245,24 +251,21 @@ class _VideoBuilder(_Builder, skip_registration=True):  # type: ignore[call-arg]
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
         official = read_json(PACKAGE_DATA / "video_classes.json")[self.KEY]
-        objects, predicates, used = Labeller(official), Labeller(), set[str]()
+        objects, predicates = Labeller(official), Labeller()
+        used: set[str] = set()
 
         def examples(split: str, files: list[Path]) -> Iterator[dict[str, Any]]:
             sources: dict[str, Path] = {}
             for file in tracked(files, f"preparing {split}", len(files)):
                 video = vidvrd.read_annotation(file)
-                require(
-                    sources.setdefault(video.name, file) == file,
-                    f"{file}: has the video_id of {sources[video.name]}. Remove one.",
-                )
+                first = sources.setdefault(video.name, file)
+                require(first == file, f"{file}: has the video_id of {first}. Remove one.")
                 used.update(label_key(track.label) for track in video.tracks)
                 yield encode_video(video, objects, predicates)
             # Ids index `objects`. The classes are the official ones, unless the annotations have others.
-            classes = (
-                official
-                if len(objects.names) == len(official)
-                else [name for name in objects.names if label_key(name) in used]
-            )
+            classes = official
+            if len(objects.names) > len(official):
+                classes = [name for name in objects.names if label_key(name) in used]
             self.info.metadata.update(objects=objects.names, predicates=predicates.names, classes=classes)
 
         return {split: self._generate_examples(examples(split, files)) for split, files in self._split_files().items()}
@@ -271,10 +274,12 @@ class _VideoBuilder(_Builder, skip_registration=True):  # type: ignore[call-arg]
 class ImagenetVidvrd(_VideoBuilder):
     """ImageNet-VidVRD (Shang et al., 2017), or any data in its layout."""
 
-    KEY, SPLITS = "vidvrd", ("train", "test")
+    KEY = "vidvrd"
+    SPLITS = ("train", "test")
 
 
 class Vidor(_VideoBuilder):
     """VidOR (Shang et al., 2019). Its test annotations are not public."""
 
-    KEY, SPLITS = "vidor", ("training", "validation")
+    KEY = "vidor"
+    SPLITS = ("training", "validation")

@@ -29,7 +29,7 @@ class CanvasTable:
         self._scaled = lru_cache(_CACHED_BYTES // (3 * side**2))(self._scale)
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """Rows of an image, and whether it is flipped."""
+        """Draws rows [count, 2]: an image's index, and whether it is flipped."""
         return rng.integers([len(self._examples), 1 + self._mirror], size=(count, 2))
 
     def load(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, Targets]:
@@ -39,7 +39,8 @@ class CanvasTable:
     def _example(self, index: int, flipped: int) -> tuple[np.ndarray, np.ndarray, Targets]:
         pixels, boxes = self._scaled(index)
         if flipped:
-            pixels, boxes = pixels[:, ::-1], boxes[:, [2, 1, 0, 3]]
+            pixels = pixels[:, ::-1]
+            boxes = boxes[:, [2, 1, 0, 3]]
             boxes[:, ::2] = pixels.shape[1] - boxes[:, ::2]
         fields = boxes, self._examples[index][1].classes, np.ones(len(boxes), bool)
         targets = Targets(*(pad_to(field, [self._rows]) for field in fields))
@@ -47,6 +48,7 @@ class CanvasTable:
 
     def _scale(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         source, image = self._examples[index]
-        pixels, scaling = np.asarray(source), Scaling(self._side, self._side)
+        pixels = np.asarray(source)
+        scaling = Scaling(self._side, self._side)
         boxes = to_continuous(image.boxes) * scaling.factors(pixels)
         return resize(pixels, *scaling(*pixels.shape[:2])), np.asarray(boxes, np.float32)

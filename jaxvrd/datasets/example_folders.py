@@ -10,8 +10,9 @@ import numpy as np
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import located, require
-from jaxvrd.core.records import ImageAnnotation, Labeller, Scope, Vocabulary, label_key
+from jaxvrd.core.records import ImageAnnotation, Scope, label_key
 from jaxvrd.datasets.images import ImageDataset
+from jaxvrd.datasets.renaming import vocabulary_of
 from jaxvrd.formats.files import PathLike, file_digest, read_json, visible_files
 from jaxvrd.formats.media import is_media, is_video
 
@@ -27,7 +28,7 @@ class Example(NamedTuple):
 
 
 def open_examples(data: PathLike | None) -> ImageDataset:
-    """From a folder of triplets' folders, or one with a labels.json. All of it is the training split."""
+    """Opens a folder with a subfolder for each triplet, or with a labels.json. All of it is the training split."""
     require(data and Path(data).expanduser().is_dir(), f"Give --data a folder with {_LAYOUT}.")
     folder = Path(str(data)).expanduser().resolve()
     examples = _from_labels(folder) if (folder / LABELS_FILE).exists() else _from_folders(folder)
@@ -37,30 +38,31 @@ def open_examples(data: PathLike | None) -> ImageDataset:
 
 
 def open_example_pictures(folder: Path) -> ImageDataset:
-    """Examples that are added to another dataset, which cannot take clips."""
+    """Opens examples to add to another dataset. They must not include clips."""
     dataset = open_examples(folder)
     require(not dataset.clips, f"{folder}: has clips. Teach those by themselves, with init=ready dataset=examples.")
     return dataset
 
 
 def examples_dataset(folder: Path, examples: Sequence[Example]) -> ImageDataset:
-    """The examples, whose files lie below the folder, as a training split."""
-    objects, predicates = Labeller(), Labeller()
+    """Makes a training split of the examples. Their files must lie below the folder."""
+    all_triplets = [triplet for example in examples for triplet in example.triplets]
+    vocabulary = vocabulary_of(all_triplets)
     images = []
     for file, triplets, box in examples:
-        actions = np.array([(objects(s), predicates(p), objects(o)) for s, p, o in triplets], np.int32).reshape(-1, 3)
+        name = file.relative_to(folder).as_posix()
         boxes = np.array([] if box is None else [box], float).reshape(-1, 4)
-        name, no_rows = file.relative_to(folder).as_posix(), np.zeros((0, 3), np.int32)
-        images.append(ImageAnnotation(name, boxes, np.zeros(len(boxes), np.int32), no_rows, actions=actions))
-    subjects = {objects(triplet[0]) for example in examples for triplet in example.triplets}
-    scope = Scope(
-        range(len(predicates.names)), range(len(objects.names)), min(subjects) if len(subjects) == 1 else NONE
-    )
+        classes = np.zeros(len(boxes), np.int32)
+        no_rows = np.zeros((0, 3), np.int32)
+        images.append(ImageAnnotation(name, boxes, classes, no_rows, actions=vocabulary.number(triplets)))
+    subjects = set(vocabulary.number(all_triplets)[:, 0].tolist())
+    only_subject = subjects.pop() if len(subjects) == 1 else NONE
+    scope = Scope(range(len(vocabulary.predicates)), range(len(vocabulary.objects)), only_subject)
     files = {image.name: folder / image.name for image in images}
     clips = {name: file for name, file in files.items() if is_video(file)}
     return ImageDataset(
         folder,
-        Vocabulary(tuple(objects.names), tuple(predicates.names)),
+        vocabulary,
         {"train": sorted(images, key=lambda image: image.name)},
         scopes=[scope],
         files={name: file for name, file in files.items() if name not in clips},
@@ -69,7 +71,7 @@ def examples_dataset(folder: Path, examples: Sequence[Example]) -> ImageDataset:
 
 
 def _from_folders(folder: Path) -> list[Example]:
-    """A file that was copied into several folders shows all their triplets."""
+    """Reads a subfolder for each triplet. A file that was copied into several has all their triplets."""
     files = visible_files(folder, [""])
     pictures = [file for file in files if file.parent != folder and is_media(file)]
     if len(pictures) < len(files):
@@ -81,7 +83,7 @@ def _from_folders(folder: Path) -> list[Example]:
         copies[file_digest(file)].append(file)
     examples = []
     for same in copies.values():
-        triplets = {_triplet(folder / file.relative_to(folder).parts[0]) for file in same}
+        triplets = {_folder_triplet(folder / file.relative_to(folder).parts[0]) for file in same}
         require(
             () not in triplets or len(triplets) == 1,
             f"{' and '.join(map(str, same))} are one file. It cannot show both a triplet and none; remove one.",
@@ -90,7 +92,7 @@ def _from_folders(folder: Path) -> list[Example]:
     return examples
 
 
-def _triplet(folder: Path) -> tuple[str, ...]:
+def _folder_triplet(folder: Path) -> tuple[str, ...]:
     names = tuple(map(label_key, folder.name.split(",")))
     if names == (_NONE_FOLDER,):
         return ()
@@ -102,11 +104,13 @@ def _triplet(folder: Path) -> tuple[str, ...]:
 
 
 def _from_labels(folder: Path) -> list[Example]:
-    """The file maps each name in the folder `media` to its `triplet`, or null, and perhaps its `subject_box`."""
-    examples, labels = [], read_json(folder / LABELS_FILE)
+    """Reads labels.json. It maps each file in `media` to its `triplet`, or null, and an optional `subject_box`."""
+    labels = read_json(folder / LABELS_FILE)
+    examples = []
     with located(folder / LABELS_FILE):
         for name, label in labels.items():
-            triplet, box = label["triplet"] or [], label.get("subject_box")
+            triplet = label["triplet"] or []
+            box = label.get("subject_box")
             are_names = isinstance(triplet, list) and all(isinstance(part, str) for part in triplet)
             require(are_names and len(triplet) in (0, 3), f"{name}: a triplet is a list of three names.")
             if box is not None:

@@ -74,7 +74,8 @@ def _scene(rng: np.random.Generator, name: str, stripes: bool) -> tuple[ImageAnn
     for half in range(2):
         subject, predicate, base, lift = _GROUPS[rng.integers(len(_GROUPS))]
         sizes = np.array([_KINDS[base][:2], _KINDS[subject][:2]]) * rng.uniform(0.85, 1.15, (2, 2))
-        middle, top = SIDE * (0.25 + half / 2) + rng.uniform(-5, 5), rng.uniform(52, 70)
+        middle = SIDE * (0.25 + half / 2) + rng.uniform(-5, 5)
+        top = rng.uniform(52, 70)
         places = (middle, top), (middle + rng.uniform(-4, 4), top - lift * sizes[1, 1] + rng.uniform(-2, 2))
         boxes += [(x - w / 2, y, x + w / 2 - 1, y + h - 1) for (x, y), (w, h) in zip(places, sizes, strict=True)]
         labels += [base, subject]
@@ -93,7 +94,9 @@ def _draw(rng: np.random.Generator, scene: ImageAnnotation, striped: list[bool])
     for box, label, stripes in zip(scene.boxes.tolist(), scene.classes, striped, strict=True):
         kind = _KINDS[VOCABULARY.objects[label]]
         colour = tuple((np.array(kind.colour) + rng.integers(-10, 10, 3)).tolist())
-        (pen.ellipse if kind.rounded else pen.rectangle)(box, fill=colour, outline="black")
-        for row in range(int(box[1]) + 3, int(box[3]) - 1, 5) if stripes else ():
-            pen.line((box[0] + 2, row, box[2] - 2, row), fill="black", width=2)
+        draw_shape = pen.ellipse if kind.rounded else pen.rectangle
+        draw_shape(box, fill=colour, outline="black")
+        if stripes:
+            for row in range(int(box[1]) + 3, int(box[3]) - 1, 5):
+                pen.line((box[0] + 2, row, box[2] - 2, row), fill="black", width=2)
     return image

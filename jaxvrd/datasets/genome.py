@@ -1,4 +1,4 @@
-"""Visual Genome made trainable: clean labels, a vocabulary of the most frequent, and a fixed split."""
+"""Prepares Visual Genome for training: cleans the labels, keeps the most frequent, and makes a fixed split."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ class Genome(NamedTuple):
 
 
 def prepare_genome(raw: RawGenome, objects: int, predicates: int) -> Genome:
-    """No list of the split is published. Here the images whose ids hash lowest are for testing."""
+    """Cleans and splits the dataset. No split is published, so the ids that hash lowest are for testing."""
     ordered = sorted(raw.images, key=lambda image: hashed(image.name))
     tested = round(len(ordered) * TEST_IMAGES / ALL_IMAGES)
     triplets = np.concatenate([image.triplets for image in ordered[tested:]])

@@ -25,16 +25,18 @@ _BUILDERS = {"vcoco": Vcoco, "hico": HicoDet}
 
 @dataclass(frozen=True, eq=False)
 class ImageDataset:
+    """The annotations of each split, and where the pictures are."""
+
     folder: Path
     vocabulary: Vocabulary
     splits: Mapping[str, Sequence[ImageAnnotation]]  # each sorted by name
     senses: Mapping[str, str] = field(default_factory=dict)  # class: synset, where the dataset says
     generate: Callable[[bool], Path] | None = None  # generated scenes are drawn only once their pixels are wanted
-    scopes: Sequence[Scope] = ()  # by the images' `source`; none if all is judged everywhere
+    scopes: Sequence[Scope] = ()  # indexed by an image's `source`; empty if every image judges every predicate
     exhaustive: bool = True  # false if its annotators only corrected what a model offered
     files: Mapping[str, Path] | None = None  # by name, the images that have a picture; None if they must be looked for
     all_boxes: Mapping[str, Detections] = field(default_factory=dict)  # by name, where unrelated objects are boxed too
-    copies: Mapping[str, Path] = field(default_factory=dict)  # by name, the very files that the annotators saw
+    copies: Mapping[str, Path] = field(default_factory=dict)  # by name, the files that the annotators were shown
     clips: Mapping[str, Path] = field(default_factory=dict)  # by name, the examples that are videos
     rare_triplets: np.ndarray | None = None  # [n, 3], if it is scored by HICO-DET's rules
 
@@ -69,13 +71,14 @@ class ImageDataset:
         return {split: [next(sources) for _ in self.splits[split]] for split in splits}
 
     def pictures(self, split: str) -> list[ImageSource]:
-        """A split's pictures, as far as they are at hand. The others have no pixels."""
-        names, files = [image.name for image in self.split(split)], self.picture_files(split)
+        """A split's pictures. One whose file is missing has no pixels."""
+        names = [image.name for image in self.split(split)]
+        files = self.picture_files(split)
         self._require_readable([files[name] for name in names if name in files], "Repair or remove them.")
         return [ImageSource(files.get(name), name) for name in names]
 
     def picture_files(self, split: str) -> Mapping[str, Path]:
-        """By name, the files of those of a split's images that have one."""
+        """Maps the name of each of a split's images to its file, if it has one."""
         if self.files is not None:
             return self.files
         names = [image.name for image in self.split(split)]
@@ -97,25 +100,19 @@ class ImageDataset:
         report_media(self.folder, faults, advice)
 
     def fingerprint(self) -> str:
-        images = (image for split in sorted(self.splits) for image in self.splits[split])
-        return digest(
-            self.vocabulary,
-            *(
-                part
-                for image in images
-                for part in (image.name, image.boxes, image.classes, image.rows, *image.refuted, *_actions(image))
-            ),
-        )
-
-
-def _actions(image: ImageAnnotation) -> list[np.ndarray]:
-    return [] if image.actions is None else [image.actions]
+        parts: list[object] = [self.vocabulary]
+        for split in sorted(self.splits):
+            for image in self.splits[split]:
+                parts += [image.name, image.boxes, image.classes, image.rows, *image.refuted]
+                if image.actions is not None:
+                    parts.append(image.actions)
+        return digest(*parts)
 
 
 def open_images(
     name: str, data: PathLike | None, generated: int = 0, objects: int = 200, predicates: int = 100
 ) -> ImageDataset:
-    """Prepares the dataset if need be. `generated` counts generated scenes; the rest are Visual Genome's sizes."""
+    """Opens a dataset, and prepares it if needed. `generated` counts scenes; the other sizes are Visual Genome's."""
     generate = partial(generate_scenes, generated, name == "generated_looks") if name.startswith("generated") else None
 
     def prepare() -> Vrd | VisualGenome:

@@ -32,7 +32,7 @@ class Objects(NamedTuple):
 
 
 class Labelling:
-    """A predicate that a pair lacks is false only within its image's scope.
+    """Labels pairs of objects. A predicate that a pair lacks is false only within its image's scope.
 
     Args:
         dataset: its scopes say what was judged.
@@ -44,19 +44,19 @@ class Labelling:
         classes, predicates = len(dataset.vocabulary.objects), len(dataset.vocabulary.predicates)
         self._scopes = ScopeTable.of(dataset.scopes, np.arange(classes), predicates)
         self._animate, self._all_predicates = animate, all_predicates
-        self._named = np.zeros((classes, predicates, classes), bool)  # the triplets that have examples
+        self._has_examples = np.zeros((classes, predicates, classes), bool)
         for image in dataset.split("train"):
             if image.actions is not None:
-                self._named[*image.actions.T] = True
-        self._states = np.array([tellingness(name) < 1 for name in dataset.vocabulary.predicates])
+                self._has_examples[*image.actions.T] = True
+        self._is_state = np.array([tellingness(name) < 1 for name in dataset.vocabulary.predicates])
 
     def annotated(self, image: ImageAnnotation, bystanders: Sequence[ImageAnnotation] = ()) -> Labelled:
-        """The image's own objects, and the last of each of the `bystanders`, which is in no relation here."""
+        """Labels the annotated objects. The last object of each of the `bystanders` is added, with no relation."""
         boxes = np.concatenate([image.boxes, *(other.boxes[-1:] for other in bystanders)])
         classes = np.concatenate([image.classes, *(other.classes[-1:] for other in bystanders)])
         objects = Objects(boxes, np.ones(len(boxes)), classes)
         pairs = _pairs_of(np.asarray(self._scopes.subjects)[classes, image.source])
-        labels = self._unannotated(image, len(pairs))
+        labels = self._default_labels(image, len(pairs))
         places = np.full((len(boxes), len(boxes)), NONE)
         places[*pairs.T] = np.arange(len(pairs))
         for value, rows in ((0, image.refuted), (1, image.rows)):
@@ -65,7 +65,7 @@ class Labelling:
         return self._labelled(image, objects, pairs, labels)
 
     def matched(self, image: ImageAnnotation, objects: Objects, subjects: np.ndarray | None = None) -> Labelled:
-        """Other boxes than the annotated ones. Each row goes to the pair that overlaps it most.
+        """Labels other boxes than the annotated ones. Each row goes to the pair that overlaps it most.
 
         `subjects` [N] are by default the objects that lie on the subject of a row.
         """
@@ -73,7 +73,7 @@ class Labelling:
         if subjects is None:
             subjects = overlaps[:, image.rows[:, 0]].max(1, initial=0) >= LEAST_OVERLAP
         pairs = _pairs_of(subjects)
-        labels = self._unannotated(image, len(pairs))
+        labels = self._default_labels(image, len(pairs))
         for subject, predicate, object_ in image.rows:
             both = np.minimum(overlaps[pairs[:, 0], subject], overlaps[pairs[:, 1], object_])
             if both.max(initial=0) >= LEAST_OVERLAP:
@@ -81,9 +81,9 @@ class Labelling:
         return self._labelled(image, objects, pairs, labels)
 
     def of_bystanders(self, image: ImageAnnotation, objects: Objects, subjects: np.ndarray, boxed: Objects) -> Labelled:
-        """The pairs that touch, of those `subjects` [N] that are things, or that are not among all the `boxed` objects.
+        """Labels negatives: overlapping pairs whose subject is a thing, or a false detection that is not in `boxed`.
 
-        They do none of the scope's actions, unless some dataset judges that action for such a subject too.
+        Only `subjects` [N] are used. An action stays unjudged if another dataset allows it for such a subject.
         """
         same = _overlaps(objects, boxed.boxes, boxed.classes) >= LEAST_OVERLAP
         could_act = same.any(1) & self._animate[objects.classes]
@@ -91,28 +91,28 @@ class Labelling:
         pairs = pairs[iou(*objects.boxes[pairs.T]) > 0]
         classes = objects.classes[pairs[:, 0]]
         in_scope = np.asarray(self._scopes.subjects)[classes, image.source]
-        labels = self._unannotated(image, len(pairs))
+        labels = self._default_labels(image, len(pairs))
         labels[self._scopes.for_subjects(classes) & ~in_scope[:, None]] = NONE
         return self._labelled(image, objects, pairs, labels)
 
     def of_actions(self, image: ImageAnnotation, objects: Objects, subjects: np.ndarray) -> Labelled:
-        """A picture that only names its actions. `subjects` [N] are the objects that are sure enough to act."""
+        """Labels a picture that only names its actions. `subjects` [N] are the objects whose score is high enough."""
         assert image.actions is not None
-        subjects = subjects & self._named[objects.classes].any((1, 2))
+        subjects = subjects & self._has_examples[objects.classes].any((1, 2))
         if len(image.boxes):
             subjects &= iou(objects.boxes, image.boxes[0]) >= LEAST_OVERLAP
         pairs = _pairs_of(subjects)
         ends = objects.classes[pairs]
-        labels = self._unannotated(image, len(pairs))
+        labels = self._default_labels(image, len(pairs))
         candidates = [(ends == action[::2]).all(1) for action in image.actions]
         for rows, (subject, _, object_) in zip(candidates, image.actions, strict=True):
             # Someone who plays a guitar holds it too, unless the examples set the two apart.
-            labels[np.ix_(rows, self._states & ~self._named[subject, :, object_])] = NONE
+            labels[np.ix_(rows, self._is_state & ~self._has_examples[subject, :, object_])] = NONE
         for rows, predicate in zip(candidates, image.actions[:, 1], strict=True):
             labels[rows, predicate] = CANDIDATE
         return self._labelled(image, objects, pairs, labels)
 
-    def _unannotated(self, image: ImageAnnotation, pairs: int) -> np.ndarray:
+    def _default_labels(self, image: ImageAnnotation, pairs: int) -> np.ndarray:
         """[n, P]: the labels of pairs that have no row."""
         return np.where(self._scopes.predicates[image.source], np.zeros((pairs, 1)), NONE).astype(np.int8)
 

@@ -1,4 +1,4 @@
-"""The one place where the name of an image dataset becomes a dataset."""
+"""Opens an image dataset by name."""
 
 from collections.abc import Callable
 from functools import partial

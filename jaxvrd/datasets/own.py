@@ -15,8 +15,8 @@ _SPLIT_FILE = "_annotations.coco.json"
 
 
 def open_label_studio(data: PathLike | None) -> ImageDataset:
-    """From the exported file, or a folder that holds one JSON file. All of it is the training split."""
-    path = _given(data, "the JSON file that Label Studio exported")
+    """Opens the exported file, or a folder that holds one JSON file. All of it is the training split."""
+    path = _existing_path(data, "the JSON file that Label Studio exported")
     files = [file for file in path.glob("*.json") if file.name[0] != "."] if path.is_dir() else [path]
     require(len(files) == 1, f"{path}: holds {len(files)} JSON files. Give --data the one that Label Studio exported.")
     export = read_export(files[0])
@@ -30,8 +30,9 @@ def open_label_studio(data: PathLike | None) -> ImageDataset:
 
 
 def open_coco(data: PathLike | None) -> ImageDataset:
-    """From one file, which is the training split, or a folder with SPLIT.json or SPLIT/_annotations.coco.json."""
-    path, objects, predicates = _given(data, "a COCO file"), Labeller(), Labeller()
+    """Opens one file as the training split, or a folder with SPLIT.json or SPLIT/_annotations.coco.json."""
+    path = _existing_path(data, "a COCO file")
+    objects, predicates = Labeller(), Labeller()
     files = _split_files(path) if path.is_dir() else {"train": path}
     require(
         files,
@@ -52,7 +53,7 @@ def _split_files(folder: Path) -> dict[str, Path]:
     return {split: file for files in (nested, flat) for split, file in files.items() if file.exists()}
 
 
-def _given(data: PathLike | None, what: str) -> Path:
+def _existing_path(data: PathLike | None, what: str) -> Path:
     require(data, f"Give --data {what}.")
     path = Path(str(data)).expanduser().resolve()
     require(path.exists(), f"{path}: no such file. Give --data {what}.")

@@ -13,12 +13,12 @@ from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.relations.image.inputs import Pairs, union_boxes
 from jaxvrd.relations.scopes import ScopeTable
 
-_LAYOUTS = 1024
+_MAX_LAYOUTS = 1024
 
 
 def typical_layouts(boxes: np.ndarray) -> tuple[list[Any], np.ndarray]:
     """A sample of related pairs' boxes [n, 2, 4], each pair scaled to 1,000 pixels; and the rows that were drawn."""
-    rows = np.random.default_rng(0).integers(len(boxes), size=min(_LAYOUTS, len(boxes)))
+    rows = np.random.default_rng(0).integers(len(boxes), size=min(_MAX_LAYOUTS, len(boxes)))
     around = enclosing(boxes[rows, :1], boxes[rows, 1:])
     scaled = (boxes[rows] - np.tile(around[..., :2], 2)) * 1000 / size(around).max(-1, keepdims=True)
     return scaled.round().astype(int).tolist(), rows
@@ -53,7 +53,7 @@ class PairTable:
         of the negatives joins a row's subject with the object of any other row.
         """
         wanted = int(count * negatives / (1 + negatives))
-        unrelated = self._unannotated(rng, wanted - int(pasted * wanted))
+        unrelated = self._sample_unrelated(rng, wanted - int(pasted * wanted))
         if pasted:
             subjects, objects = self.rows[rng.integers(len(self.rows), size=(2, int(pasted * wanted))), [[0], [2]]]
             unrelated = np.concatenate([unrelated, self._unrelated_rows(subjects, objects)])
@@ -76,7 +76,7 @@ class PairTable:
         across = centre(self.boxes)[:, 0]
         return np.sign(across[self.rows[:, 0]] - across[self.rows[:, 2]])
 
-    def _unannotated(self, rng: np.random.Generator, count: int) -> np.ndarray:
+    def _sample_unrelated(self, rng: np.random.Generator, count: int) -> np.ndarray:
         images = np.searchsorted(self._pairs_before, rng.integers(self._pairs_before[-1], size=3 * count), "right")
         subjects, objects = self._firsts[images] + rng.integers(self._counts[images], size=(2, len(images)))
         return self._unrelated_rows(subjects, objects)[:count]
@@ -96,7 +96,7 @@ class UnionTable(PairTable):
 
     @staticmethod
     def regions(image: ImageAnnotation) -> np.ndarray:
-        """One for each distinct pair, by subject and then by object."""
+        """The union box of each distinct pair, sorted by subject and then by object."""
         return union_boxes(image.boxes[np.unique(image.pairs, axis=0)])
 
     def load(self, rows: np.ndarray) -> tuple[Pairs, np.ndarray]:
@@ -118,11 +118,12 @@ class MultiLabelTable(PairTable):
         refuted = [
             image.refuted + np.array([first, 0, first]) for image, first in zip(images, self._firsts, strict=True)
         ]
-        rows, true = np.concatenate([*refuted, self.rows]), len(self.rows)
-        self._annotated, first, pair = np.unique(self._codes(rows[:, 0], rows[:, 2]), True, True)
+        rows = np.concatenate([*refuted, self.rows])
+        codes = self._codes(rows[:, 0], rows[:, 2])
+        self._annotated, first, pair = np.unique(codes, return_index=True, return_inverse=True)
         self._labels = np.full((len(first) + 1, predicates), NONE, np.int8)  # the last row is for unrelated pairs
         self._labels[pair, rows[:, 1]] = 0
-        self._labels[pair[-true:], self.rows[:, 1]] = 1
+        self._labels[pair[-len(self.rows) :], self.rows[:, 1]] = 1
         self.rows = np.column_stack([rows[first, 0], np.arange(len(first)), rows[first, 2]])
         self._unrelated = len(first)
 
@@ -132,11 +133,13 @@ class MultiLabelTable(PairTable):
 
     def load(self, rows: np.ndarray) -> tuple[Pairs, np.ndarray]:
         """The pairs of some rows, and their labels [B, predicates]: 1, 0, or NONE if not judged."""
-        pairs, source = super().load(rows)[0], self._sources[rows[:, 0]]
-        earlier = self._scopes.overruled(pairs.classes[:, 0], pairs.classes[:, 1], source)
-        judged = self._scopes.predicates[source] & ~earlier
+        pairs, _ = super().load(rows)
+        source = self._sources[rows[:, 0]]
+        overruled = self._scopes.overruled(pairs.classes[:, 0], pairs.classes[:, 1], source)
+        judged = self._scopes.predicates[source] & ~overruled
         labels = self._labels[rows[:, 1]]
-        return pairs, np.where(judged, labels == 1, np.where(earlier, NONE, labels)).astype(np.int8)
+        outside_scope = np.where(overruled, NONE, labels)
+        return pairs, np.where(judged, labels == 1, outside_scope).astype(np.int8)
 
     def _unrelated_rows(self, subjects: np.ndarray, objects: np.ndarray) -> np.ndarray:
         kept = self._in_scope[subjects]

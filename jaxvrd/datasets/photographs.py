@@ -15,18 +15,22 @@ from jaxvrd.formats.matching import photograph_id
 
 
 def with_photographs(dataset: ImageDataset, parts: Sequence[ImageDataset]) -> ImageDataset:
-    """The dataset with the parts' training images. Those with boxes replace its annotations of the same photographs."""
+    """Adds the parts' training images. One with boxes replaces the dataset's annotations of the same photograph."""
     everything = Scope(range(len(dataset.vocabulary.predicates)), range(len(dataset.vocabulary.objects)), NONE)
-    scopes, vocabulary = list(dataset.scopes or [everything]), dataset.vocabulary
+    scopes = list(dataset.scopes or [everything])
+    vocabulary = dataset.vocabulary
     files = {name: file for split in dataset.splits for name, file in dataset.picture_files(split).items()}
-    added, all_boxes = [], dict(dataset.all_boxes)
+    all_boxes = dict(dataset.all_boxes)
+    added = []
     for given in parts:
         part = in_terms_of(given, vocabulary)
-        images, (scope,), vocabulary = part.split("train"), part.scopes, part.vocabulary
+        vocabulary = part.vocabulary
+        (scope,) = part.scopes
         alike = [row for row, other in enumerate(scopes) if set(other.predicates) == set(scope.predicates)]
+        source = alike[0] if alike else len(scopes)
         if not alike:
             scopes.append(scope)
-        added += [replace(image, source=alike[0] if alike else len(scopes) - 1) for image in images]
+        added += [replace(image, source=source) for image in part.split("train")]
         files |= part.files or {}
         all_boxes |= part.all_boxes
     replaced = {photograph_id(image.name) for image in added if image.actions is None}
@@ -36,7 +40,7 @@ def with_photographs(dataset: ImageDataset, parts: Sequence[ImageDataset]) -> Im
 
 
 def open_photographs(folder: Path) -> ImageDataset:
-    """A folder of examples, or one in VRD's layout with its pictures and perhaps a boxes.json of all their objects."""
+    """Opens a folder of examples, or one in VRD's layout with pictures and an optional boxes.json of all objects."""
     if not (folder / "objects.json").exists():
         return open_example_pictures(folder)
     dataset = open_images("vrd", folder)

@@ -1,5 +1,6 @@
-"""A dataset in the terms of another vocabulary."""
+"""Renumbers a dataset's labels in another vocabulary."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +12,13 @@ from jaxvrd.knowledge.names import usual_class
 from jaxvrd.knowledge.predicates import predicate_rows
 
 
+def vocabulary_of(triplets: Iterable[Sequence[str]]) -> Vocabulary:
+    """The names in some triplets, in order of first use."""
+    return Vocabulary.joined(Vocabulary((subject, object_), (predicate,)) for subject, predicate, object_ in triplets)
+
+
 def in_terms_of(dataset: ImageDataset, known: Vocabulary) -> ImageDataset:
-    """The training split under the known names, which are followed by those that are new. It has one scope."""
+    """Renumbers the training split in the `known` vocabulary, with new names appended. The result has one scope."""
     spellings = {usual_class(name): name for name in [*dataset.vocabulary.objects[::-1], *known.objects]}
     spellings |= {label_key(name): name for name in known.objects}
     objects, predicates = Labeller(known.objects), Labeller(known.predicates)
@@ -33,8 +39,9 @@ def in_terms_of(dataset: ImageDataset, known: Vocabulary) -> ImageDataset:
         return replace(image, classes=classes[image.classes], rows=rows, refuted=refuted, actions=actions, source=0)
 
     subject = dataset.scopes[0].subject if len(dataset.scopes) == 1 else NONE
-    scope = Scope(sorted(set(verbs.tolist())), sorted(set(classes.tolist())), int(np.append(classes, NONE)[subject]))
+    if subject != NONE:
+        subject = int(classes[subject])
+    scope = Scope(sorted(set(verbs.tolist())), sorted(set(classes.tolist())), subject)
     vocabulary = Vocabulary(tuple(objects.names), tuple(predicates.names))
-    return replace(
-        dataset, vocabulary=vocabulary, splits={"train": [*map(renamed, dataset.split("train"))]}, scopes=[scope]
-    )
+    images = [renamed(image) for image in dataset.split("train")]
+    return replace(dataset, vocabulary=vocabulary, splits={"train": images}, scopes=[scope])

@@ -10,7 +10,7 @@ from jaxvrd.formats.files import PathLike
 
 
 def open_scene_graphs(name: str, data: PathLike | None) -> ImageDataset:
-    """From a folder with train, val and test, each with an _annotations.coco.json."""
+    """Opens a folder with train, val and test, each with an _annotations.coco.json."""
     require(
         data or os.environ.get("JAXVRD_DATA"),
         f"{name} is not downloaded by jaxvrd. Fetch it with SGG-Benchmark's tools/download_from_hub.py, and give its "

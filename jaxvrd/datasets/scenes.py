@@ -14,15 +14,15 @@ from jaxvrd.relations.scene.loss import SceneBatch
 
 PAIRS, PREDICATES = 16, 32  # of a scene, in one step
 MOST_OBJECTS = 2 * PAIRS
-_SEEN_SHARE = 0.45  # of a batch, at least, if some scenes have pixels
+_MIN_SHARE_WITH_PIXELS = 0.45  # of a batch, if some scenes have pixels
 _ACTIONS_WEIGHT = 2  # of a picture that only names its actions, against one with boxes
-_BLANKED = 0.15  # how often a scene loses its pixels, so that the model works without them too
-_REHEARSED = 0.5  # of a batch, in teaching
+_DROP_PIXELS_CHANCE = 0.15  # how often a scene loses its pixels, so that the model works without them too
+_REHEARSED_SHARE = 0.5  # of a batch, in teaching
 
 
 @dataclass(frozen=True, eq=False)
 class SceneTable:
-    """A step takes some pairs and predicates of each scene: those that hold, and others that stand for the rest."""
+    """Makes batches of scenes. From each it samples pairs and predicates, and weighs them to stand for all."""
 
     examples: Sequence[Labelled]
     capacity: Capacity
@@ -33,31 +33,34 @@ class SceneTable:
         """Rows [count, 2]: an example, or NONE for a made-up one; and a seed."""
         examples = np.searchsorted(self._cumulative, rng.random(count))
         if self.typical:
-            examples[: int(_REHEARSED * count)] = NONE
+            examples[: int(_REHEARSED_SHARE * count)] = NONE
         return np.column_stack([examples, rng.integers(2**31, size=count)])
 
     def load(self, rows: np.ndarray) -> SceneBatch:
         shape = len(rows), self.capacity.pairs, self.capacity.predicates
-        scenes, labels, weights = [], np.full(shape, NONE, np.int8), np.zeros(shape, np.float32)
+        scenes = []
+        labels = np.full(shape, NONE, np.int8)
+        weights = np.zeros(shape, np.float32)
         for row, (example, seed) in enumerate(rows):
             rng = np.random.default_rng(seed)
             if example == NONE:
                 scenes.append(self._made_up(rng))
                 weights[row] = 1
                 continue
-            scene, some_labels, some_weights = self._part(self.examples[example], rng)
+            scene, part_labels, part_weights = self._sample_part(self.examples[example], rng)
             scenes.append(scene)
             place = row, slice(len(scene.pairs)), slice(len(scene.predicates))
-            labels[place], weights[place] = some_labels, some_weights
+            labels[place], weights[place] = part_labels, part_weights
         return SceneBatch(pad_scenes(scenes, self.capacity), labels, weights, rows[:, 0] == NONE)
 
-    def _part(self, example: Labelled, rng: np.random.Generator) -> tuple[Scene, np.ndarray, np.ndarray]:
+    def _sample_part(self, example: Labelled, rng: np.random.Generator) -> tuple[Scene, np.ndarray, np.ndarray]:
         """A scene that fits the capacity, with its labels and their weights."""
         rows, row_weights = _draw(rng, example.labels.max(1) > 0, self.capacity.pairs)
         labels = example.labels[rows]
         columns, column_weights = _draw(rng, labels.max(0) > 0, self.capacity.predicates)
-        scene, labels = example.scene.part(rows, columns).within(self.capacity.objects), labels[:, columns]
-        if scene.sight and rng.random() < _BLANKED:
+        scene = example.scene.part(rows, columns).within(self.capacity.objects)
+        labels = labels[:, columns]
+        if scene.sight and rng.random() < _DROP_PIXELS_CHANCE:
             scene = scene._replace(sight=None)
         if self.mirrored is not None and rng.random() < 0.5:
             predicates = self.mirrored[scene.predicates]
@@ -75,15 +78,17 @@ class SceneTable:
     @cached_property
     def _cumulative(self) -> np.ndarray:
         """The running sum of each example's chance of being drawn."""
-        seen = np.array([example.scene.sight is not None for example in self.examples])
-        share = max(_SEEN_SHARE, seen.mean())
-        weights = seen * np.where([example.of_actions for example in self.examples], _ACTIONS_WEIGHT, 1)
-        sums = np.cumsum(share * weights / max(weights.sum(), 1) + (1 - share) * ~seen / max((~seen).sum(), 1))
+        has_pixels = np.array([example.scene.sight is not None for example in self.examples])
+        share = max(_MIN_SHARE_WITH_PIXELS, has_pixels.mean())
+        weights = has_pixels * np.where([example.of_actions for example in self.examples], _ACTIONS_WEIGHT, 1)
+        with_pixels = share * weights / max(weights.sum(), 1)
+        without_pixels = (1 - share) * ~has_pixels / max((~has_pixels).sum(), 1)
+        sums = np.cumsum(with_pixels + without_pixels)
         return sums / sums[-1]
 
 
 def _draw(rng: np.random.Generator, positive: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most `most` rows, up to three quarters of them for the `positive` ones; and how many each stands for."""
+    """Draws at most `most` rows, about three quarters of them `positive`. Also returns each row's weight."""
     if len(positive) <= most:
         return np.arange(len(positive)), np.ones(len(positive))
     positives, others = (rng.permutation(np.flatnonzero(mask)) for mask in (positive, ~positive))

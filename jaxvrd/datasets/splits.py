@@ -15,7 +15,7 @@ def hashed(name: str) -> int:
 
 
 def source_of(name: str) -> str:
-    """The source video of a clip; any other example's own name."""
+    """The source video of a clip. For any other example, its name."""
     clip = _CLIP.fullmatch(name)
     return clip[1] if clip else name
 

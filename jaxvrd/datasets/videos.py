@@ -22,7 +22,7 @@ from jaxvrd.formats.files import PathLike, digest
 
 @dataclass(frozen=True, eq=False)
 class VideoSplit:
-    """Only the names are held in memory."""
+    """The videos of a split. Only their names are in memory; each is read when it is asked for."""
 
     source: Any
     stored: Vocabulary  # what the ids in the prepared examples stand for
@@ -50,8 +50,8 @@ class VideoDataset:
     folder: Path
     vocabulary: Vocabulary
     splits: Mapping[str, VideoSplit]
-    training: str  # the names of its splits
-    public: str
+    training: str  # the name of the training split
+    public: str  # the name of the split that papers report on
     contents: Mapping[str, str]  # each video's fingerprint
     draw: Callable[[], Path] | None = None  # generated videos are drawn only once their pixels are wanted
 
@@ -76,8 +76,8 @@ class VideoDataset:
     def with_holdout(self, fold: int) -> "VideoDataset":
         whole = self.split(self.training)
         parts = {
-            part: whole.only([name for name in whole.names if held_out(name, fold) == held])
-            for part, held in ((self.training, False), (HOLDOUT, True))
+            self.training: whole.only([name for name in whole.names if not held_out(name, fold)]),
+            HOLDOUT: whole.only([name for name in whole.names if held_out(name, fold)]),
         }
         require(all(parts.values()), f"{self.folder}: too few training videos to hold a tenth out. Try another fold.")
         return replace(self, splits={**self.splits, **parts})
@@ -87,7 +87,7 @@ class VideoDataset:
 
 
 def open_videos(name: str, data: PathLike | None, generated: int = 0) -> VideoDataset:
-    """Prepares the dataset if need be. `generated` is the number of generated training videos."""
+    """Opens a dataset, and prepares it if needed. `generated` is the number of generated training videos."""
     announce_generated(name, data)
     kind = Vidor if name == "vidor" else ImagenetVidvrd
     builder = hosts.leader_first(
@@ -99,15 +99,14 @@ def open_videos(name: str, data: PathLike | None, generated: int = 0) -> VideoDa
     for split, source in sorted(builder.as_data_source().items()):
         rows, left_out = {}, 0
         for row, example in enumerate(source):
-            rows[example["name"].decode()] = row
-            contents[f"{split}/{example['name'].decode()}"] = digest(
-                *(example[key] for key in ("tracks", "frames", "boxes", "relations"))
-            )
+            video = example["name"].decode()
+            rows[video] = row
+            contents[f"{split}/{video}"] = digest(*(example[key] for key in ("tracks", "frames", "boxes", "relations")))
             left_out += example["left_out"]
         if left_out:
             log.info(f"Relations of {split} that are left out, as their subject or object has no box: {left_out:,}.")
         splits[str(split)] = VideoSplit(source, stored, dict(sorted(rows.items())))
     vocabulary = Vocabulary(tuple(sorted(metadata["classes"])), tuple(sorted(stored.predicates)))
     draw = partial(draw_videos, generated) if name == "generated_video" else None
-    dataset = VideoDataset(builder.source, vocabulary, splits, *kind.SPLITS, dict(sorted(contents.items())))
-    return replace(dataset, draw=draw)
+    training, public = kind.SPLITS
+    return VideoDataset(builder.source, vocabulary, splits, training, public, dict(sorted(contents.items())), draw)

@@ -17,7 +17,8 @@ from jaxvrd.relations.video.config import VideoConfig
 from jaxvrd.relations.video.inputs import Window, cut_window
 from jaxvrd.vision.cache import on_disk
 
-_CACHED_VIDEOS, _CACHED_SEGMENTS = 1024, 4096
+_CACHED_VIDEOS = 1024
+_CACHED_SEGMENTS = 4096
 Describe = Callable[[VideoAnnotation], Sequence[Track]]  # gives a video's tracks their features
 
 
@@ -53,33 +54,34 @@ class WindowTable:
         self._width = 2
         triplets, signs, sizes, unannotated = [], [], [], []
 
-        def survey() -> Iterator[np.ndarray]:
+        def read_all() -> Iterator[np.ndarray]:
             """Reads every video once, and yields its tracklets' features."""
             for video in tracked(split, "reading videos", len(split)):
                 labelled = self._labelled(video, describe(video) if describe else video.tracks)
-                clip, _, own, held, _ = labelled
+                clip = labelled.clip
+                held = labelled.holds
                 paired = np.array([len(labelled.training_pairs(segment)) > 0 for segment in range(len(held))], bool)
                 annotated = np.flatnonzero(held.any(1) & paired)
                 self._segments.append(annotated)
                 self._width = max(self._width, clip.classes.shape[1])
                 self.classes.update(clip.classes[annotated][clip.ids[annotated] != NONE].tolist())
                 unannotated.append(paired.sum() - len(annotated))
-                triplets.append(own)
+                triplets.append(labelled.triplets)
                 signs.append(rightwards(video))
                 sizes.append(0 if clip.appearance is None else clip.classes.size)
                 if clip.appearance is not None:
                     yield clip.appearance.reshape(-1, clip.appearance.shape[-1])
 
-        features = on_disk(survey())
+        features = on_disk(read_all())
         self._features = np.split(features, np.cumsum(sizes)[:-1]) if describe else None
         self.appearance_width = features.shape[1] if describe else 0
         self.triplets, self.signs = np.concatenate(triplets), np.concatenate(signs)
-        self._counts = np.array([len(own) for own in self._segments])
+        self._counts = np.array([len(segments) for segments in self._segments])
         require(self._counts.any(), "The training split has no relations. Annotate some, or check --data.")
         log.info(f"{self._counts.sum():,} annotated segments; {sum(unannotated):,} with no annotation are left out.")
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """Rows of video, its annotated segment, and a seed to draw that one's pairs with."""
+        """Draws rows [count, 3]: a video, one of its annotated segments, and a seed for drawing the pairs."""
         videos = rng.choice(np.flatnonzero(self._counts), count)  # the benchmark weighs long and short videos alike
         return np.column_stack([videos, rng.integers(self._counts[videos]), rng.integers(2**31, size=count)])
 
@@ -88,7 +90,8 @@ class WindowTable:
         return stack([self._example(*row) for row in rows.tolist()])
 
     def _example(self, video: int, annotated: int, seed: int) -> tuple[Window, np.ndarray, np.ndarray]:
-        segment, count = self._segments[video][annotated], self._config.pairs
+        segment = self._segments[video][annotated]
+        count = self._config.pairs
         pairs, labels = self._labelled_pairs(video, segment)
         if len(pairs) > count:
             drawn = np.random.default_rng(seed).permutation(len(pairs))[:count]

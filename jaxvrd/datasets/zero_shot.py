@@ -10,11 +10,11 @@ from jaxvrd.datasets.photographs import open_photographs
 from jaxvrd.formats.files import PACKAGE_DATA, read_json
 
 WORN = "worn"
-_EXAMPLES_A_TRIPLET = 15  # the judge has few weights, and each example costs a pass of every network
+_EXAMPLES_PER_TRIPLET = 15  # few weights are fitted, and each example costs a pass of every network
 
 
 def open_zero_shot(data: Path, name: str) -> ImageDataset:
-    """A sample of a folder of examples in `data` or, for `worn`, the shipped labels of what people wear."""
+    """Opens a sample of a folder of examples in `data` or, for `worn`, the shipped labels of what people wear."""
     if name == WORN:
         return _open_worn(data / "vcoco-photos")
     dataset = open_example_pictures(data / name)
@@ -23,13 +23,13 @@ def open_zero_shot(data: Path, name: str) -> ImageDataset:
         groups[image.triplets.tobytes()].append(image)
     sample = []
     for images in groups.values():
-        stride = max(len(images) // _EXAMPLES_A_TRIPLET, 1)
-        sample += images[::stride][:_EXAMPLES_A_TRIPLET]
+        stride = max(len(images) // _EXAMPLES_PER_TRIPLET, 1)
+        sample += images[::stride][:_EXAMPLES_PER_TRIPLET]
     return replace(dataset, splits={"train": sample})
 
 
 def _open_worn(folder: Path) -> ImageDataset:
-    """Each label gives one person, as a row of the photograph's boxes, and which of twelve garments they wear."""
+    """Opens the shipped labels. Each gives a person's box, by its row, and which of twelve garments they wear."""
     photographs = open_photographs(folder)
     assert photographs.files is not None
     examples = []

@@ -37,7 +37,7 @@ def vrd(folder, objects, predicates, images):
     save(folder / "predicates.json", predicates)
     records = {
         name: [
-            {"subject": item(*own[:2]), "predicate": predicates.index(own[2]), "object": item(*own[3:])} for own in rows
+            {"subject": item(*row[:2]), "predicate": predicates.index(row[2]), "object": item(*row[3:])} for row in rows
         ]
         for name, rows in images.items()
     }
@@ -90,11 +90,11 @@ def test_each_dataset_judges_only_what_it_looked_for(data):
     assert "bike" not in names.objects and "no interaction" not in names.predicates
     rows = np.unique(table.sample(np.random.default_rng(0), 4000, negatives=3), axis=0)
     sources = np.repeat(
-        [own.source for own in dataset.split("train")], [len(own.boxes) for own in dataset.split("train")]
+        [image.source for image in dataset.split("train")], [len(image.boxes) for image in dataset.split("train")]
     )
     (pairs, labels), found = table.load(rows), {}
-    for source, ends, own in zip(sources[rows[:, 0]], pairs.classes, labels, strict=True):
-        judged = {name: int(label) for name, label in zip(names.predicates, own, strict=True) if label != NONE}
+    for source, ends, pair_labels in zip(sources[rows[:, 0]], pairs.classes, labels, strict=True):
+        judged = {name: int(label) for name, label in zip(names.predicates, pair_labels, strict=True) if label != NONE}
         found.setdefault((source, *(names.objects[end] for end in ends)), []).append(judged)
     assert found[0, "person", "bicycle"][0] == {"ride": 1, "sit on": 1, "look at": 0, "talk on": 0, "cut with": 0}
     # HICO-DET's two boxes of the rider are one, and V-COCO has the say on `ride` for a person and a bicycle.
