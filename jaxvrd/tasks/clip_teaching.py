@@ -8,8 +8,7 @@ import numpy as np
 from jaxvrd.core import hosts
 from jaxvrd.core.arrays import Params
 from jaxvrd.core.console import log, tracked
-from jaxvrd.core.errors import InputError, require
-from jaxvrd.core.records import ImageAnnotation
+from jaxvrd.core.errors import require
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.formats.images import report_media
 from jaxvrd.formats.saved_model import TrainedModel
@@ -22,22 +21,22 @@ from jaxvrd.vision import DEFAULT_DETECTOR
 
 
 def teach_from_clips(model: TrainedModel[ImageConfig], dataset: ImageDataset) -> Params:
-    """The model's `CLIP_LESSONS`, with one for each triplet of the training split's clips.
+    """Fits a classifier for each triplet of the training clips. Returns the model's `CLIP_LESSONS` with these added.
 
     Args:
-        model: it has the dataset's names.
-        dataset: in that model's vocabulary.
+        model: the model to teach. Its vocabulary already has the dataset's names.
+        dataset: the clips, labelled in that vocabulary.
     """
     require(model.metadata.encoder, "Clips are taught by their pixels, and the starting model looks at none.")
     clips = [image for image in dataset.split("train") if image.name in dataset.clips]
     sources = [VideoSource(dataset.clips[clip.name]) for clip in clips]
     report_media(dataset.folder, unreadable_videos(sources), "Repair or remove them.")
     triplets = np.unique(np.concatenate([clip.triplets for clip in clips]), axis=0)
-    require(len(triplets), f"{dataset.folder}: all its clips are in none. Add clips of a triplet, or remove them.")
+    require(len(triplets), f'{dataset.folder}: all its clips are in "none". Add clips of a triplet, or remove them.')
     names = [dataset.vocabulary.names(triplet) for triplet in triplets]
-    shows = np.array([_shows(clip, triplets) for clip in clips])  # [clips, triplets]
-    for triplet in np.compress(shows.all(0), names, 0):
-        raise InputError(f'Every clip shows "{" ".join(triplet)}". Add a folder none, with clips that do not.')
+    shows = np.array([(clip.triplets[:, None] == triplets).all(-1).any(0) for clip in clips])  # [clips, triplets]
+    for triplet, shown in zip(names, shows.T, strict=True):
+        require(not shown.all(), f'Every clip shows "{" ".join(triplet)}". Add a folder none, with clips that do not.')
 
     subjects, predicates, objects = zip(*names, strict=True)
     untaught = replace(model, params={key: part for key, part in model.params.items() if key != CLIP_LESSONS})
@@ -49,7 +48,9 @@ def teach_from_clips(model: TrainedModel[ImageConfig], dataset: ImageDataset) ->
         return [_features(detector, source, names) for source in tracked(share, "watching the clips", len(share))]
 
     described = hosts.map_shares(describe, sources)  # [clips][triplets][windows]
-    lessons = dict(_earlier(model))
+    lessons = {}
+    if earlier := model.params.get(CLIP_LESSONS):
+        lessons = dict(zip(map(tuple, earlier["triplets"].tolist()), earlier["weights"], strict=True))
     for column, triplet in enumerate(triplets.tolist()):
         windows = [of_clip[column] for of_clip in described]
         lessons[tuple(triplet)] = _fit(windows, shows[:, column], names[column])
@@ -57,13 +58,9 @@ def teach_from_clips(model: TrainedModel[ImageConfig], dataset: ImageDataset) ->
 
 
 def windows_of(detector: RelationDetector, source: VideoSource) -> Iterator[Window]:
-    """The evidence of each segment that has a pair, from the pass that `detect` runs."""
+    """Runs the same pass as `detect`, and yields the window of each segment that has a pair."""
     for _, steps in detector.video_pass(source, None):
         yield from (step.window for step in steps if step.window)
-
-
-def _shows(clip: ImageAnnotation, triplets: np.ndarray) -> np.ndarray:
-    return (clip.triplets[:, None] == triplets).all(-1).any(0)
 
 
 def _features(
@@ -81,6 +78,7 @@ def _features(
 
 
 def _fit(windows: list[list[np.ndarray]], shows: np.ndarray, names: tuple[str, str, str]) -> np.ndarray:
+    """Fits one triplet's weights. `windows` are each clip's features; `shows` [clips] marks the positive clips."""
     clips = np.repeat(np.arange(len(windows)), list(map(len, windows)))
     subject, _, object_ = names
     missed = f"no {subject} and {object_} were found together"
@@ -89,8 +87,3 @@ def _fit(windows: list[list[np.ndarray]], shows: np.ndarray, names: tuple[str, s
     if left_out := int(shows.sum()) - len(set(clips[shows[clips]])):
         log.warning(f'In {left_out:,} clips of "{" ".join(names)}", {missed}. They are left out.')
     return fit_lesson(np.array([features for of_clip in windows for features in of_clip]), clips, shows[clips])
-
-
-def _earlier(model: TrainedModel[ImageConfig]) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
-    if arrays := model.params.get(CLIP_LESSONS):
-        yield from zip(map(tuple, arrays["triplets"].tolist()), arrays["weights"], strict=True)

@@ -1,4 +1,4 @@
-"""Scores workdirs and predictions files alike, and gathers the seeds of one config."""
+"""Scores workdirs and predictions files, and groups the runs that differ only in their seed."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ from jaxvrd.core.plugins import is_import_path
 from jaxvrd.core.settings import flatten
 from jaxvrd.datasets.splits import HOLDOUT
 from jaxvrd.formats.files import PathLike, digest
-from jaxvrd.formats.saved_model import folder_of, is_code, read_record
+from jaxvrd.formats.saved_model import TrainedModel, folder_of, is_code, read_record
 from jaxvrd.inference.config import split_settings
 from jaxvrd.inference.models import READY_MODELS, load_model
 from jaxvrd.tasks.evaluate import evaluate
@@ -21,7 +21,7 @@ from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.resume import FOR_LOGGING
 from jaxvrd.tasks.scoring import PUBLISHED_DATASETS, evaluate_predictions
 
-_SAME_METHOD = ("seed", "weights", *FOR_LOGGING)  # runs may differ in these
+_IGNORED_SETTINGS = ("seed", "weights", *FOR_LOGGING)  # runs that differ only in these are one method
 
 
 def evaluate_all(
@@ -55,18 +55,10 @@ def evaluate_all(
     models = {path: load_model(path, split_settings(settings_of[path])[0]) for path in workdirs}
     first = next(iter(models.values()), None)
     require(first or dataset, f"Predictions files need --dataset: one of {', '.join(PUBLISHED_DATASETS)}.")
-    require(first or not (detections or settings), "--detections and --set are for workdirs. A file stands as it is.")
+    require(first or not (detections or settings), "--detections and --set apply only to workdirs. Leave them out.")
 
     if models and len(models) < len(given) and not detections:
         log.info("The workdirs predict on annotated boxes. If the files come from a detector's, add --detections.")
-
-    methods: dict[tuple[str, int], list[str]] = {}
-    copies = Counter[tuple[str, Any]]()  # a run whose seed is there already is no further seed
-    for path in given:
-        values = flatten(models[path].config) | {"data": models[path].data} if path in models else {"file": path}
-        method = digest({key: values[key] for key in values if key not in _SAME_METHOD})
-        copies[method, values.get("seed", 0)] += 1
-        methods.setdefault((method, copies[method, values.get("seed", 0)]), []).append(path)
 
     held_out = HOLDOUT if first and first.config.holdout else None
 
@@ -79,18 +71,32 @@ def evaluate_all(
             return evaluate_predictions(path, str(dataset), data, split)
         return evaluate_predictions(path, first.config.dataset, data or first.data, split or held_out)
 
-    names = _names(list(methods.values()))
-    return {name: [scored(path) for path in seeds] for name, seeds in zip(names, methods.values(), strict=True)}
+    groups = _group_seeds(given, models)
+    return {name: list(map(scored, group)) for name, group in zip(_group_names(groups), groups, strict=True)}
+
+
+def _group_seeds(paths: Sequence[str], models: Mapping[str, TrainedModel[Any]]) -> list[list[str]]:
+    """Groups the runs that differ only in their seed. A second run with the same seed starts another group."""
+    groups: dict[tuple[str, int], list[str]] = {}
+    copies = Counter[tuple[str, Any]]()
+    for path in paths:
+        values = flatten(models[path].config) | {"data": models[path].data} if path in models else {"file": path}
+        method = digest({key: values[key] for key in values if key not in _IGNORED_SETTINGS})
+        seed = values.get("seed", 0)
+        copies[method, seed] += 1
+        groups.setdefault((method, copies[method, seed]), []).append(path)
+    return list(groups.values())
 
 
 def _settings_for(workdir: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's own model or encoder is left out for a run that was trained with a shipped one."""
+    """Drops the user's `model.name` or `appearance` if the run was trained with a shipped one."""
     stored = read_record(READY_MODELS.get(workdir, workdir)).settings
     shipped = [key for key in ("model.name", "appearance") if not is_import_path(stored.get(key))]
     return {key: value for key, value in settings.items() if not (key in shipped and is_code(value))}
 
 
-def _names(methods: Sequence[Sequence[str]]) -> list[str]:
-    """The name of each method's first file or folder, less its suffix and seed; its path, where that is not enough."""
-    short = [re.sub(r"(?<=.)([-_]seed\d+|\.json(\.gz)?)$", "", PurePath(normpath(own[0])).name) for own in methods]
-    return [name if name and short.count(name) == 1 else own[0] for name, own in zip(short, methods, strict=True)]
+def _group_names(groups: Sequence[Sequence[str]]) -> list[str]:
+    """Names each group after its first path, without suffix and seed. If two names clash, uses the whole paths."""
+    paths = [group[0] for group in groups]
+    names = [re.sub(r"(?<=.)([-_]seed\d+|\.json(\.gz)?)$", "", PurePath(normpath(path)).name) for path in paths]
+    return [name if name and names.count(name) == 1 else path for name, path in zip(names, paths, strict=True)]

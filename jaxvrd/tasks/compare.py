@@ -1,4 +1,4 @@
-"""Runs side by side, with paired bootstrap intervals."""
+"""Compares runs, with paired bootstrap intervals."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from jaxvrd.metrics.samples import Sample
 from jaxvrd.report.comparison import FORMATS
 from jaxvrd.tasks.evaluation import Evaluation
 
-_USUAL = re.compile(
+_DEFAULT_MEASURES = re.compile(
     r"detection/.*|tagging/.*|zero_shot/detection/mAP|(zero_shot/)?predicate/k=1/R@50"
     r"|(predcls|sgcls)/k=1/m?R@50|(phrase|relationship)/k=\w+/R@\d+"
 )
@@ -32,7 +32,7 @@ class Comparison:
         ('detection/mAP', 'all', 1, 100.0, 100.0, 100.0)
     """
 
-    rows: list[Estimate]  # measure after measure
+    rows: list[Estimate]  # grouped by measure
     protocols: dict[str, dict[str, Any]]  # what each run was scored on
 
     def text(self, format: str = "table") -> str:
@@ -67,31 +67,33 @@ def compare(runs: Mapping[str, Evaluation | Sequence[Evaluation]], measures: Seq
     """
     require(isinstance(runs, Mapping), 'compare takes scores by name, such as {"mine": scores}. See evaluate_all.')
     measures = [measures] if isinstance(measures, str) else measures
-    seeds = {name: [own] if isinstance(own, Evaluation) else list(own) for name, own in runs.items()}
+    seeds = {name: [run] if isinstance(run, Evaluation) else list(run) for name, run in runs.items()}
     require(seeds and all(seeds.values()), "There is nothing to compare.")
-    first, (reference, *_) = next(iter(seeds.items()))
+    first = next(iter(seeds))
+    reference = seeds[first][0]
     for name, evaluations in seeds.items():
-        for own in evaluations:
-            require(own.samples, f"{name} has no scores of relations to compare.")
+        for evaluation in evaluations:
+            require(evaluation.samples, f"{name} has no scores of relations to compare.")
             require(
-                _truth_of(own) == _truth_of(reference),
+                _ground_truth_key(evaluation) == _ground_truth_key(reference),
                 f"{name} and {first} were scored on different examples. Give all the same data and split.",
             )
-    samples = {name: [_comparable(own) for own in evaluations] for name, evaluations in seeds.items()}
-    known = list(dict.fromkeys(key for own in samples.values() for key in own[0]))
+    samples = {name: [_samples_with_k(evaluation) for evaluation in evaluations] for name, evaluations in seeds.items()}
+    known = list(dict.fromkeys(key for by_seed in samples.values() for key in by_seed[0]))
     unknown = ", ".join(measure for measure in measures if measure not in known)
     require(not unknown, f"No run has the measure {unknown}. There are: {', '.join(known)}")
     clusters = np.unique([source_of(name) for name in reference.examples], return_inverse=True)[1]
-    chosen = measures or [key for key in known if _USUAL.fullmatch(key)] or known
-    return Comparison(estimates(samples, chosen, clusters), {name: own[0].protocol for name, own in seeds.items()})
+    chosen = measures or [key for key in known if _DEFAULT_MEASURES.fullmatch(key)] or known
+    protocols = {name: evaluations[0].protocol for name, evaluations in seeds.items()}
+    return Comparison(estimates(samples, chosen, clusters), protocols)
 
 
-def _truth_of(evaluation: Evaluation) -> tuple:
+def _ground_truth_key(evaluation: Evaluation) -> tuple:
     return evaluation.examples, evaluation.protocol.get("rows"), evaluation.protocol.get("relations")
 
 
-def _comparable(evaluation: Evaluation) -> Mapping[str, Sample]:
-    """A file of image predictions is scored as it stands. Here it goes under the k that its content shows."""
+def _samples_with_k(evaluation: Evaluation) -> Mapping[str, Sample]:
+    """Adds k=1 or k=all to the keys of an image predictions file, so that they match a model's keys."""
     if "k" not in evaluation.protocol:
         return evaluation.samples
     k = "k=1" if evaluation.protocol["k"] <= 1 else "k=all"

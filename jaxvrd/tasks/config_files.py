@@ -16,13 +16,13 @@ _PACKAGE = Path(__file__).parent.parent
 
 
 def shipped_configs() -> dict[str, Path]:
-    """They lie inside the package once it is installed, and beside it in a checkout."""
+    """The shipped config files by name. They are inside an installed package, and beside it in a checkout."""
     folder = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
     return {path.stem: path for path in sorted(folder.glob("*.py"))}
 
 
 def is_workdir(name: PathLike) -> bool:
-    """Whether a config's name stands for a run. A shipped config's name never does."""
+    """Whether a `--config` value names a workdir. A shipped config wins over a folder of the same name."""
     return is_remote(name) or (Path(name).is_dir() and str(name) not in shipped_configs())
 
 
@@ -38,11 +38,13 @@ def load_config(name: PathLike, values: Mapping[str, Any] | None = None) -> Conf
         >>> config.steps, config.model.dropout
         (100, 0.1)
     """
-    shipped, path, values = shipped_configs(), Path(name), values or {}
+    values = values or {}
     if is_workdir(name):
         record = read_record(name)
         with located(name):
             return override(record.config(CONFIGS, values), values)
+    shipped = shipped_configs()
+    path = Path(name)
     if not path.is_file() and path.stem in shipped and path.parent in (Path(), Path("configs")):
         path = shipped[path.stem]
     require(path.is_file(), f"{name}: no such config. Give a file, or one of {', '.join(shipped)}.")
@@ -50,7 +52,7 @@ def load_config(name: PathLike, values: Mapping[str, Any] | None = None) -> Conf
         config = import_file(path).get_config()
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except Exception as error:  # it is the user's own program
+    except Exception as error:  # the user's file may raise anything
         raise InputError(f"{path}: {type(error).__name__}: {error}. A config file defines get_config().") from error
     require(
         isinstance(config, Config), f"{path}: get_config() must return an ImageConfig, VideoConfig or DetectorConfig."

@@ -10,41 +10,43 @@ import numpy as np
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import Labeller, Vocabulary
+from jaxvrd.core.records import Vocabulary
+from jaxvrd.datasets.renaming import vocabulary_of
 from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.knowledge.names import class_rows
 from jaxvrd.knowledge.predicates import active_form, predicate_rows
 from jaxvrd.knowledge.understanding import is_askable
 
 NamedTriplets = Sequence[Sequence[str]]
-_LISTED = 10
+_MAX_NAMES_SHOWN = 10
 
 
 def named_triplets(triplets: np.ndarray, vocabulary: Vocabulary) -> list[list[str]]:
-    """The distinct ones of some triplets [N, 3]."""
+    """The names of the distinct rows of `triplets` [N, 3]."""
     return [list(vocabulary.names(triplet)) for triplet in np.unique(triplets, axis=0)]
 
 
 def seen_triplets(trained: NamedTriplets, of_model: Vocabulary, of_dataset: Vocabulary) -> np.ndarray:
     """[N, 3]: the dataset's triplets that the model was trained on, under whichever of their spellings."""
-    objects, predicates = Labeller(of_model.objects), Labeller(of_model.predicates)
-    numbered = [(objects(subject), predicates(predicate), objects(object_)) for subject, predicate, object_ in trained]
-    classes = _by_row(class_rows(of_dataset.objects, objects.names))
-    verbs = _by_row(predicate_rows(of_dataset.predicates, predicates.names))
-    spellings = (product(classes[subject], verbs[verb], classes[object_]) for subject, verb, object_ in numbered)
+    known = Vocabulary.joined([of_model, vocabulary_of(trained)])
+    classes = _indices_by_row(class_rows(of_dataset.objects, known.objects))
+    verbs = _indices_by_row(predicate_rows(of_dataset.predicates, known.predicates))
+    spellings = (product(classes[s], verbs[p], classes[o]) for s, p, o in known.number(trained).tolist())
     return np.array([triplet for some in spellings for triplet in some], np.int32).reshape(-1, 3)
 
 
-def _by_row(rows: np.ndarray) -> dict[int, list[int]]:
-    """For each of the model's names, the dataset's that stand for it."""
+def _indices_by_row(rows: np.ndarray) -> dict[int, list[int]]:
+    """Maps each name of the model to the dataset's names that mean the same, both as ids."""
     names = defaultdict(list)
     for name, row in enumerate(rows.tolist()):
         names[row].append(name)
     return names
 
 
-def asking_for(detector: RelationDetector, names: Vocabulary, detects: bool) -> tuple[RelationDetector, dict[str, Any]]:
-    """The detector that looks for a dataset's names, unless it was given others; and the protocol's record of that."""
+def with_dataset_names(
+    detector: RelationDetector, names: Vocabulary, detects: bool
+) -> tuple[RelationDetector, dict[str, Any]]:
+    """Asks the detector for a dataset's names, unless the user chose others. Also returns protocol entries."""
     rows = predicate_rows(names.predicates, detector.model.metadata.vocabulary.predicates)
     takes_any = detector.predictor.takes_any_predicate
     asked = [
@@ -56,7 +58,8 @@ def asking_for(detector: RelationDetector, names: Vocabulary, detects: bool) -> 
         asked, f"The model knows none of this dataset's predicates ({names.predicates[0]!r}, ...). Train one on it."
     )
     if unknown := [name for name in names.predicates if name not in asked]:
-        log.info(f"The model cannot report {len(unknown)} of the dataset's predicates: {', '.join(unknown[:_LISTED])}")
+        shown = ", ".join(unknown[:_MAX_NAMES_SHOWN])
+        log.info(f"The model cannot report {len(unknown)} of the dataset's predicates: {shown}")
     classes = None
     if detects and not detector.config.classes and detector.perception.finder.TAKES_NAMES:
         classes = list(filter(is_askable, names.objects))

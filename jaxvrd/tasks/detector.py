@@ -35,7 +35,8 @@ _ADVICE = "A detector trains on the photographs: add or repair them. docs/data.m
 class DetectorTask(ImageDataTask[DetectorConfig]):
     def plan(self) -> Plan:
         config, dataset = self.config, self.dataset
-        sources, classes = self.sources("train", True, _ADVICE), len(dataset.vocabulary.objects)
+        sources = self.sources("train", True, _ADVICE)
+        classes = len(dataset.vocabulary.objects)
         canvases = CanvasTable(sources, dataset.split("train"), config.model.size, config.mirror)
         model = FasterRcnn(config.model, classes)
         pretrained = {"backbone": vgg16_params(config.weights)} if config.model.backbone == "vgg16" else {}
@@ -53,18 +54,20 @@ class DetectorTask(ImageDataTask[DetectorConfig]):
         stage = last_stage(DETECTOR, config, canvases, init, loss)
         optimizer = optax.chain(optax.clip_by_global_norm(10), stage.optimizer, optax.stateless(slow_backbone))
         metadata = Metadata(dataset.vocabulary, Ontology([True] * classes, [()] * classes, 1))
-        fingerprints = {"annotations": dataset.fingerprint(), "pictures": digest([own.fingerprint for own in sources])}
+        pictures = digest([source.fingerprint for source in sources])
+        fingerprints = {"annotations": dataset.fingerprint(), "pictures": pictures}
         return Plan([replace(stage, optimizer=optimizer)], metadata, fingerprints)
 
     def evaluate(self, model: TrainedModel[DetectorConfig], options: EvalOptions) -> Evaluation:
-        unused = replace(options, split=None, save=None) != EvalOptions()
-        require(not unused, "This workdir is a detector. It takes --data, --split, --save and --json.")
-        split, detector = self.reported_split(options.split), trained_detector(model)
+        has_other_options = replace(options, split=None, save=None) != EvalOptions()
+        require(not has_other_options, "This workdir is a detector. It takes --data, --split, --save and --json.")
+        split = self.reported_split(options.split)
+        detector = trained_detector(model)
         images = self.dataset.split(split)
 
         def detect(share: Sequence[ImageSource]) -> list[Detections]:
-            rounds = batched(map(np.asarray, tracked(share, "detecting", len(share))), 4 * batch_size())
-            return [replace(scene, features=None) for some in rounds for scene in detector.detect(some)]
+            batches = batched(map(np.asarray, tracked(share, "detecting", len(share))), 4 * batch_size())
+            return [replace(scene, features=None) for batch in batches for scene in detector.detect(batch)]
 
         found = hosts.map_shares(detect, self.sources(split, True, _ADVICE))
         if path := options.save:

@@ -56,18 +56,21 @@ def evaluate(
     require(preset in PRESETS, f"preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
     require(not (detections and detector), "Give detections or a detector, not both.")
     require_distinct([detections], [save, save_segments])
-    of_model, others = split_settings(settings or {})
-    options = EvalOptions(split, detections, detector, others, preset, save, save_segments, diagnose)
+    model_settings, detect_settings = split_settings(settings or {})
+    options = EvalOptions(split, detections, detector, detect_settings, preset, save, save_segments, diagnose)
     with guarding_inputs([save, save_segments]):
-        trained = load_model(model, of_model)
-        is_other = dataset not in (None, trained.config.dataset)
-        config = _for_dataset(trained.config, str(dataset)) if is_other else trained.config
-        folder = str(folder_of(data)) if data else None if is_other else trained.data
+        trained = load_model(model, model_settings)
+        config, folder = trained.config, trained.data
+        if dataset not in (None, config.dataset):
+            config = _for_dataset(config, str(dataset))
+            folder = None
+        if data:
+            folder = str(folder_of(data))
         return TASKS[config.kind](config, folder).evaluate(trained, options)
 
 
 def _for_dataset(config: Config, dataset: str) -> Config:
-    """The config whose task opens another dataset for a model of this config."""
+    """Changes a model's config so that its task opens another dataset."""
     require(dataset in PUBLISHED_DATASETS, f"dataset must be one of {', '.join(PUBLISHED_DATASETS)}, not {dataset!r}.")
     require(
         dataset != "examples" or config.kind == "scene", "Only a scene model, such as ready, can be scored on examples."

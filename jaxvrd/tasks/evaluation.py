@@ -39,7 +39,7 @@ class Evaluation:
 
     @classmethod
     def of(cls, examples: Sequence[str], samples: Mapping[str, Sample], protocol: dict[str, Any], **rest: Any) -> Self:
-        """From the rows behind each metric."""
+        """Averages the samples of each metric."""
         return cls(means(samples), protocol, examples=tuple(examples), samples=samples, **rest)
 
     @property
@@ -55,7 +55,7 @@ class Evaluation:
         """Writes it as JSON, in the form of a workdir's metrics.json."""
         parts = {name: getattr(self, name) for name in ("protocol", "baselines", "by_predicate")}
         if self.diagnosis:
-            parts["diagnosis"] = {own.cause: {"missed": own.missed, **own.gains} for own in self.diagnosis.causes}
+            parts["diagnosis"] = {row.cause: {"missed": row.missed, **row.gains} for row in self.diagnosis.causes}
         content = {"metrics": self.metrics} | {name: part for name, part in parts.items() if part}
         write_json(path, content | {"format_version": 1}, indent=True)
 
@@ -63,7 +63,7 @@ class Evaluation:
 def evaluate_matches(
     matches: Mapping[str, VideoMatch], vocabulary: Vocabulary, trained: np.ndarray | None, protocol: dict[str, Any]
 ) -> Evaluation:
-    """From each video's match. `trained` [N, 3] are the training split's triplets, if there is one."""
+    """Computes the scores from each video's match. `trained` [N, 3] are the training triplets, if known."""
     videos = list(matches.values())
     require(any(len(video.truth) for video in videos), "The ground truth has no relations to score against.")
     truth = np.concatenate([video.truth for video in videos])
@@ -84,5 +84,6 @@ def evaluate_matches(
 
 
 def by_predicate(ranks: np.ndarray, predicates: np.ndarray, names: Sequence[str]) -> dict[str, tuple[float, int]]:
+    """Maps each predicate's name to its recall at 50 and its number of rows."""
     recalls = recall_by_predicate(ranks < CUT, predicates)
     return {names[index]: (recall, int((predicates == index).sum())) for index, recall in recalls.items()}

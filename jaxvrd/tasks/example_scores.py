@@ -1,4 +1,4 @@
-"""Scores a model on pictures and clips that only name their action, as a search for those actions would fare."""
+"""Scores how well a search would find actions, in pictures and clips that have a label and no boxes."""
 
 from collections.abc import Sequence
 
@@ -29,7 +29,8 @@ def score_examples(
     """Runs `detect` with the dataset's names, at the settings that users get."""
     unsupported = options.detections or options.save_segments or options.diagnose
     require(not unsupported, "Examples have no boxes, so --detections, --save-segments and --diagnose do not apply.")
-    names, finder = dataset.vocabulary, options.detector or DEFAULT_DETECTOR
+    names = dataset.vocabulary
+    finder = options.detector or DEFAULT_DETECTOR
     detector = RelationDetector(
         model, finder, options.settings, classes=names.objects, predicates=names.predicates, cache_features=True
     )
@@ -37,7 +38,8 @@ def score_examples(
     def predict(share: Sequence[ImageSource | VideoSource]) -> list[Relations]:
         return [detector(source) for source in tracked(share, "evaluating", len(share))]
 
-    images, pictures = dataset.split(split), iter(dataset.without_clips().pictures(split))
+    images = dataset.split(split)
+    pictures = iter(dataset.without_clips().pictures(split))
     sources = [VideoSource(dataset.clips[i.name]) if i.name in dataset.clips else next(pictures) for i in images]
     found = hosts.map_shares(predict, sources)
     if path := options.save:
@@ -64,6 +66,7 @@ def search_table(
 
 
 def _keep_best(best: np.ndarray, relations: Relations, vocabulary: Vocabulary) -> None:
+    """Raises each cell of `best` [subjects, predicates, objects] to the top score of its triplet."""
     triplets = vocabulary.translate(relations.triplets, relations.vocabulary)
     inside = (triplets < best.shape).all(1)
     np.maximum.at(best, tuple(triplets[inside].T), relations.scores[inside])

@@ -12,16 +12,16 @@ from jaxvrd.core import hosts, limits
 from jaxvrd.core.arrays import batched
 from jaxvrd.core.console import log, tracked
 from jaxvrd.core.errors import require
-from jaxvrd.core.records import Detections, ImageAnnotation, Vocabulary
+from jaxvrd.core.records import Detections, ImageAnnotation
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.datasets.joint import JOINT_SPLITS
 from jaxvrd.datasets.named import image_dataset
 from jaxvrd.datasets.pairs import MultiLabelTable, PairTable, UnionTable
 from jaxvrd.formats.coco import read_image_detections
-from jaxvrd.formats.files import digest, file_digest
+from jaxvrd.formats.files import PathLike, digest, file_digest
 from jaxvrd.formats.images import ImageSource
-from jaxvrd.formats.matching import check_ids, check_labels
+from jaxvrd.formats.matching import check_ids
 from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.inference.relation_detector import RelationDetector
@@ -33,7 +33,7 @@ from jaxvrd.relations.image.loss import HeadLoss, MappingLoss, MultiLabelLoss
 from jaxvrd.relations.layout import mirror_map
 from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.tasks.image_data import ImageDataTask
-from jaxvrd.tasks.image_results import IMAGES_A_ROUND, Example, ImageBenchmark, ImageResult, Matches
+from jaxvrd.tasks.image_results import IMAGES_PER_ROUND, Example, ImageBenchmark, ImageResult, Matches
 from jaxvrd.tasks.knowledge import build_knowledge, word_embedding
 from jaxvrd.tasks.retraining import plan_retraining
 from jaxvrd.tasks.scoring import average_precisions, score_images
@@ -52,8 +52,8 @@ class ImageTask(ImageDataTask[ImageConfig]):
         )
 
     @property
-    def benchmark(self) -> dict[str, Any]:
-        """Recall counts every box, however weak."""
+    def benchmark_settings(self) -> dict[str, Any]:
+        """The benchmarks measure recall, so low-score boxes are kept."""
         return {"confidence": 0.05, "least_confidence": 0, "nms": 1, "objects": limits.BOXES.most}
 
     def plan(self) -> Plan:
@@ -69,7 +69,10 @@ class ImageTask(ImageDataTask[ImageConfig]):
         )
         encoder = as_encoder(config.appearance, config.weights)
         table_type = UnionTable if config.model.SEES_UNION else PairTable
-        features, fingerprints = self._training_features(encoder, table_type.regions) if encoder else (None, {})
+        features = None
+        fingerprints = {}
+        if encoder:
+            features, fingerprints["appearance"] = self._training_features(encoder, table_type.regions)
         if config.init:
             plan = plan_retraining(config, dataset, features)
             return replace(plan, fingerprints=plan.fingerprints | fingerprints)
@@ -82,14 +85,17 @@ class ImageTask(ImageDataTask[ImageConfig]):
         metadata = Metadata(dataset.vocabulary, ontology, layouts, scopes=dataset.scopes, layout_classes=classes)
         if encoder and features is not None:
             metadata = replace(metadata, appearance_width=features.shape[1], encoder=encoder.fingerprint)
-        fixed = {WORDS: word_embedding(config, dataset.vocabulary)._asdict()} if config.model.NEEDS_WORDS else {}
-        fingerprints |= {"word vectors": digest(*fixed[WORDS].values())} if fixed else {}
+        fixed = {}
+        if config.model.NEEDS_WORDS:
+            fixed[WORDS] = word_embedding(config, dataset.vocabulary)._asdict()
+            fingerprints["word vectors"] = digest(*fixed[WORDS].values())
         return Plan(stages, metadata, {"annotations": dataset.fingerprint(), "graph": graph, **fingerprints}, fixed)
 
     def _stages(self, pairs: PairTable, features: np.ndarray | None, table: ClassTable) -> list[Stage]:
-        """Those after TransE: the mapping if there is a graph to map objects into, and the head if there is one."""
+        """The stages after TransE: the mapping if there is a graph, and the head if the model has one."""
         config, vocabulary = self.config, self.dataset.vocabulary
-        model, stages = config.model.clone(vocabulary=vocabulary), []
+        model = config.model.clone(vocabulary=vocabulary)
+        stages = []
 
         def stage(name: str, loss: MappingLoss | HeadLoss, examples: PairTable, negatives: float) -> Stage:
             init = partial(loss.init, batch=examples.load(examples.rows[:1]))
@@ -97,10 +103,15 @@ class ImageTask(ImageDataTask[ImageConfig]):
             return replace(last_stage(name, config, examples, init, loss), sample=sample)
 
         if config.knowledge.graph != "none" and not model.SEES_UNION:
-            mapping, own = stage(MAPPING, MappingLoss(config, model, table), pairs, 0), config.mapping
+            mapping = stage(MAPPING, MappingLoss(config, model, table), pairs, 0)
             if model.HAS_HEAD:
-                optimizer = adam(own.learning_rate)
-                mapping = replace(mapping, steps=own.steps, batch_size=own.batch_size, optimizer=optimizer, averaging=0)
+                mapping = replace(
+                    mapping,
+                    steps=config.mapping.steps,
+                    batch_size=config.mapping.batch_size,
+                    optimizer=adam(config.mapping.learning_rate),
+                    averaging=0,
+                )
             stages.append(mapping)
         if model.HAS_HEAD:
             mirrored = mirror_map(vocabulary.predicates, pairs.rows[:, 1], pairs.rightwards())
@@ -111,20 +122,21 @@ class ImageTask(ImageDataTask[ImageConfig]):
 
     def _training_features(
         self, encoder: RegionEncoder, regions: Callable[[ImageAnnotation], np.ndarray]
-    ) -> tuple[np.ndarray, dict[str, str]]:
+    ) -> tuple[np.ndarray, str]:
         """The features [regions, D] of the training split, and the fingerprint of what they came from."""
-        sources, images = self.sources("train", bool(encoder.fingerprint), NO_PIXELS), self.dataset.split("train")
+        sources = self.sources("train", bool(encoder.fingerprint), NO_PIXELS)
+        images = self.dataset.split("train")
         examples = [(source, boxes) for source, boxes in zip(sources, map(regions, images), strict=True) if len(boxes)]
 
         def extract(share: Sequence[tuple[ImageSource, np.ndarray]]) -> list[np.ndarray]:
             return cached(encoder).regions([source for source, _ in share], [boxes for _, boxes in share])
 
-        rounds = batched(examples, IMAGES_A_ROUND * jax.process_count())
-        found = (features for some in rounds for features in hosts.map_shares(extract, some))
+        rounds = batched(examples, IMAGES_PER_ROUND * jax.process_count())
+        found = (features for batch in rounds for features in hosts.map_shares(extract, batch))
         features = on_disk(tracked(found, "features", len(examples)))
         if encoder.fingerprint:
-            return features, {"appearance": digest(encoder.fingerprint, [source.fingerprint for source in sources])}
-        return features, {"appearance": file_digest(str(self.config.appearance))}
+            return features, digest(encoder.fingerprint, [source.fingerprint for source in sources])
+        return features, file_digest(str(self.config.appearance))
 
     def evaluated_pictures(self, split: str, detector: RelationDetector, options: EvalOptions) -> list[ImageSource]:
         encoder = detector.predictor.features.encoder
@@ -132,24 +144,22 @@ class ImageTask(ImageDataTask[ImageConfig]):
 
     def evaluate(self, model: TrainedModel[ImageConfig], options: EvalOptions) -> Evaluation:
         require(not options.save_segments, "--save-segments is for video models. Use --save.")
-        dataset, split = self.dataset, self.reported_split(options.split)
+        split = self.reported_split(options.split)
         detector, protocol = self.relation_detector(model, options)
-        images, sources = dataset.split(split), self.evaluated_pictures(split, detector, options)
-        given: list[Detections | None] = [None] * len(images)
+        images = self.dataset.split(split)
+        sources = self.evaluated_pictures(split, detector, options)
+        given: Sequence[Detections | None] = [None] * len(images)
         if options.detections:
-            entries = read_image_detections(options.detections)
-            found, counts = check_ids(options.detections, entries, [image.name for image in images], "images")
-            given = [NO_DETECTIONS if scene is None else scene for scene in found]
-            labels = Vocabulary(tuple(sorted({label for scene in found if scene for label in scene.labels})), ())
-            labels = detector.predictor.classes.in_terms_of(labels, dataset.vocabulary.objects)
-            protocol |= counts | check_labels(options.detections, labels, dataset.vocabulary)
+            given, counts = self._read_detections(options.detections, images, detector)
+            protocol |= counts
 
-        # A retrained model also knows predicates that this dataset never judged, which would crowd out the dataset's.
-        if self.config.init and options.preset == "benchmark":
+        # A retrained model also knows predicates that this dataset never judged. They would crowd out the dataset's.
+        is_retrained = bool(self.config.init) and options.preset == "benchmark"
+        annotated_only = is_retrained or self.has_other_names(model)
+        if annotated_only:
             protocol["predicates"] = "the dataset's"
-        annotated_only = protocol.get("predicates") == "the dataset's"
         detected = bool(options.detections or options.detector)
-        benchmark = ImageBenchmark(detector, dataset, detected, options.diagnose, annotated_only)
+        benchmark = ImageBenchmark(detector, self.dataset, detected, options.diagnose, annotated_only)
 
         def score(share: Sequence[Example]) -> list[ImageResult]:
             return list(tracked(benchmark.results(share), "evaluating", len(share)))
@@ -158,26 +168,41 @@ class ImageTask(ImageDataTask[ImageConfig]):
         if path := options.save:
             relations = {image.name: result.relations for image, result in zip(images, results, strict=True)}
             hosts.by_leader(lambda: write_predictions(path, relations))
-        trained = self.seen_in_training(model)
+        evaluation = self._summarise(results, split, self.seen_in_training(model), benchmark.names_objects)
+        evaluation.protocol.update(protocol | self._overlap_with_training(model, split))
+        return evaluation
+
+    def _read_detections(
+        self, path: PathLike, images: Sequence[ImageAnnotation], detector: RelationDetector
+    ) -> tuple[list[Detections], dict[str, int]]:
+        """Reads each image's boxes from a file, and counts the ids and labels that match nothing."""
+        found, counts = check_ids(path, read_image_detections(path), [image.name for image in images], "images")
+        scenes = [NO_DETECTIONS if scene is None else scene for scene in found]
+        labels = {label for scene in scenes for label in scene.labels}
+        return scenes, counts | self.check_classes(path, labels, detector)
+
+    def _summarise(
+        self, results: Sequence[ImageResult], split: str, trained: np.ndarray | None, names_objects: bool
+    ) -> Evaluation:
+        """Combines the images' results into the scores of the model and of the frequency baseline."""
 
         def scores(matches: Sequence[Matches], errors: Sequence[Errors] = ()) -> Evaluation:
             ranks, verdicts = zip(*matches, strict=True)
-            evaluation = score_images(dataset, split, ranks, trained, {"dataset": self.config.dataset}, errors)
-            evaluation.metrics.update(average_precisions(dataset, verdicts))
+            evaluation = score_images(self.dataset, split, ranks, trained, {"dataset": self.config.dataset}, errors)
+            evaluation.metrics.update(average_precisions(self.dataset, verdicts))
             return evaluation
 
         errors = [result.errors for result in results if result.errors]
         evaluation = scores([result.matches for result in results], errors)
-        evaluation.protocol.update(protocol | self._overlap_with_training(model, split))
-        if benchmark.names_objects:
-            is_named = np.concatenate([result.named for result in results])
-            evaluation.metrics["object/accuracy"] = 100 * float(is_named.mean())
+        if names_objects:
+            is_correct = np.concatenate([result.correct_classes for result in results])
+            evaluation.metrics["object/accuracy"] = 100 * float(is_correct.mean())
         if baseline := [result.baseline for result in results if result.baseline]:
             evaluation.baselines["frequency baseline"] = scores(baseline).metrics
         return evaluation
 
     def _overlap_with_training(self, model: TrainedModel[ImageConfig], split: str) -> dict[str, Any]:
-        """The ready model learned from the test splits of V-COCO and HICO-DET, so its scores there flatter it."""
+        """Warns if the model was trained on this split, as the ready model was on V-COCO's and HICO-DET's tests."""
         is_joint = model.config.dataset == "joint" or model.config.init == "ready"
         if not (is_joint and split in JOINT_SPLITS.get(self.config.dataset, ())):
             return {}

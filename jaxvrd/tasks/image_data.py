@@ -1,4 +1,4 @@
-"""What relation models and detectors on an image dataset share."""
+"""The base of the tasks that use an image dataset."""
 
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ ConfigT = TypeVar("ConfigT", bound=Config)
 
 
 class ImageDataTask(Task[ConfigT]):
-    """It opens the dataset, and finds the image files."""
+    """Opens an image dataset and finds its image files."""
 
     def __init__(self, config: ConfigT, data: str | None) -> None:
         super().__init__(config, data)
@@ -40,10 +40,11 @@ class ImageDataTask(Task[ConfigT]):
         return split
 
     def sources(self, split: str, pixels: bool, advice: str = "Add or repair them.") -> list[ImageSource]:
-        """A split's images. Their files are looked for only if `pixels` are wanted, and before training all at once."""
+        """A split's images. Their files are looked for only if `pixels` is true."""
         if not pixels:
             return [ImageSource(None, image.name) for image in self.dataset.split(split)]
         if split not in self._sources:
+            # Check the test pictures too, so that a missing one is reported before training starts.
             reported = {self.split_name(None, "test")} & self.dataset.splits.keys() if split == "train" else set()
             self._sources |= self.dataset.sources([split, *reported], advice)
         return self._sources[split]

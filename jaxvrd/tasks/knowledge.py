@@ -30,11 +30,12 @@ def build_knowledge(
     senses: Mapping[str, str],
     also_seen: Collection[int] = (),
 ) -> tuple[list[Stage], Ontology, str]:
-    """From the training triplets: the TransE stage if there is a graph, the ontology, and their fingerprint.
+    """Builds the knowledge graph. Returns its TransE stage if there is one, the ontology, and their fingerprint.
 
     `also_seen` are classes that training sees even if they are in no triplet.
     """
-    config, graph = settings.knowledge, annotation_graph(vocabulary, triplets)
+    config = settings.knowledge
+    graph = annotation_graph(vocabulary, triplets)
     text = name_vectors(settings.weights) if config.text else None
     lineages: list[tuple[str, ...]] = [()] * len(vocabulary.objects)
     if config.graph in ("one_hop", "closure"):
@@ -48,7 +49,7 @@ def build_knowledge(
 
 
 def choose_senses(names: Sequence[str], given: Mapping[str, str], suggested: Mapping[str, str]) -> list[str]:
-    """Each name's synset, or "". The user's `given` one comes first, then the one `suggested` by the dataset."""
+    """Chooses each name's synset, or "". One that is `given` by the user wins over one `suggested` by the dataset."""
     for name, sense in given.items():
         require(not sense or sense in wordnet(), f"{name}: WordNet has no noun {sense}. Write it as dog.n.01.")
     table = listed_senses() | {name: sense for name, sense in suggested.items() if sense in wordnet()} | dict(given)

@@ -1,4 +1,4 @@
-"""The one place where the name of a task becomes a task."""
+"""The task for each kind of config."""
 
 from collections.abc import Callable
 from typing import Any

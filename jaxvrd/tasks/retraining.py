@@ -25,14 +25,15 @@ from jaxvrd.tasks.task import Plan
 from jaxvrd.training.stage import last_stage
 
 
-class Lesson(NamedTuple):
+class RetrainingSetup(NamedTuple):
     start: TrainedModel[ImageConfig]
-    model: TrainedModel[ImageConfig]  # the same, with the dataset's new names and scopes
+    model: TrainedModel[ImageConfig]  # `start`, extended with the dataset's new names and scopes
     dataset: ImageDataset  # in that model's vocabulary
     new: np.ndarray  # [P], the dataset's predicates that the starting model has no weights for
 
 
 def starting_model(config: ImageConfig) -> TrainedModel[ImageConfig]:
+    """Loads the model that `config.init` names."""
     users_code = {
         key: getattr(config, key) if key == "appearance" else value
         for key, value in flatten(config).items()
@@ -45,47 +46,50 @@ def starting_model(config: ImageConfig) -> TrainedModel[ImageConfig]:
 
 
 def with_architecture(config: ImageConfig) -> ImageConfig:
-    """The config with the starting model's own architecture, and that model's absolute path."""
+    """Copies the starting model's architecture into the config, and makes `init` an absolute path."""
     start = starting_model(config).config
     kept = {name: getattr(start, name) for name in ("model", "knowledge", "mapping", "appearance", "multi_label")}
     init = config.init if config.init in READY_MODELS else str(folder_of(config.init))
     return replace(config, **kept, init=init, photographs=(), zero_shot=())
 
 
-def lesson(config: ImageConfig, dataset: ImageDataset) -> Lesson:
-    """The starting model and the dataset, each made ready for the other."""
+def prepare_retraining(config: ImageConfig, dataset: ImageDataset) -> RetrainingSetup:
+    """Adds the dataset's new names to the starting model, and renumbers the dataset in that vocabulary."""
     start = starting_model(config)
     known = start.metadata.vocabulary
     dataset = in_terms_of(dataset, known)
-    names, (scope,) = dataset.vocabulary, dataset.scopes
+    names = dataset.vocabulary
+    (scope,) = dataset.scopes
     added = Vocabulary(names.objects[len(known.objects) :], names.predicates[len(known.predicates) :])
     model = with_more_names(start, added)
     if start.metadata.scopes:
-        scopes = [*start.metadata.scopes, *_scopes(dataset.without_clips())]  # clips leave the scene model as it is
+        # Clips do not train the scene model, so they add no scope.
+        scopes = [*start.metadata.scopes, *_subject_scopes(dataset.without_clips())]
         model = replace(model, metadata=replace(model.metadata, scopes=scopes))
     new = sorted(set(scope.predicates) - set(start.metadata.trained_predicates))
     if not dataset.exhaustive:
-        # Someone who corrects a picture adds what they brought, but need not list all that the model could have said.
+        # Corrections need not list every known predicate, so a missing row is a negative only for new predicates.
         scope = scope._replace(predicates=new)
-    return Lesson(start, model, replace(dataset, scopes=[scope]), np.isin(np.arange(len(names.predicates)), new))
+    is_new = np.isin(np.arange(len(names.predicates)), new)
+    return RetrainingSetup(start, model, replace(dataset, scopes=[scope]), is_new)
 
 
 def plan_retraining(config: ImageConfig, dataset: ImageDataset, features: np.ndarray | None) -> Plan:
-    """For a model of loose pairs. Only the head is trained; the graph and the mapping stay as they are."""
-    start, model, dataset, new = lesson(config, dataset)
+    """Plans the retraining of an image model's head. The graph and the mapping stay as they are."""
+    start, model, dataset, new = prepare_retraining(config, dataset)
     table = RehearsalTable(dataset, start.metadata, features, config.negatives)
     predictor = ImagePredictor(model)
     classes = jax.device_get(predictor.classes.resolve([]).table)
     loss = RetrainingLoss(config, predictor.model, classes, model.params[HEAD], new)
     stage = last_stage(HEAD, config, table, lambda *_: loss.start, loss)
     fingerprints = {"annotations": dataset.fingerprint(), "init": digest(*jax.tree.leaves(start.params))}
-    return Plan(
-        [stage], model.metadata, fingerprints, {name: part for name, part in model.params.items() if name != HEAD}
-    )
+    fixed = {name: part for name, part in model.params.items() if name != HEAD}
+    return Plan([stage], model.metadata, fingerprints, fixed)
 
 
-def _scopes(dataset: ImageDataset) -> list[Scope]:
-    """Each class may now be the subject of the predicates that it has in the data."""
-    triplets, classes = dataset.training_triplets(), dataset.scopes[0].classes
+def _subject_scopes(dataset: ImageDataset) -> list[Scope]:
+    """One scope for each class that is a subject in the data, with the predicates that it has there."""
+    triplets = dataset.training_triplets()
+    classes = dataset.scopes[0].classes
     subjects = np.unique(triplets[:, 0]).tolist()
     return [Scope(np.unique(triplets[triplets[:, 0] == row, 1]).tolist(), classes, row) for row in subjects]

@@ -51,8 +51,8 @@ from jaxvrd.vision.owlvit.weights import name_vectors
 from jaxvrd.vision.patches import PatchEncoder
 from jaxvrd.vision.queries import class_sentence
 
-_CALIBRATING = 7  # one picture in this many fits the calibration, and is not trained on
-_LEAST_ROWS = 5  # of a triplet in training, for it to have a sentence whatever the language prior says
+_CALIBRATION_PARTS = 7  # one picture in this many fits the calibration, and is not trained on
+_MIN_ROWS_FOR_SENTENCE = 5  # a triplet with this many training rows gets a sentence, however unlikely it sounds
 
 
 class TrainingScenes(NamedTuple):
@@ -96,8 +96,9 @@ class SceneTask(ImageTask):
         return replace(model, params=model.params | {CALIBRATION: calibration._asdict()})
 
     def _without_overfitted_weights(self, model: TrainedModel[ImageConfig]) -> TrainedModel[ImageConfig]:
-        """Weights for pixels that were fitted on a few dozen pictures do more harm than good on others."""
-        dataset, predicates = self.dataset, len(model.metadata.vocabulary.predicates)
+        """Removes the pixel weights of predicates with few pictures, because those weights overfit."""
+        dataset = self.dataset
+        predicates = len(model.metadata.vocabulary.predicates)
         sources = [image.source for image in dataset.split("train") if image.name in self._held_out.pictured]
         scopes = ScopeTable.of(dataset.scopes, np.arange(len(dataset.vocabulary.objects)), predicates)
         rare = scopes.predicates[sources].sum(0) < self.config.least_pictures
@@ -115,25 +116,21 @@ class SceneTask(ImageTask):
         return self.pictures(split) if detector.predictor.features.patch_encoder else self.sources(split, False)
 
     def plan(self) -> Plan:
-        config, learned = self.config, self.dataset
-        require(not learned.clips, "Clips can only teach a model that is trained already. Add --set init=ready.")
-        dataset = _with_other_names(learned, self.zero_shot_sets())
-        # The zero-shot sets' predicates are reported by default, but are in no scope and so count as untrained.
-        vocabulary = replace(learned.vocabulary, predicates=dataset.vocabulary.predicates)
-        scopes = dataset.scopes[: len(learned.scopes) or 1]
-        _, ontology, graph = build_knowledge(config, vocabulary, learned.training_triplets(), learned.senses)
+        config = self.config
+        require(not self.dataset.clips, "Clips can only teach a model that is trained already. Add --set init=ready.")
+        dataset = _extended(self.dataset, self.zero_shot_sets())
+        metadata, graph = self._metadata(dataset)
         pictures, encoder = self._pictures(dataset, config.appearance)
-        metadata = _with_encoder(Metadata(vocabulary, ontology, scopes=scopes), encoder)
-        if encoder and encoder.sentences([]) is not None:
-            metadata = replace(metadata, sentences=_sentences(metadata, learned, config.weights))
+        if encoder:
+            metadata = replace(metadata, encoder=encoder.fingerprint, patch_grid=_patch_grid(encoder))
+            if encoder.sentences([]) is not None:
+                metadata = replace(metadata, sentences=_sentences(metadata, self.dataset, config.weights))
         scenes = self._scenes(dataset, metadata, pictures, encoder)
-        held = {name for name in scenes.detected if hashed(f"calibration {photograph_id(name)}") % _CALIBRATING == 0}
-        self._held_out = scenes._replace(examples=[example for example in scenes.examples if example.name in held])
-        examples = [example for example in scenes.examples if example.name not in held]
+        examples, held_out = _split_for_calibration(scenes)
+        self._held_out = scenes._replace(examples=held_out)
+
         boxes, classes, predicates = _related_pairs(examples)
-        known = (classes < len(vocabulary.objects)).all(1)
-        layouts, rows = typical_layouts(boxes[known])
-        metadata = replace(metadata, layouts=layouts, layout_classes=classes[known][rows].tolist())
+        metadata = _with_layouts(metadata, boxes, classes)
         rightwards = np.sign(boxes[:, 0, ::2].sum(1) - boxes[:, 1, ::2].sum(1))
         mirrored = mirror_map(dataset.vocabulary.predicates, predicates, rightwards) if config.mirror else None
         table = SceneTable(examples, self._capacity(metadata, examples, PREDICATES), mirrored)
@@ -141,13 +138,24 @@ class SceneTask(ImageTask):
         init = partial(loss.init, batch=table.load(np.zeros((1, 2), int)))
         return Plan([self._stage(table, init, loss)], metadata, {"graph": graph, **fingerprints_of(dataset, pictures)})
 
+    def _metadata(self, extended: ImageDataset) -> tuple[Metadata, str]:
+        """Builds the model's vocabulary, ontology and scopes. Also returns the graph's fingerprint."""
+        dataset = self.dataset
+        # The zero-shot sets' predicates are reported by default, but are in no scope and so count as untrained.
+        vocabulary = replace(dataset.vocabulary, predicates=extended.vocabulary.predicates)
+        scopes = extended.scopes[: len(dataset.scopes) or 1]
+        _, ontology, graph = build_knowledge(self.config, vocabulary, dataset.training_triplets(), dataset.senses)
+        return Metadata(vocabulary, ontology, scopes=scopes), graph
+
     def _pictures(self, dataset: ImageDataset, appearance: Any) -> tuple[list[ImageSource], PatchEncoder | None]:
         """The training split's pictures, and the encoder if there is any picture for it to see."""
         encoder = as_patch_encoder(appearance, self.config.weights)
         if encoder is None and dataset.files is None:
             return [ImageSource(None, image.name) for image in dataset.split("train")], None
         pictures = self.pictures("train") if dataset is self.dataset else dataset.pictures("train")
-        return pictures, CachedPatches(encoder) if encoder and any(each.has_pixels for each in pictures) else None
+        if encoder and any(picture.has_pixels for picture in pictures):
+            return pictures, CachedPatches(encoder)
+        return pictures, None
 
     def _scenes(
         self,
@@ -157,9 +165,10 @@ class SceneTask(ImageTask):
         encoder: PatchEncoder | None,
         taught: Taught = UNTAUGHT,
     ) -> TrainingScenes:
+        """Runs the networks on the training pictures, and labels the pairs."""
         config = self.config
         names = SceneNames(metadata, metadata.vocabulary.predicates, config.weights, encoder)
-        table, words = _described(metadata, names, dataset.vocabulary.objects, config.weights)
+        table, words = _name_table(metadata, names, dataset.vocabulary.objects, config.weights)
         labelling = Labelling(dataset, np.asarray(table.animate), all_predicates=bool(config.init))
         find = cached_detector(config.weights, taught)
         maker = SceneMaker(dataset, labelling, names, words, encoder, config.model.READS_PATCHES, find)
@@ -168,8 +177,8 @@ class SceneTask(ImageTask):
             any((example.labels > 0).any() for example in examples),
             "The training split has no relation between two objects that were annotated or found. Check --data.",
         )
-        each = zip(dataset.split("train"), pictures, strict=True)
-        pictured = [image for image, picture in each if picture.has_pixels]
+        with_pictures = zip(dataset.split("train"), pictures, strict=True)
+        pictured = [image for image, picture in with_pictures if picture.has_pixels]
         detected = {image.name for image in pictured if maker.detects(image)}
         return TrainingScenes(examples, table, {image.name for image in pictured}, detected)
 
@@ -179,13 +188,13 @@ class SceneTask(ImageTask):
         return Capacity(objects, PAIRS, predicates, metadata.patch_grid, self.config.model.READS_PATCHES)
 
     def _stage(self, table: SceneTable, init: Any, loss: SceneLoss) -> Stage:
-        """The setting `batch_size` counts pairs."""
+        """Makes the training stage. The setting `batch_size` counts pairs, and a stage counts scenes."""
         stage = last_stage(SCENE, self.config, table, init, loss)
         return replace(stage, batch_size=max(self.config.batch_size // PAIRS, 2))
 
 
-def _with_other_names(dataset: ImageDataset, zero_shot: Sequence[ImageDataset]) -> ImageDataset:
-    """With the zero-shot sets, and with the everyday classes if the detector will look for those."""
+def _extended(dataset: ImageDataset, zero_shot: Sequence[ImageDataset]) -> ImageDataset:
+    """Adds the zero-shot sets to a dataset, and the everyday classes if the detector will look for them."""
     if zero_shot:
         dataset = with_photographs(dataset, zero_shot)
     if not dataset.all_boxes:
@@ -195,7 +204,7 @@ def _with_other_names(dataset: ImageDataset, zero_shot: Sequence[ImageDataset]) 
     return replace(dataset, vocabulary=replace(dataset.vocabulary, objects=dataset.vocabulary.objects + others))
 
 
-def _described(
+def _name_table(
     metadata: Metadata, names: SceneNames, objects: Sequence[str], weights: str
 ) -> tuple[NameTable, list[str]]:
     """The table of these classes, and the word for each."""
@@ -204,16 +213,28 @@ def _described(
     return names.table(classes, rows), class_names(classes, rows)
 
 
-def _with_encoder(metadata: Metadata, encoder: PatchEncoder | None) -> Metadata:
-    if encoder is None:
-        return metadata
+def _patch_grid(encoder: PatchEncoder) -> list[int]:
     grid = np.shape(encoder.patches([np.zeros((224, 224, 3), np.uint8)]))[1:]
     require(len(grid) == 3, f"An encoder's patches must be [B, rows, columns, D]. For one image they are {grid}.")
-    return replace(metadata, encoder=encoder.fingerprint, patch_grid=list(grid))
+    return list(grid)
+
+
+def _split_for_calibration(scenes: TrainingScenes) -> tuple[list[Labelled], list[Labelled]]:
+    """Splits the examples into those for training and those for calibration."""
+    held = {name for name in scenes.detected if hashed(f"calibration {photograph_id(name)}") % _CALIBRATION_PARTS == 0}
+    training = [example for example in scenes.examples if example.name not in held]
+    return training, [example for example in scenes.examples if example.name in held]
+
+
+def _with_layouts(metadata: Metadata, boxes: np.ndarray, classes: np.ndarray) -> Metadata:
+    """Adds a sample of the related pairs whose classes the model knows. Retraining rehearses these."""
+    known = (classes < len(metadata.vocabulary.objects)).all(1)
+    layouts, rows = typical_layouts(boxes[known])
+    return replace(metadata, layouts=layouts, layout_classes=classes[known][rows].tolist())
 
 
 def _sentences(metadata: Metadata, dataset: ImageDataset, weights: str) -> list[str]:
-    """What a picture may show: a person alone, any everyday thing, and what people are likely to do with it."""
+    """Lists the model's sentences: a person alone, each everyday thing, and likely actions with it."""
     predicates = metadata.vocabulary.predicates
     names = SceneNames(metadata, predicates, weights, None)
     classes = sorted(usual_classes(metadata))
@@ -225,11 +246,10 @@ def _sentences(metadata: Metadata, dataset: ImageDataset, weights: str) -> list[
 def trained_sentences(metadata: Metadata, dataset: ImageDataset, weights: str) -> list[str]:
     """The sentences of what people often do in the training split."""
     predicates = metadata.vocabulary.predicates
-    _, words = _described(
-        metadata, SceneNames(metadata, predicates, weights, None), metadata.vocabulary.objects, weights
-    )
+    names = SceneNames(metadata, predicates, weights, None)
+    _, words = _name_table(metadata, names, metadata.vocabulary.objects, weights)
     triplets, counts = np.unique(dataset.training_triplets(), axis=0, return_counts=True)
-    frequent = triplets[counts >= _LEAST_ROWS]
+    frequent = triplets[counts >= _MIN_ROWS_FOR_SENTENCE]
     return [relation_sentence(predicates[p], words[o]) for s, p, o in frequent if words[s] == PERSON]
 
 
@@ -244,6 +264,6 @@ def _related_pairs(examples: Sequence[Labelled]) -> tuple[np.ndarray, np.ndarray
 
 
 def fingerprints_of(dataset: ImageDataset, pictures: Sequence[ImageSource]) -> dict[str, str]:
-    """By which a resumed run knows its data."""
+    """Fingerprints the annotations and pictures, so that a resumed run can tell if they changed."""
     contents = [picture.fingerprint for picture in pictures if picture.has_pixels]
     return {"annotations": dataset.fingerprint(), "pictures": digest(contents)}

@@ -17,17 +17,20 @@ from jaxvrd.relations.scene.predict import scene_logits
 
 
 def fit_calibration(model: TrainedModel[ImageConfig], table: NameTable, examples: Sequence[Labelled]) -> Calibration:
-    """Each scene counts four times: with and without its pixels, and with its predicates as trained and as not."""
-    module, params = model.config.model.clone(vocabulary=model.metadata.vocabulary), jax.device_put(model.params[SCENE])
+    """Scores each scene with and without pixels, and with its predicates as trained and as new. Fits to all four."""
+    module = model.config.model.clone(vocabulary=model.metadata.vocabulary)
+    params = jax.device_put(model.params[SCENE])
     tables = [jax.device_put(names) for names in (table, table._replace(trained=0 * table.trained))]
     parts = []
     for _, whole, labels, _ in examples:
         sizes = capacity(len(whole.boxes), 40), capacity(len(whole.pairs), 100), capacity(len(whole.predicates), 32)
-        real = 0, slice(len(whole.pairs)), slice(len(whole.predicates))
+        unpadded = 0, slice(len(whole.pairs)), slice(len(whole.predicates))
         for scene in [whole, whole._replace(sight=None)] if whole.sight else [whole]:
             batch = pad_scenes([scene], Capacity(*sizes, model.metadata.patch_grid, module.READS_PATCHES))
             for names in tables:
-                logits, familiar = (np.asarray(values)[real] for values in scene_logits(module, params, names, batch))
+                logits, familiar = (
+                    np.asarray(values)[unpadded] for values in scene_logits(module, params, names, batch)
+                )
                 (truth,) = settled(labels[None], logits[None], scene.pairs[None])
                 judged = truth != NONE
                 seen = np.full(judged.sum(), bool(scene.sight))

@@ -29,8 +29,8 @@ from jaxvrd.vision.named import LEAST_SCORE, NamedDetector
 from jaxvrd.vision.patches import PatchEncoder, Patches, patches_of
 from jaxvrd.vision.precision import product_precision
 
-_PICTURES_A_ROUND = 16  # for each host
-_DETECTION = 4  # rises whenever the default detector's code gives other boxes than before
+_PICTURES_PER_ROUND = 16  # for each host
+_DETECTOR_VERSION = 4  # raise it when a change to the default detector's code changes its boxes
 Finder: TypeAlias = Callable[[ImageSource, Patches | None, tuple[str, ...]], Detections]  # from `cached_detector`
 
 
@@ -47,20 +47,20 @@ class SceneMaker:
     find: Finder = field(repr=False)
 
     def __call__(self, pictures: Sequence[ImageSource], pasted: float = 0) -> list[Labelled]:
-        """From the training split and its pictures. A share `pasted` of the images without one get bystanders."""
+        """Labels the training split. A share `pasted` of the images with no picture get others' objects added."""
         images = self.dataset.split("train")
         rng = np.random.default_rng(0)
-        examples, seen = [], []
+        examples, pictured = [], []
         for image, picture in zip(images, pictures, strict=True):
             if picture.has_pixels:
-                seen.append((image, picture))
+                pictured.append((image, picture))
             else:
                 donors = rng.integers(len(images), size=2 if rng.random() < pasted else 0)
                 others = [images[donor] for donor in donors if images[donor].source == image.source]
                 examples.append(self.labelling.annotated(image, others))
-        rounds = batched(seen, _PICTURES_A_ROUND * jax.process_count())
-        found = (scenes for some in rounds for scenes in hosts.map_shares(self._of_pictures, some))
-        examples += [example for scenes in tracked(found, "looking at pictures", len(seen)) for example in scenes]
+        rounds = batched(pictured, _PICTURES_PER_ROUND * jax.process_count())
+        found = (scenes for batch in rounds for scenes in hosts.map_shares(self._label_pictures, batch))
+        examples += [example for scenes in tracked(found, "looking at pictures", len(pictured)) for example in scenes]
         examples = [example for example in examples if len(example.scene.pairs)]
         self._report_unused(examples)
         return examples
@@ -75,25 +75,25 @@ class SceneMaker:
             )
 
     def detects(self, image: ImageAnnotation) -> bool:
-        """Whether the detector's boxes are labelled in its picture too. That takes some fully boxed photographs."""
+        """Whether the detector runs on this image: if it only names actions, or the dataset has fully boxed photos."""
         return image.actions is not None or bool(self.dataset.all_boxes)
 
-    def _of_pictures(self, share: Sequence[tuple[ImageAnnotation, ImageSource]]) -> list[list[Labelled]]:
-        return [self._of_picture(image, picture.decoded()) for image, picture in share]
+    def _label_pictures(self, share: Sequence[tuple[ImageAnnotation, ImageSource]]) -> list[list[Labelled]]:
+        return [self._label_picture(image, picture.decoded()) for image, picture in share]
 
-    def _of_picture(self, image: ImageAnnotation, picture: ImageSource) -> list[Labelled]:
+    def _label_picture(self, image: ImageAnnotation, picture: ImageSource) -> list[Labelled]:
         pixels = np.asarray(picture)
         patches = patches_of(self.encoder, [pixels])[0] if self.encoder else None
         examples = []
-        for group in self._labelled(image, partial(self.find, picture, patches)):
+        for group in self._scene_groups(image, partial(self.find, picture, patches)):
             filled = [example for example in group if len(example.scene.pairs)]
-            examples += self._seen(filled, pixels, patches) if patches and filled else filled
+            examples += self._with_pixels(filled, pixels, patches) if patches and filled else filled
         return examples
 
-    def _labelled(
+    def _scene_groups(
         self, image: ImageAnnotation, find: Callable[[tuple[str, ...]], Detections]
     ) -> Iterator[list[Labelled]]:
-        """The scenes of the annotated boxes, and those of the detected ones."""
+        """Yields the scenes of the annotated boxes, then those of the detected boxes."""
         dataset, labelling = self.dataset, self.labelling
         scope = dataset.scopes[image.source] if dataset.scopes else None
         all_boxes = dataset.all_boxes.get(image.name)
@@ -103,7 +103,7 @@ class SceneMaker:
             yield [labelling.annotated(image)]
         if scope is None or not self.detects(image):
             return
-        # Where people's actions were annotated with their boxes, any other object is in none of them.
+        # Where people's actions were annotated with boxes, detect every everyday class: other objects are negatives.
         is_open = image.actions is None and scope.subject != NONE
         classes = everyday_classes() if is_open else (dataset.vocabulary.objects[row] for row in scope.classes)
         found = self._objects(find(tuple(classes)))
@@ -119,14 +119,14 @@ class SceneMaker:
             yield [labelling.matched(image, found, None if is_open else sure)]
 
     def _objects(self, found: Detections) -> Objects:
-        """Those of the dataset's classes."""
+        """Keeps the detections whose class the dataset has."""
         known = self.dataset.vocabulary.objects
         classes = Labeller(map(usual_class, known)).number(map(usual_class, found.labels))
         kept = classes < len(known)
         return Objects(found.boxes[kept], found.scores[kept], classes[kept])
 
-    def _seen(self, examples: Sequence[Labelled], pixels: np.ndarray, patches: Patches) -> list[Labelled]:
-        """Scenes of the same objects, with what the encoder sees of them."""
+    def _with_pixels(self, examples: Sequence[Labelled], pixels: np.ndarray, patches: Patches) -> list[Labelled]:
+        """Adds the encoder's features to scenes that share their objects."""
         first = examples[0].scene
         names = [self.class_names[label] for label in first.labels]
         sight = look(pixels, patches, Detections(first.boxes, names, first.scores), np.array(names) == PERSON, CROPS)
@@ -141,10 +141,10 @@ class SceneMaker:
 
 
 def cached_detector(weights: str, taught: Taught = UNTAUGHT) -> Finder:
-    """The objects that `detect` would relate in a picture, for some classes. They are kept on disk."""
+    """Returns a function that finds a picture's objects as `detect` would, and caches them on disk."""
     networks = [network.revision for network in PUBLISHED[DEFAULT_DETECTOR]]
     lessons = taught.names, taught.vectors, taught.offsets
-    fingerprint = digest(_DETECTION, networks, weights, file_digest(CALIBRATION), product_precision(), *lessons)
+    fingerprint = digest(_DETECTOR_VERSION, networks, weights, file_digest(CALIBRATION), product_precision(), *lessons)
 
     @cache
     def detector() -> NamedDetector:

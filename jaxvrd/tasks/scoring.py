@@ -58,7 +58,7 @@ def score_images(
     protocol: dict[str, Any],
     errors: Sequence[Errors] = (),
 ) -> Evaluation:
-    """The recalls, from the ranks of each of the split's images.
+    """Computes the recalls from the ranks of each of the split's images.
 
     A triplet is zero-shot unless it is among `trained` [N, 3]. `errors` are those of detection, or of the first task.
     """
@@ -86,7 +86,7 @@ def score_videos(
     trained: np.ndarray | None,
     protocol: dict[str, Any],
 ) -> Evaluation:
-    """From the matches of each of the split's videos."""
+    """Computes the scores from the matches of each of the split's videos."""
     named = dict(zip(dataset.split(split).names, matches, strict=True))
     return evaluate_matches(named, dataset.vocabulary, trained, protocol | {"split": split})
 
@@ -114,9 +114,11 @@ def evaluate_predictions(
 
 
 def _score_image_file(path: PathLike, name: str, data: PathLike | None, split: str | None, explain: bool) -> Evaluation:
-    predictions, dataset = read_image_predictions(path), image_dataset(name, data)
+    split = split or "test"
+    predictions = read_image_predictions(path)
+    dataset = image_dataset(name, data)
     dataset = dataset.with_holdout(0) if split == HOLDOUT else dataset
-    images = dataset.split(split or "test")
+    images = dataset.split(split)
     found, counts = check_ids(path, predictions, [image.name for image in images], "images")
     counts |= check_labels(path, next(iter(predictions.values())).vocabulary, dataset.vocabulary)
     ranks, verdicts, errors = [], [], []
@@ -127,26 +129,29 @@ def _score_image_file(path: PathLike, name: str, data: PathLike | None, split: s
             {"phrase": image_ranks(truth, predicted, phrase=True), "relationship": image_ranks(truth, predicted)}
         )
         verdicts.append(judge_image(dataset, truth, predicted))
-        errors += [image_errors(truth, predicted)] if explain else []
+        if explain:
+            errors.append(image_errors(truth, predicted))
     protocol = {"dataset": name, "boxes": str(path), "k": max(map(_most_predicates, predictions.values())), **counts}
     trained = dataset.training_triplets() if "train" in dataset.splits else None
-    evaluation = score_images(dataset, split or "test", ranks, trained, protocol, errors)
+    evaluation = score_images(dataset, split, ranks, trained, protocol, errors)
     evaluation.metrics.update(average_precisions(dataset, verdicts))
     return evaluation
 
 
 def _most_predicates(relations: ImageRelations) -> int:
-    """The most that one pair of objects puts forward."""
+    """The largest number of predicates that any one pair of objects has."""
     offered = np.unique(np.column_stack([relations.boxes.reshape(-1, 8), relations.triplets[:, [0, 2, 1]]]), axis=0)
     return int(np.unique(offered[:, :-1], axis=0, return_counts=True)[1].max(initial=0))
 
 
 def _score_video_file(path: PathLike, name: str, data: PathLike | None, split: str | None, explain: bool) -> Evaluation:
-    predictions, dataset = read_video_predictions(path), open_videos(name, data)
+    predictions = read_video_predictions(path)
+    dataset = open_videos(name, data)
     dataset = dataset.with_holdout(0) if split == HOLDOUT else dataset
     videos = dataset.split(split or dataset.public)
     found, counts = check_ids(path, predictions, videos.names, "videos")
-    counts |= check_labels(path, Vocabulary.joined(own.vocabulary for own in predictions.values()), dataset.vocabulary)
+    labels = Vocabulary.joined(relations.vocabulary for relations in predictions.values())
+    counts |= check_labels(path, labels, dataset.vocabulary)
     matches = []
     for video, predicted in tracked(zip(videos, found, strict=True), "scoring", len(videos)):
         truth = video.relations(dataset.vocabulary)

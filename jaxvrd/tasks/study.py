@@ -21,7 +21,7 @@ from jaxvrd.metrics.matching import MISSED
 from jaxvrd.tasks.evaluation import Evaluation, evaluate_matches
 
 Item = TypeVar("Item", Observations, VideoRelations)
-_TRAINING = ("train", "training")  # the names of that split in ImageNet-VidVRD and in VidOR
+_TRAINING_SPLITS = ("train", "training")  # the names of that split in ImageNet-VidVRD and in VidOR
 _SUFFIXES = (".json", ".json.gz")
 
 
@@ -41,14 +41,12 @@ class Truth(Mapping[str, VideoRelations]):
     def __init__(
         self, videos: Mapping[str, VideoRelations], trained: Callable[[Vocabulary], np.ndarray] | None = None
     ) -> None:
-        self.vocabulary = Vocabulary.joined(dict.fromkeys(own.vocabulary for own in videos.values()))
+        self.vocabulary = Vocabulary.joined(dict.fromkeys(video.vocabulary for video in videos.values()))
         self._trained = trained
-        self._videos = {
-            name: replace(
-                own, vocabulary=self.vocabulary, triplets=self.vocabulary.translate(own.triplets, own.vocabulary)
-            )
-            for name, own in sorted(videos.items())
-        }
+        self._videos: dict[str, VideoRelations] = {}
+        for name, video in sorted(videos.items()):
+            triplets = self.vocabulary.translate(video.triplets, video.vocabulary)
+            self._videos[name] = replace(video, vocabulary=self.vocabulary, triplets=triplets)
 
     def __getitem__(self, name: str) -> VideoRelations:
         return self._videos[name]
@@ -73,7 +71,7 @@ class Truth(Mapping[str, VideoRelations]):
 
 @dataclass
 class _TrainingSplit:
-    """Its triplets, which are read only if a zero-shot score is wanted."""
+    """Reads the training split's triplets, but only when a zero-shot score needs them."""
 
     files: Sequence[Path]
     _triplets: dict[Vocabulary, np.ndarray] = field(default_factory=dict)
@@ -97,20 +95,21 @@ def read_truth(data: PathLike, split: str = "test") -> Truth:
         'left'
     """
     files = _annotation_files(data)
-    own = _in_split(files, data, [split])
+    in_split = _in_split(files, data, [split])
     present = ", ".join(sorted({file.relative_to(data).parts[0] for file in files if file.parent != Path(data)}))
     require(
-        own, f"{data}: has no annotations in a folder named {split}. Its folders with some are: {present or 'none'}."
+        in_split,
+        f"{data}: has no annotations in a folder named {split}. Its folders with some are: {present or 'none'}.",
     )
-    training = _in_split(files, data, _TRAINING)
-    return Truth(_relations(own, data), _TrainingSplit(training) if training else None)
+    training = _in_split(files, data, _TRAINING_SPLITS)
+    return Truth(_read_relations(in_split, data), _TrainingSplit(training) if training else None)
 
 
 def read_study(segments: PathLike, data: PathLike, split: str) -> tuple[dict[str, Observations], Truth]:
     """A split's observations and ground truth. A split with no folder, such as a holdout, is the file's videos."""
     videos = read_segments(segments, split if str(segments).lower().endswith(".npz") else None)
     files = _annotation_files(data)
-    truth = Truth(_relations(_in_split(files, data, [split]) or annotations_of(videos, data), data))
+    truth = Truth(_read_relations(_in_split(files, data, [split]) or annotations_of(videos, data), data))
     _check_names(segments, videos, truth)
     return videos, truth
 
@@ -168,7 +167,7 @@ def path_hits(video: Observations, paths: Paths, truth: VideoRelations) -> np.nd
 
 
 def annotated_relations(annotations: Sequence[VideoAnnotation]) -> dict[str, VideoRelations]:
-    """By video id, in one vocabulary."""
+    """Each video's annotated relations by id, all in one vocabulary."""
     labels = (Vocabulary(tuple(track.label for track in video.tracks), video.predicates) for video in annotations)
     vocabulary = Vocabulary.joined(labels)
     return {video.name: video.relations(vocabulary) for video in annotations}
@@ -183,7 +182,7 @@ def _in_split(files: Sequence[Path], data: PathLike, names: Sequence[str]) -> li
     return [file for file in files if set(names) & set(file.relative_to(data).parts[:-1])]
 
 
-def _relations(files: Sequence[Path], data: PathLike) -> dict[str, VideoRelations]:
+def _read_relations(files: Sequence[Path], data: PathLike) -> dict[str, VideoRelations]:
     videos = annotated_relations([read_annotation(file) for file in files])
     require(any(map(len, videos.values())), f"{data}: has no relations for that split. Check the folder and the split.")
     require(len(videos) == len(files), f"{data}: two annotations of that split have one video_id. Remove one.")
@@ -193,5 +192,5 @@ def _relations(files: Sequence[Path], data: PathLike) -> dict[str, VideoRelation
 def _check_names(source: object, videos: Mapping[str, Item], truth: Truth) -> tuple[list[Item | None], dict[str, int]]:
     """Each annotated video's entry, and counts of the ids and labels that match nothing."""
     found, counts = check_ids(source, videos, list(truth), "videos")
-    labels = Vocabulary.joined(dict.fromkeys(own.vocabulary for own in videos.values()))
+    labels = Vocabulary.joined(dict.fromkeys(video.vocabulary for video in videos.values()))
     return found, counts | check_labels(source, labels, truth.vocabulary)

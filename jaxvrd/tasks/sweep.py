@@ -50,12 +50,12 @@ def sweep(
 ) -> list[Point]:
     """Each config's scores. A video of the ground truth that has no observations scores 0. Hosts share the configs."""
 
-    def score(own: Sequence[Associator]) -> list[Point]:
+    def score(share: Sequence[Associator]) -> list[Point]:
         points = {}
-        for position, matches in tracked(_match(videos, truth, own, top), "settings", len(own)):
+        for position, matches in tracked(_match(videos, truth, share, top), "settings", len(share)):
             halves = (video_metrics([*_half(matches, half).values()]).get(GOAL, math.nan) for half in (0, 1))
-            points[position] = Point(flatten(own[position]), video_metrics([*matches.values()]), tuple(halves))
-        return [points[position] for position in range(len(own))]
+            points[position] = Point(flatten(share[position]), video_metrics([*matches.values()]), tuple(halves))
+        return [points[position] for position in range(len(share))]
 
     return hosts.map_shares(score, configs)
 
@@ -67,7 +67,7 @@ def cross_fit(
     points: Sequence[Point],
     top: int = 200,
 ) -> CrossFit:
-    """An honest score for a sweep's choice: each half of the videos is scored with the config that won on the other."""
+    """Scores each half of the videos with the config that won on the other half, so the score is unbiased."""
     require(not any(map(math.isnan, points[0].halves)), "Cross-fitting needs labelled videos in both halves. Add more.")
     best = [int(np.argmax([point.halves[1 - half] for point in points])) for half in (0, 1)]
     matches = dict(_match(videos, truth, [configs[position] for position in best], top))
@@ -77,13 +77,14 @@ def cross_fit(
 
 def labelled_in_chunks(truth: Mapping[str, VideoRelations]) -> bool:
     """Whether nearly all relations are one segment long, so that they cannot tell how segments should be joined."""
-    lengths = np.concatenate([np.diff(own.durations).ravel() for own in truth.values()])
+    lengths = np.concatenate([np.diff(video.durations).ravel() for video in truth.values()])
     return bool(np.mean(lengths <= FRAMES) > 0.9)
 
 
 def _match(
     videos: Mapping[str, Observations], truth: Mapping[str, VideoRelations], configs: Sequence[Associator], top: int
 ) -> Iterator[tuple[int, dict[str, VideoMatch]]]:
+    """Yields each config's position in `configs`, and each video's match under it."""
     observed = {name for name, video in videos.items() if video.table.mask.any()}
     absent = {name: match_video(wanted, wanted[:0]) for name, wanted in truth.items() if name not in observed}
     scored = {name: videos[name] for name, wanted in truth.items() if name in observed and len(wanted)}

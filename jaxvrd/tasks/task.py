@@ -13,9 +13,10 @@ from jaxvrd.core.records import Vocabulary, label_key
 from jaxvrd.core.settings import flatten
 from jaxvrd.datasets.splits import HOLDOUT
 from jaxvrd.formats.files import PathLike
+from jaxvrd.formats.matching import check_labels
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.inference.relation_detector import RelationDetector
-from jaxvrd.tasks.dataset_names import NamedTriplets, asking_for, seen_triplets
+from jaxvrd.tasks.dataset_names import NamedTriplets, seen_triplets, with_dataset_names
 from jaxvrd.tasks.evaluation import Evaluation
 from jaxvrd.training.stage import Stage
 from jaxvrd.vision.protocols import Detector
@@ -71,13 +72,13 @@ class Task(Generic[ConfigT]):
         self.config, self.data = config, data
 
     @property
-    def benchmark(self) -> dict[str, Any]:
+    def benchmark_settings(self) -> dict[str, Any]:
         """The settings in which the benchmark differs from `detect`."""
         return {}
 
     @property
     def vocabulary(self) -> Vocabulary:
-        """The dataset's."""
+        """The dataset's vocabulary."""
         raise NotImplementedError
 
     def training_triplets(self) -> NamedTriplets:
@@ -116,16 +117,23 @@ class Task(Generic[ConfigT]):
 
     def relation_detector(self, model: TrainedModel[ConfigT], options: EvalOptions) -> tuple[RelationDetector, dict]:
         """The detector that `detect` would use at these settings, and the protocol's record of them."""
-        settings = {**(self.benchmark if options.preset == "benchmark" else {}), **options.settings}
+        defaults = self.benchmark_settings if options.preset == "benchmark" else {}
+        settings = {**defaults, **options.settings}
         detector = RelationDetector(model, options.detector or "detr", settings, cache_features=True)
         record = {"boxes": options.boxes, "features": flatten(model.config)["appearance"], "preset": options.preset}
         record |= {key: value for key, value in flatten(detector.config).items() if key in settings}
-        if not self._has_other_names(model):
+        if not self.has_other_names(model):
             return detector, record
-        detector, asked = asking_for(detector, self.vocabulary, detects=bool(options.detector))
+        detector, asked = with_dataset_names(detector, self.vocabulary, detects=bool(options.detector))
         return detector, record | {"trained_on": model.config.dataset} | asked
 
-    def _has_other_names(self, model: TrainedModel[Any]) -> bool:
+    def check_classes(self, path: PathLike, labels: set[str], detector: RelationDetector) -> dict[str, int]:
+        """Checks the class names in a file of detections against the dataset's, and counts the unknown ones."""
+        given = detector.predictor.classes.in_terms_of(Vocabulary(tuple(sorted(labels)), ()), self.vocabulary.objects)
+        return check_labels(path, given, self.vocabulary)
+
+    def has_other_names(self, model: TrainedModel[Any]) -> bool:
+        """Whether the model comes from another kind of dataset, or lacks some of this one's predicates."""
         if self._is_data_of(model) or not self.vocabulary.predicates:
             return False
         known = set(map(label_key, model.metadata.vocabulary.predicates))

@@ -17,9 +17,9 @@ from jaxvrd.core.settings import flatten
 from jaxvrd.datasets.videos import VideoSplit, open_videos
 from jaxvrd.datasets.windows import WindowTable
 from jaxvrd.formats.annotated_videos import fit_to_annotation
-from jaxvrd.formats.files import digest, file_digest
+from jaxvrd.formats.files import PathLike, digest, file_digest
 from jaxvrd.formats.images import report_media
-from jaxvrd.formats.matching import check_ids, check_labels
+from jaxvrd.formats.matching import check_ids
 from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
 from jaxvrd.formats.segments import write_segments
@@ -42,11 +42,12 @@ from jaxvrd.training.stage import last_stage
 from jaxvrd.vision.cache import cached
 from jaxvrd.vision.load import as_encoder
 
-_FOR_IMAGE_MODELS = {"association.method": "entity", "association.top": 200}  # in place of those for live use
+# An image model's defaults suit live video. The benchmark uses these instead.
+_FOR_IMAGE_MODELS = {"association.method": "entity", "association.top": 200}
 
 
 class VideoResult(NamedTuple):
-    """The observations and relations are kept only if they are to be saved."""
+    """One video's result. Its observations and relations are kept only if they are to be saved."""
 
     match: VideoMatch
     observations: Observations | None
@@ -62,7 +63,7 @@ class VideoTask(Task[VideoConfig]):
         self._sources: dict[str, VideoSource] = {}
 
     @property
-    def benchmark(self) -> dict[str, Any]:
+    def benchmark_settings(self) -> dict[str, Any]:
         return {"objects": self.config.tracklets, "neighbours": 0}
 
     @property
@@ -85,13 +86,14 @@ class VideoTask(Task[VideoConfig]):
             return {name: VideoSource(self.dataset.folder / "videos" / f"{name}.mp4") for name in names}
         if missing := [name for name in names if name not in self._sources]:
             found = find_videos(self.dataset.media_folder, missing, advice)
-            self._check(found)
+            self._check_videos(found)
             self._sources |= found
         return self._sources
 
-    def _check(self, sources: Mapping[str, VideoSource]) -> None:
-        """Refuses, all together, the videos that are not those that were annotated."""
-        splits, faults = self.dataset.splits.values(), []
+    def _check_videos(self, sources: Mapping[str, VideoSource]) -> None:
+        """Raises one error for all the videos whose length or size does not fit their annotation."""
+        splits = self.dataset.splits.values()
+        faults = []
         for name, source in tracked(sources.items(), "checking videos", len(sources)):
             video = next(split[name] for split in splits if name in split.rows)
             try:
@@ -104,7 +106,8 @@ class VideoTask(Task[VideoConfig]):
 
     def plan(self) -> Plan:
         config, dataset, vocabulary = self.config, self.dataset, self.dataset.vocabulary
-        encoder, training = as_encoder(config.appearance, config.weights), dataset.split(dataset.training)
+        encoder = as_encoder(config.appearance, config.weights)
+        training = dataset.split(dataset.training)
         words = file_vectors(config.word_vectors, vocabulary.objects).tolist() if config.word_vectors else []
         fingerprints = {"annotations": dataset.fingerprint(), "word vectors": digest(words)}
         describe = None
@@ -133,8 +136,9 @@ class VideoTask(Task[VideoConfig]):
         )
         init = partial(loss.init, batch=windows.load(windows.sample(np.random.default_rng(0), 1)))
         stages.append(last_stage(PREDICTOR, config, windows, init, loss))
-        learned = encoder.fingerprint if encoder else ""
-        return Plan(stages, Metadata(vocabulary, ontology, [], windows.appearance_width, words, learned), fingerprints)
+        encoder_fingerprint = encoder.fingerprint if encoder else ""
+        metadata = Metadata(vocabulary, ontology, [], windows.appearance_width, words, encoder_fingerprint)
+        return Plan(stages, metadata, fingerprints)
 
     def evaluate(self, model: TrainedModel[VideoConfig], options: EvalOptions) -> Evaluation:
         require(
@@ -144,32 +148,47 @@ class VideoTask(Task[VideoConfig]):
             options = replace(options, settings={**_FOR_IMAGE_MODELS, **options.settings})
         detector, protocol = self.relation_detector(model, options)
         protocol["association"] = flatten(detector.config)["association.method"]
-        dataset, name = self.dataset, self.split_name(options.split, self.dataset.public)
-        name = name if options.save or options.save_segments else self.reported_split(options.split)
-        split, encoder = dataset.split(name), detector.predictor.features.encoder
+        if options.save or options.save_segments:  # predictions can be saved for a split with no labels
+            name = self.split_name(options.split, self.dataset.public)
+        else:
+            name = self.reported_split(options.split)
+        split = self.dataset.split(name)
+        encoder = detector.predictor.features.encoder
         if not encoder:  # a scene model judges a dataset's tracks by their classes and boxes
             protocol["features"] = "none"
         sources = self.sources(split.names, bool(options.detector or (encoder and encoder.fingerprint)))
         tracks: dict[str, Sequence[Track]] = {}
         if options.detections:
-            found, counts = check_ids(options.detections, read_tracks(options.detections), split.names, "videos")
-            tracks = {video: own or () for video, own in zip(split.names, found, strict=True)}
-            labels = Vocabulary(tuple(sorted({track.label for own in tracks.values() for track in own})), ())
-            labels = detector.predictor.classes.in_terms_of(labels, dataset.vocabulary.objects)
-            protocol |= counts | check_labels(options.detections, labels, dataset.vocabulary)
+            tracks, counts = self._read_tracks(options.detections, split.names, detector)
+            protocol |= counts
 
         def score(share: Sequence[str]) -> list[VideoResult]:
             return list(self._results(detector, split.only(share), sources, tracks, options))
 
         results = dict(zip(split.names, hosts.map_shares(score, split.names), strict=True))
         hosts.by_leader(lambda: _save(results, name, options))
-        left_out = sum((result.left_out for result in results.values()), Counter[str]())
-        protocol |= {f"left_out_by_{key}": count for key, count in left_out.items()}
-        if not dataset.is_labelled(name):
-            return Evaluation({}, {"dataset": self.config.dataset, "split": name, "videos": len(split)} | protocol)
-        matches = [result.match for result in results.values()]
+        return self._summarise(list(results.values()), name, model, protocol)
+
+    def _read_tracks(
+        self, path: PathLike, names: Sequence[str], detector: RelationDetector
+    ) -> tuple[dict[str, Sequence[Track]], dict[str, int]]:
+        """Reads each video's tracks from a file, and counts the ids and labels that match nothing."""
+        found, counts = check_ids(path, read_tracks(path), names, "videos")
+        by_video: dict[str, Sequence[Track]] = {name: tracks or () for name, tracks in zip(names, found, strict=True)}
+        labels = {track.label for tracks in by_video.values() for track in tracks}
+        return by_video, counts | self.check_classes(path, labels, detector)
+
+    def _summarise(
+        self, results: Sequence[VideoResult], split: str, model: TrainedModel[VideoConfig], protocol: dict[str, Any]
+    ) -> Evaluation:
+        """Combines the videos' results into scores. A split with no labels gets only a protocol."""
+        left_out = sum((result.left_out for result in results), Counter[str]())
+        protocol = protocol | {f"left_out_by_{key}": count for key, count in left_out.items()}
+        if not self.dataset.is_labelled(split):
+            return Evaluation({}, {"dataset": self.config.dataset, "split": split, "videos": len(results)} | protocol)
+        matches = [result.match for result in results]
         trained = self.seen_in_training(model)
-        evaluation = score_videos(dataset, name, matches, trained, {"dataset": self.config.dataset})
+        evaluation = score_videos(self.dataset, split, matches, trained, {"dataset": self.config.dataset})
         evaluation.protocol.update(protocol)
         return evaluation
 
@@ -181,15 +200,14 @@ class VideoTask(Task[VideoConfig]):
         tracks: Mapping[str, Sequence[Track]],
         options: EvalOptions,
     ) -> Iterator[VideoResult]:
+        def as_input(video: VideoAnnotation) -> Video:
+            given = None if options.detector else tracks.get(video.name, video.tracks)
+            return Video(video.name, sources[video.name], given, video.frames)
+
         truth = self.dataset.vocabulary
         ahead, behind = tee(tracked(split, "evaluating", len(split)))  # prediction reads a round of videos ahead
-        videos = (
-            Video(
-                own.name, sources[own.name], None if options.detector else tracks.get(own.name, own.tracks), own.frames
-            )
-            for own in ahead
-        )
-        for video, (observations, relations, left_out) in zip(behind, predict(detector, videos), strict=True):
+        predictions = predict(detector, map(as_input, ahead))
+        for video, (observations, relations, left_out) in zip(behind, predictions, strict=True):
             names = detector.predictor.classes.in_terms_of(observations.vocabulary, truth.objects)
             relations = replace(relations, vocabulary=names)
             kept = Observations(observations.table, names.objects, observations.predicates)
@@ -201,8 +219,8 @@ class VideoTask(Task[VideoConfig]):
 
 def _save(results: Mapping[str, VideoResult], split: str, options: EvalOptions) -> None:
     if options.save:
-        relations = {name: own.relations for name, own in results.items() if own.relations is not None}
+        relations = {name: video.relations for name, video in results.items() if video.relations is not None}
         write_predictions(options.save, relations)
     if options.save_segments:
-        observations = {name: own.observations for name, own in results.items() if own.observations is not None}
+        observations = {name: video.observations for name, video in results.items() if video.observations is not None}
         write_segments(options.save_segments, observations, split)

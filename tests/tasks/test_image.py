@@ -59,7 +59,7 @@ def test_predictions_for_something_else_are_refused(cli, tmp_path):
         )
 
 
-def test_own_data_trains_without_a_test_split_and_may_not_change(cli, tmp_path):
+def test_users_data_trains_without_a_test_split_and_may_not_change(cli, tmp_path):
     data = own_scenes(tmp_path / "data")
     (data / "annotations_test.json").unlink()
     command = "train", *OWN, "--data", data, "--workdir", tmp_path / "run"
@@ -94,11 +94,11 @@ def test_evaluate_refuses_a_setting_of_training(cli, image_run):
     )
 
 
-def test_ones_own_model_can_be_compared_with_a_shipped_one(cli, image_run, tmp_path):
-    own = "model.name=tests.outside.image_model:LayoutOnly"
+def test_a_users_model_can_be_compared_with_a_shipped_one(cli, image_run, tmp_path):
+    setting = "model.name=tests.outside.image_model:LayoutOnly"
     options = [option for option in TINY if not option.startswith("model.")]
-    cli("train", *options, own, "knowledge.graph=none", "steps=2", "--workdir", tmp_path)
-    found = evaluate_all([image_run, tmp_path], settings=assignments([own]))
+    cli("train", *options, setting, "knowledge.graph=none", "steps=2", "--workdir", tmp_path)
+    found = evaluate_all([image_run, tmp_path], settings=assignments([setting]))
     wanted = [load(workdir / "metrics.json")["metrics"] for workdir in (image_run, tmp_path)]
     assert [evaluation.metrics for (evaluation,) in found.values()] == wanted
 
@@ -136,7 +136,7 @@ def test_missing_and_unreadable_pictures_are_reported_together(cli, tmp_path):
     assert all(part in error for part in ("000003.png: missing", "000070.png: unreadable", "--set appearance=none"))
 
 
-def test_own_features_carry_what_boxes_cannot(cli, tmp_path):
+def test_users_features_carry_what_boxes_cannot(cli, tmp_path):
     data, arrays = own_scenes(tmp_path / "data", looks=True), {}
     dataset = open_images("vrd", data)
     for image in (*dataset.split("train"), *dataset.split("test")):
@@ -147,10 +147,10 @@ def test_own_features_carry_what_boxes_cannot(cli, tmp_path):
             f"{image.name}/boxes": image.boxes[::-1],
             f"{image.name}/features": np.eye(2)[striped[::-1].astype(int)],
         }
-    np.savez(tmp_path / "own.npz", **arrays)
-    for name, source in (("none", "none"), ("own", tmp_path / "own.npz")):
+    np.savez(tmp_path / "features.npz", **arrays)
+    for name, source in (("none", "none"), ("given", tmp_path / "features.npz")):
         cli("train", *OWN, "steps=200", f"appearance={source}", "--data", data, "--workdir", tmp_path / name)
-    without, given = (load(tmp_path / name / "metrics.json")["metrics"][RECALL] for name in ("none", "own"))
+    without, given = (load(tmp_path / name / "metrics.json")["metrics"][RECALL] for name in ("none", "given"))
     assert given > without + 20
 
 

@@ -33,7 +33,7 @@ def test_score_gives_evaluates_figures_and_each_videos(study, video_run):
     assert any(key.startswith("zero_shot") for key in scores.metrics) and len(scores.per_video) == 4
     some = pickle.loads(pickle.dumps(read_truth(study / "vidvrd").only(list(scores.per_video)[1:])))
     assert isinstance(score(some, some).protocol["zero_shot_relations"], int)
-    assert np.mean([own[MAP] for own in scores.per_video.values()]) == pytest.approx(scores.metrics[MAP])
+    assert np.mean([video[MAP] for video in scores.per_video.values()]) == pytest.approx(scores.metrics[MAP])
 
 
 def test_the_study_of_the_manual_runs_and_learns(study, monkeypatch):
@@ -48,11 +48,13 @@ def test_the_study_of_the_manual_runs_and_learns(study, monkeypatch):
 def test_compare_and_diagnose_take_video_files(cli, study, tmp_path):
     truth = read_truth(study / "vidvrd")
     write_predictions(tmp_path / "all.json", truth)
-    write_predictions(tmp_path / "some.json", {name: own[1:] for name, own in truth.items()})
+    write_predictions(tmp_path / "some.json", {name: relations[1:] for name, relations in truth.items()})
     data = "--data", study / "vidvrd", "--dataset", "vidvrd"
     printed = cli("compare", tmp_path / "all.json", tmp_path / "some.json", *data, "--format", "csv").out
     row = next(row for row in csv.DictReader(printed.splitlines()) if (row["run"], row["measure"]) == ("some", MAP))
-    assert float(row["difference"]) == pytest.approx(-100 * np.mean([1 / len(own) for own in truth.values()]))
+    assert float(row["difference"]) == pytest.approx(
+        -100 * np.mean([1 / len(relations) for relations in truth.values()])
+    )
     assert "need --dataset" in cli("compare", tmp_path / "all.json", status=2).err
 
     cli("evaluate", "--predictions", tmp_path / "some.json", *data, "--diagnose", tmp_path / "why")
@@ -81,12 +83,12 @@ def boxes(tmp_path):
 def test_the_scene_graph_tasks(image_run, boxes):
     scores = evaluate(image_run, detections=boxes, diagnose=True)
     images = list(scores.per_video.values())
-    assert [own["sgcls/k=1/R@20"] for own in images[::2]] == [0] * len(images[::2])
+    assert [image["sgcls/k=1/R@20"] for image in images[::2]] == [0] * len(images[::2])
     for key in ("k=1/R@20", "k=all/R@100"):
-        assert [own[f"sgcls/{key}"] for own in images[1::2]] == [own[f"predcls/{key}"] for own in images[1::2]]
+        assert [image[f"sgcls/{key}"] for image in images[1::2]] == [image[f"predcls/{key}"] for image in images[1::2]]
     counted = scores.baselines["frequency baseline"]
     assert 50 < counted["predcls/k=all/R@20"] < counted["predcls/k=all/R@100"]
-    assert max(scores.diagnosis.causes, key=lambda own: own.missed).cause == "class"
+    assert max(scores.diagnosis.causes, key=lambda cause: cause.missed).cause == "class"
     assert not any(key.startswith("sgcls") for key in evaluate(image_run).metrics)
 
 
@@ -95,12 +97,12 @@ def test_compare_pools_seeds_and_sets_files_beside_runs(cli, boxes, tmp_path):
     for seed in (0, 1):
         options = "dataset=vrd", f"seed={seed}", "--data", tmp_path / "data", "--workdir", tmp_path / f"tiny-seed{seed}"
         cli("train", *TINY, *options)
-    seeds = [evaluate(own, detections=boxes).metrics for own in (first, tmp_path / "tiny-seed1")]
+    seeds = [evaluate(workdir, detections=boxes).metrics for workdir in (first, tmp_path / "tiny-seed1")]
     evaluate(first, detections=boxes, save=tmp_path / "saved.json")
     runs = first, f"{first}/", tmp_path / "saved.json", tmp_path / "tiny-seed1", "--detections", boxes
     assert "tiny (2 seeds)" in cli("compare", *runs, "--json", tmp_path / "figures.json").out
     rows = {(row["run"], row["measure"]): row["value"] for row in load(tmp_path / "figures.json")["rows"]}
-    assert rows["tiny", RECALL] == pytest.approx(np.mean([own[RECALL] for own in seeds]))
+    assert rows["tiny", RECALL] == pytest.approx(np.mean([metrics[RECALL] for metrics in seeds]))
     assert rows["saved", "relationship/k=1/R@50"] == pytest.approx(seeds[0]["relationship/k=1/R@50"])
 
 
@@ -120,8 +122,8 @@ def test_the_siamese_network_learns_what_tells_objects_apart(cli, tmp_path):
     for seed in range(75):
         rng, video = np.random.default_rng(seed), generated_video(seed)
         for track in video.tracks:
-            own = np.tile(rng.normal(size=4), (video.frames, 1))
-            arrays[f"{video.name}/{track.id}"] = np.hstack([own, rng.normal(0, 10, (video.frames, 12))])
+            identity = np.tile(rng.normal(size=4), (video.frames, 1))
+            arrays[f"{video.name}/{track.id}"] = np.hstack([identity, rng.normal(0, 10, (video.frames, 12))])
     np.savez(tmp_path / "looks.npz", **arrays)
     settings = f"appearance={tmp_path / 'looks.npz'}", "steps=400", "learning_rate=0.005", "model.graph_layers=0"
     data, run = generate_videos(60), tmp_path / "run"
@@ -134,8 +136,8 @@ def test_the_siamese_network_learns_what_tells_objects_apart(cli, tmp_path):
         same.append(np.ravel(ids[:-2, :, None] == ids[2:, None]))
     assert np.mean(np.concatenate(said) == np.concatenate(same)) > 0.7  # chance is a half
 
-    tracks = [replace(own, features=arrays[f"video00000/{own.id}"]) for own in generated_video(0).tracks]
-    late = [replace(own, frames=own.frames + 60, feature_frames=own.frames + 60) for own in tracks]
+    tracks = [replace(track, features=arrays[f"video00000/{track.id}"]) for track in generated_video(0).tracks]
+    late = [replace(track, frames=track.frames + 60, feature_frames=track.frames + 60) for track in tracks]
     assert RelationDetector(run).video(np.zeros((late[0].end, 8, 8, 3), np.uint8), late)[0].begin >= 60
 
 

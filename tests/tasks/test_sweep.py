@@ -75,7 +75,7 @@ def test_cross_fitting_scores_each_half_with_the_others_choice(cli, tmp_path):
     assert "cross-fitted" in result.out and "chunks" not in result.err
     videos, truth = read_study(str(segments), data[1], "train")
     configs = [GreedyConfig(gate, pool) for gate in (0.3, 0.5, 0.8) for pool in ("max", "sum")]
-    halves = [{name: own for name, own in truth.items() if part_of(name, 2) == half} for half in (0, 1)]
+    halves = [{name: relations for name, relations in truth.items() if part_of(name, 2) == half} for half in (0, 1)]
     scores = [[point.metrics[GOAL] for point in sweep(videos, half, configs)] for half in halves]
     wanted = np.average([scores[half][np.argmax(scores[1 - half])] for half in (0, 1)], weights=list(map(len, halves)))
     assert load(tmp_path / "sweep/cross_fit.json")["metrics"][GOAL] == pytest.approx(wanted)

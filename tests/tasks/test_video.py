@@ -84,8 +84,8 @@ def test_reordering_or_padding_tracklets_changes_no_prediction(video_run):
         return model.apply({"params": params["predictor"]}, window_inputs(model, params, classes.table, None, window))
 
     wanted, *others = (
-        predict(stack([own])).predicates[0, 0]
-        for own in (window, shuffled, cut_window(clip, 2, 9, pad_to(window.pairs, [20])))
+        predict(stack([variant])).predicates[0, 0]
+        for variant in (window, shuffled, cut_window(clip, 2, 9, pad_to(window.pairs, [20])))
     )
     for other in others:
         np.testing.assert_allclose(other[: len(wanted)], wanted, atol=1e-4)
@@ -186,7 +186,7 @@ def test_appearance_reaches_the_model(source, cli, detector_run, tmp_path):
         with writing_video(data / f"videos/v{number}.mp4", 25) as write:
             for frame in range(30):
                 write(np.full((32, 64, 3), (220, 60, 60) if number % 2 else (50, 90, 220), np.uint8), frame / 25)
-    np.savez(tmp_path / "own.npz", **arrays)
+    np.savez(tmp_path / "features.npz", **arrays)
     command = (
         "train",
         "--config",
@@ -195,12 +195,12 @@ def test_appearance_reaches_the_model(source, cli, detector_run, tmp_path):
         data,
         "--set",
         "steps=200",
-        f"appearance={tmp_path / 'own.npz' if source == 'file' else detector_run}",
+        f"appearance={tmp_path / 'features.npz' if source == 'file' else detector_run}",
     )
     cli(*command, "--workdir", tmp_path / "run")
     assert load(tmp_path / "run/metrics.json")["metrics"]["tagging/P@1"] == 100
     if source == "file":  # without the file, it runs on detections that carry their features
-        (tmp_path / "own.npz").unlink()
+        (tmp_path / "features.npz").unlink()
         boxes, detector = [tube(0, side=30)[0], tube(32, side=30)[0]], RelationDetector(tmp_path / "run")
         for row, predicate in enumerate(("play", "guard")):
             given = Detections(boxes, ["person", "ball"], features=[np.eye(2)[row], np.ones(2)])
