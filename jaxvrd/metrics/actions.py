@@ -7,12 +7,12 @@ import numpy as np
 
 from jaxvrd.core.geometry import iou
 from jaxvrd.core.records import ImageRelations
-from jaxvrd.metrics.images import candidates
-from jaxvrd.metrics.matching import LEAST_OVERLAP, MISSED, match, ranking
+from jaxvrd.metrics.images import match_candidates
+from jaxvrd.metrics.matching import LEAST_OVERLAP, MISSED, match, precision_at_hits, ranking
 
 
 class Verdicts(NamedTuple):
-    """The predictions that can be judged. A class is what one average precision is taken of, such as a predicate."""
+    """Whether each of n predictions is right. Each class, such as a predicate, has one average precision."""
 
     classes: np.ndarray  # [n]
     scores: np.ndarray  # [n]
@@ -25,15 +25,15 @@ class Verdicts(NamedTuple):
 
 
 def judge_actions(truth: ImageRelations, predicted: ImageRelations) -> Verdicts:
-    """Judges those of an image's predictions that have one of the truth's predicates and an annotated subject."""
-    best = predicted[ranking(predicted.scores)]
-    predicates = truth.vocabulary.translate(best.triplets, best.vocabulary)[:, 1]
-    annotated = (iou(best.boxes[:, None, 0], truth.boxes[:, 0]) >= LEAST_OVERLAP).any(1)
+    """Judges one image. A prediction counts only if its subject is annotated and the truth knows its predicate."""
+    ranked = predicted[ranking(predicted.scores)]
+    predicates = truth.vocabulary.translate(ranked.triplets, ranked.vocabulary)[:, 1]
+    annotated = (iou(ranked.boxes[:, None, 0], truth.boxes[:, 0]) >= LEAST_OVERLAP).any(1)
     judged = annotated & (predicates < len(truth.vocabulary.predicates))
-    ranks = match(*candidates(truth, best[judged]), len(truth))
+    ranks = match(*match_candidates(truth, ranked[judged]), len(truth))
     right = np.zeros(judged.sum(), bool)
     right[ranks[ranks != MISSED]] = True
-    return Verdicts(predicates[judged], best.scores[judged], right, truth.triplets[:, 1])
+    return Verdicts(predicates[judged], ranked.scores[judged], right, truth.triplets[:, 1])
 
 
 def judge(truths: Sequence[ImageRelations], predictions: Sequence[ImageRelations]) -> Verdicts:
@@ -47,12 +47,14 @@ def action_ap(verdicts: Verdicts) -> float:
     for predicate in np.unique(verdicts.rows):
         members = verdicts.classes == predicate
         right = verdicts.right[members][ranking(verdicts.scores[members])]
-        total += (np.cumsum(right) / np.arange(1, len(right) + 1))[right].sum()
+        total += precision_at_hits(np.flatnonzero(right)).sum()
     return 100 * float(total) / len(verdicts.rows)
 
 
 def calibration(verdicts: Verdicts, bins: int = 5) -> list[tuple[int, float, float]]:
-    """For each equal part of the range that has scores: their number, their mean, and the share that is right."""
-    places = np.minimum((verdicts.scores * bins).astype(int), bins - 1)
-    parts = (places == place for place in np.unique(places))
-    return [(int(at.sum()), float(verdicts.scores[at].mean()), float(verdicts.right[at].mean())) for at in parts]
+    """For each bin of scores that is not empty: the number of predictions, their mean score, and the share right."""
+    bin_ids = np.minimum((verdicts.scores * bins).astype(int), bins - 1)
+    masks = [bin_ids == bin_id for bin_id in np.unique(bin_ids)]
+    return [
+        (int(mask.sum()), float(verdicts.scores[mask].mean()), float(verdicts.right[mask].mean())) for mask in masks
+    ]

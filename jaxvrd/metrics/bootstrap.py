@@ -7,8 +7,9 @@ import numpy as np
 
 from jaxvrd.metrics.samples import Sample
 
-DRAWS, _DRAWS_A_ROUND = 2000, 250
-_ENDS = 2.5, 97.5  # of a 95% interval
+DRAWS = 2000
+_DRAWS_PER_BATCH = 250  # bounds the memory of the weights
+_PERCENTILES = 2.5, 97.5  # of a 95% interval
 
 
 class Estimate(NamedTuple):
@@ -40,22 +41,23 @@ def estimates(
         for run, seeds in runs.items()
         if all(measure in seed for seed in seeds)
     }
-    rng, count = np.random.default_rng(0), int(clusters.max()) + 1
-    rounds = []
-    for _ in range(DRAWS // _DRAWS_A_ROUND):
-        weights = rng.multinomial(count, np.full(count, 1 / count), _DRAWS_A_ROUND)[:, clusters].astype(float)
-        rounds.append([sample.weighted_means(weights) for sample in samples.values()])
+    rng = np.random.default_rng(0)
+    count = int(clusters.max()) + 1
+    batches = []
+    for _ in range(DRAWS // _DRAWS_PER_BATCH):
+        weights = rng.multinomial(count, np.full(count, 1 / count), _DRAWS_PER_BATCH)[:, clusters].astype(float)
+        batches.append([sample.weighted_means(weights) for sample in samples.values()])
 
     rows = []
-    firsts: dict[str, tuple[str, float, np.ndarray]] = {}
-    for ((measure, run), sample), draws in zip(samples.items(), np.concatenate(rounds, 1), strict=True):
-        own = _interval(sample.mean(), draws)
-        first, first_value, first_draws = firsts.setdefault(measure, (run, own[0], draws))
-        difference = (None, None, None) if run == first else _interval(own[0] - first_value, draws - first_draws)
-        rows.append(Estimate(measure, run, len(runs[run]), *own, *difference))
+    baselines: dict[str, tuple[str, float, np.ndarray]] = {}
+    for ((measure, run), sample), draws in zip(samples.items(), np.concatenate(batches, 1), strict=True):
+        value = sample.mean()
+        first_run, first_value, first_draws = baselines.setdefault(measure, (run, value, draws))
+        difference = (None, None, None) if run == first_run else _interval(value - first_value, draws - first_draws)
+        rows.append(Estimate(measure, run, len(runs[run]), *_interval(value, draws), *difference))
     return rows
 
 
 def _interval(value: float, draws: np.ndarray) -> tuple[float, float, float]:
-    low, high = np.percentile(draws, _ENDS).tolist()
+    low, high = np.percentile(draws, _PERCENTILES).tolist()
     return value, low, high

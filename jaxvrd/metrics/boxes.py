@@ -14,23 +14,25 @@ def detection_ap(truths: Sequence[Detections], predictions: Sequence[Detections]
     labeller = Labeller()
     true_classes = [labeller.number(truth.labels) for truth in truths]
     classes = [labeller.number(predicted.labels) for predicted in predictions]
-    guesses, rows, overlaps = [], [], []
-    first_guess = first_row = 0
-    for truth, predicted, wanted, given in zip(truths, predictions, true_classes, classes, strict=True):
-        guess, row = np.nonzero(given[:, None] == wanted)
-        guesses.append(guess + first_guess)
-        rows.append(row + first_row)
-        overlaps.append(iou(predicted.boxes[guess], truth.boxes[row]))
-        first_guess, first_row = first_guess + len(predicted), first_row + len(truth)
+
+    # Pair each prediction with the true boxes of its class. Both are numbered through all images.
+    pairs = []
+    first_prediction = first_row = 0
+    for truth, predicted, true_ids, ids in zip(truths, predictions, true_classes, classes, strict=True):
+        guesses, rows = np.nonzero(ids[:, None] == true_ids)
+        pairs.append((guesses + first_prediction, rows + first_row, iou(predicted.boxes[guesses], truth.boxes[rows])))
+        first_prediction += len(predicted)
+        first_row += len(truth)
+    guesses, rows, overlaps = map(np.concatenate, zip(*pairs, strict=True))
 
     order = ranking(np.concatenate([predicted.scores for predicted in predictions]))
-    guess_class, row_class = np.concatenate(classes), np.concatenate(true_classes)
-    guess, row, overlap = np.concatenate(guesses), np.concatenate(rows), np.concatenate(overlaps)
+    ranked_classes = np.concatenate(classes)[order]
+    row_classes = np.concatenate(true_classes)
     precisions = []
-    for label in np.unique(row_class):
-        rank = np.empty(len(order), int)
-        rank[order] = np.cumsum(guess_class[order] == label) - 1
-        own = row_class[row] == label
-        ranks = match(rank[guess[own]], row[own], overlap[own], len(row_class))
-        precisions.append(average_precision(ranks[row_class == label]))
+    for label in np.unique(row_classes):
+        rank_in_class = np.empty(len(order), int)
+        rank_in_class[order] = np.cumsum(ranked_classes == label) - 1
+        in_class = row_classes[rows] == label
+        ranks = match(rank_in_class[guesses[in_class]], rows[in_class], overlaps[in_class], len(row_classes))
+        precisions.append(average_precision(ranks[row_classes == label]))
     return 100 * float(np.mean(precisions))

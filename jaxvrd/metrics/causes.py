@@ -1,4 +1,4 @@
-"""Why each missed relation was missed, and what mending each cause would gain."""
+"""Why each missed relation was missed, and how much the scores would rise if each cause were fixed."""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +20,8 @@ CAUSES = {
     "class": "right boxes, under another class",
     "boxes": "no prediction is on both objects",
 }
-_RANK, *_, _BOXES = range(len(CAUSES))
+_RANK = list(CAUSES).index("rank")
+_BOXES = list(CAUSES).index("boxes")
 
 
 class Miss(NamedTuple):
@@ -39,11 +40,11 @@ class Miss(NamedTuple):
 
 
 class Errors(NamedTuple):
-    """One example's G ground-truth rows."""
+    """What became of each of one example's G ground-truth rows."""
 
     ranks: np.ndarray  # [G], of the prediction that takes each
     causes: np.ndarray  # [G], NONE for a row that is found within the cut
-    nearest: np.ndarray  # [G], the rank of the prediction that would be mended, or MISSED
+    nearest: np.ndarray  # [G], the rank of the prediction that came nearest, or MISSED
     misses: list[Miss]  # without the example's name
 
 
@@ -71,19 +72,29 @@ def explain(
     on_objects: np.ndarray,
     overlapping: np.ndarray,
 ) -> Errors:
-    """The causes, for R predictions in rank order.
+    """Finds the cause of each miss in one example.
 
-    `on_objects` [R, G] says whether both boxes agree with a row's wherever both are there, and `overlapping` whether
-    they also do as the benchmark asks. In an image the two are the same.
+    Args:
+        truth: G rows.
+        ranked: R predictions, best first.
+        ranks: [G], the result of `match`.
+        on_objects: [R, G], whether both boxes agree with the row's, in the frames that the two share.
+        overlapping: [R, G], whether they overlap as the benchmark asks. In an image this equals `on_objects`.
     """
     equal = truth.vocabulary.translate(ranked.triplets, ranked.vocabulary)[:, None] == truth.triplets
-    classes, triplet = equal[..., 0] & equal[..., 2], equal.all(-1)
+    same_classes = equal[..., 0] & equal[..., 2]
+    same_triplet = equal.all(-1)
     taken = np.arange(len(ranked))[:, None] == ranks
-    tests = np.stack([taken, overlapping & triplet, on_objects & triplet, on_objects & classes, on_objects])
+    # [5, R, G]: one test for each cause but the last, which always applies.
+    tests = np.stack(
+        [taken, overlapping & same_triplet, on_objects & same_triplet, on_objects & same_classes, on_objects]
+    )
     causes = np.vstack([tests.any(1), np.ones(len(truth), bool)]).argmax(0)
     causes[ranks < CUT] = NONE
 
-    nearest, free, misses = ranks.copy(), ~taken.any(1), []
+    nearest = ranks.copy()
+    free = ~taken.any(1)
+    misses = []
     for row in np.flatnonzero(causes != NONE).tolist():
         near: tuple = (None,) * 4
         if causes[row] != _BOXES:
@@ -95,14 +106,15 @@ def explain(
     return Errors(ranks, causes, nearest, misses)
 
 
-def mended(errors: Errors, cause: int) -> np.ndarray:
-    """The rows' ranks, were one cause mended and all else as it is.
+def _ranks_if_fixed(errors: Errors, cause: int) -> np.ndarray:
+    """The ranks that the rows would have if one cause were fixed and nothing else changed.
 
-    For `rank`, every hit moves ahead of every false prediction. For `boxes` there is no prediction to mend, so those
+    For `rank`, every hit moves ahead of every false prediction. For `boxes` there is no prediction to fix, so those
     rows leave the ground truth. Otherwise the nearest prediction turns into a hit, or, if it is one already, a hit is
     added right after it.
     """
-    ranks, rows = errors.ranks.copy(), np.flatnonzero(errors.causes == cause)
+    ranks = errors.ranks.copy()
+    rows = np.flatnonzero(errors.causes == cause)
     if cause == _BOXES:
         return np.delete(ranks, rows)
     if cause == _RANK:
@@ -117,19 +129,23 @@ def mended(errors: Errors, cause: int) -> np.ndarray:
 def diagnose(task: str, names: Sequence[str], errors: Sequence[Errors], videos: bool) -> Diagnosis:
     """Sums up the examples' errors. Gains are in recall at the cut and, for videos, in mAP."""
 
-    def scores(ranks: Sequence[np.ndarray]) -> dict[str, float]:
-        if not (ranks := [own for own in ranks if len(own)]):
+    def scores(ranks_by_example: Sequence[np.ndarray]) -> dict[str, float]:
+        annotated = [ranks for ranks in ranks_by_example if len(ranks)]
+        if not annotated:
             return {}
-        found = {f"R@{CUT}": np.mean(np.concatenate(ranks) < CUT)}
-        found |= {"mAP": np.mean([average_precision(own) for own in ranks])} if videos else {}
-        return {key: 100 * float(value) for key, value in found.items()}
+        shares = {f"R@{CUT}": np.mean(np.concatenate(annotated) < CUT)}
+        if videos:
+            shares["mAP"] = np.mean([average_precision(ranks) for ranks in annotated])
+        return {key: 100 * float(share) for key, share in shares.items()}
 
-    now, causes = scores([own.ranks for own in errors]), np.concatenate([own.causes for own in errors])
+    before = scores([example.ranks for example in errors])
+    causes = np.concatenate([example.causes for example in errors])
     gains = []
     for number, cause in enumerate(CAUSES):
-        after = scores([mended(own, number) for own in errors])
-        gained = {key: after.get(key, math.nan) - value for key, value in now.items()}  # NaN if no row is left
+        if cause == "span" and not videos:
+            continue
+        after = scores([_ranks_if_fixed(example, number) for example in errors])
+        gained = {key: after.get(key, math.nan) - value for key, value in before.items()}  # NaN if no row is left
         gains.append(Gain(cause, int((causes == number).sum()), gained))
-    gains = [gain for gain in gains if videos or gain.cause != "span"]
-    misses = [miss._replace(example=name) for name, own in zip(names, errors, strict=True) for miss in own.misses]
+    misses = [miss._replace(example=name) for name, found in zip(names, errors, strict=True) for miss in found.misses]
     return Diagnosis(task, len(causes), gains, misses)

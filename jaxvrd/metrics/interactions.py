@@ -5,8 +5,8 @@ import numpy as np
 from jaxvrd.core.records import ImageRelations
 from jaxvrd.core.records.vocabulary import triplet_codes
 from jaxvrd.metrics.actions import Verdicts
-from jaxvrd.metrics.images import candidates
-from jaxvrd.metrics.matching import LEAST_OVERLAP, ranking
+from jaxvrd.metrics.images import match_candidates
+from jaxvrd.metrics.matching import LEAST_OVERLAP, precision_at_hits, ranking
 
 _RECALL_STEPS = 10
 
@@ -14,7 +14,7 @@ _RECALL_STEPS = 10
 def judge_interactions(truth: ImageRelations, predicted: ImageRelations) -> Verdicts:
     """Judges one image. A prediction can take only the annotated pair that it overlaps most, even if that is taken."""
     ranked = predicted[ranking(predicted.scores)]
-    ranks, rows, overlaps = candidates(truth, ranked)
+    ranks, rows, overlaps = match_candidates(truth, ranked)
     by_overlap = np.lexsort((rows, -overlaps, ranks))
     nearest = by_overlap[np.unique(ranks[by_overlap], return_index=True)[1]]
     nearest = nearest[overlaps[nearest] >= LEAST_OVERLAP]
@@ -25,7 +25,7 @@ def judge_interactions(truth: ImageRelations, predicted: ImageRelations) -> Verd
 
 
 def interaction_maps(verdicts: Verdicts, rare: np.ndarray) -> dict[str, float]:
-    """The mean AP over the classes that are annotated and, if some of them are `rare` [n, 3], over each kind."""
+    """The mean AP over all annotated classes. Given `rare` triplets [n, 3], also over those and over the rest."""
     classes, counts = np.unique(verdicts.rows, return_counts=True)
     order = np.lexsort((-verdicts.scores, verdicts.classes))
     bounds = np.searchsorted(verdicts.classes[order], [classes, classes + 1]).T
@@ -42,8 +42,8 @@ def interaction_maps(verdicts: Verdicts, rare: np.ndarray) -> dict[str, float]:
 
 def _eleven_point_ap(right: np.ndarray, rows: int) -> float:
     """The mean, over the recalls 0, 0.1 ... 1, of the highest precision at that recall or above."""
-    hits = np.cumsum(right)
-    precisions = hits / np.arange(1, len(hits) + 1)
+    precisions = precision_at_hits(np.flatnonzero(right))
+    hits = np.arange(1, len(precisions) + 1)
     # Whole numbers are compared, since 3 * 0.1 is more than 3 / 10 in floating point.
     reaches = _RECALL_STEPS * hits >= rows * np.arange(_RECALL_STEPS + 1)[:, None]
     return float((precisions * reaches).max(1, initial=0).mean())

@@ -20,31 +20,32 @@ class Sample(NamedTuple):
 
     @classmethod
     def pooled(cls, samples: Iterable["Sample"]) -> "Sample":
-        """Several runs on the same examples, as one."""
+        """Joins the samples of several runs on the same examples."""
         return cls(*map(np.concatenate, zip(*samples, strict=True)))
 
     def mean(self) -> float:
-        """In percent."""
+        """The score, in percent."""
         return float(_percent(np.bincount(self.groups, self.values), np.bincount(self.groups)))
 
     def weighted_means(self, weights: np.ndarray) -> np.ndarray:
         """[draws]: the score if each example counted as often as `weights` [draws, N] say."""
-        tables = self._tables(weights.shape[1])
-        sums, counts = (weights @ table for table in tables)
-        # A group that a draw misses keeps its own mean. Rare predicates score low, so dropping them would raise mR@K.
-        return _percent(
-            *(np.where(counts > 0, own, table.sum(0)) for own, table in zip((sums, counts), tables, strict=True))
-        )
+        sums, counts = self._tables(weights.shape[1])
+        drawn_counts = weights @ counts
+        is_drawn = drawn_counts > 0
+        # A group that a draw misses keeps its mean. Rare predicates score low, so dropping them would raise mR@K.
+        drawn_sums = np.where(is_drawn, weights @ sums, sums.sum(0))
+        return _percent(drawn_sums, np.where(is_drawn, drawn_counts, counts.sum(0)))
 
     def by_example(self, count: int) -> np.ndarray:
-        """[count]: each example's own score; NaN for one without rows."""
+        """[count]: each example's score; NaN for one without rows."""
         return _percent(*self._tables(count))
 
     def _tables(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The sums and counts [count, groups]."""
+        """The sum of the values and the number of rows, for each of `count` examples and each group."""
         width = int(self.groups.max()) + 1
         cells = self.examples * width + self.groups
-        sums, counts = (np.bincount(cells, own, count * width).reshape(count, width) for own in (self.values, None))
+        sums = np.bincount(cells, self.values, count * width).reshape(count, width)
+        counts = np.bincount(cells, minlength=count * width).reshape(count, width)
         return sums, counts.astype(float)
 
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from jaxvrd.metrics.matching import precision_at_hits
+
 SEARCH_SCORE = 0.3  # the least score that a search reports by default
 
 
 def search_metrics(scores: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-    """The mean AP over the triplets that some file shows, and the F1 of all that reaches the default score.
+    """The mean AP over the triplets that some file shows, and the F1 at the default least score.
 
     Args:
         scores: [files, triplets], each file's best score for each triplet.
@@ -19,7 +21,7 @@ def search_metrics(scores: np.ndarray, truth: np.ndarray) -> dict[str, float]:
 
 
 def _average_precision(scores: np.ndarray, truth: np.ndarray) -> float:
-    """A file without a score is never found. Among equal scores, the wrong files come first."""
+    """AP without interpolation. A file without a score is never found. In a tie, the wrong files come first."""
     order = np.lexsort((truth, -scores))
-    ranks = np.flatnonzero(truth[order] & (scores[order] > 0))
-    return float((np.arange(1, len(ranks) + 1) / (ranks + 1)).sum() / truth.sum())
+    hits = np.flatnonzero(truth[order] & (scores[order] > 0))
+    return float(precision_at_hits(hits).sum() / truth.sum())

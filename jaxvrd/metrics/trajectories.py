@@ -27,7 +27,7 @@ def matching_overlaps(a: VideoRelations, b: VideoRelations, rows_a: np.ndarray, 
 
 
 def _volumes(relations: VideoRelations) -> np.ndarray:
-    """[R, 2], of the subjects and the objects."""
+    """[R, 2]: the sum of the box areas of each subject and of each object."""
     starts = relations.starts.ravel()
     order = np.argsort(-starts)  # with falling starts, `reduceat` sums nothing between two ranges
     bounds = np.column_stack([starts, starts + np.diff(relations.durations).repeat(2)])[order]
@@ -39,10 +39,11 @@ def _volumes(relations: VideoRelations) -> np.ndarray:
 def _shared_volumes(
     boxes_a: np.ndarray, boxes_b: np.ndarray, starts_a: np.ndarray, starts_b: np.ndarray, frames: np.ndarray
 ) -> np.ndarray:
-    """The intersections of runs of boxes in two tables."""
+    """Sums the intersection areas of pairs of trajectories, each given by its first row in a table of boxes."""
     # The predicates of one pair share their trajectories, so most comparisons repeat.
     cases = np.column_stack([starts_a, starts_b, frames]).astype(np.int64)
-    _, distinct, inverse = np.unique(cases.view("V24").ravel(), return_index=True, return_inverse=True)
+    keys = cases.view("V24").ravel()  # each row as 24 bytes, which sort faster than with `axis=0`
+    _, distinct, inverse = np.unique(keys, return_index=True, return_inverse=True)
     starts_a, starts_b, frames = cases[distinct].T
     areas = shared_area(boxes_a.take(ranges(starts_a, frames), 0), boxes_b.take(ranges(starts_b, frames), 0))
     return np.add.reduceat(areas, np.cumsum(frames) - frames)[inverse]

@@ -24,6 +24,7 @@ class VideoMatch(NamedTuple):
 
 
 def match_video(truth: VideoRelations, predicted: VideoRelations, diagnose: bool = False) -> VideoMatch:
+    """Matches one video's predictions to its ground truth. With `diagnose`, it also explains the misses."""
     ranked = predicted[ranking(predicted.scores)]
     codes = triplet_codes(truth.vocabulary.translate(ranked.triplets, ranked.vocabulary))
     true_codes = triplet_codes(truth.triplets)
@@ -42,29 +43,32 @@ def _on_objects(ranked: VideoRelations, truth: VideoRelations) -> np.ndarray:
     begins = np.maximum(ranked.durations[:, None, 0], truth.durations[:, 0])
     ends = np.minimum(ranked.durations[:, None, 1], truth.durations[:, 1])
     agree = begins < ends
+    ranks, rows = agree.nonzero()
     common = np.column_stack([begins[agree], ends[agree]])
-    ours, theirs = (
-        replace(own, starts=own.starts + common[:, :1] - own.durations[:, :1], durations=common)
-        for own in (ranked[agree.nonzero()[0]], truth[agree.nonzero()[1]])
-    )
     pairs = np.arange(len(common))
-    agree[agree.nonzero()] = matching_overlaps(ours, theirs, pairs, pairs) > 0
+    overlaps = matching_overlaps(_cut_to(ranked[ranks], common), _cut_to(truth[rows], common), pairs, pairs)
+    agree[ranks, rows] = overlaps > 0
     return agree
 
 
+def _cut_to(relations: VideoRelations, durations: np.ndarray) -> VideoRelations:
+    starts = relations.starts + durations[:, :1] - relations.durations[:, :1]
+    return replace(relations, starts=starts, durations=durations)
+
+
 def video_metrics(matches: Sequence[VideoMatch], trained: np.ndarray | None = None) -> dict[str, float]:
-    """A split's scores. With the training split's triplets [N, 3], both zero-shot protocols too."""
+    """A split's scores. Given the training split's triplets [N, 3], it adds both zero-shot protocols."""
     return means(video_samples(matches, trained))
 
 
 def video_samples(matches: Sequence[VideoMatch], trained: np.ndarray | None = None) -> dict[str, Sample]:
-    """The rows behind those scores."""
-    samples = _summary(matches, "")
+    """The scores of `video_metrics`, as samples that can be resampled."""
+    samples = _protocol_samples(matches, "")
     if trained is not None and samples:
         unseen = np.setdiff1d(np.concatenate([video.truth for video in matches]), triplet_codes(trained))
         generalized = [_only_truth(video, unseen) for video in matches]
-        samples |= _summary([_only_predictions(video, unseen) for video in generalized], "zero_shot/")
-        samples |= _summary(generalized, "generalized_zero_shot/")
+        samples |= _protocol_samples([_only_predictions(video, unseen) for video in generalized], "zero_shot/")
+        samples |= _protocol_samples(generalized, "generalized_zero_shot/")
     return samples
 
 
@@ -75,27 +79,29 @@ def _only_truth(video: VideoMatch, codes: np.ndarray) -> VideoMatch:
 
 def _only_predictions(video: VideoMatch, codes: np.ndarray) -> VideoMatch:
     kept = np.isin(video.predicted, codes)
-    ranks, hit = video.ranks.copy(), video.ranks != MISSED
+    ranks = video.ranks.copy()
+    hit = ranks != MISSED
     ranks[hit] = np.cumsum(kept)[ranks[hit]] - 1
     return VideoMatch(video.predicted[kept], video.truth, ranks)
 
 
-def _summary(matches: Sequence[VideoMatch], prefix: str) -> dict[str, Sample]:
+def _protocol_samples(matches: Sequence[VideoMatch], prefix: str) -> dict[str, Sample]:
     videos = np.flatnonzero([len(video.truth) for video in matches])
     if not len(videos):
         return {}
     matches = [matches[video] for video in videos.tolist()]
     ranks = np.concatenate([video.ranks for video in matches])
     rows = videos.repeat([len(video.ranks) for video in matches])
-    tags = [_tags(video) for video in matches]
+    tag_hits = [_tag_hits(video) for video in matches]
     samples = {"detection/mAP": Sample.of([average_precision(video.ranks) for video in matches], videos)}
     samples |= {f"detection/R@{cut}": Sample.of(ranks < cut, rows) for cut in (50, 100)}
     for cut in (1, 5, 10):
-        samples[f"tagging/P@{cut}"] = Sample.of([sum(own[:cut]) / max(len(own[:cut]), 1) for own in tags], videos)
+        precisions = [sum(hits[:cut]) / max(len(hits[:cut]), 1) for hits in tag_hits]
+        samples[f"tagging/P@{cut}"] = Sample.of(precisions, videos)
     return {prefix + key: sample for key, sample in samples.items()}
 
 
-def _tags(video: VideoMatch) -> list[bool]:
+def _tag_hits(video: VideoMatch) -> list[bool]:
     """Whether each of the ten best distinct triplets occurs in the ground truth."""
     known = set(video.truth.tolist())
     return [code in known for code in list(dict.fromkeys(video.predicted.tolist()))[:10]]

@@ -39,7 +39,7 @@ def test_each_miss_gets_its_cause_and_its_gain():
         (5, "boxes", None),
         (6, "repeated", 1),
     ]
-    gains = {own.cause: own.gains for own in scores.diagnosis.causes}
+    gains = {gain.cause: gain.gains for gain in scores.diagnosis.causes}
     assert gains["boxes"]["R@50"] == pytest.approx(100 / 6 - 100 / 7)
     rows = list(found["park"])
     mended = {
@@ -49,10 +49,11 @@ def test_each_miss_gets_its_cause_and_its_gain():
         "rank": [*rows[:-1], relation("chase", 4, 0.89)],
         "repeated": [rows[0], *rows],
     }
-    for cause, own in mended.items():
-        after = score(video(*own), truth).metrics
+    for cause, fixed in mended.items():
+        after = score(video(*fixed), truth).metrics
         wanted = {key: after[f"detection/{key}"] - scores.metrics[f"detection/{key}"] for key in ("R@50", "mAP")}
-        assert gains[cause] == pytest.approx(wanted) and min(wanted.values()) > 0
+        assert gains[cause] == pytest.approx(wanted)
+        assert min(wanted.values()) > 0
 
 
 def test_an_image_has_the_same_causes_but_for_span():
@@ -65,7 +66,7 @@ def test_an_image_has_the_same_causes_but_for_span():
     errors = [image_errors(truth, relations(((0, 0, 1), 0), ((0, 1, 1), 1), ((1, 0, 1), 2)))]
     errors += [image_errors(truth[:1], relations()), image_errors(truth[:0], truth)]
     misses = diagnose("relationship", ["x", "y", "z"], errors, videos=False).misses
-    assert [(own.example, own.cause) for own in misses] == [
+    assert [(miss.example, miss.cause) for miss in misses] == [
         ("x", "predicate"),
         ("x", "class"),
         ("x", "boxes"),
@@ -84,13 +85,15 @@ def test_intervals_are_those_of_the_normal_approximation_and_paired():
     first, second = compare({"a": run(values), "b": run(values + noise)}).rows
     assert first.high - first.low == pytest.approx(100 * 3.92 * values.std() / 20, rel=0.1)
     assert second.difference_high - second.difference_low == pytest.approx(100 * 3.92 * noise.std() / 20, rel=0.1)
-    assert second.differs and second.low < first.value and not first.differs
+    assert second.differs
+    assert second.low < first.value
+    assert not first.differs
 
 
 def test_clips_of_one_video_are_drawn_together_and_seeds_are_pooled():
     values = np.random.default_rng(0).random(50)
     clips = [f"ILSVRC2015_train_{source:05}{clip:03}" for source in range(50) for clip in range(4)]
-    (whole,), (cut,) = (compare({"a": own}).rows for own in (run(values), run(values.repeat(4), clips)))
+    (whole,), (cut,) = (compare({"a": evaluation}).rows for evaluation in (run(values), run(values.repeat(4), clips)))
     assert cut.high - cut.low == pytest.approx(whole.high - whole.low, rel=0.1)
     (pooled,) = compare({"a": [run(values), run(1 - values)]}).rows
     assert (pooled.seeds, pooled.low, pooled.high) == pytest.approx((2, 50, 50))
@@ -106,5 +109,7 @@ def test_a_mean_over_predicates_is_resampled_as_one():
 
 def test_names_stay_text():
     comparison = compare({r"=a_b & \x 50%": run([0, 1]), "[\x1b": run([1, 1])})
-    assert r"=a\_b \& \textbackslash{}x 50\%" in comparison.text("latex") and "\n{[}?" in comparison.text("latex")
-    assert ",'=a_b" in comparison.text("csv") and "\x1b" not in str(comparison)
+    assert r"=a\_b \& \textbackslash{}x 50\%" in comparison.text("latex")
+    assert "\n{[}?" in comparison.text("latex")
+    assert ",'=a_b" in comparison.text("csv")
+    assert "\x1b" not in str(comparison)

@@ -59,20 +59,19 @@ def test_video_scores_equal_the_oracles_under_every_protocol(seed, tmp_path):
     rng, videos = np.random.default_rng(seed), [generated_video(10 * seed + number) for number in range(6)]
     truth, guesses = annotated_relations(videos), {}
     vocabulary = truth[videos[0].name].vocabulary
-    for name, own in truth.items():
-        own = own[rng.integers(len(own), size=120 * (name != videos[0].name))]
-        ends = own.durations[:, 1] - (rng.random(len(own)) * 0.8 * np.diff(own.durations)[:, 0]).astype(int)
-        triplets = np.where(rng.random((len(own), 1)) < 0.3, own.triplets[::-1], own.triplets)
-        boxes, durations = own.boxes + rng.uniform(0, 12, own.boxes.shape), np.column_stack([own.durations[:, 0], ends])
+    for name, annotated in truth.items():
+        drawn = annotated[rng.integers(len(annotated), size=0 if name == videos[0].name else 120)]
+        ends = drawn.durations[:, 1] - (rng.random(len(drawn)) * 0.8 * np.diff(drawn.durations)[:, 0]).astype(int)
+        triplets = np.where(rng.random((len(drawn), 1)) < 0.3, drawn.triplets[::-1], drawn.triplets)
+        boxes = drawn.boxes + rng.uniform(0, 12, drawn.boxes.shape)
+        durations = np.column_stack([drawn.durations[:, 0], ends])
         guesses[name] = replace(
-            own, triplets=triplets, scores=rng.integers(9, size=len(own)) / 9, durations=durations, boxes=boxes
+            drawn, triplets=triplets, scores=rng.integers(9, size=len(drawn)) / 9, durations=durations, boxes=boxes
         )
     write_predictions(tmp_path / "truth.json", truth)
     write_predictions(tmp_path / "guesses.json", guesses)
-    trained, read = (
-        np.concatenate([truth[video.name].triplets for video in videos[:2]]),
-        read_video_predictions(tmp_path / "guesses.json"),
-    )
+    trained = np.concatenate([truth[video.name].triplets for video in videos[:2]])
+    read = read_video_predictions(tmp_path / "guesses.json")
     ours = video_metrics([match_video(truth[name], read[name]) for name in truth], trained)
 
     wanted, given = (load(tmp_path / name)["results"] for name in ("truth.json", "guesses.json"))
@@ -89,16 +88,13 @@ def test_video_scores_equal_the_oracles_under_every_protocol(seed, tmp_path):
 
 
 def test_action_ap_judges_only_annotated_people():
-    names, person, other, cup = (
-        Vocabulary(("person", "cup"), ("hold", "eat")),
-        [0, 0, 9, 9],
-        [50, 0, 59, 9],
-        [9, 0, 19, 9],
-    )
+    names = Vocabulary(("person", "cup"), ("hold", "eat"))
+    person, other, cup = [0, 0, 9, 9], [50, 0, 59, 9], [9, 0, 19, 9]
 
     def relations(vocabulary, *rows):
         subjects, predicates, scores = zip(*rows, strict=True)
-        triplets, boxes = [(0, own, 1) for own in predicates], [(own, cup) for own in subjects]
+        triplets = [(0, predicate, 1) for predicate in predicates]
+        boxes = [(subject, cup) for subject in subjects]
         return ImageRelations(vocabulary, np.array(triplets), np.array(scores), np.array(boxes, float))
 
     wider = Vocabulary(names.objects, (*names.predicates, "near"))
