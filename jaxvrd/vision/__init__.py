@@ -3,4 +3,4 @@
 Inside the networks a box is continuous, as they were trained: its width is x2 - x1.
 """
 
-DEFAULT_DETECTOR = "detr+owlvit"  # here, so that naming it in a command's help loads no network's code
+DEFAULT_DETECTOR = "detr+owlvit"  # defined here, so that a command's help can name it without importing JAX

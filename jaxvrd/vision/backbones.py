@@ -1,4 +1,4 @@
-"""Plain convolutional backbones: VGG-16 (Simonyan and Zisserman, 2015), and a small one to stand in."""
+"""Plain convolutional backbones: VGG-16 (Simonyan and Zisserman, 2015), and a small one for quick runs."""
 
 from typing import NamedTuple
 

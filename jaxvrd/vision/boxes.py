@@ -1,4 +1,4 @@
-"""Anchors and box coding."""
+"""Anchors, box coding and overlaps."""
 
 import math
 from functools import partial
@@ -7,12 +7,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxvrd.core import geometry
 from jaxvrd.core.arrays import Array
 
-_LARGEST_LOG_SCALE = math.log(1000 / 16)
-_ENDS = np.array([0, 0, 1, 1], np.float32)
+_LARGEST_LOG_SCALE = math.log(1000 / 16)  # keeps `decode` from overflowing
+_LAST_PIXEL = np.array([0, 0, 1, 1], np.float32)  # a continuous box ends one pixel after an inclusive one
 
 
 class PaddedDetections(NamedTuple):
@@ -24,16 +25,21 @@ class PaddedDetections(NamedTuple):
 
 
 def to_continuous(boxes: Array) -> Array:
-    return boxes + _ENDS
+    return boxes + _LAST_PIXEL
 
 
 def to_inclusive(boxes: Array) -> Array:
-    return boxes - _ENDS
+    return boxes - _LAST_PIXEL
 
 
 def overlap(a: Array, b: Array) -> Array:
-    """IoU, and 0 between empty boxes."""
+    """The IoU of continuous boxes. It is 0 between empty ones."""
     return jnp.nan_to_num(geometry.iou(to_inclusive(a), to_inclusive(b)))
+
+
+def same_class_iou(a: np.ndarray, classes_a: ArrayLike, b: np.ndarray, classes_b: ArrayLike) -> np.ndarray:
+    """[A, B]: the IoU of each pair of inclusive boxes, or 0 if their classes differ."""
+    return geometry.iou(a[:, None], b) * (np.asarray(classes_a)[:, None] == np.asarray(classes_b))
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2, 3, 4))
@@ -52,13 +58,14 @@ def _sides(boxes: Array) -> Array:
 
 @jax.jit
 def encode(boxes: Array, references: Array) -> Array:
-    """((x - x') / w', (y - y') / h', log(w / w'), log(h / h'))."""
+    """Codes boxes as deltas from references: ((x - x') / w', (y - y') / h', log(w / w'), log(h / h'))."""
     shift = (geometry.centre(boxes) - geometry.centre(references)) / _sides(references)
     return jnp.concatenate([shift, jnp.log(_sides(boxes) / _sides(references))], -1)
 
 
 @jax.jit
 def decode(deltas: Array, references: Array) -> Array:
+    """The inverse of `encode`."""
     middle = geometry.centre(references) + deltas[..., :2] * _sides(references)
     half = _sides(references) * jnp.exp(jnp.minimum(deltas[..., 2:], _LARGEST_LOG_SCALE)) / 2
     return jnp.concatenate([middle - half, middle + half], -1)

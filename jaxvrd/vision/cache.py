@@ -22,7 +22,7 @@ from jaxvrd.vision.patches import PatchEncoder
 from jaxvrd.vision.precision import product_precision
 from jaxvrd.vision.protocols import RegionEncoder
 
-_DECODING = 2  # rises whenever some file is decoded into other pixels than before
+_DECODING_VERSION = 2  # raise it whenever some file is decoded into other pixels than before
 
 
 @dataclass(frozen=True)
@@ -36,26 +36,27 @@ class CachedEncoder(RegionEncoder):
         return self.encoder.fingerprint
 
     def regions(self, images: Sequence[ImageSource], boxes: Sequence[np.ndarray]) -> list[np.ndarray]:
-        entries = [self._entry(image.fingerprint, own) for image, own in zip(images, boxes, strict=True)]
+        entries = [self._entry(image.fingerprint, wanted) for image, wanted in zip(images, boxes, strict=True)]
         found = [read_entry(entry).get("features") for entry in entries]
-        missing = [index for index, features in enumerate(found) if features is None]
-        extracted = self.encoder.regions([images[i] for i in missing], [boxes[i] for i in missing]) if missing else []
-        for index, features in zip(missing, extracted, strict=True):
-            found[index] = features
-            write_entry(entries[index], {"features": features})
+        if missing := [index for index, features in enumerate(found) if features is None]:
+            extracted = self.encoder.regions([images[i] for i in missing], [boxes[i] for i in missing])
+            for index, features in zip(missing, extracted, strict=True):
+                found[index] = features
+                write_entry(entries[index], {"features": features})
         return [np.asarray(features) for features in found]
 
     def tracks(self, video: VideoSource, tracks: Sequence[Track]) -> list[Track]:
         entry = self._entry(video.fingerprint, *(field for track in tracks for field in (track.frames, track.boxes)))
         names = ("features", "feature_frames")
-        if len(arrays := read_entry(entry)) == len(names) * len(tracks):
+        arrays = read_entry(entry)
+        if len(arrays) == len(names) * len(tracks):
             return [replace(track, **{name: arrays[f"{name}{i}"] for name in names}) for i, track in enumerate(tracks)]
         tracks = self.encoder.tracks(video, tracks)
         write_entry(entry, {f"{name}{i}": getattr(track, name) for i, track in enumerate(tracks) for name in names})
         return tracks
 
     def _entry(self, *content: object) -> Path:
-        return cache_entry(self.fingerprint, digest(_DECODING, product_precision(), *content))
+        return cache_entry(self.fingerprint, digest(_DECODING_VERSION, product_precision(), *content))
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class CachedPatches(PatchEncoder):
 
 
 def cached(encoder: RegionEncoder) -> RegionEncoder:
-    """The encoder behind the cache, if it reads pixels."""
+    """Adds the cache to an encoder. One that reads no pixels is returned as it is."""
     return CachedEncoder(encoder) if encoder.fingerprint else encoder
 
 
@@ -94,33 +95,34 @@ def cache_entry(fingerprint: str, key: str) -> Path:
 
 
 def read_entry(path: Path) -> dict[str, Any]:
-    """Empty if it is absent, damaged or unreadable, and so must be computed again."""
+    """Reads a cache entry. The result is empty if the file is absent, damaged or unreadable."""
     with contextlib.suppress(InputError, OSError):
         return read_arrays(path)
     return {}
 
 
 def write_entry(path: Path, arrays: dict[str, Any]) -> None:
-    """A cache that is read-only or full costs only time."""
+    """Writes a cache entry. If the cache is read-only or full, it warns once and goes on."""
     try:
         with writing(path) as file:
             np.savez(file, **arrays)
     except OSError as error:
-        _say_not_kept(cache_root(), error.strerror)
+        _warn_not_kept(cache_root(), error.strerror)
 
 
 @cache
-def _say_not_kept(root: Path, cause: str) -> None:
+def _warn_not_kept(root: Path, cause: str) -> None:
     log.warning(f"{root}: {cause}, so new features are not kept. JAXVRD_CACHE can name another folder for the cache.")
 
 
 def on_disk(parts: Iterable[np.ndarray]) -> np.ndarray:
-    """Joins arrays [n, D] in a nameless file of the cache, mapped into memory: a large dataset's outgrow it."""
+    """Joins arrays [n, D] in a memory-mapped temporary file, since a large dataset's features do not fit in RAM."""
     folder = cache_folder("features")
     with tempfile.TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None) as file:
         width = 0
         for part in parts:
-            width = part.shape[1] if len(part) else width
+            if len(part):
+                width = part.shape[1]
             file.write(part.astype(np.float32).tobytes())
         file.flush()
         return np.memmap(file, np.float32, "r").reshape(-1, width) if file.tell() else np.zeros((0, 1), np.float32)

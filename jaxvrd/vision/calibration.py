@@ -1,4 +1,4 @@
-"""From the evidence for a box to the chance that it is right. benchmarks/detector_calibration.py fits the weights."""
+"""Turns a box's evidence into the chance that it is right. benchmarks/detector_calibration.py fits the weights."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -23,13 +23,14 @@ class Weights(NamedTuple):
     narrow: Sequence[float]  # for `Evidence.narrow`
 
     def scores(self, candidates: Candidates, evidence: Evidence, queries: Queries) -> np.ndarray:
-        odds = evidence.found @ self.found
+        """[n]: the chance that each candidate is right."""
+        logits = evidence.found @ self.found
         with_detr = candidates.by_detr | queries.known_to_detr[candidates.classes]
-        odds = np.where(with_detr, detr_features(candidates, odds) @ self.detr, odds)
-        # Nothing was fitted on the user's own DETR, and OWL-ViT may not know its names.
-        odds = np.where(candidates.custom, candidates.detr_logits, odds)
+        logits = np.where(with_detr, detr_features(candidates, logits) @ self.detr, logits)
+        # A user's DETR keeps its scores: the weights were not fitted on it, and OWL-ViT may not know its names.
+        logits = np.where(candidates.custom, candidates.detr_logits, logits)
         shares = np.where(queries.narrow[candidates.classes] == NONE, 1, sigmoid(evidence.narrow @ self.narrow))
-        return sigmoid(odds) * shares
+        return sigmoid(logits) * shares
 
 
 class Calibration(NamedTuple):
@@ -45,25 +46,25 @@ class Calibration(NamedTuple):
             # SigLIP knows a taught class only by its name, which may mean nothing to it.
             is_taught = queries.taught[candidates.classes]
             scores = np.where(is_taught, scores, self.checked.scores(candidates, evidence, queries))
-        return scores * (1 - _taken_by_taught(candidates, scores, queries))
+        return scores * (1 - _taught_rival_scores(candidates, scores, queries))
 
 
-def detr_features(candidates: Candidates, odds: np.ndarray) -> np.ndarray:
-    """[n, 6]: four for a box that DETR has found, and two for one of its classes that it has not."""
-    found = np.column_stack([candidates.detr_logits, odds, np.log(candidates.overlaps + 1e-3), np.ones(len(odds))])
-    missed = np.column_stack([odds, np.ones(len(odds))])
+def detr_features(candidates: Candidates, logits: np.ndarray) -> np.ndarray:
+    """[n, 6]: four features that are set if DETR found the box, and two that are set if it did not."""
+    found = np.column_stack([candidates.detr_logits, logits, np.log(candidates.overlaps + 1e-3), np.ones(len(logits))])
+    missed = np.column_stack([logits, np.ones(len(logits))])
     return np.hstack([found * candidates.by_detr[:, None], missed * ~candidates.by_detr[:, None]])
 
 
-def _taken_by_taught(candidates: Candidates, scores: np.ndarray, queries: Queries) -> np.ndarray:
-    """[n]: the best score of a taught class on the same box, if that rules the candidate's untaught class out.
+def _taught_rival_scores(candidates: Candidates, scores: np.ndarray, queries: Queries) -> np.ndarray:
+    """[n]: for each untaught candidate, the best score of a taught rival class on the same box; otherwise 0.
 
     DETR cannot be taught, and would go on calling a helmet a `sports ball`.
     """
     is_taught = queries.taught[candidates.classes]
-    rows, classes = candidates.rows[is_taught], candidates.classes[is_taught]
-    rules_out = queries.rivals[candidates.classes][:, queries.members[classes].argmax(1)]
-    same_box = candidates.rows[:, None] == rows
+    taught_names = queries.members[candidates.classes[is_taught]].argmax(1)
+    rules_out = queries.rivals[candidates.classes][:, taught_names]
+    same_box = candidates.rows[:, None] == candidates.rows[is_taught]
     return (scores[is_taught] * (rules_out & same_box)).max(1, initial=0) * ~is_taught
 
 

@@ -1,4 +1,4 @@
-"""What prediction asks of a detector. Each kind states its own thresholds."""
+"""The base class of the detectors that prediction uses. Each subclass sets its thresholds."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,9 +18,9 @@ FramePatches: TypeAlias = Callable[[np.ndarray], Patches | None]  # the patch en
 
 
 class ObjectFinder:
-    """A `Detector` with its thresholds. The defaults suit the user's own, whose boxes are never filtered."""
+    """A `Detector` with its thresholds. The defaults suit a user's detector, whose boxes are never filtered."""
 
-    PICTURE_OBJECTS: ClassVar[int] = limits.TRACKLETS.most  # the most that are related at a time
+    PICTURE_OBJECTS: ClassVar[int] = limits.TRACKLETS.most  # the most objects whose relations are scored
     VIDEO_OBJECTS: ClassVar[int] = limits.TRACKLETS.most
     FINDS_CLUTTER: ClassVar[bool] = False  # true if it returns duplicates and weak boxes, which tracking must sort out
     TAKES_NAMES: ClassVar[bool] = False  # true if it looks for the wanted classes itself
@@ -37,22 +37,22 @@ class ObjectFinder:
         return None
 
     def candidates(self, images: list[np.ndarray], patches: Sequence[Patches | None], weak: bool) -> Sequence[Any]:
-        """Its objects, which it may check by the images' `patches`.
+        """Detects each image's objects. A subclass may use the images' `patches` to check them.
 
-        With `weak`, any weaker boxes that a relation could raise follow, the most wanted first.
+        With `weak`, low-score boxes follow the others, since a likely relation can raise their scores.
         """
         return self(images)
 
     def configured(self, size: int | None, **thresholds: float) -> Self:
-        """With the user's image size, `confidence` and `nms`."""
+        """Returns the detector with the user's image size, `confidence` and `nms`."""
         return self
 
     def for_shot(self, patches: FramePatches, weak: bool) -> ShotDetector:
-        """What finds the `candidates` in the frames of one shot, which it is given in order."""
+        """Makes a function that finds the `candidates` in one shot's frames. It must be given them in order."""
         return lambda images, seconds: self(images)
 
     def with_neighbours(self, images: Iterable[np.ndarray], reach: int) -> Iterator[Detections]:
-        """The objects in the frames of one shot, with the help of `reach` frames on each side."""
+        """Detects the objects in one shot's frames, with the help of `reach` frames on each side."""
         raise NotImplementedError
 
     def for_classes(self, classes: Sequence[str]) -> Self:
@@ -64,19 +64,21 @@ class ObjectFinder:
         return self
 
     def usual_classes(self) -> tuple[str, ...]:
-        """What it looks for unless it is given classes, if it `TAKES_NAMES`."""
+        """The classes that it looks for by default, if it `TAKES_NAMES`."""
         return tuple(everyday_classes())
 
     def check_names(self, classes: Sequence[str]) -> None:
         """Refuses the names that it cannot understand, and says how it reads the others."""
 
     def cannot_find(self, classes: Sequence[str]) -> list[str]:
-        """Those of the classes that it is known to lack."""
+        """Returns the classes that the detector is known to lack."""
         return []
 
 
 @dataclass(frozen=True)
 class UsersDetector(ObjectFinder):
+    """Wraps a user's function."""
+
     function: Detector
 
     def __call__(self, images: list[np.ndarray], /) -> Sequence[Any]:

@@ -29,7 +29,7 @@ class FeatureFile(RegionEncoder):
 
     def regions(self, images: Sequence[ImageSource], boxes: Sequence[np.ndarray]) -> list[np.ndarray]:
         require(all(image.name for image in images), f"This model was trained on your own features. {_ADVICE}")
-        return [self._arrays.of_boxes(image.name, own) for image, own in zip(images, boxes, strict=True)]
+        return [self._arrays.of_boxes(image.name, wanted) for image, wanted in zip(images, boxes, strict=True)]
 
     def tracks(self, video: VideoSource, tracks: Sequence[Track]) -> list[Track]:
         return [replace(track, features=self._arrays.of_track(video.name, track)) for track in tracks]

@@ -23,6 +23,7 @@ UNTAUGHT = Taught((), np.zeros((0, 0)), np.zeros(0))
 
 
 def taught_classes(model: TrainedModel[Any]) -> Taught:
+    """Reads the taught classes from a model's parameters."""
     if LESSONS not in model.params:
         return UNTAUGHT
     arrays = model.params[LESSONS]

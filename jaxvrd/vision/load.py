@@ -35,7 +35,7 @@ ENCODERS: dict[str, Callable[[str], RegionEncoder]] = {
     **DETECTORS,
 }
 PUBLISHED = {DEFAULT_DETECTOR: (DETR, OWLVIT), "owlvit": (OWLVIT,), "detr": (DETR,)}  # each detector's networks
-_NAMED_SIZE = 512  # at which DETR sees an image beside OWL-ViT; `Calibration` was fitted at it
+_DETR_SIZE_WITH_OWLVIT = 512  # the shorter side; `Calibration` was fitted at this size
 
 
 def load_detector(
@@ -57,10 +57,13 @@ def load_detector(
         >>> features.shape
         (1, 48)
     """
-    if OWLVIT in (networks := PUBLISHED.get(str(name), ())):
+    networks = PUBLISHED.get(str(name), ())
+    if OWLVIT in networks:
         fetch(networks, weights)
         owlvit = in_background(load_owlvit, weights)
-        detr = replace(load_detr(weights).at_size(size or _NAMED_SIZE), describes=False) if DETR in networks else None
+        detr = None
+        if DETR in networks:
+            detr = replace(load_detr(weights).at_size(size or _DETR_SIZE_WITH_OWLVIT), describes=False)
         detector = NamedDetector(owlvit.result(), name_vectors(weights), detr, tuple(classes))
         detector.check_names(classes)
         return detector
@@ -86,8 +89,10 @@ def as_encoder(given: RegionEncoder | str, weights: str = "") -> RegionEncoder |
     """The encoder that the setting `appearance` stands for."""
     if not isinstance(given, str) or is_import_path(given):
         encoder = _users_part(given)
-        whole = all(hasattr(encoder, name) for name in ("fingerprint", "regions", "tracks"))
-        require(whole and encoder.fingerprint, "An encoder subclasses RegionEncoder, with a fingerprint and regions.")
+        require(
+            _is_encoder(encoder, "regions", "tracks"),
+            "An encoder must subclass RegionEncoder, and define fingerprint and regions.",
+        )
         return encoder
     if given == "none":
         return None
@@ -109,9 +114,8 @@ def as_patch_encoder(given: Any, weights: str = "") -> PatchEncoder | None:
     if given == "siglip":
         return SiglipEncoder(weights)
     encoder: Any = _users_part(given) if is_import_path(given) or not isinstance(given, str) else None
-    whole = all(hasattr(encoder, name) for name in ("fingerprint", "patches", "NETWORKS"))
     require(
-        whole and encoder.fingerprint,
+        _is_encoder(encoder, "patches", "NETWORKS"),
         "A scene model's appearance is none, siglip, or a subclass of PatchEncoder with a fingerprint and patches.",
     )
     return encoder
@@ -122,6 +126,11 @@ def is_encoder_path(name: str) -> bool:
     return bool(name) and name not in ("none", *ENCODERS) and not is_import_path(name)
 
 
+def _is_encoder(part: Any, *members: str) -> bool:
+    return all(hasattr(part, name) for name in members) and bool(getattr(part, "fingerprint", ""))
+
+
 def _users_part(given: Any) -> Any:
+    """Imports the user's object if it is given by its import path, and instantiates it if it is a class."""
     part = import_object(given) if isinstance(given, str) else given
     return part() if inspect.isclass(part) else part

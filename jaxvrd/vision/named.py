@@ -25,7 +25,7 @@ from jaxvrd.vision.owlvit.model import Proposals
 from jaxvrd.vision.patches import Patches
 from jaxvrd.vision.queries import Queries, base_classes, class_sentence, make_queries
 from jaxvrd.vision.sightings import (
-    SAME_OBJECT,
+    SAME_OBJECT_IOU,
     Candidates,
     Check,
     Sighting,
@@ -36,7 +36,7 @@ from jaxvrd.vision.sightings import (
 from jaxvrd.vision.siglip.weights import SIGLIP
 from jaxvrd.vision.text import TextEncoder
 
-LEAST_SCORE = 0.05  # of DETR's boxes, and by default of the result's
+LEAST_SCORE = 0.05  # DETR's boxes below this are dropped; it is also the default `confidence`
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class NamedDetector(ObjectFinder):
     taught: Taught = field(default=UNTAUGHT, repr=False)
     calibration: Calibration = field(default_factory=shipped_calibration, repr=False)
     confidence: float = LEAST_SCORE  # the least score of an object
-    nms: float = SAME_OBJECT  # the IoU above which a box suppresses another of its class
+    nms: float = SAME_OBJECT_IOU  # the IoU above which a box suppresses another of its class
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -74,13 +74,13 @@ class NamedDetector(ObjectFinder):
 
     @property
     def start_score(self) -> float:
-        return 0.5  # likelier right than wrong
+        return 0.5  # a box that is more likely right than wrong starts a track
 
     def candidates(self, images: list[np.ndarray], patches: Sequence[Patches | None], weak: bool) -> list[Detections]:
         return self.detect(images, self.confidence, weak, patches)
 
     def configured(self, size: int | None, **thresholds: Any) -> Self:
-        return replace(self, detr=self.detr and self.detr.at_size(size), **thresholds)
+        return replace(self, detr=self.detr.at_size(size) if self.detr else None, **thresholds)
 
     def for_shot(self, patches: FramePatches, weak: bool) -> ShotDetector:
         return KeyframeDetector(self, patches, weak)
@@ -119,16 +119,16 @@ class NamedDetector(ObjectFinder):
             weak: add weaker boxes after those, for which the classes take turns.
             patches: SigLIP's view of each image, to check the boxes with.
         """
-        finding = in_background(self.known, images)
+        detr_job = in_background(self.known, images)
         sightings = self.sightings(images)
         results = []
-        for known, seen, view in zip(finding.result(), sightings, patches or [None] * len(images), strict=True):
+        for known, seen, view in zip(detr_job.result(), sightings, patches or [None] * len(images), strict=True):
             candidates = find_candidates(known, seen, self.queries)
             results.append(self.select(candidates, seen, self.check(view, seen), least, weak))
         return results
 
     def known(self, images: Sequence[np.ndarray], scale: float = 1) -> list[Detections]:
-        """DETR's boxes that are of use, under its own names. It sees the images at `scale` times its size."""
+        """Runs DETR at `scale` times its size. Returns its boxes that serve a wanted class, under DETR's labels."""
         if self.detr is None or not self.queries.served:
             return [NO_DETECTIONS] * len(images)
         detr = self.detr if scale == 1 else self.detr.at_size(round(scale * self.detr.scaling.shorter))
@@ -136,11 +136,12 @@ class NamedDetector(ObjectFinder):
         return [boxes.take(np.isin(boxes.labels, list(self.queries.served))).distinct(self.nms) for boxes in found]
 
     def sightings(self, images: Sequence[np.ndarray]) -> list[Sighting]:
+        """Runs OWL-ViT on each image."""
         proposals: Any = self.propose(images) if images else ()
         return [sighting_of(take(proposals, row), image.shape, self.queries) for row, image in enumerate(images)]
 
     def check(self, patches: Patches | None, seen: Sighting) -> Check | None:
-        """The calibration knows only SigLIP, so another encoder's patches check nothing."""
+        """Prepares SigLIP's check of the boxes. It is None for other encoders, which the calibration does not know."""
         if patches is None or patches.encoder.fingerprint != SIGLIP.revision:
             return None
         sentences = patches.encoder.sentences(list(map(class_sentence, self.queries.names)))
@@ -149,7 +150,7 @@ class NamedDetector(ObjectFinder):
     def select(
         self, candidates: Candidates, seen: Sighting, check: Check | None, least: float, weak: bool = False
     ) -> Detections:
-        """Scores one image's candidates, and keeps those that `detect` describes."""
+        """Scores one image's candidates and drops duplicates. `least` and `weak` are as in `detect`."""
         classes = candidates.classes
         scores = self.calibration.scores(candidates, seen, self.queries, check)
         boxes = fused_boxes(candidates, seen, self.calibration.box_weight)
@@ -158,15 +159,18 @@ class NamedDetector(ObjectFinder):
         weaker = order[scores[order] < least][: self.PICTURE_OBJECTS]
         rows = np.concatenate([np.flatnonzero(scores >= least), weaker])
         kept = rows[suppress(boxes[rows], scores[rows], self.nms, classes[rows])]
-        kept = kept[self._named_best(boxes[kept], scores[kept], classes[kept])]
+        kept = kept[self._has_best_name(boxes[kept], scores[kept], classes[kept])]
         rows = np.concatenate([kept[scores[kept] >= least], weaker[np.isin(weaker, kept)]])[: limits.BOXES.most]
         return Detections(boxes[rows], [self.queries.wanted[index] for index in classes[rows]], scores[rows])
 
-    def _named_best(self, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """[n]: which to keep. An object that has a name and a narrower one keeps that, if it is likelier than not."""
-        same = self.queries.kinds[np.ix_(classes, classes)] & (iou(boxes[:, None], boxes) > self.nms)
+    def _has_best_name(self, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """[n]: which boxes to keep where one object has two names, such as `person` and `woman`.
+
+        The narrower name wins if it scores more than half of what the broader one does.
+        """
+        is_narrower = self.queries.kinds[np.ix_(classes, classes)] & (iou(boxes[:, None], boxes) > self.nms)
         narrower_wins = scores[:, None] > scores / 2
-        return ~(same & narrower_wins).any(0) & ~(same & ~narrower_wins).any(1)
+        return ~(is_narrower & narrower_wins).any(0) & ~(is_narrower & ~narrower_wins).any(1)
 
     @property
     def _detr_labels(self) -> tuple[str, ...]:
@@ -174,7 +178,7 @@ class NamedDetector(ObjectFinder):
 
 
 def _in_turns(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """The order that has each class's best box, then each one's second best, and so on."""
+    """Orders boxes so that each class's best comes first, then each one's second best, and so on."""
     by_class = np.lexsort((-scores, classes))
     turns = np.arange(len(scores)) - np.searchsorted(classes[by_class], classes[by_class])
     return by_class[np.lexsort((-scores[by_class], turns))]

@@ -29,17 +29,17 @@ _pool_regions = jax.jit(pool_regions)
 
 
 def images_a_device(images: float = math.inf) -> int:
-    """Of so many images, how many a device takes at once. A lone frame is not padded to a batch."""
+    """The batch size of one device, given the number of images. A single frame is not padded to a batch."""
     is_few = images <= jax.local_device_count()
     return 1 if is_few or jax.default_backend() == "cpu" else IMAGES_AN_ACCELERATOR
 
 
 def batch_size() -> int:
-    """The images that this host's devices take at once."""
+    """The number of images that this host's devices take at once."""
     return jax.local_device_count() * images_a_device()
 
 
-def _canvas(size: Sequence[int]) -> tuple[int, ...]:
+def _canvas_size(size: Sequence[int]) -> tuple[int, ...]:
     step = _CPU_CANVAS_STEP if jax.default_backend() == "cpu" else _ACCELERATOR_CANVAS_STEP
     return tuple(round_up(side, step) for side in size)
 
@@ -86,28 +86,32 @@ class NetworkEncoder(RegionEncoder):
         """
 
         def run(batch: tuple[Array, Array, Array]) -> Array:
-            _, features = self.forward(self.params, *batch[:2])
-            return _pool_regions(features.values, batch[2], features.sizes)
+            pixels, sizes, cell_boxes = batch
+            _, features = self.forward(self.params, pixels, sizes)
+            return _pool_regions(features.values, cell_boxes, features.sizes)
 
         results = []
-        for some in batched(zip(map(np.asarray, images), map(np.asarray, boxes), strict=True), 4 * batch_size()):
-            rows = capacity(max(len(own) for _, own in some), 32)
-            cells = [to_continuous(own) * self.scaling.factors(image) / self.stride for image, own in some]
-            found = self._map(run, [image for image, _ in some], [pad_to(np.asarray(own), [rows]) for own in cells])
-            results += [features[: len(own)] for features, own in zip(found, cells, strict=True)]
+        for pairs in batched(zip(map(np.asarray, images), map(np.asarray, boxes), strict=True), 4 * batch_size()):
+            in_cells = [to_continuous(wanted) * self.scaling.factors(image) / self.stride for image, wanted in pairs]
+            rows = capacity(max(map(len, in_cells)), 32)
+            padded = [pad_to(np.asarray(wanted), [rows]) for wanted in in_cells]
+            found = self._run_batched(run, [image for image, _ in pairs], padded)
+            results += [features[: len(wanted)] for features, wanted in zip(found, in_cells, strict=True)]
         return results
 
     def on_canvas(self, image: np.ndarray) -> np.ndarray:
         """The image at the network's size, padded at the right and the bottom."""
         size = self.scaling(*image.shape[:2])
-        return pad_to(resize(image, *size), _canvas(size))
+        return pad_to(resize(image, *size), _canvas_size(size))
 
-    def _map(self, run: Callable[[Any], Any], images: Sequence[np.ndarray], *extras: Sequence[np.ndarray]) -> list[Any]:
-        """Runs images that fit one canvas together."""
+    def _run_batched(
+        self, run: Callable[[Any], Any], images: Sequence[np.ndarray], *extras: Sequence[np.ndarray]
+    ) -> list[Any]:
+        """Calls `run` on batches of images that share a canvas size, and returns each image's output."""
         sizes = np.array([self.scaling(*image.shape[:2]) for image in images], np.int32)
         groups = defaultdict(list)
         for index, size in enumerate(sizes.tolist()):
-            groups[_canvas(size)].append(index)
+            groups[_canvas_size(size)].append(index)
         results: dict[int, Any] = {}
         for members in groups.values():
             pixels = np.stack([self.on_canvas(images[index]) for index in members])
@@ -128,7 +132,7 @@ class NetworkDetector(NetworkEncoder, ObjectFinder):
     classes: tuple[str, ...] = field(repr=False)
     confidence: float = 0.7  # the least score of an object
     nms: float = 1.0  # the IoU above which a box suppresses another of its class
-    resizable: bool = False  # whether it works at other sizes than its own
+    resizable: bool = False  # whether it works at sizes that it was not trained at
     describes: bool = True  # whether its detections carry features
 
     def __call__(self, images: list[np.ndarray], /) -> list[Detections]:
@@ -141,7 +145,7 @@ class NetworkDetector(NetworkEncoder, ObjectFinder):
             images: RGB arrays [H, W, 3].
             least: the least score.
         """
-        outputs = self._map(lambda batch: self._with_features(*self.forward(self.params, *batch)), images)
+        outputs = self._run_batched(lambda batch: self._with_features(*self.forward(self.params, *batch)), images)
         return [self._detections(image, output, least) for image, output in zip(images, outputs, strict=True)]
 
     def _with_features(self, found: PaddedDetections, features: FeatureMap) -> tuple[PaddedDetections, Array | None]:
@@ -150,7 +154,7 @@ class NetworkDetector(NetworkEncoder, ObjectFinder):
         return found, _pool_regions(features.values, found.boxes / self.stride, features.sizes)
 
     def _detections(self, image: np.ndarray, output: Any, least: float) -> Detections:
-        """One image's outputs on the host, in its own pixels."""
+        """Converts the network's output for one image into `Detections` in that image's pixels."""
         found, features = output
         rows = np.argsort(-found.scores, kind="stable")[: np.sum(found.scores >= max(least, 1e-6))]
         boxes = to_inclusive(found.boxes[rows] / self.scaling.factors(image))
@@ -175,7 +179,6 @@ class NetworkDetector(NetworkEncoder, ObjectFinder):
 
     def at_size(self, shorter: int | None) -> Self:
         """The detector that sees images at this shorter side, if it can."""
-        if shorter in (None, self.scaling.shorter) or not self.resizable:
+        if shorter is None or shorter == self.scaling.shorter or not self.resizable:
             return self
-        assert shorter is not None
         return replace(self, scaling=Scaling(shorter, shorter * self.scaling.longer // self.scaling.shorter))

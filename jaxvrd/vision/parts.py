@@ -1,6 +1,6 @@
 """Runs a pretrained network as a few small programs, which its equal layers share.
 
-So do not jit a whole image network: as one program it runs no faster, and takes longer to compile and to load.
+Do not jit a whole image network: as one program it runs no faster, and takes longer to compile and to load.
 """
 
 from functools import partial

@@ -7,12 +7,12 @@ import numpy as np
 
 from jaxvrd.formats.weights import Published
 
-LOGIT_SCALE = 117.3  # SigLIP's learned one, from a cosine to a logit
-_MARGIN = 0.1  # of a box's size, added on each side of a crop
+LOGIT_SCALE = 117.3  # SigLIP's learned factor from a cosine to a logit
+_CROP_MARGIN = 0.1  # of a box's size, added on each side of a crop
 
 
 class PatchEncoder(Protocol):
-    """What a `SceneModel` sees through. A subclass needs only `fingerprint` and `patches`.
+    """Makes the patch tokens that a `SceneModel` reads. A subclass needs only `fingerprint` and `patches`.
 
     Example:
         >>> class Colours(PatchEncoder):
@@ -24,7 +24,7 @@ class PatchEncoder(Protocol):
         (1, 8, 8, 3)
     """
 
-    NETWORKS: Sequence[Published] = ()  # those that jaxvrd downloads for it
+    NETWORKS: Sequence[Published] = ()  # the pretrained networks that jaxvrd downloads for it
 
     @property
     def fingerprint(self) -> str:
@@ -63,10 +63,8 @@ class Patches(NamedTuple):
 
 def patches_of(encoder: PatchEncoder, images: Sequence[np.ndarray]) -> list[Patches]:
     """The encoder's view of each RGB image."""
-    tokens = np.asarray(encoder.patches(images), np.float16) if images else ()
-    return [
-        Patches(encoder, some, (image.shape[1], image.shape[0])) for some, image in zip(tokens, images, strict=True)
-    ]
+    grids = np.asarray(encoder.patches(images), np.float16) if images else ()
+    return [Patches(encoder, grid, (image.shape[1], image.shape[0])) for grid, image in zip(grids, images, strict=True)]
 
 
 def patch_shares(boxes: np.ndarray, size: tuple[int, int], grid: tuple[int, int]) -> np.ndarray:
@@ -74,10 +72,9 @@ def patch_shares(boxes: np.ndarray, size: tuple[int, int], grid: tuple[int, int]
 
     def along(low: np.ndarray, high: np.ndarray, length: int, cells: int) -> np.ndarray:
         edges = np.arange(cells)
-        inside = np.minimum(high[:, None] * cells / length, edges + 1) - np.maximum(
-            low[:, None] * cells / length, edges
-        )
-        return inside.clip(0, 1)
+        begins = np.maximum(low[:, None] * cells / length, edges)
+        ends = np.minimum(high[:, None] * cells / length, edges + 1)
+        return (ends - begins).clip(0, 1)
 
     rows = along(boxes[:, 1], boxes[:, 3] + 1, size[1], grid[0])
     columns = along(boxes[:, 0], boxes[:, 2] + 1, size[0], grid[1])
@@ -85,8 +82,8 @@ def patch_shares(boxes: np.ndarray, size: tuple[int, int], grid: tuple[int, int]
 
 
 def crop(image: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """A box with its margin, as far as it lies in the image."""
-    margin = _MARGIN * (box[2:] - box[:2] + 1)
+    """Cuts a box and its margin out of an image. Any part outside the image is left out."""
+    margin = _CROP_MARGIN * (box[2:] - box[:2] + 1)
     limit = np.array(image.shape[1::-1])
     low = np.clip(np.round(box[:2] - margin), 0, limit - 1).astype(int)
     high = np.clip(np.round(box[2:] + 1 + margin), low + 1, limit).astype(int)

@@ -13,15 +13,16 @@ _CHOICES = ("float32", "bfloat16")
 
 
 def product_precision() -> str:
-    """bfloat16 on a CPU that multiplies it natively. Any other emulates it, and accelerators round by themselves."""
+    """Chooses bfloat16 only on a CPU that has it natively. Other CPUs emulate it, and accelerators round anyway."""
     native = jax.default_backend() == "cpu" and __cpu_features__.get("AVX512BF16")
-    chosen = os.environ.get("JAXVRD_PRECISION") or ("bfloat16" if native else "float32")
+    default = "bfloat16" if native else "float32"
+    chosen = os.environ.get("JAXVRD_PRECISION") or default
     require(chosen in _CHOICES, f"JAXVRD_PRECISION must be {' or '.join(_CHOICES)}, not {chosen!r}.")
     return chosen
 
 
 def in_product_precision(params: Params) -> Params:
-    """A tower's parameters, with the matrices of its transformer in that precision. The heads keep float32."""
+    """Casts the matrices of a tower's transformer to `product_precision`. The heads keep float32."""
     dtype = jnp.dtype(product_precision())
     encoder = jax.tree.map(lambda leaf: leaf.astype(dtype, copy=False) if leaf.ndim == 2 else leaf, params["encoder"])
     return params | {"encoder": encoder}

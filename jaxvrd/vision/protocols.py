@@ -11,7 +11,7 @@ from jaxvrd.core.arrays import batched
 from jaxvrd.core.records import STRIDE, Detections, Track
 from jaxvrd.formats.videos import VideoSource
 
-_FRAMES_A_BATCH = 16
+_FRAMES_PER_BATCH = 16
 
 
 class Detector(Protocol):
@@ -36,15 +36,15 @@ class RegionEncoder(Protocol):
     def tracks(self, video: VideoSource, tracks: Sequence[Track]) -> list[Track]:
         """The tracks with their features, from one frame in every half segment."""
         sampled = [sampled_frames(track) for track in tracks]
-        present = defaultdict(list)
+        tracks_in = defaultdict(list)
         for index, frames in enumerate(sampled):
             for frame in frames.tolist():
-                present[frame].append(index)
+                tracks_in[frame].append(index)
         rows = defaultdict(list)
-        for batch in batched(video.images_at(sorted(present)), _FRAMES_A_BATCH):
-            boxes = [np.array([tracks[index].at(np.array(frame)) for index in present[frame]]) for frame, _ in batch]
+        for batch in batched(video.images_at(sorted(tracks_in)), _FRAMES_PER_BATCH):
+            boxes = [np.array([tracks[index].at(np.array(frame)) for index in tracks_in[frame]]) for frame, _ in batch]
             for (frame, _), features in zip(batch, self.regions([image for _, image in batch], boxes), strict=True):
-                for index, row in zip(present[frame], features, strict=True):
+                for index, row in zip(tracks_in[frame], features, strict=True):
                     rows[index].append(row)
         return [
             replace(track, features=np.array(rows[index]), feature_frames=sampled[index])

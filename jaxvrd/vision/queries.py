@@ -1,4 +1,4 @@
-"""What a list of class names asks of the detectors."""
+"""Turns a list of class names into queries for DETR and OWL-ViT."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -13,7 +13,7 @@ from jaxvrd.knowledge.names import everyday_parent, kinds_among, other_names, re
 from jaxvrd.vision.lessons import Taught
 from jaxvrd.vision.text import TextEncoder
 
-_NEAREST = 10  # a name's parent is among this many everyday classes whose vectors lie nearest
+_PARENT_CANDIDATES = 10  # WordNet's parent of a name must be among this many nearest everyday classes
 
 
 class Queries(NamedTuple):
@@ -31,13 +31,13 @@ class Queries(NamedTuple):
     rivals: np.ndarray  # [W, K]: the names that cannot hold for the same object
     narrow: np.ndarray  # [W]: a narrow class's place among the names, or NONE
     kinds: np.ndarray  # [W, W]: whether one class's name may replace another's, as a kind of it
-    served: Mapping[str, list[int]]  # each of DETR's labels that is of use, with the classes that take its boxes
+    served: Mapping[str, list[int]]  # for each useful label of DETR, the classes that take its boxes
     known_to_detr: np.ndarray  # [W], whether DETR looks for all of a class's objects
     taught: np.ndarray  # [W], whether its boxes are those of a taught class
 
 
 def class_sentence(name: str) -> str:
-    """`a photo of a horse.` Both OWL-ViT and SigLIP were trained on such texts, and do far worse with a bare name."""
+    """Makes a text such as `a photo of a horse.` OWL-ViT and SigLIP do far worse with a bare name."""
     return f"a photo of {with_article(name)}."
 
 
@@ -48,7 +48,9 @@ def with_article(name: str) -> str:
 @lru_cache(32)
 def make_queries(wanted: tuple[str, ...], detr_labels: tuple[str, ...], text: TextEncoder, taught: Taught) -> Queries:
     """Resolves the wanted classes, as the user typed them. `text` is OWL-ViT's text tower."""
-    usual, detr_names, taught_names = (list(map(usual_class, some)) for some in (wanted, detr_labels, taught.names))
+    usual = list(map(usual_class, wanted))
+    detr_names = list(map(usual_class, detr_labels))
+    taught_names = list(map(usual_class, taught.names))
     bases = base_classes(wanted, [*detr_labels, *taught.names], text)
     names = Labeller(dict.fromkeys([*everyday_classes(), *taught_names]))
     competing = list(names.names)
@@ -58,14 +60,16 @@ def make_queries(wanted: tuple[str, ...], detr_labels: tuple[str, ...], text: Te
         others = [*other_names(base), *np.compress(kinds, competing)]
         member_columns.append(names.number([base] if base in taught_names else others))
     narrow = np.array([NONE if name == base else names(name) for name, base in zip(usual, bases, strict=True)])
-    vectors, offsets = text(list(map(class_sentence, names.names))), np.zeros(len(names.names), np.float32)
+    vectors = text(list(map(class_sentence, names.names)))
+    offsets = np.zeros(len(names.names), np.float32)
     for column, vector, offset in zip(names.number(taught_names), taught.vectors, taught.offsets, strict=True):
         vectors[column], offsets[column] = vector, offset
 
     members, rivals = np.zeros((2, len(wanted), len(names.names)), bool)
     rivals[:, : len(competing)] = ~kinds_among(bases, competing) & ~kinds_among(competing, bases).T
     for row, columns in enumerate(member_columns):
-        members[row, columns], rivals[row, columns] = True, False
+        members[row, columns] = True
+        rivals[row, columns] = False
         if bases[row] not in everyday_classes() and bases[row] not in taught_names:
             # WordNet misses many close names: a `mug` is no `cup` there.
             rivals[row, names(_nearest_everyday(bases[row], text)[0])] = False
@@ -81,45 +85,51 @@ def make_queries(wanted: tuple[str, ...], detr_labels: tuple[str, ...], text: Te
         members=members,
         rivals=rivals,
         narrow=narrow,
-        kinds=_replaces(usual),
+        kinds=_may_replace(usual),
         served=served,
         known_to_detr=same.any(0),
         taught=np.isin(bases, taught_names),
     )
 
 
-def _replaces(usual: Sequence[str]) -> np.ndarray:
+def _may_replace(usual: Sequence[str]) -> np.ndarray:
     """[W, W]: whether one name may take the other's place on an object. A kind may, and so may an earlier synonym."""
     kinds = kinds_among(usual, usual)
     if everyday_classes().keys() <= set(usual):
-        # Nobody asked for `kayak` in particular, and the model knows far more of what is done with a `boat`.
+        # With the default classes, `kayak` does not replace `boat`: the relation model knows `boat` far better.
         is_everyday = np.isin(usual, list(everyday_classes()))
         kinds &= ~np.outer(is_everyday, is_everyday)
     return kinds | np.triu(np.array(usual)[:, None] == np.array(usual), 1)
 
 
 def base_classes(wanted: Sequence[str], trained: Sequence[str], text: TextEncoder) -> list[str]:
-    """For each name, the class whose boxes it takes. One that a network was `trained` on takes its own.
+    """For each name, the class whose boxes it takes. A name that a network was `trained` on stands for itself.
 
     Asked as a whole, `woman in jeans` would find the jeans. But a `slice of pizza` is not found as a `slice`.
     """
-    bases, trained_names = [], set(map(usual_class, trained))
+    bases = []
+    trained_names = set(map(usual_class, trained))
     for meaning in map(read_class, wanted):
-        whole = meaning.usual if meaning.usual.startswith(f"{meaning.head} of ") else meaning.head
-        known = [name for name in (meaning.usual, meaning.head) if name in trained_names]
-        bases.append(known[0] if known else _plausible_parent(meaning.head, text) or whole)
+        if meaning.usual in trained_names:
+            bases.append(meaning.usual)
+        elif meaning.head in trained_names:
+            bases.append(meaning.head)
+        else:
+            fallback = meaning.usual if meaning.usual.startswith(f"{meaning.head} of ") else meaning.head
+            bases.append(_plausible_parent(meaning.head, text) or fallback)
     return bases
 
 
 def _plausible_parent(name: str, text: TextEncoder) -> str | None:
-    """WordNet knows a `loader` only as a person, so its parent counts only if OWL-ViT finds the two alike."""
+    """A name's everyday parent, if OWL-ViT finds the two alike. WordNet alone would call a `loader` a person."""
     parent = everyday_parent(name)
     if parent in (None, name):
         return parent
-    return parent if parent in _nearest_everyday(name, text)[:_NEAREST] else None
+    return parent if parent in _nearest_everyday(name, text)[:_PARENT_CANDIDATES] else None
 
 
 def _nearest_everyday(name: str, text: TextEncoder) -> list[str]:
+    """The everyday classes, sorted by how near their vectors are to the name's."""
     names = list(everyday_classes())
     vectors = text(list(map(class_sentence, [name, *names])))
     return [names[row] for row in np.argsort(-vectors[1:] @ vectors[0])]

@@ -17,12 +17,12 @@ def inside(sizes: Array, height: int, width: int) -> Array:
 
 
 def blank_padding(maps: Array, sizes: Array) -> Array:
-    """Zeros beyond each image, which is what a convolution sees at an unpadded image's edge."""
+    """Sets the padding to zero, which is what a convolution sees at an unpadded image's edge."""
     return jnp.where(inside(sizes, *maps.shape[1:3])[..., None], maps, 0)
 
 
 def normalise(images: Array, sizes: Array) -> Array:
-    """uint8 images [B, H, W, 3] of sizes [B, 2], on ImageNet's scale."""
+    """Normalises uint8 images [B, H, W, 3] of sizes [B, 2] with ImageNet's mean and deviation."""
     chex.assert_shape(images, (len(sizes), None, None, 3))
     return blank_padding((images / 255 - jnp.array(_MEAN)) / jnp.array(_DEVIATION), sizes)
 

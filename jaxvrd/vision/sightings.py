@@ -1,5 +1,7 @@
-"""The boxes that DETR and OWL-ViT put forward in one image, and the evidence for each."""
+"""The boxes that DETR and OWL-ViT propose in one image, and the evidence for each."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,34 +13,42 @@ from jaxvrd.core.logistic import logit
 from jaxvrd.core.records import Detections
 from jaxvrd.formats.coco import coco_classes
 from jaxvrd.formats.wordnet import everyday_classes
+from jaxvrd.vision.boxes import same_class_iou
 from jaxvrd.vision.owlvit.model import Proposals
 from jaxvrd.vision.patches import LOGIT_SCALE, Patches
 from jaxvrd.vision.queries import Queries
 
-_LEAST_LOGIT = -4.5  # of OWL-ViT's candidates, besides the best of each class
-SAME_OBJECT = 0.6  # the IoU above which two boxes of a class are taken for one
+_LEAST_LOGIT = -4.5  # OWL-ViT's boxes below this are no candidates, except the best of each class
+SAME_OBJECT_IOU = 0.6  # the IoU above which two boxes of a class are taken for one
 _OVERLAP_POWER = 3  # an object is matched to the box with the highest odds times its IoU to this power
-_CLEAR_LEAD = 2  # a larger lead over the best rival name adds nothing
+_LARGEST_LEAD = 2  # a larger lead over the best rival name adds nothing
 
 
-class Sighting(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Sighting:
     """What OWL-ViT sees in one image."""
 
     boxes: np.ndarray  # [N, 4]
     logits: np.ndarray  # [N, K], for the names of the queries
+    class_logits: np.ndarray  # [N, W], for the wanted classes
     pixels: int  # the image's area
+
+    @cached_property
+    def overlaps(self) -> np.ndarray:
+        """[N, N]: the IoU of each pair of boxes."""
+        return iou(self.boxes[:, None], self.boxes)
 
 
 class Candidates(NamedTuple):
-    """n boxes, each for one wanted class. Those of OWL-ViT alone have zeros for DETR's evidence."""
+    """n boxes, each for one wanted class. A box that only OWL-ViT found has zeros for DETR's evidence."""
 
     boxes: np.ndarray  # [n, 4]
     classes: np.ndarray  # [n]
-    rows: np.ndarray  # [n], the box of the sighting that speaks for it
-    by_detr: np.ndarray  # [n]
-    custom: np.ndarray  # [n], whether that was for a class that COCO lacks, and so with the user's weights
+    rows: np.ndarray  # [n], the row of the sighting that gives its evidence
+    by_detr: np.ndarray  # [n], whether DETR found it
+    custom: np.ndarray  # [n], whether a user's DETR found it, under a class that COCO lacks
     detr_logits: np.ndarray  # [n]
-    overlaps: np.ndarray  # [n], the IoU with that box
+    overlaps: np.ndarray  # [n], its IoU with the sighting's box
 
 
 class Evidence(NamedTuple):
@@ -51,11 +61,11 @@ class Evidence(NamedTuple):
 
 
 class Check:
-    """How well SigLIP finds the boxes [N, 4] of a sighting to fit the names, whose vectors are `sentences` [K, D]."""
+    """Scores a sighting's boxes [N, 4] with SigLIP, against the names whose vectors are `sentences` [K, D]."""
 
     def __init__(self, patches: Patches, boxes: np.ndarray, sentences: np.ndarray) -> None:
         self._patches, self._boxes, self._sentences = patches, boxes, sentences
-        self._logits = np.full((len(boxes), len(sentences)), np.nan, np.float32)  # a video asks for a box many times
+        self._logits = np.full((len(boxes), len(sentences)), np.nan, np.float32)  # a cache; NaN until computed
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The logits [n, K] of some of the boxes."""
@@ -66,12 +76,13 @@ class Check:
 
 
 def sighting_of(proposals: Proposals, shape: tuple[int, ...], queries: Queries) -> Sighting:
-    """From OWL-ViT's output for one image of this shape."""
+    """Converts OWL-ViT's output for one image of this shape into boxes in pixels, and their logits."""
     height, width = shape[:2]
     middle, half = proposals.boxes[:, :2], proposals.boxes[:, 2:] / 2
     low, high = (np.clip(corner, 0, 1) * (width, height) for corner in (middle - half, middle + half))
-    logits = proposals.vectors @ queries.vectors.T + proposals.offsets[:, None] + queries.offsets
-    return Sighting(np.hstack([low, np.maximum(high - 1, low)]), np.asarray(logits), height * width)
+    boxes = np.hstack([low, np.maximum(high - 1, low)])
+    logits = np.asarray(proposals.vectors @ queries.vectors.T + proposals.offsets[:, None] + queries.offsets)
+    return Sighting(boxes, logits, class_logits(logits, queries), height * width)
 
 
 def class_logits(logits: np.ndarray, queries: Queries) -> np.ndarray:
@@ -81,14 +92,14 @@ def class_logits(logits: np.ndarray, queries: Queries) -> np.ndarray:
 
 
 def match_boxes(logits: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
-    """[n]: the box of OWL-ViT's that speaks for each of some objects, from its logits and IoUs [n, N]."""
+    """[n]: matches each of n objects to one of OWL-ViT's boxes, by their logits and IoUs [n, N]."""
     return (logits + _OVERLAP_POWER * np.log(overlaps + 1e-3)).argmax(1)
 
 
 def find_candidates(
     known: Detections, seen: Sighting, queries: Queries, unseen: np.ndarray | None = None
 ) -> Candidates:
-    """DETR's boxes, and then those of OWL-ViT's that DETR lacks.
+    """Lists DETR's boxes, and then the boxes that only OWL-ViT found.
 
     Args:
         known: DETR's objects.
@@ -96,14 +107,13 @@ def find_candidates(
         queries: the wanted classes.
         unseen: [len(known)], the objects that came after the sighting. Each takes its class's best box as evidence.
     """
-    logits = class_logits(seen.logits, queries)
     pairs = [(row, wanted) for row, label in enumerate(known.labels) for wanted in queries.served[label]]
     objects, classes = np.array(pairs, int).reshape(-1, 2).T
     overlaps = iou(known.boxes[objects, None], seen.boxes)
     if unseen is not None:
         overlaps[unseen[objects]] = 1
-    rows = match_boxes(logits.T[classes], overlaps)
-    confirmed = Candidates(
+    rows = match_boxes(seen.class_logits.T[classes], overlaps)
+    from_detr = Candidates(
         boxes=known.boxes[objects],
         classes=classes,
         rows=rows,
@@ -113,33 +123,34 @@ def find_candidates(
         overlaps=overlaps[np.arange(len(rows)), rows],
     )
 
-    rows, classes = _peaks(seen.boxes, logits)
-    same = iou(seen.boxes[rows, None], confirmed.boxes) > SAME_OBJECT
-    new = ~(same & (classes[:, None] == confirmed.classes)).any(1)
-    rows, classes = rows[new], classes[new]
-    never, zeros = np.zeros(len(rows), bool), np.zeros(len(rows))
-    proposed = Candidates(
-        seen.boxes[rows], classes, rows, by_detr=never, custom=never, detr_logits=zeros, overlaps=zeros
+    rows, classes = _local_maxima(seen)
+    with_detr = same_class_iou(seen.boxes[rows], classes, from_detr.boxes, from_detr.classes)
+    is_duplicate = (with_detr > SAME_OBJECT_IOU).any(1)
+    rows, classes = rows[~is_duplicate], classes[~is_duplicate]
+    falses = np.zeros(len(rows), bool)
+    zeros = np.zeros(len(rows))
+    from_owlvit = Candidates(
+        seen.boxes[rows], classes, rows, by_detr=falses, custom=falses, detr_logits=zeros, overlaps=zeros
     )
-    return Candidates(*map(np.concatenate, zip(confirmed, proposed, strict=True)))
+    return Candidates(*map(np.concatenate, zip(from_detr, from_owlvit, strict=True)))
 
 
 def gather_evidence(candidates: Candidates, seen: Sighting, queries: Queries, check: Check | None) -> Evidence:
-    """What OWL-ViT, and SigLIP if it looked, say of each candidate."""
+    """Computes each candidate's features from OWL-ViT and, with `check`, from SigLIP."""
     rows, classes = candidates.rows, candidates.classes
     members, narrow = queries.members[classes], queries.narrow[classes]
 
     def of_class(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The best of the members, and a narrow name's lead over it, from [n, K]."""
+        """From logits [n, K], the best among each class's members, and a narrow name's lead over that."""
         best = values.max(1, where=members, initial=-np.inf)
         return best, (values[np.arange(len(values)), narrow] - best) * (narrow != NONE)
 
     logits = seen.logits[rows]
     best, narrow_lead = of_class(logits)
     lead = best - logits.max(1, where=queries.rivals[classes], initial=-np.inf)
-    of_boxes = class_logits(seen.logits, queries).T[classes]
-    lag = best - of_boxes.max(1)
-    covered = iou(seen.boxes[:, None], seen.boxes)[rows].max(1, where=of_boxes > best[:, None], initial=0)
+    all_boxes = seen.class_logits.T[classes]  # [n, N]: every box's logit for the candidate's class
+    lag = best - all_boxes.max(1)
+    covered = seen.overlaps[rows].max(1, where=all_boxes > best[:, None], initial=0)
     size = np.log(area(candidates.boxes) / seen.pixels) / 2
     fit = narrow_fit = total = np.zeros(len(rows))
     if check:
@@ -147,20 +158,21 @@ def gather_evidence(candidates: Candidates, seen: Sighting, queries: Queries, ch
         fit, narrow_fit = of_class(fits)
         total = logsumexp(fits[:, : len(everyday_classes())], 1)
     ones = np.ones(len(rows))
-    found = np.column_stack([best, lead.clip(max=_CLEAR_LEAD), lag, covered, size, fit, total, ones])
+    found = np.column_stack([best, lead.clip(max=_LARGEST_LEAD), lag, covered, size, fit, total, ones])
     return Evidence(found, np.column_stack([narrow_lead, narrow_fit, ones]))
 
 
 def fused_boxes(candidates: Candidates, seen: Sighting, weight: float) -> np.ndarray:
-    """Where both networks have found an object, a mean of their boxes is better than either, if they agree."""
+    """Moves each of DETR's boxes towards OWL-ViT's, by `weight` times their IoU. The mean is better than either."""
     others = seen.boxes[candidates.rows]
     shares = weight * iou(candidates.boxes, others)
     return candidates.boxes + shares[:, None] * (others - candidates.boxes)
 
 
-def _peaks(boxes: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and the classes of the logits [N, W] that no box of the same object beats."""
+def _local_maxima(seen: Sighting) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and classes of the boxes that no other box on the same object beats in that class."""
+    logits = seen.class_logits
     rows, classes = np.nonzero((logits > _LEAST_LOGIT) | (logits == logits.max(0)))
-    overlapping = iou(boxes[:, None], boxes) > SAME_OBJECT
+    overlapping = seen.overlaps > SAME_OBJECT_IOU
     beaten = (overlapping[rows] & (logits.T[classes] > logits[rows, classes, None])).any(1)
     return rows[~beaten], classes[~beaten]

@@ -17,7 +17,7 @@ SHIPPED = PACKAGE_DATA / "text"
 
 
 class TextVectors:
-    """A `TextEncoder` that remembers. Vectors are rounded to half precision, so all three sources agree."""
+    """A `TextEncoder` with a cache. It rounds to half precision, so shipped, cached and new vectors agree."""
 
     def __init__(self, model: Published, load_tower: Callable[[], TextEncoder], dimension: int) -> None:
         self.model, self._load_tower, self._dimension = model, load_tower, dimension
@@ -32,7 +32,7 @@ class TextVectors:
             return np.array([self._known[text] for text in texts], np.float32).reshape(len(texts), self._dimension)
 
     def unknown(self, texts: Sequence[str]) -> list[str]:
-        """Those that need the tower."""
+        """Returns the texts whose vectors are neither shipped nor cached."""
         for text in set(texts) - self._known.keys():
             if entry := read_entry(self._entry(text)):
                 self._known[text] = entry["vector"]
@@ -43,7 +43,8 @@ class TextVectors:
 
     @cached_property
     def _known(self) -> dict[str, np.ndarray]:
-        if not (path := SHIPPED / f"{self.model.name.lower()}.npz").exists():
+        path = SHIPPED / f"{self.model.name.lower()}.npz"
+        if not path.exists():
             return {}
         arrays = read_arrays(path)
         return dict(zip(arrays["texts"].tolist(), arrays["vectors"], strict=True))

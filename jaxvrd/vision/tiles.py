@@ -5,41 +5,45 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxvrd.core.arrays import NONE
-from jaxvrd.core.geometry import area, centre, enclosing, iou, size
+from jaxvrd.core.geometry import area, centre, enclosing, size
 from jaxvrd.core.records import Detections
 from jaxvrd.knowledge.names import is_animate
+from jaxvrd.vision.boxes import same_class_iou
 from jaxvrd.vision.owlvit.model import SIDE
 
-_WIDE = 2.5  # the ratio of the sides above which a picture is squeezed too much
+_WIDE_RATIO = 2.5  # the ratio of the sides above which a picture is squeezed too much
 _LEAST_ZOOM = 2  # a tile is worth its pass if it shows things this many times larger
-_SMALL, _USUAL = 0.08, 0.25  # a box's side as a share of the picture's longer side: too small, and as in a tile
+_SMALL_SIDE = 0.08  # actors need tiles if their sides are below this share of the picture's longer side
+_SIDE_IN_TILE = 0.25  # a tile is sized so that the largest actor's side is this share of its width
 _LEAST_ACTOR_SCORE = 0.3
-_FILLED = 0.7  # the share of a tile's sides that its actors may take, which leaves room for their objects
-_EDGE = 0.01  # a box that comes this near to a tile's inner edge, as a share of its size, is cut off
-_SAME_IN_TWO_VIEWS = 0.4  # the IoU of two boxes of one object; the whole picture's is rough
+_ACTOR_SHARE = 0.7  # the share of a tile's sides that its actors may take, which leaves room for their objects
+_EDGE_MARGIN = 0.01  # a box counts as cut off this near to a tile's inner edge, as a share of the tile's size
+_DUPLICATE_IOU = 0.4  # boxes from two views show one object above this; it is low, as the whole picture's are rough
 
 
 def choose_tiles(shape: Sequence[int], objects: Detections, most: int) -> list[np.ndarray]:
-    """At most `most` boxes [4] of a picture of this shape, in which one pass has found these objects."""
+    """Chooses at most `most` tiles [4] for a picture of this shape, from the objects that a first pass found."""
     if _is_wide(shape) and most > 1:
-        return _strip(shape, most)
+        return _strip_tiles(shape, most)
     return zoom_tiles(shape, objects, most)[:most]
 
 
 def zoom_tiles(shape: Sequence[int], objects: Detections, most: int) -> list[np.ndarray]:
-    """Tiles around all the `actors`, if even the largest is small. They grow until `most` of them do, if they can."""
-    boxes, longer = actors(objects).boxes, max(shape[:2])
-    if not (most and len(boxes)):
+    """Places tiles around all the `actors`, if even the largest is small. It widens them to need at most `most`."""
+    longer = max(shape[:2])
+    is_wide = _is_wide(shape)
+    if not most or (longer < _LEAST_ZOOM * SIDE and not is_wide):
+        return []
+    boxes = actors(objects).boxes
+    widest = longer / _LEAST_ZOOM
+    if not len(boxes) or (size(boxes) > _ACTOR_SHARE * widest).any():
         return []
     largest = np.sqrt(area(boxes).max())
-    is_shrunk = longer >= _LEAST_ZOOM * SIDE and largest < _SMALL * longer
-    if not (is_shrunk or _is_wide(shape)):
+    if largest >= _SMALL_SIDE * longer and not is_wide:
         return []
-    widest = longer / _LEAST_ZOOM
-    if (size(boxes) > _FILLED * widest).any():
-        return []
-    for width in np.geomspace(min(max(largest / _USUAL, SIDE / _LEAST_ZOOM), widest), widest, 6):
-        tiles = _cover(boxes, np.minimum(width * np.array([1, 3 / 4]), shape[1::-1]), shape)
+    narrowest = min(max(largest / _SIDE_IN_TILE, SIDE / _LEAST_ZOOM), widest)
+    for width in np.geomspace(narrowest, widest, 6):
+        tiles = _covering_tiles(boxes, np.minimum(width * np.array([1, 3 / 4]), shape[1::-1]), shape)
         if len(tiles) <= most:
             break
     return tiles
@@ -60,13 +64,13 @@ def lie_within(boxes: np.ndarray, tile: np.ndarray, shape: Sequence[int]) -> np.
     """[N]: whether each box keeps clear of those edges of the tile that are not the picture's."""
     is_outer = tile == np.array([0, 0, shape[1] - 1, shape[0] - 1])
     clearances = np.hstack([boxes[:, :2] - tile[:2], tile[2:] - boxes[:, 2:]])
-    return (is_outer | (clearances > _EDGE * np.tile(size(tile), 2))).all(1)
+    return (is_outer | (clearances > _EDGE_MARGIN * np.tile(size(tile), 2))).all(1)
 
 
 def join_objects(
     whole: Detections, parts: Sequence[Detections], tiles: Sequence[np.ndarray], shape: Sequence[int]
 ) -> tuple[Detections, list[np.ndarray]]:
-    """One list of objects, best first, from the whole picture's and those of its tiles.
+    """Merges the objects of the whole picture and of its tiles into one list, best first.
 
     A tile is trusted for what lies within it, and the whole picture for all else.
 
@@ -74,20 +78,21 @@ def join_objects(
         The objects, and for the whole picture and then each tile the row that each of its objects became, or NONE.
     """
     views = [whole.boxes, *(part.boxes + np.tile(tile[:2], 2) for part, tile in zip(parts, tiles, strict=True))]
-    boxes, scores = np.concatenate(views), np.concatenate([each.scores for each in (whole, *parts)])
+    boxes = np.concatenate(views)
+    scores = np.concatenate([each.scores for each in (whole, *parts)])
     labels = np.array([label for each in (whole, *parts) for label in each.labels], str)
     seen_closer = np.any([lie_within(whole.boxes, tile, shape) for tile in tiles], 0)
     uncut = [lie_within(some, tile, shape) for some, tile in zip(views[1:], tiles, strict=True)]
     trusted = np.concatenate([~seen_closer, *uncut])
     view = np.repeat(np.arange(len(views)), list(map(len, views)))
-    overlaps = iou(boxes[:, None], boxes) * (labels[:, None] == labels) * (view[:, None] != view)
+    overlaps = same_class_iou(boxes, labels, boxes, labels) * (view[:, None] != view)
 
     kept: list[int] = []
     for row in np.argsort(-scores, kind="stable"):
-        if trusted[row] and overlaps[row, kept].max(initial=0) <= _SAME_IN_TWO_VIEWS:
+        if trusted[row] and overlaps[row, kept].max(initial=0) <= _DUPLICATE_IOU:
             kept.append(row)
     rows = np.full(len(boxes), NONE)
-    is_matched = overlaps[:, kept].max(1, initial=0) > _SAME_IN_TWO_VIEWS
+    is_matched = overlaps[:, kept].max(1, initial=0) > _DUPLICATE_IOU
     rows[is_matched] = [matches.argmax() for matches in overlaps[np.ix_(is_matched, kept)]]
     rows[kept] = np.arange(len(kept))
     objects = Detections(boxes[kept], labels[kept].tolist(), scores[kept])
@@ -95,10 +100,10 @@ def join_objects(
 
 
 def _is_wide(shape: Sequence[int]) -> bool:
-    return max(shape[:2]) > _WIDE * min(shape[:2])
+    return max(shape[:2]) > _WIDE_RATIO * min(shape[:2])
 
 
-def _strip(shape: Sequence[int], most: int) -> list[np.ndarray]:
+def _strip_tiles(shape: Sequence[int], most: int) -> list[np.ndarray]:
     """Tiles along a wide or a tall picture. Neighbours overlap by half its shorter side."""
     shorter, longer = sorted(shape[:2])
     overlap = shorter / 2
@@ -109,17 +114,20 @@ def _strip(shape: Sequence[int], most: int) -> list[np.ndarray]:
     return [tile[order].round().astype(int) for tile in tiles]
 
 
-def _cover(boxes: np.ndarray, sides: np.ndarray, shape: Sequence[int]) -> list[np.ndarray]:
-    """Tiles of this width and height. Each starts from the first box that is left, and takes in its neighbours."""
-    tiles, limit = [], np.array(shape[1::-1])
+def _covering_tiles(boxes: np.ndarray, sides: np.ndarray, shape: Sequence[int]) -> list[np.ndarray]:
+    """Covers the boxes with tiles of this width and height. Each takes the first box left, and its neighbours."""
+    tiles = []
+    limit = np.array(shape[1::-1])
     sides = sides.round().astype(int)
-    room = np.where(sides == limit, limit, _FILLED * sides)
+    room = np.where(sides == limit, limit, _ACTOR_SHARE * sides)
     while len(boxes):
-        group, left = boxes[0], np.arange(len(boxes)) > 0
+        group = boxes[0]
+        is_left = np.arange(len(boxes)) > 0
         for row in np.argsort(np.abs(centre(boxes) - centre(group)).max(1)):
             if (size(enclosing(group, boxes[row])) <= room).all():
-                group, left[row] = enclosing(group, boxes[row]), False
+                group = enclosing(group, boxes[row])
+                is_left[row] = False
         corner = np.clip(centre(group) - sides / 2, 0, limit - sides).astype(int)
         tiles.append(np.concatenate([corner, corner + sides - 1]))
-        boxes = boxes[left]
+        boxes = boxes[is_left]
     return tiles

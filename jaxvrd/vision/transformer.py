@@ -37,9 +37,8 @@ class Linear(nn.Module):
     def __call__(self, values: Array) -> Array:
         weight = self.param("weight", PRETRAINED, (self.features, values.shape[-1]))
         bias = self.param("bias", PRETRAINED, (self.features,)) if self.use_bias else 0
-        return (
-            jnp.einsum("...i,oi->...o", values.astype(weight.dtype), weight, preferred_element_type=jnp.float32) + bias
-        )
+        product = jnp.einsum("...i,oi->...o", values.astype(weight.dtype), weight, preferred_element_type=jnp.float32)
+        return product + bias
 
 
 class Table(nn.Module):
@@ -98,7 +97,7 @@ class Block(nn.Module):
 
 
 class Transformer(nn.Module):
-    """Maps tokens [B, T, width] to as many."""
+    """Maps tokens [B, T, width] to tokens of the same shape."""
 
     config: TransformerConfig
 
@@ -129,7 +128,7 @@ def layer_norm(config: TransformerConfig, name: str) -> nn.LayerNorm:
 
 
 def patches(images: Array, side: int) -> Array:
-    """Images [B, H, W, 3] as [B, H / side * W / side, 3 * side * side], row by row."""
+    """Cuts images [B, H, W, 3] into patches [B, H / side * W / side, 3 * side * side], row by row."""
     batch, height, width, _ = images.shape
     cells = images.reshape(batch, height // side, side, width // side, side, 3)
     return cells.transpose(0, 1, 3, 5, 2, 4).reshape(batch, -1, 3 * side * side)
@@ -139,7 +138,8 @@ def transformer_params(tensors: Mapping[str, np.ndarray]) -> Params:
     """Nests PyTorch's tensors as the modules here name them."""
     flat = {}
     for name, value in tensors.items():
-        name = re.sub(r"(norm\d?)\.weight$", r"\1.scale", name.replace("layers.", "layers_").replace("embeddings.", ""))
+        name = name.replace("layers.", "layers_").replace("embeddings.", "")
+        name = re.sub(r"(norm\d?)\.weight$", r"\1.scale", name)
         if not name.endswith("position_ids"):
             flat[name] = value.reshape(len(value), -1) if value.ndim == 4 else value
     return unflatten_dict(flat, sep=".")

@@ -15,7 +15,7 @@ VGG = Published("VGG-16", "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097
 
 
 def load_vgg16(weights: str = "") -> NetworkEncoder:
-    """Its last convolution, read from a folder or downloaded. Images shrink to a shorter side of 600."""
+    """Loads VGG-16's convolutions from a folder, or downloads them. Images shrink to a shorter side of 600."""
     return NetworkEncoder(_forward, vgg16_params(weights), Backbone(VGG16).stride, Scaling(600, 1000, enlarge=False))
 
 
@@ -27,7 +27,8 @@ def _forward(params: Params, images: Array, sizes: Array) -> tuple[None, Any]:
 def vgg16_params(weights: str = "") -> Params:
     """Converts torchvision's `features.N` tensors, where N also counts the ReLUs and the poolings."""
     tensors = VGG.tensors({"features.": "features."}, weights)
-    params, index = {}, 0
+    params = {}
+    index = 0
     with located(VGG.repository):
         for block, widths in enumerate(VGG16):
             for layer in range(len(widths)):

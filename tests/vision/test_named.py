@@ -14,7 +14,7 @@ from jaxvrd.vision.keyframes import KeyframeDetector
 from jaxvrd.vision.named import NamedDetector
 from jaxvrd.vision.owlvit.weights import OWLVIT, name_vectors
 from jaxvrd.vision.queries import base_classes
-from jaxvrd.vision.sightings import Sighting
+from jaxvrd.vision.sightings import Sighting, class_logits
 from jaxvrd.vision.siglip.weights import SIGLIP
 from tests.outside.detector import find_riders
 
@@ -30,8 +30,9 @@ def detector_of(wanted, detr, owlvit, detr_classes=COCO, weights=""):
     class StandIn(NamedDetector):
         def sightings(self, images):
             passes.append(len(images))
-            logits = [[named.get(name, -9.0) for name in self.queries.names] for _, named in owlvit()]
-            return [Sighting(np.array([box for box, _ in owlvit()], float), np.array(logits), 400 * 600)] * len(images)
+            boxes = np.array([box for box, _ in owlvit()], float)
+            logits = np.array([[named.get(name, -9.0) for name in self.queries.names] for _, named in owlvit()])
+            return [Sighting(boxes, logits, class_logits(logits, self.queries), 400 * 600)] * len(images)
 
     network = SimpleNamespace(detect=lambda images, least: [detr() for _ in images], classes=detr_classes, sizes=[])
     network.scaling = SimpleNamespace(shorter=448)
@@ -62,7 +63,8 @@ def test_a_short_list_does_not_claim_every_object():
         seen = [(TRUCK, {"forklift": -2.5, **others})]
         return scores(detector_of(["forklift"], lambda: Detections([], []), lambda: seen)[0]).get("forklift", 0)
 
-    assert forklift(tractor=0.5) < 0.1 and forklift() > 0.5
+    assert forklift(tractor=0.5) < 0.1
+    assert forklift() > 0.5
 
 
 def test_names_are_given_back_as_asked():
@@ -143,8 +145,10 @@ def test_one_message_names_every_download_and_how_to_bring_it(cli, tmp_path, mon
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     (tmp_path / "a.jpg").touch()
     message = cli("detect", tmp_path / "a.jpg", "-o", tmp_path / "out", status=2).err
-    assert "DETR (167 MB), OWL-ViT (613 MB)" in message and message.count("error:") == 1
-    assert all(f"--revision {own.revision}" in message for own in (DETR, OWLVIT)) and not (tmp_path / "out").exists()
+    assert "DETR (167 MB), OWL-ViT (613 MB)" in message
+    assert message.count("error:") == 1
+    assert all(f"--revision {network.revision}" in message for network in (DETR, OWLVIT))
+    assert not (tmp_path / "out").exists()
     with pytest.raises(InputError, match=r"(?s)lacks files of SigLIP.*--local-dir FOLDER/siglip-base"):
         downloads.fetch([SIGLIP], str(tmp_path))
 

@@ -45,6 +45,7 @@ def test_the_shipped_vectors_are_the_towers_own(weights):
 def test_bfloat16_products_stay_close(weights, monkeypatch):
     monkeypatch.setenv("JAXVRD_PRECISION", "bfloat16")
     (vectors,) = siglip.SiglipEncoder(weights).regions([IMAGE], [np.array([[0, 0, 159, 95]])])
-    assert vectors.dtype == np.float32 and 1e-5 < np.abs(vectors - STORED["siglip_image"]).max() < 5e-3
+    assert vectors.dtype == np.float32
+    assert 1e-5 < np.abs(vectors - STORED["siglip_image"]).max() < 5e-3
     boxes = owlvit.load_owlvit(weights)([IMAGE]).boxes[0]
     assert 1e-5 < np.abs(boxes - STORED["owlvit_boxes"]).mean() < 2e-3

@@ -75,7 +75,8 @@ def test_box_coding_and_anchors():
         [1.5, 0, np.log(2), 0]
     )
     priors = anchors(2, 3, 16, (32.0,))
-    assert priors.shape == (18, 4) and priors[4].tolist() == [8, -8, 40, 24]
+    assert priors.shape == (18, 4)
+    assert priors[4].tolist() == [8, -8, 40, 24]
     boxes = random_boxes(np.random.default_rng(0), 18, 0, 50)
     np.testing.assert_allclose(decode(encode(boxes, priors), priors), boxes, atol=1e-3)
 

@@ -1,4 +1,4 @@
-"""Files of weights: a model's own, and DETR's in other forms than the published one."""
+"""Files of weights: a trained model's, and DETR's in other forms than the published one."""
 
 from contextlib import suppress
 
@@ -62,7 +62,8 @@ def small_detr(blocks):
             inputs = 4 * width
     add("model.input_projection", 16, inputs, 1, 1)
     for part, attentions in (("encoder", ["self_attn"]), ("decoder", ["self_attn", "encoder_attn"])):
-        for name in ("fc1", "fc2", *(f"{own}.{kind}_proj" for own in attentions for kind in ("q", "k", "v", "out"))):
+        projections = [f"{attention}.{kind}_proj" for attention in attentions for kind in ("q", "k", "v", "out")]
+        for name in ("fc1", "fc2", *projections):
             add(f"model.{part}.layers.0.{name}", 16, 16)
         for name in ("final", *attentions):
             add(f"model.{part}.layers.0.{name}_layer_norm", 16)
@@ -76,16 +77,16 @@ def small_detr(blocks):
 def load(folder, tensors, dtype=np.float32, **config):
     save(folder / "config.json", {"id2label": {"0": "helmet", "1": "vest"}} | config)
     safetensors.numpy.save_file(
-        {name: own.astype(dtype) for name, own in tensors.items()}, folder / "model.safetensors"
+        {name: tensor.astype(dtype) for name, tensor in tensors.items()}, folder / "model.safetensors"
     )
     return load_detector("detr", str(folder), size=64)
 
 
-def test_every_block_of_a_deeper_backbone_runs_and_own_classes_keep_their_names(tmp_path):
+def test_every_block_of_a_deeper_backbone_runs_and_custom_classes_keep_their_names(tmp_path):
     tensors = small_detr((1, 1, 7, 1))  # ResNet-50's third stage has six
     changed = tensors | {f"{BACKBONE}.layer3.6.bn3.bias": np.arange(32.0)}
     detectors = [load(tmp_path, tensors), load(tmp_path, tensors, np.float16), load(tmp_path, changed)]
-    whole, half, other = (own.detect([scene(0)], 0)[0].features for own in detectors)
+    whole, half, other = (detector.detect([scene(0)], 0)[0].features for detector in detectors)
     assert np.abs(half - whole).max() < 0.05 < np.abs(other - whole).max()
     assert detectors[0].classes == ("helmet", "vest")
 

@@ -25,7 +25,7 @@ def forward(
 
 
 def backbone(params: Params, images: Array, sizes: Array) -> Array:
-    """[B, H / 32, W / 32, C]"""
+    """The ResNet's features [B, H / 32, W / 32, C]."""
     features: Any = ResNet(DetrConfig.of(params), isolated=True).apply({"params": params["backbone"]}, images, sizes)
     return features.values
 

@@ -31,7 +31,7 @@ class DetrConfig:
 
     @classmethod
     def of(cls, params: Params) -> Self:
-        """As the parameters' names and shapes give it."""
+        """Infers the config from the names and shapes of the parameters."""
         backbone = params["backbone"]
         queries, width = params["queries"].shape
         return cls(
@@ -78,7 +78,8 @@ class Bottleneck(nn.Module):
 
     @nn.compact
     def __call__(self, features: FeatureMap) -> FeatureMap:
-        (values, sizes), width, stride = features, self.width, self.stride
+        values, sizes = features
+        width, stride = self.width, self.stride
         hidden: Array = nn.relu(_Dense(width, name="conv1")(values))
         hidden = blank_padding(hidden, sizes) if self.isolated else hidden
         hidden = nn.relu(_Conv(width, (3, 3), stride, 1, name="conv2")(hidden))
@@ -96,8 +97,8 @@ class ResNet(nn.Module):
         features = apply_part(self, Stem(self.config.stem, self.isolated, parent=None), images, sizes)
         for stage, blocks in enumerate(self.config.blocks):
             for block in range(blocks):
-                stride = 2 if stage and not block else 1
-                layer = Bottleneck(self.config.stem << stage, stride, not block, self.isolated, parent=None)
+                stride = 2 if stage > 0 and block == 0 else 1
+                layer = Bottleneck(self.config.stem * 2**stage, stride, block == 0, self.isolated, parent=None)
                 features = apply_part(self, layer, features, name=f"layer{stage + 1}_{block}")
         return features
 
@@ -124,28 +125,28 @@ class Layer(nn.Module):
 
     @nn.compact
     def __call__(self, tokens: Array, positions: Array, mask: Array | None, memory: Memory | None = None) -> Array:
-        def add(name: str, update: Array) -> Array:
-            return nn.LayerNorm(1e-5, name=f"{name}_layer_norm")(tokens + update)
+        def norm(name: str, values: Array) -> Array:
+            return nn.LayerNorm(1e-5, name=f"{name}_layer_norm")(values)
 
-        heads = self.config.heads
-        tokens = add(
-            "self_attn", Attention(heads, name="self_attn")(tokens + positions, tokens + positions, tokens, mask)
-        )
+        attention = Attention(self.config.heads, name="self_attn")
+        tokens = norm("self_attn", tokens + attention(tokens + positions, tokens + positions, tokens, mask))
         if memory is not None:
-            keys, attention = memory.tokens + memory.positions, Attention(heads, name="encoder_attn")
-            tokens = add("encoder_attn", attention(tokens + positions, keys, memory.tokens, memory.mask))
+            attention = Attention(self.config.heads, name="encoder_attn")
+            keys = memory.tokens + memory.positions
+            tokens = norm("encoder_attn", tokens + attention(tokens + positions, keys, memory.tokens, memory.mask))
         hidden = nn.relu(_Dense(self.config.hidden, name="fc1")(tokens))
-        return add("final", _Dense(self.config.width, name="fc2")(hidden))
+        return norm("final", tokens + _Dense(self.config.width, name="fc2")(hidden))
 
 
 class Projection(nn.Module):
-    """What the transformer starts from: the encoder's tokens, and the decoder's positions and tokens."""
+    """Makes the transformer's inputs: the encoder's tokens, and the decoder's positions and tokens."""
 
     config: DetrConfig
 
     @nn.compact
     def __call__(self, values: Array, cells: Array) -> tuple[Memory, Array, Array]:
-        config, (batch, height, width, _) = self.config, values.shape
+        config = self.config
+        batch, height, width, _ = values.shape
         positions = _positional_encoding(cells, height, width, config.width).reshape(batch, -1, config.width)
         tokens = _Dense(config.width, name="input_projection")(values).reshape(positions.shape)
         queries = self.param("queries", PRETRAINED, (config.queries, config.width))
@@ -172,7 +173,7 @@ class Detr(nn.Module):
 
     As in the original, attention ignores the padding but the backbone sees it, so an image's result
     depends a little on its canvas. `isolated` blanks the padding there too: each image then gets
-    exactly what the original gives it alone. Given `features` take the backbone's place.
+    exactly what the original gives it alone. If `features` are given, the backbone is not run.
     """
 
     config: DetrConfig = DetrConfig()

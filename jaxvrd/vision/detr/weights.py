@@ -1,4 +1,4 @@
-"""The weights of `facebook/detr-resnet-50`, or of one with a deeper ResNet or other classes, as `Detr`'s."""
+"""Loads the weights of `facebook/detr-resnet-50`, or of a DETR with a deeper ResNet or other classes."""
 
 import re
 from collections.abc import Mapping
@@ -20,9 +20,9 @@ _DUPLICATE_IOU = 0.65  # DETR has no suppression of its own, and now and then fi
 _NEVER_BOXED = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)  # COCO names these, such as `hat`, but has no box of any
 _COCO_IDS = 91
 UNUSED_LABEL = "N/A"
-_SUPPORTED = "Give weights in the form of facebook/detr-resnet-50 or facebook/detr-resnet-101."
-# What the weights' shapes do not show, by its key in config.json.
-_FIXED = {
+_ADVICE = "Give weights in the form of facebook/detr-resnet-50 or facebook/detr-resnet-101."
+# Keys of config.json that must have these values. The shapes of the weights do not show them.
+_REQUIRED_SETTINGS = {
     "dilation": False,
     "position_embedding_type": "sine",
     "activation_function": "relu",
@@ -44,22 +44,21 @@ def load_detr(weights: str = "") -> DetrDetector:
     path = DETR.file("config.json", weights)
     config = read_json(path)
     with located(path):
-        for key, value in _FIXED.items():
-            require(
-                config.get(key, value) == value, f"DETR with {key} = {config.get(key)} is not supported. {_SUPPORTED}"
-            )
+        for key, value in _REQUIRED_SETTINGS.items():
+            given = config.get(key, value)
+            require(given == value, f"DETR with {key} = {given} is not supported. {_ADVICE}")
     params = _read_params(weights)
     with located(path):
         names = [config["id2label"][str(index)] for index in range(DetrConfig.of(params).classes)]
-    of_coco = len(names) == _COCO_IDS and names[1] == "person"
-    classes = tuple(UNUSED_LABEL if of_coco and index in _NEVER_BOXED else name for index, name in enumerate(names))
+    is_coco = len(names) == _COCO_IDS and names[1] == "person"
+    classes = tuple(UNUSED_LABEL if is_coco and index in _NEVER_BOXED else name for index, name in enumerate(names))
     return DetrDetector(forward, params, STRIDE, Scaling(800, 1333), classes, nms=_DUPLICATE_IOU, resizable=True)
 
 
 def _read_params(weights: str) -> Params:
-    """Flax would pass over the layers that the model lacks, so the two are compared."""
+    """Reads the parameters and checks their shapes, since Flax would silently ignore extra layers."""
     tensors = DETR.tensors({"model.": "model.", "class_": "class_", "bbox_": "bbox_"}, weights)
-    fault = f"{DETR.file('model.safetensors', weights)}: not the layers of a DETR that is supported. {_SUPPORTED}"
+    fault = f"{DETR.file('model.safetensors', weights)}: not the layers of a DETR that is supported. {_ADVICE}"
     try:
         params = detr_params(tensors)
         model = Detr(DetrConfig.of(params))
@@ -83,20 +82,21 @@ def detr_params(tensors: Mapping[str, np.ndarray]) -> Params:
             bias = tensors[f"{layer}.bias"]
             for pattern, replacement in _RENAMED:
                 layer = re.sub(pattern, replacement, layer)
-            flat |= {f"{layer}.bias": bias} | (
-                {f"{layer}.scale": weight} if weight.ndim == 1 else {f"{layer}.kernel": _kernel(weight)}
-            )
+            flat[f"{layer}.bias"] = bias
+            if weight.ndim == 1:
+                flat[f"{layer}.scale"] = weight
+            else:
+                flat[f"{layer}.kernel"] = _kernel(weight)
         elif weight.ndim == 4:
             norm = re.sub(r"conv(\d)$", r"bn\1", layer).replace("downsample.0", "downsample.1")
             scale = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + np.float32(1e-5))
-            layer = "backbone." + layer.removeprefix(_BACKBONE).replace("downsample.0", "downsample").replace(
-                ".", "_", 1
-            )
+            layer = layer.removeprefix(_BACKBONE).replace("downsample.0", "downsample")
+            layer = "backbone." + layer.replace(".", "_", 1)
             flat[f"{layer}.kernel"] = _kernel(weight) * scale
             flat[f"{layer}.bias"] = tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * scale
     return unflatten_dict(flat, sep=".")
 
 
 def _kernel(weight: np.ndarray) -> np.ndarray:
-    """A 1 by 1 convolution becomes a dense layer."""
+    """Transposes a weight into Flax's layout. A 1 by 1 convolution becomes a dense layer."""
     return weight.reshape(weight.shape[:2]).T if weight.shape[2:] in ((), (1, 1)) else weight.transpose(2, 3, 1, 0)

@@ -15,7 +15,10 @@ from jaxvrd.vision.faster_rcnn.config import RcnnConfig
 from jaxvrd.vision.regions import inside, roi_align
 
 _DELTA_SCALE = (0.1, 0.1, 0.2, 0.2)  # the box head's targets are divided by these
-_CANDIDATES_PER_PROPOSAL = 8
+_CANDIDATES_PER_PROPOSAL = 8  # how many of the best anchors enter non-maximum suppression
+_PROPOSAL_NMS_IOU, _DETECTION_NMS_IOU = 0.7, 0.3
+_POSITIVE_ANCHOR_IOU, _NEGATIVE_ANCHOR_IOU = 0.7, 0.3  # anchors between the two are not trained on
+_POSITIVE_REGION_IOU = 0.5
 
 
 class Targets(NamedTuple):
@@ -32,7 +35,8 @@ class FasterRcnn(nn.Module):
 
     def setup(self) -> None:
         self.backbone = Backbone(*BACKBONES[self.config.backbone])
-        small, per_cell = nn.initializers.normal(0.01), 3 * self.config.anchor_sizes
+        small = nn.initializers.normal(0.01)
+        per_cell = 3 * self.config.anchor_sizes
         self.proposal_hidden = nn.Conv(self.backbone.blocks[-1][-1], (3, 3))
         self.proposal_output = nn.Dense(5 * per_cell, kernel_init=small)
         self.head_hidden = [nn.Dense(self.config.width) for _ in range(2)]
@@ -48,6 +52,7 @@ class FasterRcnn(nn.Module):
         return PaddedDetections(*jax.vmap(self._detections)(boxes, scores)), features
 
     def losses(self, images: Array, sizes: Array, targets: Targets, key: Array) -> dict[str, Array]:
+        """The classification and box losses of the proposal network and of the box head."""
         anchor_keys, region_keys = (jax.random.split(half, len(images)) for half in jax.random.split(key))
         features = self.backbone(images, sizes)
         priors, objectness, shifts, usable = self._score_anchors(features)
@@ -60,8 +65,8 @@ class FasterRcnn(nn.Module):
         )
         regions, classes, wanted, valid = jax.vmap(self._sample_regions)(region_keys, proposals, valid, targets)
         logits, deltas = self._head(features, regions)
-        own = (deltas * jax.nn.one_hot(classes, self.classes)[..., None]).sum(-2)
-        box_losses = optax.huber_loss(own, wanted).sum(-1) * (classes < self.classes)
+        class_deltas = (deltas * jax.nn.one_hot(classes, self.classes)[..., None]).sum(-2)
+        box_losses = optax.huber_loss(class_deltas, wanted).sum(-1) * (classes < self.classes)
         class_losses = optax.softmax_cross_entropy_with_integer_labels(logits, classes)
         return {
             "objectness": objectness_loss.mean(),
@@ -71,6 +76,7 @@ class FasterRcnn(nn.Module):
         }
 
     def _score_anchors(self, features: FeatureMap) -> tuple[Array, Array, Array, Array]:
+        """The anchors, their objectness logits, their deltas, and whether each lies on the unpadded image."""
         batch, height, width, _ = features.values.shape
         sides = tuple(
             self.config.size * self.config.smallest_anchor * 2**step for step in range(self.config.anchor_sizes)
@@ -88,15 +94,17 @@ class FasterRcnn(nn.Module):
         count = min(len(priors), _CANDIDATES_PER_PROPOSAL * self.config.proposals)
         scores, best = jax.lax.top_k(jnp.where(usable, objectness, -jnp.inf), count)
         boxes = clip(decode(shifts[best], priors[best]), size)
-        kept = nms(to_inclusive(boxes), jnp.where(_has_pixels(boxes), scores, -jnp.inf), 0.7, self.config.proposals)
+        kept = _suppress(boxes, scores, _PROPOSAL_NMS_IOU, self.config.proposals)
         return boxes[kept], kept != NONE
 
     @nn.nowrap
     def _sample_regions(self, key: Array, proposals: Array, valid: Array, targets: Targets) -> tuple[Array, ...]:
-        boxes, valid = jnp.concatenate([proposals, targets.boxes]), jnp.concatenate([valid, targets.mask])
+        """Draws regions to train on. Returns their boxes, classes and target deltas, and which are not padding."""
+        boxes = jnp.concatenate([proposals, targets.boxes])
+        valid = jnp.concatenate([valid, targets.mask])
         overlaps = overlap(boxes[:, None], targets.boxes) * targets.mask
-        positive = overlaps.max(1) >= 0.5
-        rows, drawn = _sample(key, valid & positive, valid & ~positive, self.config.regions, 0.25)
+        positive = overlaps.max(1) >= _POSITIVE_REGION_IOU
+        rows, drawn = _sample(key, valid & positive, valid & ~positive, self.config.regions, share=0.25)
         nearest = overlaps.argmax(1)[rows]
         wanted = encode(targets.boxes[nearest], boxes[rows]) / jnp.array(_DELTA_SCALE)
         return boxes[rows], jnp.where(positive[rows], targets.classes[nearest], self.classes), wanted, drawn
@@ -112,10 +120,9 @@ class FasterRcnn(nn.Module):
     @nn.nowrap
     def _detections(self, boxes: Array, scores: Array) -> tuple[Array, Array, Array]:
         scores, best = jax.lax.top_k(scores.ravel(), min(scores.size, 10 * self.config.detections))
-        boxes, classes = boxes.reshape(-1, 4)[best], best % self.classes
-        kept = nms(
-            to_inclusive(boxes), jnp.where(_has_pixels(boxes), scores, -jnp.inf), 0.3, self.config.detections, classes
-        )
+        boxes = boxes.reshape(-1, 4)[best]
+        classes = best % self.classes
+        kept = _suppress(boxes, scores, _DETECTION_NMS_IOU, self.config.detections, classes)
         return boxes[kept], classes[kept], jnp.where(kept != NONE, scores[kept], 0)
 
 
@@ -124,13 +131,13 @@ def _proposal_losses(
 ) -> tuple[Array, Array]:
     overlaps = overlap(priors[:, None], targets.boxes) * targets.mask * usable[:, None]
     best_for_a_box = ((overlaps == overlaps.max(0)) & (overlaps > 0)).any(1)
-    positive = best_for_a_box | (overlaps.max(1) >= 0.7)
-    rows, drawn = _sample(key, positive, usable & ~positive & (overlaps.max(1) < 0.3), 256, 0.5)
+    positive = best_for_a_box | (overlaps.max(1) >= _POSITIVE_ANCHOR_IOU)
+    negative = usable & ~positive & (overlaps.max(1) < _NEGATIVE_ANCHOR_IOU)
+    rows, drawn = _sample(key, positive, negative, count=256, share=0.5)
     wanted = encode(targets.boxes[overlaps.argmax(1)[rows]], priors[rows])
     classification = optax.sigmoid_binary_cross_entropy(objectness[rows], positive[rows])
-    return _mean(classification, drawn), _mean(
-        9 * optax.huber_loss(shifts[rows], wanted, delta=1 / 9).sum(-1), drawn & positive[rows]
-    )
+    regression = 9 * optax.huber_loss(shifts[rows], wanted, delta=1 / 9).sum(-1)
+    return _mean(classification, drawn), _mean(regression, drawn & positive[rows])
 
 
 def _sample(key: Array, positive: Array, negative: Array, count: int, share: float) -> tuple[Array, Array]:
@@ -138,9 +145,9 @@ def _sample(key: Array, positive: Array, negative: Array, count: int, share: flo
     count = min(count, len(positive))
     noise = jax.random.uniform(key, positive.shape)
     least = jax.lax.top_k(jnp.where(positive, noise, -1), max(int(count * share), 1))[0].min()
-    priority, rows = jax.lax.top_k(
-        jnp.where(positive & (noise >= least), 1 + noise, jnp.where(negative, noise, -1)), count
-    )
+    priorities = jnp.where(negative, noise, -1)
+    priorities = jnp.where(positive & (noise >= least), 1 + noise, priorities)
+    priority, rows = jax.lax.top_k(priorities, count)
     return rows, priority >= 0
 
 
@@ -148,10 +155,12 @@ def _mean(values: Array, mask: Array) -> Array:
     return jnp.where(mask, values, 0).sum() / jnp.maximum(mask.sum(), 1)
 
 
-def _has_pixels(boxes: Array) -> Array:
-    return jnp.all(boxes[:, 2:] - boxes[:, :2] >= 1, 1)
+def _suppress(boxes: Array, scores: Array, threshold: float, keep: int, classes: Array | None = None) -> Array:
+    """Non-maximum suppression that also drops the boxes that are less than a pixel wide or high."""
+    has_pixels = jnp.all(boxes[:, 2:] - boxes[:, :2] >= 1, 1)
+    return nms(to_inclusive(boxes), jnp.where(has_pixels, scores, -jnp.inf), threshold, keep, classes)
 
 
 def _unit_scale(values: Array) -> Array:
-    """VGG's activations are large and uneven, which a freshly initialised head learns badly from."""
+    """Scales each cell to a root mean square of 1. A new head learns badly from VGG's large, uneven values."""
     return values * jax.lax.rsqrt(jnp.square(values).mean(-1, keepdims=True) + 1e-2)

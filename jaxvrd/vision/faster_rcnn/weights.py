@@ -11,11 +11,11 @@ from jaxvrd.vision.faster_rcnn.config import DetectorConfig
 from jaxvrd.vision.faster_rcnn.model import FasterRcnn
 from jaxvrd.vision.network import NetworkDetector, Scaling
 
-DETECTOR = "detector"  # its stage
+DETECTOR = "detector"  # the name of its training stage, and its key among a model's parameters
 
 
 def trained_detector(trained: TrainedModel[DetectorConfig]) -> NetworkDetector:
-    """It sees images at the size that it was trained at."""
+    """Makes a detector of a trained model. It sees images at the size that it was trained at."""
     config, classes = trained.config.model, trained.metadata.vocabulary.objects
     model = FasterRcnn(config, len(classes))
     stride = model.bind({}).backbone.stride

@@ -1,4 +1,4 @@
-"""The camera's share of an optical flow, as a homography."""
+"""Estimates the camera's part of an optical flow, as a homography."""
 
 import jax
 import jax.numpy as jnp

@@ -1,4 +1,4 @@
-"""Flow-guided feature aggregation (Zhu et al., ICCV 2017), with classical flow and the features' own cosine."""
+"""Flow-guided feature aggregation (Zhu et al., ICCV 2017), with classical flow and no learned embedding."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -54,7 +54,7 @@ def _warped(other: _Frame, present: _Frame) -> tuple[Array, Array]:
 
 @jax.jit
 def _blended(features: Array, warped: list[tuple[Array, Array]]) -> Array:
-    """sum of w_j f_j, where w is the softmax over the frames j of cos(f_j, f), at each place."""
+    """Blends the frames j at each place: the sum of w_j f_j, where w is the softmax of cos(f_j, f)."""
     maps = jnp.stack([features, *(values for values, _ in warped)])
     is_shown = jnp.stack([jnp.ones(features.shape[:2], bool), *(shown for _, shown in warped)])
     units = maps / (jnp.linalg.norm(maps, axis=-1, keepdims=True) + 1e-6)

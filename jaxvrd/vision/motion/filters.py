@@ -29,7 +29,7 @@ def _gaussian_weights(outputs: int, inputs: int, deviation: float) -> np.ndarray
 
 
 def pixel_grid(shape: Shape) -> Array:
-    """[2, H, W]: each pixel's own coordinates."""
+    """[2, H, W]: each pixel's coordinates."""
     return jnp.indices(shape, jnp.float32)[::-1]
 
 
@@ -40,7 +40,8 @@ def sample(values: Array, points: Array) -> Array:
     y = jnp.clip(points[1], 0, height - 1)
     left, top = x.astype(int), y.astype(int)
     right, bottom = jnp.minimum(left + 1, width - 1), jnp.minimum(top + 1, height - 1)
-    across, down = (share.reshape(*x.shape, *[1] * len(channels)) for share in (x - left, y - top))
+    weight_shape = x.shape + (1,) * len(channels)
+    across, down = (x - left).reshape(weight_shape), (y - top).reshape(weight_shape)
     flat = jnp.reshape(values, (height * width, *channels))
 
     def along(row: Array) -> Array:

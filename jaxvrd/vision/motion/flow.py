@@ -7,13 +7,13 @@ import numpy as np
 from jaxvrd.core.arrays import Array
 from jaxvrd.vision.motion.filters import Shape, gradients, is_inside, median_filter, pixel_grid, resample, sample
 
-_COARSEST = 12  # pixels on the shorter side of the pyramid's top
+_COARSEST_SIDE = 12  # pixels on the shorter side of the pyramid's top
 _CELL = 4  # the side of the pixels that share one estimate
-_WINDOW = 3.0  # the deviation of the Gaussian window, in pixels
+_WINDOW_BLUR = 3.0  # the deviation of the Gaussian window, in pixels
 _DAMPING = 1.0  # the squared gradient below which a window follows its neighbours
-_NEIGHBOURS = 1.5  # the deviation over which those are averaged, in cells
-_SHADING = 4.0  # the deviation of the blur that counts as lighting, in pixels
-_INTERPOLATING = 0.6  # the least deviation that enlarges a plane smoothly
+_NEIGHBOUR_BLUR = 1.5  # the deviation over which the neighbours are averaged, in cells
+_SHADING_BLUR = 4.0  # the deviation of the blur that counts as lighting, in pixels
+_UPSAMPLING_BLUR = 0.6  # the least deviation that enlarges a plane smoothly
 _ITERATIONS = 3  # on each level but the finest, which costs most and gets one
 
 
@@ -29,7 +29,7 @@ def optical_flow(first: Array, second: Array) -> Array:
         [2, H, W]: the motion along x and along y, in pixels.
     """
     pyramid: list[Array] = [jnp.stack([first, second]).astype(jnp.float32)]
-    while min(pyramid[-1].shape[1:]) >= 2 * _COARSEST:
+    while min(pyramid[-1].shape[1:]) >= 2 * _COARSEST_SIDE:
         pyramid.append(resample(pyramid[-1], _divided(pyramid[-1].shape[1:], 2), 1.0))
 
     # The flow is held in shares of the image's size, so that every level can read it.
@@ -45,7 +45,7 @@ def _refine(pair: Array, shares: Array, iterations: int) -> Array:
     cells = _divided(first.shape, _CELL)
     size = np.array(first.shape[::-1], np.float32)[:, None, None]
     slopes = gradients(first)
-    xx, xy, yy = resample(jnp.stack([slopes[0] ** 2, slopes[0] * slopes[1], slopes[1] ** 2]), cells, _WINDOW)
+    xx, xy, yy = resample(jnp.stack([slopes[0] ** 2, slopes[0] * slopes[1], slopes[1] ** 2]), cells, _WINDOW_BLUR)
     xx, yy = xx + _DAMPING, yy + _DAMPING
 
     def step(_: int, shares: Array) -> Array:
@@ -53,22 +53,22 @@ def _refine(pair: Array, shares: Array, iterations: int) -> Array:
         targets = pixel_grid(first.shape) + flow
         residuals = jnp.where(is_inside(targets, first.shape), sample(second, targets) - first, 0)
         along_slope = slopes[0] * flow[0] + slopes[1] * flow[1]
-        neighbours = size * resample(shares, cells, _NEIGHBOURS)
-        x, y = resample(slopes * (along_slope - residuals), cells, _WINDOW) + _DAMPING * neighbours
+        neighbours = size * resample(shares, cells, _NEIGHBOUR_BLUR)
+        x, y = resample(slopes * (along_slope - residuals), cells, _WINDOW_BLUR) + _DAMPING * neighbours
         solved = jnp.stack([yy * x - xy * y, xx * y - xy * x]) / (xx * yy - xy**2)
         return median_filter(solved) / size
 
-    return jax.lax.fori_loop(0, iterations, step, resample(shares, cells, _INTERPOLATING))
+    return jax.lax.fori_loop(0, iterations, step, resample(shares, cells, _UPSAMPLING_BLUR))
 
 
 def _without_shading(images: Array) -> Array:
-    """A change of light then moves nothing. A tenth stays, so that smooth surfaces keep a gradient."""
-    shading = resample(images, _divided(images.shape[1:], _CELL), _SHADING)
-    return images - 0.9 * resample(shading, images.shape[1:], _INTERPOLATING)
+    """Subtracts the lighting, so that its changes cause no flow. A tenth stays, to keep smooth surfaces' gradient."""
+    shading = resample(images, _divided(images.shape[1:], _CELL), _SHADING_BLUR)
+    return images - 0.9 * resample(shading, images.shape[1:], _UPSAMPLING_BLUR)
 
 
 def _in_pixels(shares: Array, shape: Shape) -> Array:
-    return resample(shares * np.array(shape[::-1], np.float32)[:, None, None], shape, _INTERPOLATING)
+    return resample(shares * np.array(shape[::-1], np.float32)[:, None, None], shape, _UPSAMPLING_BLUR)
 
 
 def _divided(shape: Shape, factor: int) -> Shape:

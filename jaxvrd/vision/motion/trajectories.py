@@ -23,13 +23,13 @@ LENGTH = CELL_STEPS * TIME_CELLS
 _CELL = 16  # pixels at scale 1; a descriptor has 2 by 2 cells
 _SPACING = 6  # pixels between one set's points at scale 1
 _SCALES = 2 ** (np.arange(6) / 2)
-_QUALITY = 0.001  # a point's least corner strength, as a share of the frame's highest
+_LEAST_CORNER_STRENGTH = 0.001  # a point's least corner strength, as a share of the frame's highest
 _BINS = 8  # of orientation
 _BLOCK = 4  # the side of the pixels whose histograms are summed before the cells are
 _LEAST_FLOW = 0.4  # pixels; less falls into HOF's ninth bin
-# In pixels. Outside these bounds it stands still, drifts, jumps, or moves with the camera.
-_LEAST_SPREAD, _MOST_SPREAD, _LONGEST_STEP, _LEAST_STEP = 3**0.5, 50, 20, 1
-_JUMP_SHARE = 0.7  # of a trajectory's length, in one step
+_LEAST_SPREAD, _MOST_SPREAD = 3**0.5, 50  # pixels; outside these bounds a trajectory stands still or drifts
+_LEAST_STEP = 1  # pixels; a trajectory without a longer step only moves with the camera
+_LONGEST_STEP, _JUMP_SHARE = 20, 0.7  # a step is a jump above this many pixels and this share of the whole path
 _HISTOGRAMS = {"hog": slice(0, 8), "mbh": slice(8, 24), "hof": slice(24, 33)}  # the channels of each
 
 
@@ -42,7 +42,7 @@ class Trajectories(NamedTuple):
 
 
 class _Stretch(NamedTuple):
-    """The way of N points through one cell in time."""
+    """The paths of N points through one cell in time."""
 
     points: Array  # [N, 5, 2], after each step
     steps: Array  # [N, 5, 2], without the camera's motion
@@ -119,7 +119,7 @@ def _is_textured(frame: Array) -> Array:
     x, y = gradients(frame)
     xx, xy, yy = resample(jnp.stack([x * x, x * y, y * y]), frame.shape, 1.0)
     strength = (xx + yy) / 2 - jnp.hypot((xx - yy) / 2, xy)
-    return strength > _QUALITY * strength.max()
+    return strength > _LEAST_CORNER_STRENGTH * strength.max()
 
 
 @jax.jit
@@ -171,6 +171,7 @@ def _finished(start: int, seeds: np.ndarray, stretches: list[_Stretch]) -> Traje
 
 
 def _is_motion(paths: np.ndarray, object_steps: np.ndarray) -> np.ndarray:
+    """[N]: whether each trajectory follows a thing that moves by itself."""
     spread = paths.std(1).max(1)
     lengths = np.linalg.norm(np.diff(paths, axis=1), axis=2)
     jumps = (lengths.max(1) > _LONGEST_STEP) & (lengths.max(1) > _JUMP_SHARE * lengths.sum(1))

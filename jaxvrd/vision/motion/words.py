@@ -62,7 +62,8 @@ class TrajectoryEncoder(RegionEncoder):
 
     def words(self, descriptors: Mapping[str, np.ndarray]) -> np.ndarray:
         """[N, codebooks]: each trajectory's nearest word of each kind, numbered through all codebooks."""
-        columns, first = [], 0
+        columns = []
+        first = 0
         for name, codebook in self.codebooks.items():
             closeness = descriptors[name] @ codebook.T - np.square(codebook).sum(1) / 2
             columns.append(first + closeness.argmax(1))
@@ -71,7 +72,7 @@ class TrajectoryEncoder(RegionEncoder):
 
 
 def bags(counts: np.ndarray) -> np.ndarray:
-    """[n, words + 1]: the root of each word's share. One count of a last word stands for a thing that does not move."""
+    """[n, words + 1]: the root of each word's share. An extra word, counted once, stands for no motion."""
     counts = np.pad(counts, ((0, 0), (0, 1)), constant_values=1)
     return np.sqrt(counts / counts.sum(1, keepdims=True))
 
@@ -99,6 +100,7 @@ def _small_size(height: int, width: int) -> tuple[int, int]:
 
 
 def _lie_inside(paths: np.ndarray, frames: np.ndarray, track: Track) -> np.ndarray:
+    """[N]: whether most points of each trajectory lie in the track's boxes."""
     boxes = track.at(frames)
     is_in_box = ((paths >= boxes[:, :2]) & (paths <= boxes[:, 2:])).all(2)
     return (is_in_box & np.isin(frames, track.frames)).mean(1) > 0.5
@@ -106,5 +108,5 @@ def _lie_inside(paths: np.ndarray, frames: np.ndarray, track: Track) -> np.ndarr
 
 @cache
 def shipped_trajectory_encoder() -> TrajectoryEncoder:
-    """With the codebooks that `benchmarks/trajectories.py` fits."""
+    """Loads the encoder with the codebooks that `benchmarks/trajectories.py` fits."""
     return TrajectoryEncoder({name: words.astype(np.float32) for name, words in read_arrays(CODEBOOKS).items()})

@@ -1,4 +1,4 @@
-"""OWL-ViT's two towers. Every patch of the image puts forward one box, and a vector to compare with a name's."""
+"""OWL-ViT's two towers. Every patch of the image proposes one box, and a vector to compare with a name's."""
 
 import math
 from typing import NamedTuple
@@ -19,7 +19,9 @@ from jaxvrd.vision.transformer import (
     patches,
 )
 
-SIDE, PATCH, TOKENS, DIMENSION = 768, 32, 16, 512
+SIDE, PATCH = 768, 32  # of an image and of a patch, in pixels
+TOKENS = 16  # in a text
+DIMENSION = 512
 _MEAN, _DEVIATION = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)  # CLIP's
 
 
@@ -79,8 +81,9 @@ class _Heads(nn.Module):
 
 
 def _cell_logits(cells: int) -> np.ndarray:
-    """[cells * cells, 4]: each patch's own box, from which its prediction starts."""
-    x, y = np.meshgrid(*[np.arange(1, cells + 1) / cells] * 2)
+    """[cells * cells, 4]: the logits of each patch's box, from which its prediction starts."""
+    centres = np.arange(1, cells + 1) / cells
+    x, y = np.meshgrid(centres, centres)
     boxes = np.stack(np.broadcast_arrays(x, y, 1 / cells, 1 / cells), -1).reshape(-1, 4)
     return (np.log(boxes + 1e-4) - np.log1p(1e-4 - boxes)).astype(np.float32)
 

@@ -18,7 +18,9 @@ from jaxvrd.vision.transformer import (
     patches,
 )
 
-SIDE, PATCH, TOKENS, DIMENSION = 224, 16, 64, 768
+SIDE, PATCH = 224, 16  # of an image and of a patch, in pixels
+TOKENS = 64  # in a text
+DIMENSION = 768
 
 
 class SiglipImage(nn.Module):
@@ -55,7 +57,7 @@ class _Norm(nn.Module):
 
 
 class SiglipPooling(nn.Module):
-    """SigLIP's pooling head, held to R regions. It maps tokens [B, T, width] to unit vectors [B, R, width]."""
+    """SigLIP's pooling head, for each of R regions. It maps tokens [B, T, width] to unit vectors [B, R, width]."""
 
     config: TransformerConfig = TransformerConfig()
 

@@ -25,7 +25,7 @@ from jaxvrd.vision.transformer import transformer_params
 SIGLIP = Published(
     "SigLIP", "google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", 813, ("tokenizer.json",)
 )
-_REGIONS = 48  # are pooled at a time, so that one program serves most pictures
+_LEAST_POOLED_REGIONS = 48  # fewer are padded to this, so that one compiled program serves most pictures
 _loading = threading.Lock()
 _encode = jax.jit(SiglipText().apply)
 _pool = jax.jit(SiglipPooling().apply)
@@ -64,7 +64,7 @@ class SiglipEncoder(RegionEncoder, PatchEncoder):
 
     def pool(self, tokens: np.ndarray, shares: np.ndarray) -> np.ndarray:
         head = {name: values for name, values in self.load()["params"].items() if name.startswith("head_")}
-        padded = pad_to(shares.astype(np.float32), [capacity(len(shares), _REGIONS)])
+        padded = pad_to(shares.astype(np.float32), [capacity(len(shares), _LEAST_POOLED_REGIONS)])
         return np.asarray(_pool({"params": head}, tokens[None], padded))[0, : len(shares)]
 
     def sentences(self, texts: Sequence[str]) -> np.ndarray:

@@ -52,7 +52,7 @@ class _MLP(nn.Module):
 
 
 def _rotated(heads: Array) -> Array:
-    """Rotary positions for [B, T, heads, width]."""
+    """Applies the rotary position embedding to [B, T, heads, width]."""
     frequencies = _ROTATION_BASE ** -(jnp.arange(0, _HEAD_WIDTH, 2) / _HEAD_WIDTH)
     angles = jnp.arange(heads.shape[1])[:, None, None] * frequencies
     first, second = jnp.split(heads, 2, -1)

@@ -21,7 +21,8 @@ SMOLLM = Published(
     269,
     ("tokenizer.json",),
 )
-_TOKENS, _TEXTS_A_DEVICE = 12, 16
+_TOKENS = 12  # in a text
+_TEXTS_PER_DEVICE = 16
 
 
 @cache
@@ -49,7 +50,7 @@ def load_smollm(weights: str = "") -> TextEncoder:
         rows = [row for row, text in enumerate(texts) if not text.startswith(" ")]
         if rows:
             last = [sum(encodings[row].attention_mask) - 1 for row in rows]
-            states = map_rows(network, ids[rows], _TEXTS_A_DEVICE)[np.arange(len(rows)), last]
+            states = map_rows(network, ids[rows], _TEXTS_PER_DEVICE)[np.arange(len(rows)), last]
             vectors[rows] = np.column_stack([states, -logsumexp(states @ embeddings.T, 1)])
         return vectors
 
