@@ -1,4 +1,4 @@
-"""The subjects of a result that are not in a relation. templates/absence.js does the same in the report."""
+"""Finds the subjects of a result that are not in a relation. report/templates/absence.js does the same."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -22,16 +22,18 @@ class Question(NamedTuple):
     object: str
 
     def was_looked_for(self, looked_for: Mapping[str, Sequence[str]]) -> bool:
-        """The very object counts, and not a kind of it: no `helmet` does not mean no `headgear`."""
-        classes, predicates = looked_for.get("classes", ()), looked_for.get("predicates", ())
+        """Whether a run looked for these names. The object must match exactly: no `helmet` is not no `headgear`."""
+        classes = looked_for.get("classes", ())
+        predicates = looked_for.get("predicates", ())
         has_object = not self.object or usual_class(self.object) in map(usual_class, classes)
         has_subject = any(finds_class(self.subject, name) for name in classes)
         return has_object and has_subject and any(finds_predicate(self.predicate, name) for name in predicates)
 
 
 def absent_rows(summary: Summary, question: Question, min_score: float) -> Iterator[list[Row] | None]:
-    """For each subject, a row for each stretch without the relation, or None if it cannot be judged."""
-    senses, likely = summary.origin.senses, likely_objects(summary)
+    """Yields for each subject its spans without the relation, as rows, or None if it cannot be seen well enough."""
+    senses = summary.origin.senses
+    likely = likely_objects(summary)
     relations = [
         relation
         for relation in summary.relations
@@ -45,15 +47,15 @@ def absent_rows(summary: Summary, question: Question, min_score: float) -> Itera
                 yield None
                 continue
             of_subject = [relation for relation in relations if relation.subject.id == subject.id]
-            stretches = _stretches(subject, spans, of_subject, min_score)
-            rows = [_row(summary, question, subject, *stretch) for stretch in stretches]
-            yield [row for row, (span, _) in zip(rows, stretches, strict=True) if _lasts(row, span, subject)]
+            absences = _absent_spans(subject, spans, of_subject, min_score)
+            rows = {span: _row(summary, question, subject, span, score) for span, score in absences}
+            yield [row for span, row in rows.items() if _is_long_enough(row, span, subject)]
 
 
-def _stretches(
+def _absent_spans(
     subject: Object, spans: list[Span], relations: Sequence[Relation], min_score: float
 ) -> list[tuple[Span, float]]:
-    """The parts of the spans in which the absence reaches `min_score`, each with its lowest score."""
+    """Returns the parts of the spans in which the absence reaches `min_score`, each with its lowest score."""
 
     def score(relation_score: float) -> float:
         return round(float(absence_score(round(relation_score, 4), round(subject.score, 4))), 4)
@@ -72,8 +74,8 @@ def _stretches(
     return [(span, score(best_within(*span))) for span in spans]
 
 
-def _lasts(row: Row, span: Span, subject: Object) -> bool:
-    """A short gap in a relation is flicker, unless the subject is not there for much longer."""
+def _is_long_enough(row: Row, span: Span, subject: Object) -> bool:
+    """A short gap in a relation is ignored as flicker, unless it covers most of the subject's track."""
     is_most_of_track = 2 * (span[1] - span[0]) > subject.frames[-1] + 1 - subject.frames[0]
     return is_most_of_track or (row.end_seconds or 0) - (row.begin_seconds or 0) >= LEAST_SECONDS
 
@@ -87,7 +89,7 @@ def _row(summary: Summary, question: Question, subject: Object, span: Span, scor
 
 
 def _seconds(summary: Summary, span: Span) -> list[float]:
-    """A result has no clock, but its relations tie frames to seconds."""
+    """Converts frames to seconds. A result stores the times of only its relations' ends, so this interpolates."""
     origin = summary.origin
     known = {0: origin.first_second, origin.frames: origin.seconds or 0}
     for relation in summary.relations:

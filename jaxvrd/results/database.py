@@ -1,4 +1,4 @@
-"""An SQLite file that holds only what can be made again, and so is made again whenever it is of no use."""
+"""An SQLite file that serves as a cache. It is rebuilt if it is damaged or has another version."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -19,12 +19,15 @@ class Database:
     """Opened on first use. `fill` brings it up to date, and is called each time that it is opened."""
 
     def __init__(self, path: Path, schema: str, version: int, fill: Callable[[sqlite3.Connection], None]) -> None:
-        self._path, self._schema, self._version, self._fill = path, schema, version, fill
+        self._path = path
+        self._schema = schema
+        self._version = version
+        self._fill = fill
         self._connection: sqlite3.Connection | None = None
         self._temporary = False
 
     def run(self, action: Callable[[sqlite3.Connection], Answer]) -> Answer:
-        """Calls the action. Damage shows only when its place in the file is read, so the action may be called again."""
+        """Calls the action with a connection. If the action finds the file damaged, it is retried on a new file."""
         for _ in range(2):  # a damaged file may also be one that cannot be replaced
             try:
                 return action(self._opened())
@@ -54,10 +57,10 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         with suppress(OSError):  # SQLite then says that it cannot open the file
             self._path.parent.mkdir(exist_ok=True)
-        # An empty name gives a private file that goes when it is closed.
+        # With an empty name, SQLite makes a temporary file and deletes it on closing.
         name = "" if self._temporary else self._path
         connection = sqlite3.connect(name, timeout=_WAIT_SECONDS, isolation_level=None)
-        connection.execute("PRAGMA secure_delete = ON")  # or a deleted result could be read in a folder passed on
+        connection.execute("PRAGMA secure_delete = ON")  # so that a shared folder holds no trace of deleted results
         return connection
 
     def _recover(self, error: sqlite3.DatabaseError) -> None:
@@ -82,7 +85,7 @@ class Database:
 
 @contextmanager
 def transaction(connection: sqlite3.Connection) -> Iterator[None]:
-    """Takes the write lock at once, so that two processes wait for each other and neither fails."""
+    """Runs a transaction. It takes the write lock at once, so a second process waits instead of failing."""
     connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
     connection.execute("BEGIN IMMEDIATE")
     with connection:

@@ -24,11 +24,11 @@ from jaxvrd.results.folder import ResultsFolder
 from jaxvrd.results.overview import EVENTS, write_report, write_table
 from jaxvrd.results.slots import Slot, numbered
 
-_STAMP = "%Y-%m-%dT%H-%M-%SZ"
-_MOST_WAITING = 64  # alerts; past these the video waits for the disk
+_TIME_FORMAT = "%Y-%m-%dT%H-%M-%SZ"
+_MOST_WAITING = 64  # alerts in the queue; with more, the video waits for the disk
 
 
-class _Kept(NamedTuple):
+class _OpenAlert(NamedTuple):
     """An alert that has begun, and its files."""
 
     alert: Alert
@@ -40,22 +40,23 @@ class EventLog:
     """Writes in a thread, so that the video goes on meanwhile. Use `keeping_alerts` to make one."""
 
     def __init__(self, folder: PathLike, source: str) -> None:
-        # Ids and seconds start anew with each run, so the source names that too.
-        self._folder, self._source = ResultsFolder(folder), f"{WATCHED}{source} from {datetime.now(UTC):{_STAMP}}"
+        self._folder = ResultsFolder(folder)
+        # Ids and seconds start again with each run, so the source includes the run's start time.
+        self._source = f"{WATCHED}{source} from {datetime.now(UTC):{_TIME_FORMAT}}"
         self._waiting: queue.Queue[tuple[Alert, np.ndarray | None] | None] = queue.Queue(_MOST_WAITING)
-        self._open: dict[tuple[object, ...], _Kept] = {}
-        has_folder = threading.Event()
-        self._writing = in_background(self._write_all, has_folder)
-        self._writing.add_done_callback(lambda _: has_folder.set())
+        self._open: dict[tuple[object, ...], _OpenAlert] = {}
+        is_ready = threading.Event()
+        self._writing = in_background(self._write_all, is_ready)
+        self._writing.add_done_callback(lambda _: is_ready.set())
         try:
-            has_folder.wait()
+            is_ready.wait()
         except KeyboardInterrupt:
             self._waiting.put(None)
             raise
-        self._raise_any_fault()
+        self._raise_writer_error()
 
     def add(self, alert: Alert) -> None:
-        """A `begin` gets its snapshot, and its `end` completes that result."""
+        """Queues an alert. A `begin` makes a result with a snapshot, and its `end` updates that result."""
         self._put((alert, alert.frame.image() if alert.frame else None))
 
     def close(self) -> None:
@@ -65,57 +66,58 @@ class EventLog:
 
     def _put(self, item: tuple[Alert, np.ndarray | None] | None) -> None:
         while True:
-            self._raise_any_fault()
+            self._raise_writer_error()
             try:
                 return self._waiting.put(item, timeout=1)
             except queue.Full:
                 continue
 
-    def _raise_any_fault(self) -> None:
+    def _raise_writer_error(self) -> None:
         if self._writing.done():
             self._writing.result()
 
-    def _write_all(self, has_folder: threading.Event) -> None:
+    def _write_all(self, is_ready: threading.Event) -> None:
         with self._folder.adding(), (self._folder.path / EVENTS).open("ab", buffering=0) as lines:
-            has_folder.set()
+            is_ready.set()
             while item := self._waiting.get():
-                kept = self._write(*item)
-                lines.write(to_json(item[0].to_dict() | {"snapshot": kept.slot.drawn(False).name}) + b"\n")
+                alert, image = item
+                snapshot = self._write(alert, image).drawn(video=False)
+                lines.write(to_json(alert.to_dict() | {"snapshot": snapshot.name}) + b"\n")
                 if self._waiting.empty():
                     write_report(self._folder)
             write_report(self._folder)
             write_table(self._folder)
 
-    def _write(self, alert: Alert, image: np.ndarray | None) -> _Kept:
+    def _write(self, alert: Alert, image: np.ndarray | None) -> Slot:
         key = alert.rule, alert.subject_id, alert.predicate, alert.object
         if image is None:
-            kept = self._open.pop(key)
+            opened = self._open.pop(key)
         else:
-            kept = self._open[key] = _Kept(alert, self._free_slot(alert), (image.shape[1], image.shape[0]))
-        relations = _as_relations(kept.alert, alert)
-        write_result(kept.slot.predictions, self._origin(kept, relations), relations)
-        self._folder.index.update(kept.slot)
+            opened = self._open[key] = _OpenAlert(alert, self._free_slot(alert), (image.shape[1], image.shape[0]))
+        relations = _as_relations(opened.alert, alert)
+        write_result(opened.slot.predictions, self._origin(opened, relations), relations)
+        self._folder.index.update(opened.slot)
         if image is not None:
-            write_preview(kept.slot.preview, image)
-            write_image(kept.slot.drawn(False), _snapshot(image, alert, relations))
-        return kept
+            write_preview(opened.slot.preview, image)
+            write_image(opened.slot.drawn(video=False), _snapshot(image, alert, relations))
+        return opened.slot
 
     def _free_slot(self, alert: Alert) -> Slot:
-        slots = (Slot(self._folder.path, stem) for stem in numbered(f"{alert.time:{_STAMP}}"))
+        slots = (Slot(self._folder.path, stem) for stem in numbered(f"{alert.time:{_TIME_FORMAT}}"))
         return next(filter(self._folder.is_free, slots))
 
-    def _origin(self, kept: _Kept, relations: VideoRelations) -> Origin:
-        alert = kept.alert
+    def _origin(self, opened: _OpenAlert, relations: VideoRelations) -> Origin:
+        alert = opened.alert
         begin, end = np.asarray(relations.clock).tolist()
-        # The result lists nothing but this alert, so only an absence may be asked of it, and only its own.
+        # The result holds only this alert, so it says nothing about the absence of any other relation.
         looked_for: dict[str, Sequence[str]] = {}
         if alert.absent:
             looked_for = {"classes": [alert.subject, alert.object], "predicates": [alert.predicate]}
         senses = {label: read_class(label).sense for label in (alert.subject, alert.object)}
         return Origin(
-            kept.slot.stem,
+            opened.slot.stem,
             self._source,
-            size=kept.size,
+            size=opened.size,
             seconds=end,
             senses=senses,
             looked_for=looked_for,
@@ -125,7 +127,7 @@ class EventLog:
 
 @contextmanager
 def keeping_alerts(folder: PathLike, source: str) -> Iterator[EventLog]:
-    """Holds a results folder while alerts are added. `source` names the camera, and must hold no password."""
+    """Locks a results folder while alerts are added. `source` names the camera, and must hold no password."""
     events = EventLog(folder, source)
     try:
         yield events
@@ -134,13 +136,15 @@ def keeping_alerts(folder: PathLike, source: str) -> Iterator[EventLog]:
 
 
 def _as_relations(first: Alert, latest: Alert) -> VideoRelations:
-    """A video of one frame, which lasts as long as the alert has."""
+    """Converts an alert to the relations of a one-frame video, whose frame lasts as long as the alert."""
     assert first.subject_id is not None
-    frame, rows = np.zeros(1, int), []
+    frame = np.zeros(1, int)
+    rows = []
     tracks = [Track(first.subject_id, first.subject, first.subject_score, frame, first.subject_box[None])]
     if first.object_id is not None and first.object_box is not None:
         tracks.append(Track(first.object_id, first.object, latest.score, frame, first.object_box[None]))
-        names, boxes = (first.subject, first.predicate, first.object), (tracks[0].boxes, tracks[1].boxes)
+        names = first.subject, first.predicate, first.object
+        boxes = tracks[0].boxes, tracks[1].boxes
         rows.append(VideoRelation(*names, latest.score, 0, 1, *boxes, None, first.subject_id, first.object_id))
     relations = VideoRelations.from_rows(rows, {track.id: track for track in tracks})
     return replace(relations, clock=np.round(latest.seconds or (), 3))

@@ -9,7 +9,7 @@ from jaxvrd.results.slots import path_of
 
 
 class Failures:
-    """One small file for each, so that a run with thousands of them rewrites no list."""
+    """Keeps one small file for each failure, so that thousands of failures do not each rewrite a long list."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -21,13 +21,13 @@ class Failures:
         self._file(source).unlink(missing_ok=True)
 
     def forget_missing(self, root: Path) -> None:
-        """Removes those whose input is gone. `root` is where their sources start."""
+        """Removes the failures whose input no longer exists. Their sources are relative to `root`."""
         for source, _ in self._read():
             if not Path(path_of(source, root)).exists():
                 self.remove(source)
 
     def messages(self) -> list[str]:
-        """In the order of their sources."""
+        """Returns the messages, sorted by source."""
         return [message for _, message in sorted(self._read())]
 
     def _file(self, source: str) -> Path:

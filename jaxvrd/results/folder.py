@@ -34,7 +34,7 @@ class Input(NamedTuple):
     settings: str
 
 
-class Loss(NamedTuple):
+class Removal(NamedTuple):
     """A result that was taken out of the folder."""
 
     origin: Origin
@@ -42,10 +42,11 @@ class Loss(NamedTuple):
 
 
 class ResultsFolder:
-    """A result belongs to its input's content and settings, and names the path at which that input was last seen.
+    """Finds, reuses and replaces the results in a folder.
 
-    A result that must make way is not deleted but set aside until the run ends. So a later input with that content
-    finds it, even where two files have swapped names, and so does the next run after a kill.
+    A result is identified by its input's content and settings. It also records that input's last known path.
+    A replaced result is set aside, and deleted only when the run ends. So a later input with that content can reuse
+    it, for example when two files have swapped names. The next run can too, if this one is killed.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -56,13 +57,13 @@ class ResultsFolder:
         self.lock_file = self.path / STATE / "lock"
         self._root = self.path.resolve()
         self._aside = self.path / STATE / "aside"
-        self._losses: list[Loss] = []
+        self._removals: list[Removal] = []
         self._stamps: list[tuple[str, str, str]] = []  # for `Index.keep_stamps`
-        self._holding: dict[tuple[str, str], bool] = {}  # by source and content
+        self._is_unchanged_cache: dict[tuple[str, str], bool] = {}  # by source and content
 
     @contextmanager
     def adding(self) -> Iterator[None]:
-        """Holds the folder for one run, and clears away what belongs to no result."""
+        """Locks the folder for one run, and deletes the files that belong to no result."""
         with exclusive_lock(self.lock_file, self.path), closing(self.index):
             self.index.open()
             self._remove_leftovers()
@@ -75,16 +76,17 @@ class ResultsFolder:
                 self.remove_staged()
 
     def source(self, path: Path) -> str:
-        """How this folder names an input."""
+        """Returns an input's path as this folder records it."""
         return source_of(path, self._root)
 
     def slot(self, entry: Entry) -> Slot:
         return Slot(self.path, entry.stem)
 
     def content(self, path: Path, media: ImageSource | VideoSource) -> str:
-        """An input's fingerprint. It is not read again if nothing has written to it since an earlier run."""
+        """Returns an input's fingerprint. The input is not read again if its size and times are unchanged."""
         files = media.frame_files if isinstance(media, VideoSource) and path.is_dir() else [path]
-        stamp, source = stamp_of(files), self.source(path)
+        stamp = stamp_of(files)
+        source = self.source(path)
         if stamp is None:
             return media.fingerprint
         if known := self.index.known_content(source, stamp):
@@ -92,9 +94,10 @@ class ResultsFolder:
         self._stamps.append((stamp, source, media.fingerprint))
         return media.fingerprint
 
-    def keep(self, item: Input, draw: bool) -> Slot | None:
-        """The input's result, if it is there under this path and whole."""
-        source, earlier = self.source(item.path), self._earlier(item)
+    def existing_result(self, item: Input, draw: bool) -> Slot | None:
+        """Returns the input's complete result under this path, if there is one, and sets its other results aside."""
+        source = self.source(item.path)
+        earlier = self._earlier_results(item)
         for entry in earlier:
             same = (entry.source, entry.content, entry.settings) == (source, item.content, item.settings)
             if same and self.slot(entry).is_whole(item.video, draw):
@@ -104,15 +107,15 @@ class ResultsFolder:
 
     def take_over(self, item: Input, draw: bool) -> Slot | None:
         """Gives the input the result that was made for the same content under another path, if there is one."""
-        if self._same_result(item, draw) is None:
+        if self._matching_result(item, draw) is None:
             return None
         slot, key = self.make_room(item)
-        other = self._same_result(item, draw)  # making room may have set it aside
+        other = self._matching_result(item, draw)  # making room may have set it aside
         assert other is not None
         return self._copy(other, item, slot, key)
 
     def staged_slot(self, item: Input) -> Slot:
-        """Where one of several hosts leaves the input's result."""
+        """Returns the slot in which one of several hosts leaves the input's result."""
         return Slot(self.path / STATE / HOSTS, digest(item.content, item.settings))
 
     def take_staged(self, item: Input, draw: bool) -> Slot | None:
@@ -128,13 +131,13 @@ class ResultsFolder:
     def remove_staged(self) -> None:
         shutil.rmtree(self.path / STATE / HOSTS, ignore_errors=True)
 
-    def note_result(self, slot: Slot) -> None:
-        """Takes note that a slot's predictions were written."""
+    def index_result(self, slot: Slot) -> None:
+        """Updates the index after a slot's predictions were written."""
         self.index.update(slot)
 
     def _copy(self, other: Slot, item: Input, slot: Slot, key: str) -> Slot:
         copy_result(other.predictions, slot.predictions, key, self.source(item.path))
-        self.note_result(slot)
+        self.index_result(slot)
         for file, target in zip(other.media(item.video), slot.media(item.video), strict=True):
             if file.is_file():
                 with replacing(target) as temporary:
@@ -142,8 +145,8 @@ class ResultsFolder:
         return slot
 
     def make_room(self, item: Input) -> tuple[Slot, str]:
-        """Sets the input's earlier results aside. Returns a slot and a key that nothing else has."""
-        earlier = self._earlier(item)
+        """Sets the input's earlier results aside. Returns an unused slot and an unused key."""
+        earlier = self._earlier_results(item)
         self._set_aside(earlier, item)
         file_name = PurePosixPath(self.source(item.path)).name
         for entry in earlier:
@@ -152,53 +155,54 @@ class ResultsFolder:
                 return self.slot(entry), entry.key
         stem = as_text(item.name if item.video else item.path.stem).lstrip(".")[:_LONGEST_STEM]
         slots = (Slot(self.path, name) for name in numbered(stem or "_"))
-        keys = map(as_text, numbered(item.name) if item.video else numbered(item.path.stem, item.path.suffix))
-        return next(filter(self.is_free, slots)), next(key for key in keys if not self.index.has_key(key))
+        names = numbered(item.name) if item.video else numbered(item.path.stem, item.path.suffix)
+        free_key = next(key for key in map(as_text, names) if not self.index.has_key(key))
+        return next(filter(self.is_free, slots)), free_key
 
-    def succeed(self, path: Path) -> None:
+    def clear_failure(self, path: Path) -> None:
         """Takes an input off the list of failures."""
         self.failures.remove(self.source(path))
 
-    def fail(self, path: Path, message: str) -> None:
-        """Lists an input as failed. Its earlier result goes only if another file now has its path."""
+    def record_failure(self, path: Path, message: str) -> None:
+        """Lists an input as failed. Its earlier result is removed only if the file has changed."""
         self.failures.add(self.source(path), message)
         if path.exists():
-            self._set_aside([entry for entry in self._at(path) if not self._is_there(entry)], None)
+            self._set_aside([entry for entry in self._results_at(path) if not self._is_unchanged(entry)], None)
 
-    def losses(self) -> list[Loss]:
-        """The results that this run set aside, and that no input has taken over or made again."""
-        return [loss for loss in self._losses if not self._has_result(loss.origin)]
+    def removals(self) -> list[Removal]:
+        """Lists the results that this run set aside, and that no input has taken over or made again."""
+        return [removal for removal in self._removals if not self._has_result(removal.origin)]
 
     def _has_result(self, origin: Origin) -> bool:
         return any(entry.settings == origin.settings for entry in self.index.with_content(origin.content))
 
-    def _at(self, path: Path) -> list[Entry]:
+    def _results_at(self, path: Path) -> list[Entry]:
         absolute = as_text(os.path.realpath(path))  # as 0.2.0 wrote it
         sources = dict.fromkeys([self.source(path), absolute])
         return [entry for source in sources for entry in self.index.with_source(source)]
 
-    def _earlier(self, item: Input) -> list[Entry]:
-        """The results that the input's takes the place of: those of its path, and of the paths that it has left."""
-        here = self._at(item.path)
+    def _earlier_results(self, item: Input) -> list[Entry]:
+        """Lists the results that the input replaces: those at its path, and at the paths it was moved from."""
+        here = self._results_at(item.path)
         real = Path(os.path.realpath(item.path))
         alike = [entry for entry in self.index.with_content(item.content) if entry not in here]
-        return here + [entry for entry in alike if not self._is_there(entry) or self._is_same_file(entry, real)]
+        return here + [entry for entry in alike if not self._is_unchanged(entry) or self._is_same_file(entry, real)]
 
     def _is_same_file(self, entry: Entry, real: Path) -> bool:
-        """Whether a source that still opens is this very input by another way, and no copy of it."""
+        """Whether a result's source is the file `real`, reached by another path, and not a copy of it."""
         if composed(entry.source.rpartition("/")[2]).casefold() != composed(real.name).casefold():
             return False
-        # An absolute source is 0.2.0's, and in a copied project it still leads to the original.
+        # Release 0.2.0 wrote absolute sources. In a copied project they still point to the original file.
         return Path(entry.source).is_absolute() or real.samefile(path_of(entry.source, self._root))
 
-    def _is_there(self, entry: Entry) -> bool:
+    def _is_unchanged(self, entry: Entry) -> bool:
         """Whether a result's source still has the content that it was made from."""
         key = entry.source, entry.content
-        if key not in self._holding:
-            self._holding[key] = _has_content(Path(path_of(entry.source, self._root)), entry.content)
-        return self._holding[key]
+        if key not in self._is_unchanged_cache:
+            self._is_unchanged_cache[key] = _has_content(Path(path_of(entry.source, self._root)), entry.content)
+        return self._is_unchanged_cache[key]
 
-    def _same_result(self, item: Input, draw: bool) -> Slot | None:
+    def _matching_result(self, item: Input, draw: bool) -> Slot | None:
         alike = [entry for entry in self.index.with_content(item.content) if entry.settings == item.settings]
         slots = [self._slot_aside(item.content, item.settings), *map(self.slot, alike)]
         return next((slot for slot in slots if slot.is_whole(item.video, draw)), None)
@@ -208,11 +212,12 @@ class ResultsFolder:
 
     def _set_aside(self, entries: Sequence[Entry], successor: Input | None) -> None:
         for entry in entries:
-            slot, aside = self.slot(entry), self._slot_aside(entry.content, entry.settings)
+            slot = self.slot(entry)
+            aside = self._slot_aside(entry.content, entry.settings)
             with suppress(InputError):  # it was deleted or damaged during this run
-                self._losses.append(Loss(read_origin(slot.predictions), successor))
+                self._removals.append(Removal(read_origin(slot.predictions), successor))
             aside.preview.parent.mkdir(parents=True, exist_ok=True)
-            # The predictions go last, so a kill leaves no drawing that nobody owns.
+            # The predictions go last, so a killed run leaves no drawing without them.
             files = [*slot.media(entry.video), slot.predictions]
             for file, target in zip(files, [*aside.media(entry.video), aside.predictions], strict=True):
                 if file.is_file():
@@ -220,11 +225,11 @@ class ResultsFolder:
             self.index.update(slot)
 
     def is_free(self, slot: Slot) -> bool:
-        files = slot.predictions, slot.drawn(False), slot.drawn(True)
+        files = slot.predictions, slot.drawn(video=False), slot.drawn(video=True)
         return not self.index.has_slot(slot) and not any(map(os.path.lexists, files))
 
     def _remove_leftovers(self) -> None:
-        """Those are half-written files, and the report's copies of inputs whose results were deleted."""
+        """Deletes half-written files, and the report's copies of inputs whose results were deleted."""
         names = {name: file_names(self.path / name) for name in (".", PREVIEWS, STATE, f"{STATE}/failures")}
         for folder, files in names.items():
             for name in files:
@@ -248,20 +253,20 @@ def exclusive_lock(file: Path, folder: Path) -> AcquireReturnProxy:
 
 
 def file_names(folder: Path) -> set[str]:
-    """Empty if there is no such folder."""
+    """Returns the names in a folder, or an empty set if there is no such folder."""
     return set(os.listdir(folder)) if folder.is_dir() else set()  # noqa: PTH208
 
 
 def _has_content(path: Path, content: str) -> bool:
-    """It does not decode the file, since a decoder that is missing must not cost a result."""
+    """Whether an input has this fingerprint. Files are not decoded, so a missing decoder removes no result."""
     try:
         if path.is_dir():
             return VideoSource(path).fingerprint == content
         if not path.is_file():
             return False
         picture = file_digest(path)
-        return content in (picture, digest([picture]))  # a video's is that of a list of one file
+        return content in (picture, digest([picture]))  # a video's fingerprint is the digest of a list of its one file
     except InputError:
         return False
-    except OSError:  # it may not be read, so nothing shows that it has changed
+    except OSError:  # an unreadable file counts as unchanged
         return True

@@ -1,4 +1,4 @@
-"""The questions that a results folder's index answers without reading its JSON files."""
+"""Queries of a results folder's index. They do not read the folder's JSON files."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -18,7 +18,7 @@ _VERSION = 6  # an index of another version is made again
 _ENTRIES = "SELECT file, key, source, content, settings, video FROM results"
 # CROSS JOIN keeps SQLite to this order of tables.
 _MATCHES = "triplets CROSS JOIN relations USING (subject, predicate, object)"
-_REACHING = "ceiling >= ? AND score >= ?"
+_AT_LEAST_SCORE = "ceiling >= ? AND score >= ?"
 _ROWS = f"""
     SELECT source, key, subject_id, subjects.name, predicates.name, object_id, objects.name,
         {", ".join(Row._fields[Row._fields.index("score") :])}
@@ -57,8 +57,8 @@ class Pattern(NamedTuple):
 
     @property
     def condition(self) -> str:
-        """As SQL. The ids stand in the text, since there may be more than a statement can have parameters."""
-        # The plus sign keeps the objects from an index, or SQLite would look up every pair of classes.
+        """The pattern as SQL. The ids are written into the text, since SQLite limits the number of parameters."""
+        # The plus sign stops SQLite from using an index on the objects, which would try every pair of classes.
         object_column = "triplets.object" if self.subject is None else "+triplets.object"
         columns = "triplets.subject", "triplets.predicate", object_column
         lists = {column: ids for column, ids in zip(columns, self, strict=True) if ids is not None}
@@ -66,7 +66,7 @@ class Pattern(NamedTuple):
 
 
 class Index:
-    """It catches up with the folder's JSON files on first use. Close it when done."""
+    """A folder's index. It is updated from the JSON files on first use. Close it when done."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -74,14 +74,14 @@ class Index:
         self._database = Database(folder / STATE / "index.sqlite", schema, _VERSION, partial(indexing.refresh, folder))
 
     def open(self) -> None:
-        """Catches up now."""
+        """Updates the index now, instead of on first use."""
         self._database.run(lambda connection: None)
 
     def close(self) -> None:
         self._database.close()
 
     def update(self, slot: Slot) -> None:
-        """Takes note that a result was written or removed."""
+        """Updates the index after a result was written or removed."""
         self._database.run(partial(indexing.update, self._folder, [os.fsencode(slot.predictions.name)]))
 
     def count(self) -> int:
@@ -97,7 +97,7 @@ class Index:
         return {key: orjson.loads(names) for key, names in self._select("SELECT * FROM looked_for ORDER BY digest")}
 
     def files_that_looked_for(self, digests: Collection[str]) -> list[bytes]:
-        """The names of their JSON files, by source."""
+        """Lists the JSON files of the results whose `names_digest` is one of these, sorted by source."""
         results = self._select("SELECT file, looked_for FROM results ORDER BY source, file")
         return [file for file, key in results if key in digests]
 
@@ -117,7 +117,7 @@ class Index:
         return found[0][0] if found else None
 
     def keep_stamps(self, stamps: Sequence[tuple[str, str, str]]) -> None:
-        """Each is an input's stamp, its source and its content. It is kept if the input has a result."""
+        """Stores (stamp, source, content) for each of these inputs that has a result."""
         results = "SELECT id, ? FROM results WHERE source = ? AND content = ?"
         self._change(f"INSERT OR REPLACE INTO input_stamps {results}", stamps)
 
@@ -134,7 +134,7 @@ class Index:
 
     def rows(self, pattern: Pattern, min_score: float, locate: Callable[[str], str] = str) -> list[Row]:
         """The matching relations, by source and then in their files' order. `locate` rewrites each source."""
-        query = f"{_ROWS} WHERE {pattern.condition} AND {_REACHING} ORDER BY source, file, position"
+        query = f"{_ROWS} WHERE {pattern.condition} AND {_AT_LEAST_SCORE} ORDER BY source, file, position"
         found = self._select(query, min_score, min_score)
         # A result of 0.1.0 has only its key.
         return [Row(locate(source) if source else key, *rest) for source, key, *rest in found]
@@ -150,7 +150,7 @@ class Index:
 
     def score_counts(self, min_score: float) -> list[tuple[float, int]]:
         """Each score from the highest down to `min_score`, with the number of relations that have it."""
-        query = f"SELECT score, count(*) FROM {_MATCHES} WHERE {_REACHING} GROUP BY score ORDER BY score DESC"
+        query = f"SELECT score, count(*) FROM {_MATCHES} WHERE {_AT_LEAST_SCORE} GROUP BY score ORDER BY score DESC"
         return self._select(query, min_score, min_score)
 
     def likely_lines(self) -> list[tuple[int, bytes]]:
@@ -158,13 +158,13 @@ class Index:
         return self._select("SELECT count, lines FROM results JOIN likely_lines ON result = id ORDER BY source, file")
 
     def encoding(self, file: bytes, stamp: str) -> bytes | None:
-        """What `keep_encodings` was given for this JSON file, if that had the same stamp."""
+        """Returns the report's stored encoding of a JSON file, if it was stored with this stamp."""
         query = "SELECT encoded FROM results JOIN encodings ON result = id WHERE file = ? AND stamp = ?"
         found = self._select(query, file, stamp)
         return found[0][0] if found else None
 
     def keep_encodings(self, encodings: Sequence[tuple[str, bytes, bytes]]) -> None:
-        """Each is a stamp, bytes to keep, and the JSON file until whose change they are kept."""
+        """Stores (stamp, encoding, JSON file's name) tuples. An encoding is dropped when its file changes."""
         self._change("INSERT OR REPLACE INTO encodings SELECT id, ?, ? FROM results WHERE file = ?", encodings)
 
     def _entries(self, clause: str, *values: Any) -> list[Entry]:

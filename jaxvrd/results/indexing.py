@@ -17,14 +17,14 @@ from jaxvrd.results.database import transaction
 from jaxvrd.results.slots import PREDICTIONS
 from jaxvrd.results.table import MIN_SCORE, rows_of
 
-_FILES_A_TRANSACTION = 2000
-_MANY_FILES = 200  # reading more than these takes long enough to say so
+_FILES_PER_TRANSACTION = 2000
+_MANY_FILES = 200  # indexing more is slow, so the user gets a message
 
 
 def refresh(folder: Path, connection: Connection) -> None:
     """Reads the files that are new or changed, and forgets those that are gone."""
     stamps = _stamps(folder)
-    # Mostly nothing has changed, and a sum tells that far faster than a row for each file.
+    # Usually nothing has changed. Comparing one sum is much faster than reading a row for each file.
     known_sum = connection.execute("SELECT count(*), coalesce(sum(file_stamp), 0) FROM results").fetchone()
     if known_sum == (len(stamps), sum(stamps.values())):
         return
@@ -32,25 +32,27 @@ def refresh(folder: Path, connection: Connection) -> None:
     names = sorted({name for name, _ in stamps.items() ^ known.items()})
     if len(names) > _MANY_FILES:
         log.info(f"{folder}: indexing {len(names):,} results, once.")
-    for batch in batched(names, _FILES_A_TRANSACTION):
+    for batch in batched(names, _FILES_PER_TRANSACTION):
         update(folder, batch, connection)
 
 
 def update(folder: Path, names: Iterable[bytes], connection: Connection) -> None:
-    """Makes the index agree with these JSON files as they are now. One that cannot be read is named and left out."""
+    """Makes the index agree with these JSON files as they are now. An unreadable one is skipped with a warning."""
     with transaction(connection):
         for name in names:
             _update_one(folder / os.fsdecode(name), connection)
 
 
 def folded(name: str) -> bytes:
-    """A file's name without letter case, which does not count on most desktops."""
+    """Folds the letter case of a file's name. Windows and macOS ignore case."""
     return os.fsencode(name.casefold())
 
 
 def _stamps(folder: Path) -> dict[bytes, int]:
-    """The stamp of each result's JSON file, by its name. Every search pays for this loop, so it makes no `Path`."""
-    prefix, suffix, stamps = os.fsencode(folder) + b"/", PREDICTIONS.encode(), {}
+    """The stamp of each result's JSON file, by its name. Every search runs this loop, so it avoids `Path`."""
+    prefix = os.fsencode(folder) + b"/"
+    suffix = PREDICTIONS.encode()
+    stamps = {}
     for name in os.listdir(prefix):  # noqa: PTH208
         if name.endswith(suffix) and not name.startswith(b"."):
             try:
@@ -67,30 +69,33 @@ def _stamp(name: bytes, status: os.stat_result) -> int:
 def _update_one(path: Path, connection: Connection) -> None:
     name = os.fsencode(path.name)
     known = connection.execute("SELECT id, digest FROM results WHERE file = ?", [name]).fetchone()
+    known_id, known_digest = known or (None, None)
     summary = None
     try:
         stamp = _stamp(name, path.stat())
         digest = file_digest(path)
-        if known and known[1] == digest:
-            connection.execute("UPDATE results SET file_stamp = ? WHERE id = ?", [stamp, known[0]])
+        if known_digest == digest:
+            connection.execute("UPDATE results SET file_stamp = ? WHERE id = ?", [stamp, known_id])
             return
         summary = read_summary(path)
     except (InputError, OSError) as error:
         if path.exists():
             log.warning(f"Left out: {error}")
     if known:
-        _remove(known[0], connection)
+        _remove(known_id, connection)
     if summary:
         origin = summary.origin
         values = [name, stamp, digest, folded(path.name), origin.key, origin.source, origin.content, origin.settings]
-        values += [origin.seconds is not None, origin.names_digest]
+        names_digest = origin.names_digest
+        values += [origin.seconds is not None, names_digest]
         result = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid
-        connection.execute("INSERT OR IGNORE INTO looked_for VALUES (?, ?)", [values[-1], to_json(origin.looked_for)])
+        connection.execute("INSERT OR IGNORE INTO looked_for VALUES (?, ?)", [names_digest, to_json(origin.looked_for)])
         _add_relations(result, summary, connection)
 
 
 def _add_relations(result: int | None, summary: Summary, connection: Connection) -> None:
-    senses, rows = summary.origin.senses, list(rows_of(summary))
+    senses = summary.origin.senses
+    rows = list(rows_of(summary))
     label_id = cache(partial(_label_id, connection))
     triplets = [
         (
@@ -126,11 +131,11 @@ def _label_id(connection: Connection, name: str, sense: str | None, is_predicate
 
 
 def _distinct_labels(triplets: Iterable[Iterable[int | None]]) -> set[tuple[int | None]]:
-    """As the parameters of a statement."""
+    """Returns the triplets' label ids, each in a tuple as `executemany` needs."""
     return {(label,) for triplet in triplets for label in triplet}
 
 
-def _remove(result: int, connection: Connection) -> None:
+def _remove(result: int | None, connection: Connection) -> None:
     used = connection.execute("SELECT subject, predicate, object FROM relations WHERE result = ?", [result]).fetchall()
     this_triplet = "subject = ? AND predicate = ? AND object = ?"
     connection.executemany(f"UPDATE triplets SET uses = uses - 1 WHERE {this_triplet}", used)

@@ -1,4 +1,4 @@
-"""What the paths given to `jaxvrd detect` stand for."""
+"""Finds the inputs of `jaxvrd detect`, and the boxes or tracks that the user gives for them."""
 
 import os
 from collections import Counter, defaultdict
@@ -31,12 +31,12 @@ class Given(NamedTuple):
 
     objects: Any  # Detections, {frame: Detections} or Tracks
     coco: CocoFile | None = None
-    entries: Sequence[CocoImage] = ()  # the input's, in that file
-    tracks_file: PathLike | None = None  # where they come from, if not from a COCO file
+    entries: Sequence[CocoImage] = ()  # the input's entries in the COCO file
+    tracks_file: PathLike | None = None  # the source of the objects, if not a COCO file
 
     @property
     def fingerprint(self) -> str:
-        """So that a change to another input's entry redoes only that other."""
+        """Covers only this input's objects, so editing one entry of the file redoes only one input."""
         return digest(_fingerprint(self.objects), [entry.size for entry in self.entries])
 
     @property
@@ -48,7 +48,7 @@ class Given(NamedTuple):
         return {track.label for track in self.objects}
 
     def for_picture(self, path: Path, shown: tuple[int, int], stored: tuple[int, int]) -> Any:
-        """The objects as `RelationDetector` takes them. Refuses those that were made for another width and height."""
+        """Returns the objects for `RelationDetector`. Refuses boxes that were made for another width and height."""
         # An anamorphic video's boxes may be in stored or in shown pixels. The two sizes differ in one side only.
         larger = max(shown, stored)
         if self.coco is None:
@@ -62,11 +62,11 @@ class Given(NamedTuple):
         return self.objects
 
     def _require_tracks_inside(self, path: Path, picture: tuple[int, int]) -> None:
-        is_table = isinstance(self.objects, Mapping)
-        parts = self.objects.values() if is_table else self.objects
+        is_by_frame = isinstance(self.objects, Mapping)
+        parts = self.objects.values() if is_by_frame else self.objects
         boxes = np.concatenate([NO_DETECTIONS.boxes, *(part.boxes for part in parts)])
         place = f"{path}, with {self.tracks_file}"
-        if is_table and may_be_corners(boxes):
+        if is_by_frame and may_be_corners(boxes):
             with named(place):
                 refuse_corners(boxes, picture, CORNERS_ADVICE)
         require_inside(boxes, picture, place)
@@ -104,7 +104,10 @@ class GivenObjects(NamedTuple):
             return [found.get(item) for item in inputs]
         require(not pictures, "--tracks is for videos. Give the boxes of images with --detections.")
         if self.tracks and is_json(self.path):
-            require(not self.classes, "--classes is for MOT text. The tracks JSON names its own.")
+            require(
+                not self.classes,
+                "--classes is for MOT text. A tracks JSON has its class names, so leave --classes out.",
+            )
             by_name = {name: Given(tracks, tracks_file=self.path) for name, tracks in read_tracks(self.path).items()}
             if len(by_name) == len(inputs) == 1:
                 return [*by_name.values()]
@@ -118,7 +121,7 @@ class GivenObjects(NamedTuple):
 
 
 def gather_inputs(paths: Sequence[Path], folders: str) -> list[Path]:
-    """The pictures, videos and folders of frames. One that is reached by two paths counts once."""
+    """Lists the pictures, videos and folders of frames under some paths. One with two paths is listed once."""
     for path in paths:
         require_no_url(path)
     found = [item for path in paths for item in (_expand(path, folders) if path.is_dir() else [path])]
@@ -129,8 +132,10 @@ def gather_inputs(paths: Sequence[Path], folders: str) -> list[Path]:
 
 
 def _expand(folder: Path, kind: str) -> list[Path]:
-    items, stills = list[Path](), defaultdict[Path, list[Path]](list)
-    others = Counter[str]()
+    """Lists a folder's inputs. `kind` is the option --folders."""
+    items: list[Path] = []
+    stills: dict[Path, list[Path]] = defaultdict(list)
+    others: Counter[str] = Counter()
     for file in visible_files(folder, [""]):
         if file.stem.endswith(MARK):
             continue
@@ -144,11 +149,9 @@ def _expand(folder: Path, kind: str) -> list[Path]:
         kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in others.most_common())
         log.info(f"{folder}: leaving out files that are not pictures or videos of a known kind: {kinds}.")
     for parent, files in stills.items():
-        frames = look_like_frames(files) if kind == "auto" else kind == "frames"
+        are_frames = look_like_frames(files) if kind == "auto" else kind == "frames"
         if kind == "auto" and len(files) > 1:
-            log.info(
-                f"{parent}: taking {len(files)} images as {'the frames of a video' if frames else 'photographs'}; "
-                "--folders can say otherwise."
-            )
-        items += [parent] if frames else files
+            guess = "the frames of a video" if are_frames else "photographs"
+            log.info(f"{parent}: taking {len(files)} images as {guess}; --folders can say otherwise.")
+        items += [parent] if are_frames else files
     return items or [folder]

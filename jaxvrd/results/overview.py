@@ -1,4 +1,4 @@
-"""The report and the table that sum up a results folder. They come from its index, and so read few JSON files."""
+"""Writes a results folder's report and table. Both are made from its index, so few JSON files are read."""
 
 import codecs
 import os
@@ -37,7 +37,7 @@ class Table(NamedTuple):
     min_score: float
 
 
-class _Shown(NamedTuple):
+class _ResultFiles(NamedTuple):
     """A result's JSON file, and the media that the report has for it, as paths from the folder."""
 
     group: int
@@ -52,31 +52,31 @@ class _Shown(NamedTuple):
 
 
 def write_table(folder: ResultsFolder) -> Table:
-    """Every relation of a small folder. Of a large one, the likely relations, and no more than a spreadsheet opens."""
+    """Writes relations.csv. A large folder's has only the likely relations, and no more than a spreadsheet opens."""
     total = folder.index.count_rows(Pattern())
     if total <= WHOLE_TABLE_ROWS:
         min_score = 0.0
-        count, lines = _lines(folder.index, min_score)
+        count, lines = _table_lines(folder.index, min_score)
     else:
         min_score = MIN_SCORE
         likely = folder.index.likely_lines()
         count = sum(count for count, _ in likely)
         lines = b"".join(lines for _, lines in likely)
     if count > MOST_ROWS:
-        min_score = _least_score_that_fits(folder.index)
-        count, lines = _lines(folder.index, min_score)
-    # Without the byte-order mark, Excel takes the file for one in the machine's own encoding.
+        min_score = _min_score_that_fits(folder.index)
+        count, lines = _table_lines(folder.index, min_score)
+    # Without the byte-order mark, Excel takes the file for one in the system's encoding.
     content = codecs.BOM_UTF8 + csv_lines([Row._fields]).encode() + lines
     return Table(folder.written.replace(folder.path / TABLE, content), count, total - count, min_score)
 
 
-def _lines(index: Index, min_score: float) -> tuple[int, bytes]:
+def _table_lines(index: Index, min_score: float) -> tuple[int, bytes]:
     rows = index.rows(Pattern(), min_score)
     return len(rows), csv_lines(rows).encode()
 
 
-def _least_score_that_fits(index: Index) -> float:
-    """The step of 0.0001 above the first score whose rows would overflow a spreadsheet."""
+def _min_score_that_fits(index: Index) -> float:
+    """Returns the lowest `min_score`, in steps of 0.0001, at which the rows fit into a spreadsheet."""
     rows = 0
     for score, count in index.score_counts(MIN_SCORE):
         rows += count
@@ -86,16 +86,17 @@ def _least_score_that_fits(index: Index) -> float:
 
 
 def write_report(folder: ResultsFolder) -> Path:
-    """The page. A large folder's results lie in script files, of which only the changed ones are written."""
+    """Writes report.html. A large folder's results go into script files, and only the changed ones are written."""
     page, scripts = _page(folder, served=False)
     path = folder.written.replace(folder.path / REPORT, page, SIGNATURE)
-    for name in set(filter(_SCRIPT.fullmatch, file_names(folder.path / PREVIEWS))) - {file.name for file in scripts}:
+    present = set(filter(_SCRIPT.fullmatch, file_names(folder.path / PREVIEWS)))
+    for name in present - {file.name for file in scripts}:
         (folder.path / PREVIEWS / name).unlink()
     return path
 
 
 def served_page(path: Path | None) -> bytes:
-    """The page as the folder is now, with a place to try files. It replaces nothing, so a run may be adding to it."""
+    """Renders the report for `jaxvrd serve`. It replaces no file, so it is safe while a run adds to the folder."""
     if path is None or not has_results(path):
         return render_page(Path(), Overview((), (), {}, (), MIN_SCORE), served=True)
     folder = ResultsFolder(path)
@@ -104,7 +105,7 @@ def served_page(path: Path | None) -> bytes:
 
 
 def served_file(folder: Path, name: str) -> Path | None:
-    """A file that jaxvrd wrote into a results folder, by its path from there. None for any other."""
+    """Returns the path of a file that jaxvrd wrote into a results folder, or None for any other name."""
     parent, _, file = name.rpartition("/")
     is_ours = file in (TABLE, EVENTS) or _SCRIPT.fullmatch(file) or _RESULT_FILE.fullmatch(file)
     path = folder / parent / file
@@ -125,38 +126,39 @@ def _page(folder: ResultsFolder, served: bool) -> tuple[bytes, list[Path]]:
     )
     shown = _with_media(folder, file_names(folder.path / PREVIEWS))
     if folder.index.count() <= GROUP_SIZE:
-        return render_page(folder.path, overview, results=_encoded(folder, shown), served=served), []
-    scripts = [_script(folder, list(group)) for _, group in groupby(shown, lambda result: result.group)]
+        return render_page(folder.path, overview, results=_cached_encodings(folder, shown), served=served), []
+    scripts = [_write_script(folder, list(group)) for _, group in groupby(shown, lambda result: result.group)]
     return render_page(folder.path, overview, scripts=scripts, served=served), scripts
 
 
-def _with_media(folder: ResultsFolder, previews: set[str]) -> Iterator[_Shown]:
-    """It works on names, since a `Path` for each of 20,000 results would cost more than all the rest."""
+def _with_media(folder: ResultsFolder, previews: set[str]) -> Iterator[_ResultFiles]:
+    """Finds each result's picture and video. It uses strings, since a `Path` for each of 20,000 results is slow."""
     drawings = file_names(folder.path)
 
     def find(name: str) -> str | None:
-        """The file with nothing drawn, or else the drawn one, which is all that an older result may have."""
+        """Prefers the file with nothing drawn. An older result may have only the drawn one."""
         if name in previews:
             return f"{PREVIEWS}/{name}"
         return name if name in drawings else None
 
     for number, file, file_digest in folder.index.files():
         name = stem_of(file) + MARK
-        yield _Shown(number // GROUP_SIZE, file, file_digest, find(f"{name}.jpg"), find(f"{name}.mp4"))
+        yield _ResultFiles(number // GROUP_SIZE, file, file_digest, find(f"{name}.jpg"), find(f"{name}.mp4"))
 
 
-def _script(folder: ResultsFolder, group: Sequence[_Shown]) -> Path:
+def _write_script(folder: ResultsFolder, group: Sequence[_ResultFiles]) -> Path:
     path = folder.path / PREVIEWS / f"results-{digest([result.stamp for result in group])}.js"
     if not path.exists():
-        script = results_script(_encoded(folder, group))
+        script = results_script(_cached_encodings(folder, group))
         with writing(path) as file:
             file.write(script)
     return path
 
 
-def _encoded(folder: ResultsFolder, results: Iterable[_Shown]) -> list[bytes]:
-    """The index keeps each encoding, since a long video's JSON takes seconds to read."""
-    encodings, new = [], []
+def _cached_encodings(folder: ResultsFolder, results: Iterable[_ResultFiles]) -> list[bytes]:
+    """Encodes results for the page. The index caches them, since a long video's JSON takes seconds to read."""
+    encodings = []
+    new = []
     for result in results:
         encoded = folder.index.encoding(result.file, result.stamp)
         if encoded is None:
@@ -171,10 +173,10 @@ def _encoded(folder: ResultsFolder, results: Iterable[_Shown]) -> list[bytes]:
     return encodings
 
 
-def _encode(folder: ResultsFolder, result: _Shown) -> bytes:
+def _encode(folder: ResultsFolder, result: _ResultFiles) -> bytes:
     summary = read_summary(Slot(folder.path, stem_of(result.file)).predictions)
     source = summary.origin.source
-    # A report gets passed on, so it does not show the absolute source of an older result.
+    # Reports get shared, so they do not show the absolute source of an older result.
     name = source if source and not Path(source).is_absolute() else summary.origin.key
     if source.startswith(WATCHED):
         name = f"{source.removeprefix(WATCHED)}/{summary.origin.key}"

@@ -14,8 +14,8 @@ from jaxvrd.results.folder import ResultsFolder
 from jaxvrd.results.slots import Slot, as_text
 from jaxvrd.results.table import MIN_SCORE
 
-_SURE_OBJECT = 0.5
-_OFFERED = 30  # relations for a picture
+_MIN_OBJECT_SCORE = 0.5  # for an object that is in no relation
+_MAX_RELATIONS = 30  # for one picture
 _STORAGE = "pictures"  # Label Studio takes as its local storage only a folder inside its root
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")
 
@@ -27,14 +27,14 @@ class Review(NamedTuple):
 
 
 def check_destination(folder: ResultsFolder, path: Path) -> None:
-    """An export with someone's corrections may well have the name that is asked for."""
+    """Refuses to replace a file that jaxvrd did not write. It may be an export with someone's corrections."""
     require(path.suffix.lower() == ".json", f"{path}: Label Studio imports tasks from a .json file. Name one.")
     free = folder.written.may_replace(path)
     require(free, f"{path} exists, and is not as jaxvrd detect left it. Name another file.")
 
 
 def write_review(folder: ResultsFolder, pictures: Mapping[Path, Slot], path: Path, vocabulary: Vocabulary) -> Review:
-    """Writes tasks for some pictures' results, and beside them a config with the model's names and theirs."""
+    """Writes tasks for some pictures' results, and beside them a config with all classes and predicates."""
     root = path.absolute().parent / DOCUMENT_ROOT
     summaries = [read_summary(slot.predictions) for slot in pictures.values()]
     tasks = [
@@ -65,7 +65,7 @@ def _upright_copy(picture: Path, content: str, root: Path) -> str:
 
 
 def _task(summary: Summary, address: str) -> dict:
-    relations = [relation for relation in summary.relations if relation.score >= MIN_SCORE][:_OFFERED]
+    relations = [relation for relation in summary.relations if relation.score >= MIN_SCORE][:_MAX_RELATIONS]
     related = {end.id for relation in relations for end in (relation.subject, relation.object)}
-    objects = [item for item in summary.objects if item.id in related or item.score >= _SURE_OBJECT]
+    objects = [item for item in summary.objects if item.id in related or item.score >= _MIN_OBJECT_SCORE]
     return make_task(address, summary.origin.size, objects, relations)

@@ -47,16 +47,16 @@ def search(
         >>> [(row.subject, row.predicate, row.object) for row in rows]
         [('person', 'ride', 'horse')]
     """
-    folder, locate = _opened(folder, min_score, absolute)
+    folder, locate = _check_arguments(folder, min_score, absolute)
     if absent:
         by_subject = _absences(folder, subject, predicate, object, min_score, locate)
-        rows = [max(stretches, key=_length) for stretches in by_subject]
+        rows = [max(stretches, key=_duration) for stretches in by_subject]
     else:
         with closing(Index(folder)) as index:
             patterns = _patterns(index.labels(), subject, predicate, object)
             rows = [row for pattern in patterns for row in index.rows(pattern, min_score, locate)]
             if not rows:
-                log.info(_why_none(index, patterns))
+                log.info(_explain_no_match(index, patterns))
     return sorted(rows, key=lambda row: -row.score)
 
 
@@ -81,22 +81,23 @@ def search_summary(
     """
     if not absent:
         return totals(search(folder, subject, predicate, object, min_score, absolute=absolute))
-    folder, locate = _opened(folder, min_score, absolute)
+    folder, locate = _check_arguments(folder, min_score, absolute)
     return totals(chain.from_iterable(_absences(folder, subject, predicate, object, min_score, locate)))
 
 
-def _opened(folder: PathLike, min_score: float, absolute: bool) -> tuple[Path, Callable[[str], str]]:
-    """The folder, and what rewrites its sources."""
+def _check_arguments(folder: PathLike, min_score: float, absolute: bool) -> tuple[Path, Callable[[str], str]]:
+    """Returns the folder, and a function that turns a stored source into the path to show."""
     require(min_score >= 0, f"min_score must be 0 or more, not {min_score}.")
     folder = Path(folder)
     require(has_results(folder), f"{folder}: holds no results. Name a folder that jaxvrd detect wrote with -o.")
-    return folder, cache(partial(path_of, root=folder.resolve())) if absolute else str
+    locate = cache(partial(path_of, root=folder.resolve())) if absolute else str
+    return folder, locate
 
 
 def _absences(
     folder: Path, subject: str, predicate: str, object: str, min_score: float, locate: Callable[[str], str]
 ) -> list[list[Row]]:
-    """Each subject's stretches. A result whose run did not look for the relation says nothing about its absence."""
+    """Lists each subject's spans without the relation. Results that did not look for the relation are skipped."""
     require(predicate, "Say which relation is absent, as in --predicate wear --object helmet.")
     for name in (subject, predicate, object):
         require_no_negation(name)
@@ -120,12 +121,12 @@ def _absences(
     return [[row._replace(source=locate(row.source)) for row in rows] for rows in subjects if rows]
 
 
-def _length(row: Row) -> float:
+def _duration(row: Row) -> float:
     return (row.end_seconds or 0) - (row.begin_seconds or 0)
 
 
 def has_results(folder: Path) -> bool:
-    """Asked first, so that no index is written into some other folder."""
+    """Whether this is a results folder. Check it first, so that no index is written into some other folder."""
     if not folder.is_dir():
         return False
     with os.scandir(folder) as entries:
@@ -133,7 +134,7 @@ def has_results(folder: Path) -> bool:
 
 
 def _patterns(labels: list[Label], subject: str, predicate: str, object: str) -> list[Pattern]:
-    """One for the names as they stand, and one for the passive if the folder has that."""
+    """Returns a pattern for the names, and a second with subject and object exchanged if a passive form matches."""
     classes = [label for label in labels if not label.is_predicate]
     predicates = [label for label in labels if label.is_predicate]
     for name in (subject, predicate, object):
@@ -151,7 +152,7 @@ def _patterns(labels: list[Label], subject: str, predicate: str, object: str) ->
     return patterns
 
 
-def _why_none(index: Index, patterns: list[Pattern]) -> str:
+def _explain_no_match(index: Index, patterns: list[Pattern]) -> str:
     scores = [score for score in map(index.best_score, patterns) if score is not None]
     if not scores:
         return "No relation in the folder has these names, at any score."

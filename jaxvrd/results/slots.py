@@ -59,7 +59,7 @@ def stem_of(file: bytes) -> str:
 
 
 def source_of(path: Path, root: Path) -> str:
-    """How a folder names an input: relative to `root`, which is the folder's real path."""
+    """Returns an input's path as a folder records it: relative to `root`, which is the folder's real path."""
     real = Path(os.path.realpath(path))
     if real.drive != root.drive:  # no relative path joins two of Windows's drives
         return as_text(real.as_posix())

@@ -1,6 +1,6 @@
 """Many hosts fill one results folder. Each stages the results of its inputs, and the first then adds them all in order.
 
-So the folder comes out as one process makes it. What is staged outlives a kill, and the next run takes it over.
+So the folder is the same as from one process. If the job is killed, the next run reuses the staged results.
 """
 
 from collections.abc import Iterator
@@ -25,20 +25,20 @@ class StagingFolder(ResultsFolder):
 
     def __init__(self, path: Path, share: Share, draw: bool) -> None:
         super().__init__(path)
-        self._share, self._draw = share, draw
+        self._share = share
+        self._draw = draw
         self._hosts = self.path / STATE / HOSTS
-        self._done: set[str] = set()  # the stems that the results in the folder would have here
+        self._done: set[str] = set()  # the staged stems of the results that the folder has already
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Holds this host's lock, which dies with its process. Enter it before any host starts to work."""
+        """Holds this host's lock, which is released if its process dies. Enter it before any host starts to work."""
         with exclusive_lock(self._lock_file(self._share.rank), self.path):
             if self._share.is_first:
                 with closing(self.index):
-                    whole = (
-                        entry for entry in self.index.entries() if self.slot(entry).is_whole(entry.video, self._draw)
-                    )
-                    write_json(self._hosts / "done.json", [digest(entry.content, entry.settings) for entry in whole])
+                    entries = self.index.entries()
+                whole = [entry for entry in entries if self.slot(entry).is_whole(entry.video, self._draw)]
+                write_json(self._hosts / "done.json", [digest(entry.content, entry.settings) for entry in whole])
             yield
 
     def read_done(self) -> None:
@@ -56,7 +56,7 @@ class StagingFolder(ResultsFolder):
     def content(self, path: Path, media: ImageSource | VideoSource) -> str:
         return media.fingerprint
 
-    def keep(self, item: Input, draw: bool) -> Slot | None:
+    def existing_result(self, item: Input, draw: bool) -> Slot | None:
         slot = self.staged_slot(item)
         return slot if slot.stem in self._done or slot.is_whole(item.video, draw) else None
 
@@ -70,13 +70,13 @@ class StagingFolder(ResultsFolder):
         slot = self.staged_slot(item)
         return slot, slot.stem
 
-    def note_result(self, slot: Slot) -> None:
+    def index_result(self, slot: Slot) -> None:
         """The first host indexes it later."""
 
-    def succeed(self, path: Path) -> None:
+    def clear_failure(self, path: Path) -> None:
         """The first host keeps the list of failures."""
 
-    def fail(self, path: Path, message: str) -> None:
+    def record_failure(self, path: Path, message: str) -> None:
         """The first host tries the input again, and lists its failure."""
 
     def _lock_file(self, rank: int) -> Path:

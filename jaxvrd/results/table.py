@@ -46,7 +46,7 @@ class Total(NamedTuple):
 
 
 def totals(rows: Iterable[Row]) -> list[Total]:
-    """In order of file and triplet."""
+    """Sums up the rows of each file and triplet, in sorted order."""
     groups = defaultdict(list)
     for row in rows:
         groups[row.source, row.subject, row.predicate, row.object].append(row)

@@ -23,26 +23,27 @@ class Webhook:
     """POSTs each event as JSON, in order, from a thread. Messages name only the host: the rest is often a key."""
 
     def __init__(self, url: str) -> None:
-        wrong = "--webhook needs an address that starts with http:// or https://."
+        bad_url = "--webhook needs an address that starts with http:// or https://."
         try:
             parts = urlsplit(requests.Request("POST", url).prepare().url or "")
         except (requests.RequestException, ValueError):
-            raise InputError(wrong) from None
-        require(parts.scheme in ("http", "https") and parts.hostname, wrong)
-        self._url, self._host = url, parts.hostname
+            raise InputError(bad_url) from None
+        require(parts.scheme in ("http", "https") and parts.hostname, bad_url)
+        self._url = url
+        self._host = parts.hostname
         self._waiting: queue.Queue[bytes | None] = queue.Queue()
         self._events = self._delivered = 0
         self._thread = threading.Thread(target=self._send_all, daemon=True)
         self._thread.start()
 
     def send(self, event: dict[str, Any]) -> None:
-        """Returns at once."""
+        """Queues an event, and returns at once."""
         self._events += 1
         if self._waiting.qsize() < _MOST_WAITING:
             self._waiting.put(to_json(event))
 
     def close(self) -> None:
-        """Waits a few seconds for the rest, and says how many did not arrive."""
+        """Waits a few seconds for the queued events, and says how many did not arrive."""
         self._waiting.put(None)
         self._thread.join(_LAST_WAIT)
         if lost := self._events - self._delivered:
@@ -67,7 +68,7 @@ class Webhook:
                     self._delivered += 1
 
     def _post(self, session: requests.Session, body: bytes) -> str:
-        """What went wrong, if anything. A redirect is not followed, since it would turn the POST into a GET."""
+        """POSTs an event. Returns what went wrong, or "". A redirect is not followed: it would become a GET."""
         headers = {"Content-Type": "application/json"}
         try:
             with session.post(

@@ -11,7 +11,7 @@ from jaxvrd.results.slots import as_text, numbered
 
 
 class WrittenFiles:
-    """Knows its files by their digests, which it keeps in `record`."""
+    """Recognises the files that it wrote by their digests, which it keeps in the file `record`."""
 
     def __init__(self, record: Path) -> None:
         self._record = record
@@ -21,18 +21,19 @@ class WrittenFiles:
         return self._replaceable(path, b"") is not None
 
     def replace(self, path: Path, content: bytes, signature: bytes = b"") -> Path:
-        """Returns the file's path, which has a number if someone else's file has the name.
+        """Writes a file and returns its path. If someone else's file has the name, a number is added to it.
 
-        A file from before the record is known by the `signature` near its start.
+        Early releases kept no record, so their files are recognised by the `signature` near the start.
         """
         names = numbered(path.stem, path.suffix)
         before = None
         while before is None:
             path = path.with_name(next(names))
             before = self._replaceable(path, signature)
-        written, name = self._digests(), as_text(path.name)
+        written = self._digests()
+        name = as_text(path.name)
         after = [hashlib.sha256(content).hexdigest()]
-        # Whenever a kill comes, the record knows the file that it leaves.
+        # Record both digests first, so that the file is recognised even if the process is killed here.
         write_json(self._record, written | {name: before + after})
         with writing(path) as file:
             file.write(content)
@@ -45,7 +46,8 @@ class WrittenFiles:
             return []
         if path.is_symlink() or not path.is_file():
             return None
-        written, digest = self._digests(), file_digest(path)
+        written = self._digests()
+        digest = file_digest(path)
         if signature and as_text(path.name) not in written:
             with path.open("rb") as file:
                 if signature in file.read(1024):
@@ -53,7 +55,7 @@ class WrittenFiles:
         return [digest] if any(digest in digests for digests in written.values()) else None
 
     def _digests(self) -> dict[str, list[str]]:
-        """By file name. If the record is lost, every file counts as someone else's."""
+        """Reads the digests by file name. If the record is lost, every file counts as someone else's."""
         with suppress(InputError), located(self._record):
             return {name: list(map(str, digests)) for name, digests in read_json(self._record).items()}
         return {}

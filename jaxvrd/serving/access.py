@@ -35,23 +35,28 @@ class Access:
         )
         is_usable = len(token) >= _SHORTEST_TOKEN and token.isascii() and token.isprintable()
         require(not token or is_usable, f"JAXVRD_TOKEN must have {_SHORTEST_TOKEN} or more ASCII characters.")
-        self.host, self.token, self._is_loopback = host, token, is_loopback
+        self.host = host
+        self.token = token
+        self._is_loopback = is_loopback
         self._names = {name.lower() for name in ["localhost", host, *names]}
         if not is_loopback:
             self._names.add(socket.gethostname().lower())
 
     def guard(self, app: ASGIApp) -> ASGIApp:
-        """The app, behind these checks."""
+        """Wraps an app in these checks."""
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             answer = self._refusal_or_login(Request(scope)) if scope["type"] == "http" else None
-            await (answer or app)(scope, receive, send)
+            handler = app if answer is None else answer
+            await handler(scope, receive, send)
 
         return guarded
 
     def _refusal_or_login(self, request: Request) -> Response | None:
-        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
-        if not self._is_known(host):
+        """Returns a refusal, a redirect that logs a browser in, or None if the request may pass."""
+        host = request.headers.get("host", "").lower()
+        origin = request.headers.get("origin")
+        if not self._is_allowed_host(host):
             return _refusal(400, "This host name is not known. Start the server with --allow-host NAME.")
         # An <img> or a <script> of another site sends no Origin, but says where it comes from.
         is_embedded = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
@@ -61,7 +66,7 @@ class Access:
         if not self.token or request.scope["path"] == "/health":
             return None
         if request.scope["path"] == "/" and self._is_token(request.query_params.get("token")):
-            # The token leaves the address, so that it does not stay in the browser's history.
+            # Redirect to an address without the token, so that it does not stay in the browser's history.
             redirect = RedirectResponse("./", 303)
             redirect.set_cookie(_COOKIE, self.token, httponly=True, samesite="lax")
             return redirect
@@ -70,8 +75,8 @@ class Access:
             return None
         return _refusal(401, "Send the header Authorization: Bearer TOKEN or, in a browser, open /?token=TOKEN.")
 
-    def _is_known(self, host: str) -> bool:
-        """Another site can point its name at this machine, but it cannot make a browser send a bare address."""
+    def _is_allowed_host(self, host: str) -> bool:
+        """Guards against DNS rebinding, where another site points its name at this machine. IP addresses are safe."""
         with suppress(ValueError):
             name = urlsplit(f"//{host}").hostname or ""
             address = _address(name)

@@ -25,32 +25,33 @@ from jaxvrd.results.table import MIN_SCORE
 MOST_BYTES = 100_000_000
 MOST_REQUESTS = 16  # that are being received, waiting or being worked on
 UPLOAD_SECONDS = 60
-_PIXELS = Limit(50_000_000, "pixels in a picture", "Scale it down.")
-_SECONDS = Limit(120, "seconds of video", "Use jaxvrd detect for long videos.")
-_NAMES = Limit(200, "names", "Ask for fewer, or start the server with them.")
-_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_PIXEL_LIMIT = Limit(50_000_000, "pixels in a picture", "Scale it down.")
+_DURATION_LIMIT = Limit(120, "seconds of video", "Use jaxvrd detect for long videos.")
+_NAME_LIMIT = Limit(200, "names", "Ask for fewer, or start the server with them.")
+_BINARY_BODY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 _NO_FRAMING = {"Content-Security-Policy": "frame-ancestors 'none'"}
 
 
 def make_app(detector: RelationDetector, folder: Path | None) -> FastAPI:
-    """The routes for a detector, and for a results folder if there is one."""
+    """Makes the routes for a detector, and for a results folder if there is one."""
     app = FastAPI(title="jaxvrd", version=__version__, docs_url=None, redoc_url=None)
     # One request already uses every core, so they take turns.
-    worker, places = ThreadPoolExecutor(1), threading.Semaphore(MOST_REQUESTS)
+    worker = ThreadPoolExecutor(1)
+    places = threading.Semaphore(MOST_REQUESTS)
 
     @app.exception_handler(InputError)
     def refuse(request: Request, error: InputError) -> Response:
         return JSONResponse({"detail": str(error).replace(f"{folder}: ", "The folder ")}, 400)
 
-    @app.post("/detect", openapi_extra={"requestBody": {"required": True, "content": _BYTES}})
+    @app.post("/detect", openapi_extra={"requestBody": {"required": True, "content": _BINARY_BODY}})
     async def detect(request: Request, classes: str = "", predicates: str = "") -> Response:
         """The `objects` and `relations` of the picture or clip in the body. Names are separated by commas."""
         names = split_names(classes), split_names(predicates)
-        _NAMES.check(sum(map(len, names)))
+        _NAME_LIMIT.check(sum(map(len, names)))
         if not places.acquire(blocking=False):
             raise HTTPException(503, f"{MOST_REQUESTS} requests are waiting already.", {"Retry-After": "5"})
         try:
-            body = await _body(request)
+            body = await _read_body(request)
             found = await asyncio.wrap_future(worker.submit(_detect, detector, body, *names))
         finally:
             places.release()
@@ -91,7 +92,7 @@ def make_app(detector: RelationDetector, folder: Path | None) -> FastAPI:
     return app
 
 
-async def _body(request: Request) -> bytes:
+async def _read_body(request: Request) -> bytes:
     too_large = HTTPException(413, f"A file may have {MOST_BYTES // 10**6} MB at most.", {"Connection": "close"})
     if int(request.headers.get("content-length", 0)) > MOST_BYTES:
         raise too_large
@@ -112,8 +113,8 @@ async def _body(request: Request) -> bytes:
 def _detect(detector: RelationDetector, body: bytes, classes: list[str], predicates: list[str]) -> bytes:
     source = open_media(body, detector.config.fps)
     if isinstance(source, VideoSource):
-        source.longest = _SECONDS
-        _PIXELS.check(math.prod(source.sizes[0]))
+        source.longest = _DURATION_LIMIT
+        _PIXEL_LIMIT.check(math.prod(source.sizes[0]))
     else:
-        _PIXELS.check(math.prod(read_header(body).size))
+        _PIXEL_LIMIT.check(math.prod(read_header(body).size))
     return to_json(detector(source, classes=classes or None, predicates=predicates or None).to_dict())
