@@ -19,7 +19,7 @@ from jaxvrd.core.records import Observations, VideoRelations, label_key
 from jaxvrd.formats.files import PathLike
 from jaxvrd.metrics import match_video
 from jaxvrd.metrics.matching import ranking
-from jaxvrd.report.figures import BLUE, GREEN, GREY, ORANGE, new_figure, plain, save_figure
+from jaxvrd.report.figures import BLUE, GREEN, GREY, ORANGE, escape_math, new_figure, save_figure
 
 _STYLES: dict[str, dict[str, Any]] = {
     "chosen": {"marker": "o", "color": BLUE},
@@ -50,11 +50,8 @@ def plot_trees(
     panels = figure.subplots(len(best), sharex=True, squeeze=False)[:, 0]
     for axes, (nodes, score) in zip(panels, best, strict=True):
         _draw_tree(axes, nodes, branches, video.segments.capacities[1])
-        axes.set_title(
-            plain(f"{' '.join(video.vocabulary.names(video.segments.triplets[nodes[0]]))}  ({score:.2f})"),
-            loc="left",
-            fontsize=10,
-        )
+        triplet = " ".join(video.vocabulary.names(video.segments.triplets[nodes[0]]))
+        axes.set_title(escape_math(f"{triplet}  ({score:.2f})"), loc="left", fontsize=10)
         axes.set_yticks([])
         axes.margins(y=0.15)
         axes.spines[["left", "top", "right"]].set_visible(False)
@@ -66,26 +63,30 @@ def plot_trees(
 
 
 def _draw_tree(axes: Any, chosen: list[tuple[int, int]], branches: Branches, width: int) -> None:
-    own = np.nonzero(branches.root == chosen[0][0] * width + chosen[0][1])
+    """Draws the tree of the `chosen` path. A node is (segment, observation), and a segment has `width` observations."""
+    root_segment, root_observation = chosen[0]
+    in_tree = np.nonzero(branches.root == root_segment * width + root_observation)
     edges = {
         (divmod(int(parent), width), (int(segment), int(node)))
-        for segment, parent, node in zip(own[0], branches.parent[own], branches.node[own], strict=True)
+        for segment, parent, node in zip(in_tree[0], branches.parent[in_tree], branches.node[in_tree], strict=True)
     }
-    lanes, used = dict.fromkeys(chosen, 0), defaultdict[int, int](int)
+    lanes = dict.fromkeys(chosen, 0)
+    used: dict[int, int] = defaultdict(int)  # the number of pruned nodes in each segment
     for _, node in sorted(edges, key=lambda edge: edge[1]):
         if node not in lanes and node[1] != NONE:
             used[node[0]] += 1
             lanes[node] = used[node[0]]
     kept = set(pairwise(chosen))
     for parent, node in edges:
-        lane, taken = lanes.get(node, lanes[parent]), (parent, node) in kept
+        lane = lanes.get(node, lanes[parent])
+        taken = (parent, node) in kept
         axes.plot(
             [parent[0], node[0]],
             [lanes[parent], lane],
             color=BLUE if taken else GREY,
             linewidth=2 if taken else 0.7,
             linestyle=":" if node[1] == NONE else "-",
-            zorder=1 + taken,
+            zorder=2 if taken else 1,
         )
         if node[1] == NONE and (lane or all(node[0] != segment for segment, _ in chosen)):
             axes.plot(node[0], lane, zorder=3, **_STYLES["missed"])
@@ -110,50 +111,41 @@ def plot_timeline(
         'frame'
     """
     best = relations[ranking(relations.scores)[:top]]
-    hits = set() if truth is None else set(match_video(truth, best).ranks.tolist())
+    colours = [BLUE] * len(best)
+    if truth is not None:
+        hits = set(match_video(truth, best).ranks.tolist())
+        colours = [GREEN if rank in hits else ORANGE for rank in range(len(best))]
     bars = defaultdict(list)
-    for rank, relation in enumerate(best):
-        bars[label_key(" ".join(relation.triplet))].append(
-            (relation, BLUE if truth is None else GREEN if rank in hits else ORANGE)
-        )
+    for relation, colour in zip(best, colours, strict=True):
+        bars[label_key(" ".join(relation.triplet))].append((relation, colour))
     for relation in () if truth is None else truth:
-        if (name := label_key(" ".join(relation.triplet))) in bars or len(bars) < top:
+        name = label_key(" ".join(relation.triplet))
+        if name in bars or len(bars) < top:
             bars[name].append((relation, GREY))
-    lanes = {name: _lanes(own) for name, own in bars.items()}
-    tops = np.cumsum([0, *(max(own) + 1.8 for own in lanes.values())])
+    lanes = {name: _assign_lanes(group) for name, group in bars.items()}
+    tops = np.cumsum([0, *(max(numbers) + 1.8 for numbers in lanes.values())])
     figure = new_figure(9, 1.2 + 0.09 * tops[-1])
     axes = figure.add_subplot(xlabel="frame", ylim=(max(tops[-1], 1) - 0.9, -0.9))
-    for (name, own), first in zip(bars.items(), tops, strict=False):
-        for (relation, colour), lane in zip(own, lanes[name], strict=True):
-            axes.barh(
-                first + lane,
-                relation.end - relation.begin,
-                0.9,
-                relation.begin,
-                color=colour,
-                edgecolor="white",
-                linewidth=0.5,
-            )
+    for name, first in zip(bars, tops, strict=False):
+        for (relation, colour), lane in zip(bars[name], lanes[name], strict=True):
+            length = relation.end - relation.begin
+            axes.barh(first + lane, length, 0.9, relation.begin, color=colour, edgecolor="white", linewidth=0.5)
         axes.axhline(first - 0.9, color="#e4e4e4", linewidth=0.6)
-    axes.set_yticks((tops[:-1] + tops[1:]) / 2 - 0.9, [plain(name) for name in bars], fontsize=8)
+    axes.set_yticks((tops[:-1] + tops[1:]) / 2 - 0.9, [escape_math(name) for name in bars], fontsize=8)
     if truth is not None:
         kinds = {"ground truth": GREY, "predicted, right": GREEN, "predicted, wrong": ORANGE}
-        figure.legend(
-            handles=[Patch(color=colour, label=name) for name, colour in kinds.items()],
-            loc="outside upper right",
-            ncols=3,
-            frameon=False,
-        )
+        handles = [Patch(color=colour, label=name) for name, colour in kinds.items()]
+        figure.legend(handles=handles, loc="outside upper right", ncols=3, frameon=False)
     return save_figure(figure, path)
 
 
-def _lanes(bars: list[tuple[Any, str]]) -> list[int]:
-    """The ground truth's lanes first, then the predictions'. Bars that overlap in time lie in different lanes."""
-    lanes, ends = [0] * len(bars), list[tuple[bool, int]]()
-    for index in sorted(range(len(bars)), key=lambda index: (bars[index][1] != GREY, bars[index][0].begin)):
-        relation, true = bars[index][0], bars[index][1] == GREY
-        lanes[index] = next(
-            (lane for lane, (kind, end) in enumerate(ends) if kind == true and end <= relation.begin), len(ends)
-        )
-        ends[lanes[index] : lanes[index] + 1] = [(true, relation.end)]
+def _assign_lanes(bars: list[tuple[Any, str]]) -> list[int]:
+    """Gives each bar a lane in which it overlaps no other. The ground truth's lanes come before the predictions'."""
+    lanes = [0] * len(bars)
+    ends: dict[int, tuple[bool, int]] = {}  # by lane: whether it holds predictions, and where its last bar ends
+    order = sorted((colour != GREY, relation.begin, row, relation.end) for row, (relation, colour) in enumerate(bars))
+    for is_predicted, begin, row, end in order:
+        free = (lane for lane, (kind, last_end) in ends.items() if kind == is_predicted and last_end <= begin)
+        lanes[row] = next(free, len(ends))
+        ends[lanes[row]] = is_predicted, end
     return lanes

@@ -10,8 +10,8 @@ from jaxvrd.report.tables import table_text
 
 _PLAIN_INTERVAL = "{} ({} to {})"
 _LATEX_INTERVAL = "${}_{{{}}}^{{{}}}$"
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+_LATEX_ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX_ESCAPES |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 
 
 def with_interval(row: Estimate, form: str = _PLAIN_INTERVAL) -> str:
@@ -25,12 +25,14 @@ def difference(row: Estimate, form: str = _PLAIN_INTERVAL) -> str:
 
 
 def as_table(rows: Sequence[Estimate]) -> str:
-    cells = [
-        [row.measure * (row.difference is None), _name(row), with_interval(row), difference(row), "*" * row.differs]
-        for row in rows
-    ]
+    cells = []
+    for row in rows:
+        measure = row.measure if row.difference is None else ""  # only the first run of a measure has no difference
+        cells.append([measure, _name(row), with_interval(row), difference(row), "*" if row.differs else ""])
     table = table_text(["measure", "run", "score (95%)", "difference (95%)", ""], cells, text_columns=2)
-    return table + "* The interval of the difference leaves out 0.\n" * any(row.differs for row in rows)
+    if any(row.differs for row in rows):
+        table += "* The interval of the difference leaves out 0.\n"
+    return table
 
 
 def as_csv(rows: Sequence[Estimate]) -> str:
@@ -47,7 +49,8 @@ def as_latex(rows: Sequence[Estimate]) -> str:
         for run in dict.fromkeys(map(_name, rows)):
             found = (cells.get((run, measure)) for measure in measures)
             values = [cell(row, _LATEX_INTERVAL) if row else "" for row in found]
-            lines += [" & ".join([label + _escaped(run), *values]) + r" \\"] if any(values) else []
+            if any(values):
+                lines.append(" & ".join([label + _escaped(run), *values]) + r" \\")
         return [r"\midrule", *lines] if lines else []
 
     # A key's parts are stacked, or the columns would not fit a page.
@@ -62,7 +65,7 @@ def _name(row: Estimate) -> str:
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"[\\~^<>|[*&%$#_{}]", lambda found: _LATEX.get(found[0], f"\\{found[0]}"), printable(text))
+    return re.sub(r"[\\~^<>|[*&%$#_{}]", lambda found: _LATEX_ESCAPES.get(found[0], f"\\{found[0]}"), printable(text))
 
 
 FORMATS = {"table": as_table, "csv": as_csv, "latex": as_latex}

@@ -18,9 +18,9 @@ FILES = ("missed.csv", "causes.png")
 def print_diagnosis(diagnosis: Diagnosis) -> None:
     print(_headline(diagnosis))
     rows = [
-        [own.cause, CAUSES[own.cause], f"{own.missed:,}", 100 * own.missed / diagnosis.relations]
-        + ["" if math.isnan(gain) else f"{gain:+.2f}" for gain in own.gains.values()]
-        for own in diagnosis.causes
+        [entry.cause, CAUSES[entry.cause], f"{entry.missed:,}", 100 * entry.missed / diagnosis.relations]
+        + ["" if math.isnan(gain) else f"{gain:+.2f}" for gain in entry.gains.values()]
+        for entry in diagnosis.causes
     ]
     gains = (f"{measure} if mended" for measure in diagnosis.causes[0].gains)
     print_table(["cause", "", "missed", "% of all", *gains], rows, text_columns=2)
@@ -44,18 +44,18 @@ def plot_diagnosis(diagnosis: Diagnosis, path: PathLike | None = None) -> Figure
         2
     """
     causes = diagnosis.causes
-    panels = {"% of the annotated relations": [100 * own.missed / diagnosis.relations for own in causes]}
-    panels |= {f"{key} gained if mended": [own.gains[key] for own in causes] for key in causes[0].gains}
+    panels = {"% of the annotated relations": [100 * entry.missed / diagnosis.relations for entry in causes]}
+    panels |= {f"{key} gained if mended": [entry.gains[key] for entry in causes] for key in causes[0].gains}
     figure = new_figure(3.4 + 2.6 * len(panels), 3.6)
     figure.suptitle(_headline(diagnosis))
     for axes, (title, values) in zip(figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True):
         bars = axes.barh(range(len(causes)), values, color=ORANGE if axes is figure.axes[0] else BLUE)
         axes.bar_label(bars, fmt="%.1f", padding=3)
-        axes.set(
-            xlabel=title, xlim=(np.nanmin([0, *values]), 1.2 * np.nanmax([1, *values])), ylim=(len(causes) - 0.4, -0.6)
-        )
+        limits = np.nanmin([0, *values]), 1.2 * np.nanmax([1, *values])
+        axes.set(xlabel=title, xlim=limits, ylim=(len(causes) - 0.4, -0.6))
         axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].set_yticks(range(len(causes)), [f"{own.cause}\n{CAUSES[own.cause]}" for own in causes], fontsize=8)
+    labels = [f"{entry.cause}\n{CAUSES[entry.cause]}" for entry in causes]
+    figure.axes[0].set_yticks(range(len(causes)), labels, fontsize=8)
     return save_figure(figure, path)
 
 

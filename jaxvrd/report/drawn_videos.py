@@ -25,7 +25,8 @@ def write_videos(source: VideoSource, painter: Painter, drawn: Path, plain: Path
         return painter.paint(image, frame.index), image, frame.second
 
     frames = tracked(source.frames(), f"{source.name}: drawing", source.header.frames or None)
-    fps, is_copied = source.header.fps, copy_if_playable(source, plain, _PLAIN_SIDE)
+    fps = source.header.fps
+    is_copied = copy_if_playable(source, plain, _PLAIN_SIDE)
     with ExitStack() as stack:
         write_drawn = stack.enter_context(writing_video(drawn, fps))
         write_plain = None if is_copied else stack.enter_context(writing_video(plain, fps))
@@ -36,6 +37,6 @@ def write_videos(source: VideoSource, painter: Painter, drawn: Path, plain: Path
 
 
 def _shrunk(image: np.ndarray) -> np.ndarray:
-    """By a whole factor, which is several times faster than any other."""
+    """Shrinks an image by an integer factor, which is several times faster than by any other."""
     factor = math.ceil(max(image.shape[:2]) / _PLAIN_SIDE)
     return image if factor == 1 else np.asarray(Image.fromarray(image).reduce(factor))

@@ -6,13 +6,13 @@ from jaxvrd.core.geometry import size
 from jaxvrd.core.records import ImageRelations, Track, VideoRelations
 from jaxvrd.knowledge.words import finds_class
 
-_LEAST_PERSON_SCORE = 0.3  # a weaker box that is not drawn is seldom a person
+_MIN_PERSON_SCORE = 0.3  # a weaker box that is not drawn is seldom a person
 _FACE_SHARES = (0.25, 0.6)  # of a box's height: for someone who stands, and for a close-up
 _FACE_HEIGHT = 0.6  # between those, as a share of the box's width
 
 
 def is_person(label: str) -> bool:
-    """`woman` and `worker` count too."""
+    """Whether a label names a person, as `woman` and `worker` do."""
     return finds_class("person", label)
 
 
@@ -30,4 +30,4 @@ def people_of(relations: ImageRelations | VideoRelations) -> list[Track]:
     else:
         objects = enumerate(relations.objects or ())
         tracks = [Track(id, label, score, np.array([0]), box[None]) for id, (label, score, box, _) in objects]
-    return [track for track in tracks if track.score >= _LEAST_PERSON_SCORE and is_person(track.label)]
+    return [track for track in tracks if track.score >= _MIN_PERSON_SCORE and is_person(track.label)]

@@ -15,8 +15,8 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure((width, height), layout="constrained")
 
 
-def plain(text: str) -> str:
-    """Matplotlib reads text between dollar signs as a formula."""
+def escape_math(text: str) -> str:
+    """Escapes dollar signs, since Matplotlib reads the text between them as a formula."""
     return text.replace("$", r"\$")
 
 

@@ -12,8 +12,8 @@ _PLACEHOLDERS = "lastresort"  # this font has a box for every character
 
 @cache
 def font_for(text: str) -> str:
-    """The file of a font that has all the characters: matplotlib's own, or else an installed one."""
-    shipped = str(distribution("matplotlib").locate_file(_SHIPPED))  # without the time that importing it takes
+    """The file of a font that has all the characters: the one in matplotlib, or else an installed one."""
+    shipped = str(distribution("matplotlib").locate_file(_SHIPPED))  # importing matplotlib is slow
     wanted = set(map(ord, text))
     if text.isascii() or wanted <= _characters(shipped):
         return shipped
@@ -28,7 +28,7 @@ def font_for(text: str) -> str:
 
 @cache
 def _installed() -> list[str]:
-    """Those that look most like the shipped one come first."""
+    """Lists the installed fonts. Bold sans-serif ones, like the shipped font, come first."""
     from matplotlib.font_manager import findSystemFonts
 
     names = {path: Path(path).name.lower() for path in findSystemFonts()}
@@ -38,7 +38,7 @@ def _installed() -> list[str]:
 
 @cache
 def _characters(path: str) -> frozenset[int]:
-    """None for a font that cannot be read, or drawn at any size."""
+    """Returns a font's code points, or an empty set if the font is unreadable or cannot be scaled."""
     from matplotlib.ft2font import FT2Font
 
     try:

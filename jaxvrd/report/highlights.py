@@ -12,13 +12,13 @@ from jaxvrd.knowledge.telling import is_mutual, tellingness
 
 PALETTE = ("#e6194b", "#2f7ed8", "#1a9850", "#e66101", "#8e44ad", "#0097a7", "#c218b0", "#7c6f00", "#5d4037", "#3949ab")
 MOST_NAMED_AT_ONCE = 10  # relations shown at one time, if the user gave names
-_MOST_AT_ONCE = 5  # and if not
-_MOST_PER_OBJECT = 3
+_MAX_AT_ONCE = 5  # relations shown at one time, if the user gave no names
+_MAX_PER_OBJECT = 3
 _LIKELY_SCORE = 0.3  # a named relation below this is shown only if it comes near the best one
-_NEAR_BEST = 0.6  # as a share of that one's score
-_LEAST_PRIORITY = 0.15  # as a share of the best relation's at that time
-_LEAST_SCORE = 0.25  # as a share of the highest that is shown at that time
-_LEAST_OBJECT_SCORE = 0.5  # as a share of the best object's
+_NEAR_BEST_RATIO = 0.6  # as a share of the best one's score
+_MIN_PRIORITY_RATIO = 0.15  # as a share of the best relation's priority at that time
+_MIN_SCORE_RATIO = 0.25  # as a share of the highest score that is shown at that time
+_MIN_OBJECT_SCORE_RATIO = 0.5  # as a share of the best object's score
 _LABEL_ROOM = 0.07  # what a label needs around it, as a share of the diagonal
 _SCORE_UNITS = 10_000
 
@@ -70,17 +70,22 @@ def score_text(score: float) -> str:
     units = score_units(score)
     if units == 0:
         return "<0.0001"
-    decimals = 2 if abs(units) >= 95 else 3 if abs(units) >= 10 else 4
+    if abs(units) >= 95:
+        decimals = 2
+    elif abs(units) >= 10:
+        decimals = 3
+    else:
+        decimals = 4
     step = 10 ** (4 - decimals)
     rounded = (units + step // 2) // step * step
     return f"{rounded / _SCORE_UNITS:.{decimals}f}"
 
 
 def edges_of(relations: ImageRelations | VideoRelations) -> list[Edge]:
-    """An object without an id is numbered after the others, in the order that `read_summary` uses."""
+    """Converts relations to edges. Objects without an id get the next free ids, in `read_summary`'s order."""
     rows: list[Any] = list(relations)
     scores = _object_scores(relations)
-    least_score = _LEAST_OBJECT_SCORE * max(scores.values(), default=0)
+    min_score = _MIN_OBJECT_SCORE_RATIO * max(scores.values(), default=0)
     known_ids = {*scores, *(row.subject_id for row in rows), *(row.object_id for row in rows)} - {None}
     first_free_id = max(known_ids, default=-1) + 1
     free_ids: dict[Hashable, int] = {}
@@ -96,7 +101,7 @@ def edges_of(relations: ImageRelations | VideoRelations) -> list[Edge]:
         subject = node(row.subject, row.subject_id, begin, boxes[0])
         object_ = node(row.object, row.object_id, begin, boxes[1])
         end = begin + len(boxes[0])
-        is_weak = min(scores.get(subject.id, np.inf), scores.get(object_.id, np.inf)) < least_score
+        is_weak = min(scores.get(subject.id, np.inf), scores.get(object_.id, np.inf)) < min_score
         edges.append(Edge(subject, row.predicate, object_, row.score, begin, end, boxes, seconds, is_weak))
     return edges
 
@@ -119,7 +124,7 @@ def _extent(
 def highlights(
     edges: list[Edge], diagonal: float, classes: Collection[str] = (), predicates: Collection[str] = ()
 ) -> list[Edge]:
-    """The relations to draw and print, most important first.
+    """Picks the relations to draw and print, most important first.
 
     Args:
         edges: all of one input's relations.
@@ -129,15 +134,15 @@ def highlights(
     """
     edges = [edge for edge in edges if edge.subject != edge.object]
     if not (classes or predicates):
-        return _most_telling(edges, diagonal)
+        return _most_informative(edges, diagonal)
     by_score = sorted(edges, key=lambda edge: -edge.score)
-    least_score = min(_LIKELY_SCORE, _NEAR_BEST * max((edge.score for edge in edges), default=0))
-    candidates = _without_mirror_images([edge for edge in by_score if edge.score >= least_score])
+    min_score = min(_LIKELY_SCORE, _NEAR_BEST_RATIO * max((edge.score for edge in edges), default=0))
+    candidates = _without_mirror_images([edge for edge in by_score if edge.score >= min_score])
     return _strongest(candidates if predicates else _two_for_each_pair(candidates))
 
 
 def _strongest(by_score: list[Edge]) -> list[Edge]:
-    """Those that are among the best in some frame. The painter leaves one out only of the frames where it is not."""
+    """Keeps the edges that are among the best in at least one frame. The painter picks again in each frame."""
     stronger = np.zeros(max((edge.end for edge in by_score), default=0), int)
     chosen = []
     for edge in by_score:
@@ -160,10 +165,10 @@ def _without_mirror_images(by_score: list[Edge]) -> list[Edge]:
 
 
 def _two_for_each_pair(by_score: list[Edge]) -> list[Edge]:
-    """Each pair's strongest relation and its most telling one. A model has dozens of words for one pair."""
+    """Keeps each pair's strongest relation and its most informative one, of the dozens that a model gives."""
     kept = set()
-    most_telling_first = sorted(enumerate(by_score), key=lambda item: -item[1].score * tellingness(item[1].predicate))
-    for ranking in (enumerate(by_score), most_telling_first):
+    by_priority = sorted(enumerate(by_score), key=lambda item: -item[1].score * tellingness(item[1].predicate))
+    for ranking in (enumerate(by_score), by_priority):
         better: dict[Hashable, list[Edge]] = defaultdict(list)
         for row, edge in ranking:
             of_pair = better[frozenset(edge.nodes)]
@@ -182,8 +187,8 @@ def _is_covered(edge: Edge, others: list[Edge]) -> bool:
     return frame >= edge.end
 
 
-def _most_telling(edges: list[Edge], diagonal: float) -> list[Edge]:
-    """A few relations at any one time: one for a pair, with room for its labels."""
+def _most_informative(edges: list[Edge], diagonal: float) -> list[Edge]:
+    """Picks a few relations for any one time: at most one for each pair, and only where its labels have room."""
 
     def priority(edge: Edge) -> float:
         """The score, lowered for a predicate that says little and for each object that is smaller than a label."""
@@ -195,9 +200,9 @@ def _most_telling(edges: list[Edge], diagonal: float) -> list[Edge]:
     for edge in candidates:
         concurrent = [other for other in chosen if other.begin < edge.end and edge.begin < other.end]
         # Where nothing else is shown, a much weaker relation is good enough.
-        best = priority(concurrent[0]) if concurrent else _LEAST_PRIORITY * priority(candidates[0])
+        best = priority(concurrent[0]) if concurrent else _MIN_PRIORITY_RATIO * priority(candidates[0])
         highest = max((other.score for other in concurrent), default=0)
-        if priority(edge) < _LEAST_PRIORITY * best or edge.score < _LEAST_SCORE * highest:
+        if priority(edge) < _MIN_PRIORITY_RATIO * best or edge.score < _MIN_SCORE_RATIO * highest:
             continue
         if not _is_crowded(edge, concurrent) and not any(_clash(edge, other, diagonal) for other in concurrent):
             chosen.append(edge)
@@ -209,7 +214,7 @@ def _is_crowded(edge: Edge, concurrent: list[Edge]) -> bool:
     for frame in {max(other.begin, edge.begin) for other in concurrent}:
         shown = [other for other in concurrent if other.begin <= frame < other.end]
         busiest = max(sum(node in other.nodes for other in shown) for node in edge.nodes)
-        if len(shown) >= _MOST_AT_ONCE or busiest >= _MOST_PER_OBJECT:
+        if len(shown) >= _MAX_AT_ONCE or busiest >= _MAX_PER_OBJECT:
             return True
     return False
 
@@ -217,5 +222,10 @@ def _is_crowded(edge: Edge, concurrent: list[Edge]) -> bool:
 def _clash(edge: Edge, other: Edge, diagonal: float) -> bool:
     """Whether both join the same objects, or would put their predicates in the same place."""
     frame = max(edge.begin, other.begin)
-    first, second = (sum(centre(boxes[frame - each.begin]) for boxes in each.boxes) / 2 for each in (edge, other))
-    return set(edge.nodes) == set(other.nodes) or bool(np.linalg.norm(first - second) < _LABEL_ROOM * diagonal)
+    distance = np.linalg.norm(_midpoint(edge, frame) - _midpoint(other, frame))
+    return set(edge.nodes) == set(other.nodes) or bool(distance < _LABEL_ROOM * diagonal)
+
+
+def _midpoint(edge: Edge, frame: int) -> np.ndarray:
+    subject, object_ = (centre(boxes[frame - edge.begin]) for boxes in edge.boxes)
+    return (subject + object_) / 2

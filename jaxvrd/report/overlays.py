@@ -58,23 +58,23 @@ def draw(
 
 def mark_subject(image: np.ndarray, box: np.ndarray, text: str, id: int) -> np.ndarray:
     """A copy of an image with one object's box, and a text in place of its name."""
-    canvas, node = Image.fromarray(image), Node(text, id)
-    font_size, line = _sizes(canvas)
+    canvas = Image.fromarray(image)
+    node = Node(text, id)
+    font_size, line = _font_size_and_line_width(canvas)
     ImageDraw.Draw(canvas).rectangle([*box[:2], *np.maximum(box[2:], box[:2])], outline=node.colour, width=line)
     label = _object_label(node, box, font_size)
-    corner = label.usual_corners[0].clip(0, np.maximum(np.subtract(canvas.size, label.tag.size), 0))
+    corner = label.preferred_corners[0].clip(0, np.maximum(np.subtract(canvas.size, label.tag.size), 0))
     canvas.paste(label.tag, tuple(corner.astype(int).tolist()))
     return np.asarray(canvas)
 
 
-def _sizes(canvas: Image.Image) -> tuple[int, int]:
-    """The size of the font, and the width of a line."""
+def _font_size_and_line_width(canvas: Image.Image) -> tuple[int, int]:
     font_size = max(round(math.hypot(*canvas.size) / _LINES_PER_DIAGONAL), _SMALLEST_FONT)
     return font_size, max(font_size // 6, 2)
 
 
 class _Arrow(NamedTuple):
-    """From a subject to an object, with every relation that is drawn between them."""
+    """An arrow from a subject to an object, with every relation that is drawn between them."""
 
     start: np.ndarray
     end: np.ndarray
@@ -86,7 +86,7 @@ class _Label(NamedTuple):
     tag: Image.Image
     colour: str
     target: np.ndarray  # the box that it names, or the middle of its arrow as a box
-    usual_corners: np.ndarray  # [n, 2], whole pixels, best first
+    preferred_corners: np.ndarray  # [n, 2], whole pixels, best first
 
 
 class Painter:
@@ -100,7 +100,7 @@ class Painter:
     def __init__(self, edges: Sequence[Edge], relations: ImageRelations | VideoRelations) -> None:
         self._edges = edges
         self._people = people_of(relations)
-        self._places: dict[Hashable, tuple[int, np.ndarray]] = {}  # each label's nearest usual corner, and its offset
+        self._places: dict[Hashable, tuple[int, np.ndarray]] = {}  # by label: a preferred corner's row, and an offset
 
     def paint(self, image: np.ndarray, frame: int = 0) -> np.ndarray:
         active = [edge for edge in self._edges if edge.begin <= frame < edge.end][:MOST_NAMED_AT_ONCE]
@@ -108,7 +108,7 @@ class Painter:
             return image
         canvas = Image.fromarray(image)
         pen = ImageDraw.Draw(canvas)
-        font_size, line = _sizes(canvas)
+        font_size, line = _font_size_and_line_width(canvas)
         boxes = _boxes_at(active, frame)
         small = {node: box for node, box in boxes.items() if area(box) < _SMALL_OBJECT * font_size**2}
         arrows = _arrows(active, boxes, small, line)
@@ -135,12 +135,14 @@ class Painter:
         return [face_of(box) for box in people]
 
     def _place(self, label: _Label, layout: Layout) -> np.ndarray | None:
-        usual = label.usual_corners
+        """Finds a label's top left corner. Its place in the previous frame is tried first."""
+        preferred = label.preferred_corners
         row, offset = self._places.get(label.key, (0, np.zeros(2)))
-        corner = layout.place(label.tag.size, [usual[row] + offset, *usual], nearest_point(label.target, usual[0]))
+        candidates = [preferred[row] + offset, *preferred]
+        corner = layout.place(label.tag.size, candidates, nearest_point(label.target, preferred[0]))
         if corner is not None:
-            row = int(np.linalg.norm(usual - corner, axis=1).argmin())
-            self._places[label.key] = row, corner - usual[row]
+            row = int(np.linalg.norm(preferred - corner, axis=1).argmin())
+            self._places[label.key] = row, corner - preferred[row]
         return corner
 
 
@@ -213,7 +215,7 @@ def _shortened(name: str) -> str:
 def _tag(
     lines: tuple[tuple[str, str], ...], fill: str, font_size: int, stripes: tuple[str, str] | None = None
 ) -> Image.Image:
-    """Lines of a name and a number, white on a colour. The stripes at its ends tell which objects a relation joins."""
+    """Renders (name, number) lines in white on a colour. `stripes` are the colours of a relation's two objects."""
     names = [_shortened(name) for name, _ in lines]
     numbers = [f" {number}" for _, number in lines]
     fonts = [ImageFont.truetype(font_for(name), font_size) for name in names]
@@ -248,7 +250,7 @@ def _draw_arrow(pen: ImageDraw.ImageDraw, arrow: _Arrow, line: int) -> None:
 
 
 def _draw_leader(pen: ImageDraw.ImageDraw, label: _Label, corner: np.ndarray, line: int) -> None:
-    """A thin line to what a label names. It has no length if they touch."""
+    """Draws a thin line from a label to what it names. It has no length if they touch."""
     box = np.concatenate([corner, corner + label.tag.size - 1])
     end = nearest_point(label.target, centre(box))
     start = nearest_point(box, end)

@@ -22,15 +22,18 @@ from jaxvrd.formats.files import to_json
 from jaxvrd.formats.frame_times import read_frame_times
 from jaxvrd.formats.results import WATCHED, Object, Summary
 from jaxvrd.knowledge import absence
+from jaxvrd.knowledge.names import class_spellings, read_class, usual_class
+from jaxvrd.knowledge.plurals import plurals
 from jaxvrd.knowledge.telling import tellingness
-from jaxvrd.knowledge.words import class_words, exchanged_words, predicate_words
+from jaxvrd.knowledge.wordnet import wordnet
+from jaxvrd.knowledge.words import class_words, exchanged_words, predicate_words, search_key
 from jaxvrd.report.highlights import PALETTE, score_units
 from jaxvrd.report.visibility import Span, likely_objects, visible_spans
 
 SIGNATURE = b'<link rel="icon" href="data:,">\n<title>Relations</title>'  # in the pages of every release
 ENCODING_VERSION = 2  # raise it when `encode_result` changes, so that folders encode their results again
 _LARGEST_EMBEDDED = 5_000_000  # bytes; a folder with more media than this is linked to
-_MOST_ASKED = 60  # a longer list of names is the default one, whose words would make every page large
+_MAX_ASKED_NAMES = 60  # a longer list of names is the default one, whose words would make every page large and slow
 _LAST_CASED_CHARACTER = 0x1E943
 
 
@@ -55,40 +58,39 @@ def encode_result(summary: Summary, name: str, folder: Path, picture: Path | Non
         video: the video to play, inside the folder. Its frames' times are read.
     """
     origin = summary.origin
-    # One track may have several labels over time, so an object here is an id and a label.
-    objects = {end[:2]: end for relation in summary.relations for end in (relation.subject, relation.object)}
+    objects = {_key(item): item for relation in summary.relations for item in (relation.subject, relation.object)}
     likely = likely_objects(summary) if origin.looked_for else []
-    objects |= {subject[:2]: subject for subject in likely}
-    object_rows = _rows(objects)
-    class_rows = _rows(label for _, label in objects)
-    predicate_rows = _rows(relation.predicate for relation in summary.relations)
+    objects |= {_key(subject): subject for subject in likely}
+    object_rows = _number_distinct(objects)
+    class_rows = _number_distinct(label for _, label in objects)
+    predicate_rows = _number_distinct(relation.predicate for relation in summary.relations)
     relations: list[int] = []
     spans = []
     for relation in summary.relations:
-        relations.append(object_rows[relation.subject[:2]])
+        relations.append(object_rows[_key(relation.subject)])
         relations.append(predicate_rows[relation.predicate])
-        relations.append(object_rows[relation.object[:2]])
+        relations.append(object_rows[_key(relation.object)])
         relations.append(score_units(relation.score))
         seconds = [round(second, 3) for second in relation.seconds or ()]
         spans.append([*relation.frames, *seconds])
     result: dict[str, Any] = {
         "name": name,
         "size": origin.size,
-        "picture": picture and _address(picture.relative_to(folder)),
+        "picture": _url(picture.relative_to(folder)) if picture else None,
         "classes": [(label, origin.senses.get(label)) for label in class_rows],
         "predicates": list(predicate_rows),
-        "objects": [[end.id, class_rows[end.label], *_samples(end)] for end in objects.values()],
+        "objects": [[item.id, class_rows[item.label], *_flat_boxes(item)] for item in objects.values()],
         "relations": relations,
         "lookedFor": origin.names_digest,
         "subjects": [
-            [object_rows[subject[:2]], score_units(subject.score), *_visible(subject, likely, origin.size)]
+            [object_rows[_key(subject)], score_units(subject.score), *_visible(subject, likely, origin.size)]
             for subject in likely
         ],
     }
     if origin.source.startswith(WATCHED):
         result["run"] = origin.source.removeprefix(WATCHED)
     if video:
-        result["video"] = _address(video.relative_to(folder))
+        result["video"] = _url(video.relative_to(folder))
         result["clock"] = [round(second, 4) for second in read_frame_times(video)]
     if video or origin.seconds is not None:
         result |= {"firstSecond": origin.first_second, "seconds": origin.seconds, "frames": origin.frames}
@@ -132,6 +134,7 @@ def render_page(
         ],
         "lookedFor": overview.looked_for,
         "askedWords": _asked_words(overview.looked_for.values()),
+        "synonyms": [(name, _synonyms(name, use_wordnet=len(asked) <= _MAX_ASKED_NAMES)) for name in asked],
         "wornLow": list(filter(absence.is_worn_low, asked)),
         "absence": {
             "slope": absence.SLOPE,
@@ -144,7 +147,7 @@ def render_page(
         "minScore": overview.min_score,
         "media": {} if served else _embedded_media(folder, results),
         "results": [orjson.Fragment(result) for result in results],
-        "scripts": [_address(script.relative_to(folder)) for script in scripts],
+        "scripts": [_url(script.relative_to(folder)) for script in scripts],
     }
     environment = jinja2.Environment(loader=jinja2.PackageLoader("jaxvrd.report"), autoescape=True)
     page = environment.get_template("report.html").render(
@@ -156,7 +159,12 @@ def render_page(
     return page.encode(errors="replace")
 
 
-def _rows(values: Iterable[Any]) -> dict[Any, int]:
+def _key(object_: Object) -> tuple[int, str]:
+    """One track may have several labels over time, so the page tells objects apart by id and label."""
+    return object_.id, object_.label
+
+
+def _number_distinct(values: Iterable[Any]) -> dict[Any, int]:
     """Numbers the distinct values in order of first sight."""
     return {value: row for row, value in enumerate(dict.fromkeys(values))}
 
@@ -167,23 +175,33 @@ def _asked_words(runs: Iterable[Mapping[str, Sequence[str]]]) -> list[tuple[str,
     for run in runs:
         for kind, words_for in (("classes", class_words), ("predicates", predicate_words)):
             names = run.get(kind, ())
-            for name in names if len(names) <= _MOST_ASKED else ():
-                words[name] |= words_for(name)
+            if len(names) <= _MAX_ASKED_NAMES:
+                for name in names:
+                    words[name] |= words_for(name)
     return [(name, sorted(words[name])) for name in sorted(words)]
+
+
+def _synonyms(name: str, use_wordnet: bool) -> list[str]:
+    """The words for this very class, and not for a broader one. An absent object must be named by one of them."""
+    meaning = read_class(name)
+    words = {name, *class_spellings(name)}
+    if use_wordnet and meaning.exact:
+        words.update(word for word in wordnet().words(meaning.sense) if usual_class(word) == meaning.usual)
+    return sorted(set(map(search_key, words.union(*map(plurals, words)))))
 
 
 def _visible(subject: Object, others: Sequence[Object], size: tuple[int, int]) -> list[list[Span]]:
     return [visible_spans(subject, others, size, needs_feet) for needs_feet in (False, True)]
 
 
-def _samples(object_: Object) -> list[int]:
+def _flat_boxes(object_: Object) -> list[int]:
     """The frame, x1, y1, x2 and y2 of each of an object's boxes."""
     if len(object_.frames) == 1:  # NumPy is slow for a photograph's single box
         return [int(object_.frames[0]), *map(round, object_.boxes[0])]
     return np.column_stack([object_.frames, object_.boxes]).round().astype(int).ravel().tolist()
 
 
-def _address(relative: Path) -> str:
+def _url(relative: Path) -> str:
     return quote(relative.as_posix(), errors="surrogateescape")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxvrd.core.geometry import shared_area
 
-_GRID_STEPS = 64  # places that are tried along each side of the picture, where no usual place is free
+_GRID_STEPS = 64  # places that are tried along each side of the picture, where no preferred place is free
 
 
 class Layout:
@@ -24,16 +24,16 @@ class Layout:
         self._details = list(details)
         self._labels: list[np.ndarray] = []
 
-    def place(self, size: tuple[int, int], usual: Sequence[np.ndarray], near: np.ndarray) -> np.ndarray | None:
-        """A label's top left corner, or None if other labels fill the picture.
+    def place(self, size: tuple[int, int], preferred: Sequence[np.ndarray], near: np.ndarray) -> np.ndarray | None:
+        """Places a label. Returns its top left corner, or None if other labels fill the picture.
 
         Args:
             size: the label's width and height.
-            usual: corners to try, best first.
+            preferred: corners to try, best first.
             near: if none of those is free, the label gets the free place nearest to this point.
         """
         last_corner = np.maximum(self._size - size, 0)
-        corners = np.clip(usual, 0, last_corner).round()
+        corners = np.clip(preferred, 0, last_corner).round()
         boxes = _boxes(corners, size)
         covered = _covered(boxes, [*self._labels, *self._faces, *self._details])
         if covered.all():

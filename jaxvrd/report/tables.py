@@ -17,16 +17,16 @@ _console = partial(Console, markup=False, highlight=False, emoji=False)
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]], text_columns: int = 1) -> None:
     console = _console()
-    console.width = console.width if console.is_terminal else _WIDEST
+    if not console.is_terminal:
+        console.width = _WIDEST
     console.print(_table(header, rows, text_columns))
 
 
 def table_text(header: Sequence[str], rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
-    """The same as plain text."""
+    """Returns the table that `print_table` prints, as plain text."""
     text = io.StringIO()
-    _console(file=text, width=_WIDEST, force_terminal=False, force_jupyter=False).print(
-        _table(header, rows, text_columns)
-    )
+    console = _console(file=text, width=_WIDEST, force_terminal=False, force_jupyter=False)
+    console.print(_table(header, rows, text_columns))
     return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())
 
 
@@ -40,13 +40,13 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[Any]], text_columns: i
 
 
 def print_metrics(methods: Mapping[str, Mapping[str, float]], protocol: Mapping[str, Any]) -> None:
-    """One row for each task and method. A key is TASK/MEASURE."""
+    """Prints one row for each task and method. A key is TASK/MEASURE."""
     print(printable(", ".join(f"{key.replace('_', ' ')}: {value}" for key, value in protocol.items())))
     if not any(methods.values()):
         print("There are no labels to score against.")
         return
     keys = list(next(iter(methods.values())))
-    # Average precisions over a whole split of images have no measure in common with the recalls.
+    # Average precisions of images share no column with the recalls, so they get a second table.
     apart = [key for key in keys if key.startswith(("action/", "hico/"))]
     _print_keys(methods, [key for key in keys if key not in apart])
     if apart:
@@ -59,7 +59,8 @@ def _print_keys(methods: Mapping[str, Mapping[str, float]], names: Sequence[str]
     tasks = dict.fromkeys(task for task, _, _ in keys)
     # R@50, R@100, mR@50, mR@100: each kind in the order given, and by its cut-off within that.
     kinds = list(dict.fromkeys(measure.partition("@")[0] for _, _, measure in keys))
-    measures = sorted({key[2] for key in keys}, key=lambda name: (kinds.index(name.partition("@")[0]), len(name), name))
+    distinct = {measure for _, _, measure in keys}
+    measures = sorted(distinct, key=lambda name: (kinds.index(name.partition("@")[0]), len(name), name))
     rows = [
         [task, method, *(metrics.get(f"{task}/{measure}", "") for measure in measures)]
         for task in tasks

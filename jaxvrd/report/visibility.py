@@ -29,9 +29,11 @@ def visible_spans(subject: Object, others: Sequence[Object], picture: tuple[int,
     # Each box stands for the frames up to the next, unless the track has a gap there.
     ends = np.minimum(np.append(frames[1:], frames[-1] + 1), frames + BOX_STRIDE)
     begins, ends = frames[is_clear], ends[is_clear]
+    # Spans that touch are joined: a frame that is both an end and a begin is dropped.
     return list(zip(np.setdiff1d(begins, ends).tolist(), np.setdiff1d(ends, begins).tolist(), strict=True))
 
 
 def _boxes_at(track: Object, frames: np.ndarray) -> np.ndarray:
     boxes = interpolate(frames, np.array(track.frames), np.array(track.boxes, float))
-    return np.where(((track.frames[0] <= frames) & (frames <= track.frames[-1]))[:, None], boxes, _NOWHERE)
+    is_present = (track.frames[0] <= frames) & (frames <= track.frames[-1])
+    return np.where(is_present[:, None], boxes, _NOWHERE)

@@ -11,8 +11,11 @@ import pytest
 from PIL import Image
 
 import jaxvrd
+from jaxvrd.formats.results import Origin, write_result
 from jaxvrd.knowledge.words import class_words, exchanged_words, predicate_words
 from jaxvrd.report.highlights import score_text
+from jaxvrd.results.folder import ResultsFolder
+from jaxvrd.results.overview import write_report
 from tests.helpers import blank, clip, coco, load, save
 from tests.results.pages import chase, chromium, moving_box, photograph, write_chase, write_page
 
@@ -135,6 +138,25 @@ def test_the_page_and_the_command_agree_on_a_thousand_queries(cli, page, real, t
     queries = [query() for _ in range(1000)]
     assert sum(as_sentence for *_, as_sentence in queries) > 100
     assert 400 < assert_agreement(page, tmp_path / "out", queries) < 900
+
+
+def test_the_page_and_the_command_accept_the_same_names_for_an_absent_object(page, tmp_path):
+    looked_for = {"classes": ["person", "bicycle", "car", "kitchen knife"], "predicates": ["hold"]}
+    relations = photograph(["person", "car"], [(0, "near", 1, 0.9)], [[60, 40, 99, 169], [200, 40, 299, 99]])
+    origin = Origin("a.jpg", "a.jpg", size=(320, 240), looked_for=looked_for)
+    write_result(tmp_path / "a.relations.json", origin, relations)
+    folder = ResultsFolder(tmp_path)
+    with folder.adding():
+        visit(page, write_report(folder))
+    page.click("#close")  # the only file opens by itself
+    page.check("[name=absent]")
+    page.fill("[name=predicate]", "hold")
+    for name in ("bicycles", "bike", "Bikes", "automobile", "kitchen knives"):
+        page.fill("[name=object]", name)
+        assert page.inner_text("#count").startswith("1 subject in"), name
+        assert len(jaxvrd.search(tmp_path, predicate="hold", object=name, absent=True)) == 1
+    page.fill("[name=object]", "vehicle")
+    assert "No run here looked for" in page.inner_text("#advice")
 
 
 def test_scores_and_odd_names_are_compared_as_the_command_compares_them(page, tmp_path):

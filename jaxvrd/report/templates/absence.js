@@ -1,6 +1,8 @@
 // The subjects that are not in a relation. results/absence.py does the same for `jaxvrd search --absent`.
 const ABSENT_COLOUR = "#555b64";
+const classSynonyms = new Map(folder.synonyms);
 
+// As absence_score in knowledge/absence.py, with scores in SCORE_UNITS.
 function absenceUnits(relationUnits, subjectUnits) {
   const { slope, offset, leastScore } = folder.absence;
   const score = Math.min(Math.max(relationUnits / SCORE_UNITS, leastScore), 1 - 1 / SCORE_UNITS);
@@ -11,23 +13,28 @@ function absenceUnits(relationUnits, subjectUnits) {
 function absenceQuestion(fields) {
   const [subject, predicate, object] = ROLES.map((role) => labelKey(fields[role]));
   const names = { subject: subject || "person", predicate, object };
-  const isAmong = (role, listed) => !names[role] || listed.some((name) => finds(role, names[role], name));
-  const runs = Object.entries(folder.lookedFor).filter(([, run]) =>
-    predicate && ROLES.every((role) => isAmong(role, run[role === "predicate" ? "predicates" : "classes"] ?? [])));
-  const needsFeet = folder.wornLow.some((name) => finds("object", object, name));
+  const wasLookedFor = (run, role) => {
+    const listed = (role === "predicate" ? run.predicates : run.classes) ?? [];
+    return !names[role] || listed.some((name) => nameMatches(role, names[role], name));
+  };
+  const runs = Object.entries(folder.lookedFor)
+    .filter(([, run]) => predicate && ROLES.every((role) => wasLookedFor(run, role)));
+  const needsFeet = folder.wornLow.some((name) => nameMatches("object", object, name));
   return { ...names, needsFeet, runs: new Set(runs.map(([digest]) => digest)) };
 }
 
-// An object must be the very one that was looked for: no "helmet" does not mean no "headgear".
-function finds(role, asked, name) {
-  const key = searchKey(asked);
+// Whether a typed name matches one that was looked for. An object must be that very class: "headgear" is not "helmet".
+function nameMatches(role, typed, name) {
+  const key = searchKey(typed);
   if ([key, key.replace(/s$/, "")].includes(searchKey(name))) return true;
+  if (classSynonyms.get(name)?.includes(key)) return true;
+  if (role === "object") return false;
   const isListed = entriesOf(role).some((entry) => entry.name === name && entry.words.has(key));
-  return role !== "object" && (isListed || Boolean(askedWords.get(name)?.includes(key)));
+  return isListed || Boolean(askedWords.get(name)?.includes(key));
 }
 
-// A file whose relations are the absent ones: one for each subject, with its longest stretch.
-function withAbsences(file, question, least) {
+// Returns a copy of a file whose relations are the absent ones: one for each subject, with its longest stretch.
+function withAbsences(file, question, minScore) {
   const filter = Object.fromEntries(ROLES.map((role) => [role, termOf(role, question[role])]));
   const present = [];
   for (let at = 0; at < file.relations.length; at += 4) {
@@ -39,7 +46,8 @@ function withAbsences(file, question, least) {
     const spans = question.needsFeet ? withFeet : visible;
     if (!spans.length) absent.unjudged++;
     const ofSubject = present.filter((relation) => relation.subject.id === file.objects[row][0]);
-    const stretches = stretchesOf(spans, ofSubject, units, least).filter((stretch) => lasts(file, row, stretch));
+    const stretches = stretchesOf(spans, ofSubject, units, minScore)
+      .filter((stretch) => isLongEnough(file, row, stretch));
     if (!stretches.length) continue;
     const length = ({ span }) => span[1] - span[0];
     const longest = stretches.reduce((best, stretch) => (length(stretch) > length(best) ? stretch : best));
@@ -50,8 +58,9 @@ function withAbsences(file, question, least) {
   return absent;
 }
 
-function stretchesOf(visible, relations, subjectUnits, least) {
-  const reaches = (relationUnits) => absenceUnits(relationUnits, subjectUnits) / SCORE_UNITS >= least;
+// The parts of the visible spans in which the absence reaches `minScore`, each with its lowest score.
+function stretchesOf(visible, relations, subjectUnits, minScore) {
+  const reaches = (relationUnits) => absenceUnits(relationUnits, subjectUnits) / SCORE_UNITS >= minScore;
   let spans = reaches(0) ? visible : [];
   for (const { first, end: after } of relations.filter((relation) => !reaches(relation.units))) {
     spans = spans.flatMap(([begin, end]) => [[begin, Math.min(end, first)], [Math.max(begin, after), end]]);
@@ -63,11 +72,12 @@ function stretchesOf(visible, relations, subjectUnits, least) {
   });
 }
 
-// A short gap in a relation is flicker, unless the subject is not there for much longer.
-function lasts(file, row, { span }) {
+// A short gap in a relation is ignored as flicker, unless it covers most of the subject's track.
+function isLongEnough(file, row, { span }) {
   const samples = file.objects[row];
   const [begin, end] = secondsOfSpan(file, span);
-  return 2 * (span[1] - span[0]) > samples.at(-5) + 1 - samples[2] || end - begin >= folder.absence.leastSeconds;
+  const trackLength = samples.at(-5) + 1 - samples[2]; // from the frames of its last and first box
+  return 2 * (span[1] - span[0]) > trackLength || end - begin >= folder.absence.leastSeconds;
 }
 
 function secondsOfSpan(file, span) {

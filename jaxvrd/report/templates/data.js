@@ -22,7 +22,8 @@ const predicateRows = new Map(predicates.map((entry, row) => [entry.name, row]))
 
 // A name in normal form, as Python's label_key gives it.
 function labelKey(text) {
-  const folded = Array.from(text.normalize("NFKC"), (character) => folder.caseFolds[character] ?? character.toLowerCase());
+  const fold = (character) => folder.caseFolds[character] ?? character.toLowerCase();
+  const folded = Array.from(text.normalize("NFKC"), fold);
   return folded.join("").replace(/[_\p{White_Space}]+/gu, " ").replace(/^ | $/g, "");
 }
 
@@ -34,6 +35,7 @@ function searchKey(text) {
   return words.replace(/^((an?|the|is|are|was|were|being) )+/, "").replaceAll(" ", "");
 }
 
+// Adds a class or a predicate to its list, unless it is there already.
 function addName(entries, rows, key, entry) {
   if (rows.has(key)) return;
   rows.set(key, entries.length);
@@ -96,7 +98,8 @@ function presentParts(file, predicateRow, objectRow) {
 function relationOf(file, row) {
   const [subjectRow, predicateRow, objectRow, units] = file.relations.slice(4 * row, 4 * row + 4);
   const subject = objectOf(file, subjectRow);
-  const { object, predicate, telling } = file.absence ? absentParts(file, subject) : presentParts(file, predicateRow, objectRow);
+  const parts = file.absence ? absentParts(file, subject) : presentParts(file, predicateRow, objectRow);
+  const { object, predicate, telling } = parts;
   const [first, end, ...stored] = file.spans?.[row] ?? [0, 1];
   // The first release stored no seconds.
   const seconds = stored.length || !file.clock?.length ? stored : [secondOf(file, first), secondOf(file, end)];
@@ -107,7 +110,9 @@ function relationOf(file, row) {
 // As score_text in report/highlights.py: 0.87, 0.004, <0.0001.
 function scoreText(units) {
   if (units === 0) return "<0.0001";
-  const decimals = Math.abs(units) >= 95 ? 2 : Math.abs(units) >= 10 ? 3 : 4;
+  let decimals = 4;
+  if (Math.abs(units) >= 95) decimals = 2;
+  else if (Math.abs(units) >= 10) decimals = 3;
   const step = 10 ** (4 - decimals);
   return ((Math.round(units / step) * step) / SCORE_UNITS).toFixed(decimals);
 }

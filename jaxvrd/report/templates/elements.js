@@ -2,9 +2,11 @@
 const SVG_TAGS = new Set(["svg", "g", "path", "rect", "text"]);
 const byId = (id) => document.getElementById(id);
 
-// All text goes in through append(), which never parses it.
+// Makes an element. All text goes in through append(), which never parses it as HTML.
 function make(tag, attributes, ...children) {
-  const element = SVG_TAGS.has(tag) ? document.createElementNS(byId("graph").namespaceURI, tag) : document.createElement(tag);
+  const element = SVG_TAGS.has(tag)
+    ? document.createElementNS(byId("graph").namespaceURI, tag)
+    : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children);
   return element;

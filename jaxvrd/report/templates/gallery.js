@@ -21,7 +21,7 @@ class Card {
 
   show({ file, rows, best }) {
     const relation = rows.length ? relationOf(file, best) : null;
-    const more = rows.length > 1 && `${(rows.length - 1).toLocaleString("en")} more`;
+    const more = rows.length > 1 ? `${(rows.length - 1).toLocaleString("en")} more` : "";
     const details = relation ? [scoreText(relation.units), spanText(relation), more] : [];
     this.#details.textContent = details.filter(Boolean).join(" · ");
     if (best === this.#best) return;

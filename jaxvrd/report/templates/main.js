@@ -5,7 +5,7 @@ const gallery = new Gallery((file) => openFile(file));
 let state = readAddress();
 let query = null;
 let fileView = null;
-let editedField = ""; // further edits of this field replace the last step of the history
+let editedField = ""; // the field of the last call of `go`
 
 function showSearch() {
   for (const name of SEARCH_FIELDS) {
@@ -63,6 +63,7 @@ function show(next) {
   if (isNewSearch || isNewView) showViewer();
 }
 
+// Changes the state and the address. Edits of one `field` in a row share one step of the history.
 function go(changes, field = "") {
   show({ ...state, ...changes });
   writeAddress(state, !field || field !== editedField);
@@ -108,7 +109,8 @@ async function start() {
   });
   if (lostScripts) {
     const share = lostScripts === folder.scripts.length ? "The results are" : "Some results are";
-    byId("lost-results").textContent = `${share} missing. This page needs the report_files folder that was written with it.`;
+    const advice = "This page needs the report_files folder that was written with it.";
+    byId("lost-results").textContent = `${share} missing. ${advice}`;
   }
   for (const [id, entries] of [["classes", classes], ["predicates", predicates]]) {
     const names = new Set(entries.map((entry) => entry.name));

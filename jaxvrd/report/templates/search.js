@@ -47,11 +47,12 @@ function readings(text) {
   const essential = words.map((word) => word.replace("?", "")).filter((word) => word && !FILLERS.has(word));
   const literal = splits(words);
   const patterns = literal.length || !essential.length ? literal : splits(essential);
-  const withNames = (count) => patterns.filter((pattern) => ROLES.filter((role) => pattern[role].name).length === count);
+  const nameCount = (pattern) => ROLES.filter((role) => pattern[role].name).length;
+  const withNames = (count) => patterns.filter((pattern) => nameCount(pattern) === count);
   return [3, 1, 2].map(withNames).find((group) => group.length) ?? [];
 }
 
-// The fields of the search form, understood. Free text that names no relation is taken for a part of a file's name.
+// Parses the search form's fields. Free text that names no relation is taken for a part of a file's name.
 function parseQuery(fields) {
   if (fields.absent) return absenceQuery(fields);
   const words = labelKey(fields.words);
@@ -60,7 +61,7 @@ function parseQuery(fields) {
   const isByFileName = Boolean(words) && !patterns.length;
   const nameParts = [labelKey(fields.file), isByFileName ? words : ""].filter(Boolean);
   const namesRelations = patterns.length > 0 || ROLES.some((role) => filter[role].name);
-  return { words, filter, patterns, nameParts, isByFileName, namesRelations, least: Number(fields.score) };
+  return { words, filter, patterns, nameParts, isByFileName, namesRelations, minScore: Number(fields.score) };
 }
 
 // An absence is asked for in the three fields, or in free text of three words.
@@ -72,13 +73,16 @@ function absenceQuery(fields) {
   return { ...everything, namesRelations: true, absence: absenceQuestion(names) };
 }
 
-// The file as the search sees it.
-const asSearched = (query, file) => (query.absence?.runs.has(file.lookedFor) ? withAbsences(file, query.absence, query.least) : file);
+// In a search for an absence, replaces the file's relations with the absent ones.
+function asSearched(query, file) {
+  return query.absence?.runs.has(file.lookedFor) ? withAbsences(file, query.absence, query.minScore) : file;
+}
 
 function fitsObject(term, file, row) {
   return term.found[file.objectClasses[row]] && (term.id === null || term.id === file.objects[row][0]);
 }
 
+// Whether the relation that starts at file.relations[at] matches a pattern.
 function fits(pattern, file, at) {
   const { relations } = file;
   const predicate = file.predicates[relations[at + 1]];
@@ -95,12 +99,13 @@ function fitsAny(patterns, file, at) {
   return false;
 }
 
-// A file's matching `rows`, the most telling of them as `best`, and how many more match at a lower score.
+// A file's matching `rows`, the most informative of them as `best`, and how many more match at a lower score.
 function searchFile(query, file) {
   const hit = { file, rows: [], best: -1, weaker: 0 };
   if (query.absence) {
     hit.rows = file.absence ? Array.from({ length: file.relations.length / 4 }, (_, row) => row) : [];
-    hit.best = hit.rows.reduce((best, row) => (file.relations[4 * row + 3] > file.relations[4 * best + 3] ? row : best), 0);
+    const unitsOf = (row) => file.relations[4 * row + 3];
+    hit.best = hit.rows.reduce((best, row) => (unitsOf(row) > unitsOf(best) ? row : best), 0);
     return hit;
   }
   let bestPriority = -Infinity;
@@ -108,7 +113,7 @@ function searchFile(query, file) {
     if (!fits(query.filter, file, at)) continue;
     if (query.patterns.length && !fitsAny(query.patterns, file, at)) continue;
     const units = file.relations[at + 3];
-    if (units / SCORE_UNITS < query.least) {
+    if (units / SCORE_UNITS < query.minScore) {
       hit.weaker++;
       continue;
     }

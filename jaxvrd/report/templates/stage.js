@@ -1,6 +1,7 @@
 // A file's picture or video, with one relation's boxes over it.
 const MISSING_MEDIA = "is missing or cannot be shown. This page needs the folder that it was written in.";
-const CANNOT_SEEK = "This server cannot seek in videos. Open the page from a disk, or from a server that answers range requests.";
+const CANNOT_SEEK =
+  "This server cannot seek in videos. Open the page from a disk, or from a server that answers range requests.";
 const INTO_FRAME = 0.0005; // seconds; a rounded time must not fall into the frame before
 
 class Stage {
@@ -26,12 +27,12 @@ class Stage {
       media.onseeked = () => {
         // Someone who seeks out of the relation wants to watch another part.
         if (!this.#holdsNow()) this.#stopsAtEnd = false;
-        this.#mark();
+        this.#drawBoxes();
       };
-      media.onplay = () => this.#follow();
+      media.onplay = () => this.#followPlayback();
       if (file.picture) media.poster = source(file.picture);
     } else {
-      media.onload = () => this.#mark();
+      media.onload = () => this.#drawBoxes();
     }
     const address = file.video ?? file.picture;
     if (address) media.src = source(address);
@@ -43,7 +44,7 @@ class Stage {
     this.#relation = relation;
     this.#stopsAtEnd = play;
     if (this.#file.video && this.#media.readyState >= HTMLMediaElement.HAVE_METADATA) this.#goToStart();
-    else this.#mark();
+    else this.#drawBoxes();
   }
 
   // A browser has a limited number of players, and a removed video keeps its player until it loses its source.
@@ -65,7 +66,7 @@ class Stage {
     this.#notice.textContent = isThere ? "" : CANNOT_SEEK;
     // Choosing another relation interrupts play(), which is no error.
     if (isThere && this.#stopsAtEnd) this.#media.play().catch(() => {});
-    this.#mark();
+    this.#drawBoxes();
   }
 
   // Returns whether the video can show that frame.
@@ -86,19 +87,19 @@ class Stage {
     return Boolean(this.#relation) && this.#relation.first <= frame && frame < this.#relation.end;
   }
 
-  #follow() {
+  #followPlayback() {
     cancelAnimationFrame(this.#animation);
     if (this.#stopsAtEnd && !this.#media.seeking && this.#frame() >= this.#relation.end - 1) {
       this.#stopsAtEnd = false;
       this.#media.pause();
       this.#seek(this.#relation.end - 1);
     }
-    this.#mark();
-    if (!this.#media.paused) this.#animation = requestAnimationFrame(() => this.#follow());
+    this.#drawBoxes();
+    if (!this.#media.paused) this.#animation = requestAnimationFrame(() => this.#followPlayback());
   }
 
   // Dims all but the relation's two boxes, in the frames where it holds.
-  #mark() {
+  #drawBoxes() {
     const file = this.#file;
     const media = this.#media;
     const relation = this.#relation;
@@ -110,7 +111,9 @@ class Stage {
     }
     const [width, height] = file.size[0] ? file.size : natural;
     const objects = [relation.subject, relation.object];
-    const boxes = objects.map((object) => boxAt(file, object.row, frame)).map(([x, y, right, bottom]) => [x, y, right + 1, bottom + 1]);
+    const boxes = objects
+      .map((object) => boxAt(file, object.row, frame))
+      .map(([x, y, right, bottom]) => [x, y, right + 1, bottom + 1]);
     const outline = ([x, y, right, bottom]) => `M${x},${y}H${right}V${bottom}H${x}Z`;
     // The shade is filled even-odd, so the part that both boxes share must be cut out once more.
     const shared = boxes[0].map((side, index) => (index < 2 ? Math.max : Math.min)(side, boxes[1][index]));

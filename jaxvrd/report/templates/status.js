@@ -7,16 +7,21 @@ function countText(query, found) {
 }
 
 function absenceNotes(question, found) {
-  if (!question.predicate) return ["Say which relation is absent: give a predicate and an object, such as “wear” and “helmet”."];
+  if (!question.predicate) {
+    return ["Say which relation is absent: give a predicate and an object, such as “wear” and “helmet”."];
+  }
   const words = ROLES.map((role) => question[role]).join(" ").trim();
   if (!question.runs.size) return [`No run here looked for “${words}”, so its absence means nothing.`];
-  return [
-    found.notLookedAt && `Left out: ${counted(found.notLookedAt, "file")} in which “${words}” was not looked for, or too little was kept.`,
-    found.unjudged && `Not judged: ${counted(found.unjudged, "subject")}, too small, cut off or hidden.`,
-  ].filter(Boolean);
+  const notes = [];
+  if (found.notLookedAt) {
+    const skipped = counted(found.notLookedAt, "file");
+    notes.push(`Left out: ${skipped} in which “${words}” was not looked for, or too little was kept.`);
+  }
+  if (found.unjudged) notes.push(`Not judged: ${counted(found.unjudged, "subject")}, too small, cut off or hidden.`);
+  return notes;
 }
 
-// Sentences and buttons. A button calls `change` with the fields that it sets.
+// Makes the sentences and buttons that help with a search. A button calls `change` with the fields that it sets.
 function makeAdvice(query, found, change) {
   const advice = [];
   const offer = (text, fields) => {
@@ -37,14 +42,15 @@ function makeAdvice(query, found, change) {
   }
   const named = query.words ? filesNamed([query.words]).length : 0;
   if (query.isByFileName) {
-    say(named ? `Showing the files with “${query.words}” in their names.` : `No relation or file here is called “${query.words}”.`);
+    if (named) say(`Showing the files with “${query.words}” in their names.`);
+    else say(`No relation or file here is called “${query.words}”.`);
     suggest("words", query.words);
   } else if (named) {
     offer(`Show the ${counted(named, "file")} with “${query.words}” in the name`, { words: "", file: query.words });
   }
   if (found.matches.length || found.others.length) return advice;
   if (found.weaker) {
-    say(`Nothing that matches scores ${query.least} or more.`);
+    say(`Nothing that matches scores ${query.minScore} or more.`);
     offer(`Show the ${counted(found.weaker, "relation")} at a lower score`, { score: "0" });
   } else if (!advice.length) {
     say(files.length ? "Nothing matches this search, at any score." : "There are no results here.");

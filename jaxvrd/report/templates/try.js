@@ -17,7 +17,8 @@ async function tryFile() {
     showTried(asResult(content, blob));
     sayTry(`${blob.name}: ${counted(content.relations.length, "relation")}. Change the names to look again.`);
   } catch {
-    if (count === triedCount) sayTry("The server did not answer. It may have stopped, or the file may be too large.", true);
+    if (count !== triedCount) return;
+    sayTry("The server did not answer. It may have stopped, or the file may be too large.", true);
   }
 }
 
@@ -26,14 +27,15 @@ function sayTry(text, isProblem = false) {
   byId("try-status").classList.toggle("problem", isProblem);
 }
 
-// What `to_dict` gives, in the form that data.js describes.
+// Converts the server's answer to the form that data.js describes.
 function asResult({ objects, relations }, blob) {
   const isVideo = objects.some((object) => object.frames) || blob.type.startsWith("video/");
   const labels = [...new Set(objects.map((object) => object.label))];
   const verbs = [...new Set(relations.map((relation) => relation.triplet[1]))];
   const rows = new Map(objects.map((object, row) => [object.id, row]));
   const known = relations.filter((relation) => rows.has(relation.subject_id) && rows.has(relation.object_id));
-  const samples = (object) => (object.frames ? object.frames.flatMap((frame, at) => [frame, ...object.boxes[at]]) : [0, ...object.box]);
+  const samples = (object) =>
+    object.frames ? object.frames.flatMap((frame, at) => [frame, ...object.boxes[at]]) : [0, ...object.box];
   verbs.forEach((name) => addName(predicates, predicateRows, name, { name, telling: 1 }));
   const result = {
     name: `tried/${blob.name}`,
@@ -62,7 +64,7 @@ function clockOf(spans) {
   return clock;
 }
 
-// It takes the place of the file that was tried before, at the top of the gallery.
+// Shows a result in place of the file that was tried before, at the top of the gallery.
 function showTried(result) {
   const others = files.splice(0).filter((file) => !file.isTried);
   addResults([result]);

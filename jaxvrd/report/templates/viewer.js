@@ -1,7 +1,7 @@
 // One file: its media, its relations, and their graph.
 const EDGES_IN_GRAPH = 10;
 
-// The most telling relation of each pair, for the first few pairs.
+// The most informative relation of each pair, for the first few pairs.
 function graphRelations(relations) {
   const byPair = new Map();
   for (const relation of relations) {
