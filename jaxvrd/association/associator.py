@@ -1,6 +1,6 @@
 """The interface of an association method."""
 
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import jax
 
@@ -8,13 +8,13 @@ from jaxvrd.core.records import Observations, Segment, VideoRelations
 
 
 class Association(Protocol):
-    """What an associator makes of a video: a pytree whose arrays have a leading time axis. `Paths` is one."""
+    """An associator's result for a video, such as `Paths`. It is a pytree whose arrays have a leading time axis."""
 
     def select(self, segments: slice) -> Self:
-        """On the host: the part that is about these segments."""
+        """Returns the part of the result that belongs to these segments. It runs on the host."""
 
     def relations(self, video: Observations, top: int) -> VideoRelations:
-        """On the host: the best `top` relations, best first; all of them with 0."""
+        """Returns the best `top` relations, best first, or all if `top` is 0. It runs on the host."""
 
 
 class Associator(Protocol):
@@ -33,6 +33,27 @@ class Associator(Protocol):
 
     def finalize(self, state: Any, records: Any) -> Association:
         """The result, from the last state and all records stacked over time."""
+
+
+@runtime_checkable
+class StreamingAssociator(Associator, Protocol):
+    """An associator whose records are `StepRecord`s, so that a stream can report each relation as soon as it ends."""
+
+    @property
+    def lag(self) -> int:
+        """The record of step k is about segment k - lag."""
+
+    @property
+    def misses(self) -> int:
+        """The segments in a row that a path may miss."""
+
+
+@runtime_checkable
+class ResizableAssociator(StreamingAssociator, Protocol):
+    """A streaming associator that accepts segments which are larger than the first one."""
+
+    def resized(self, state: Any, segments: Segment) -> Any:
+        """Returns the state, padded to the capacities of these segments."""
 
 
 def scan_video(associator: Associator, segments: Segment) -> Association:

@@ -1,4 +1,4 @@
-"""Any associator as compiled programs, which new values of its numbers do not compile again."""
+"""Compiles any associator. Its numbers are traced, so that new values do not compile it again."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -19,21 +19,24 @@ Result = TypeVar("Result")
 
 
 class Structure(NamedTuple):
-    """An associator without its numbers. Those with one structure share a compiled program."""
+    """An associator without its numbers. Associators with the same structure share a compiled program."""
 
     tree: Any
     static: tuple[Any, ...]  # None where a number was
 
-    def filled(self, numbers: Sequence[Array]) -> Associator:
+    def with_numbers(self, numbers: Sequence[Array]) -> Associator:
         remaining = iter(numbers)
         return jax.tree.unflatten(self.tree, [next(remaining) if leaf is None else leaf for leaf in self.static])
 
 
 def split_numbers(associator: Associator) -> tuple[Structure, list[np.ndarray]]:
-    """Floats and arrays are numbers. An int may be a size, unless `TracedSettings` made it a leaf, as in `params`."""
+    """Splits an associator into its static structure and the numbers that are traced.
+
+    Floats and arrays are traced. An int may be a size, so it is static, except in the leaves of `TracedSettings`.
+    """
     leaves, tree = jax.tree.flatten(associator)
-    kinds = object if isinstance(associator, TracedSettings) else (float, np.floating, np.ndarray, jax.Array)
-    static = tuple(None if isinstance(leaf, kinds) else leaf for leaf in leaves)
+    traced_types = object if isinstance(associator, TracedSettings) else (float, np.floating, np.ndarray, jax.Array)
+    static = tuple(None if isinstance(leaf, traced_types) else leaf for leaf in leaves)
     require(all(isinstance(leaf, Hashable) for leaf in static), "An associator must be a frozen dataclass or a pytree.")
     arrays = [np.asarray(leaf) for leaf, fixed in zip(leaves, static, strict=True) if fixed is None]
     numbers = [array.astype(np.float32) if array.dtype.kind == "f" else array for array in arrays]
@@ -42,19 +45,22 @@ def split_numbers(associator: Associator) -> tuple[Structure, list[np.ndarray]]:
 
 @partial(jax.jit, static_argnames=("structure", "mesh"))
 def associate_grid(segments: Segment, numbers: list[Array], structure: Structure, mesh: Mesh) -> Association:
-    """Results [packs, settings, ...] from segments [packs, S, ...] and an associator's numbers [settings]."""
+    """Runs every setting of `numbers` [settings] on every pack [packs, S, ...], giving [packs, settings, ...]."""
+
+    def over_settings(pack: Segment, numbers: list[Array]) -> Association:
+        return _map_rows(lambda setting: scan_video(structure.with_numbers(setting), pack), numbers)
 
     def over_packs(packs: Segment, numbers: list[Array]) -> Association:
-        return _mapped(lambda pack: _mapped(lambda own: scan_video(structure.filled(own), pack), numbers), packs)
+        return _map_rows(lambda pack: over_settings(pack, numbers), packs)
 
-    # Each device loops alone. Under automatic sharding they would all vote on every round of every loop.
+    # Each device loops alone. With automatic sharding, they would synchronise in every round of every loop.
     split, copied = PartitionSpec(BATCH), PartitionSpec()
     sharded = jax.shard_map(over_packs, mesh=mesh, in_specs=(split, copied), out_specs=split, check_vma=False)
     return sharded(segments, numbers)
 
 
-def _mapped(function: Callable[[Any], Result], rows: Any) -> Result:
-    """`vmap`, except over a single row: batched gathers and loops cost a CPU more even then."""
+def _map_rows(function: Callable[[Any], Result], rows: Any) -> Result:
+    """Maps a function as `vmap` does. A single row is passed directly, as batched loops are slower on a CPU."""
     if any(len(leaf) > 1 for leaf in jax.tree.leaves(rows)):
         return jax.vmap(function)(rows)
     return take(function(take(rows, 0)), None)
@@ -62,16 +68,16 @@ def _mapped(function: Callable[[Any], Result], rows: Any) -> Result:
 
 @partial(jax.jit, static_argnames="structure")
 def scan_steps(state: Any, segments: Segment, numbers: list[Array], structure: Structure) -> tuple[Any, Any]:
-    """The state after some segments [S, ...], and their records."""
-    return jax.lax.scan(structure.filled(numbers).step, state, segments)
+    """Steps through segments [S, ...], and returns the last state and the records."""
+    return jax.lax.scan(structure.with_numbers(numbers).step, state, segments)
 
 
 def step_once(associator: Associator, state: Any, segment: Segment) -> tuple[Any, Any]:
-    """One jitted step; from the start, if the state is None."""
+    """Runs one jitted step. A state of None starts a video."""
     structure, numbers = split_numbers(associator)
     return _step(associator.init(segment) if state is None else state, segment, numbers, structure)
 
 
 @partial(jax.jit, static_argnames="structure")
 def _step(state: Any, segment: Segment, numbers: list[Array], structure: Structure) -> tuple[Any, Any]:
-    return structure.filled(numbers).step(state, segment)
+    return structure.with_numbers(numbers).step(state, segment)

@@ -1,4 +1,4 @@
-"""The shipped association methods by name, and the choice among them that a video model carries."""
+"""The shipped association methods by name, and the settings that choose one."""
 
 from dataclasses import dataclass, field, fields
 
@@ -32,7 +32,7 @@ class AssociationConfig(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(
-            not (self.mha.has_own_functions or self.mhra.has_own_functions),
+            not (self.mha.has_custom_functions or self.mhra.has_custom_functions),
             "A config with your own functions cannot be stored as settings. Give it as the method itself.",
         )
         if self.method not in tuple(METHODS.shipped):

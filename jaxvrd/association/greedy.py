@@ -29,14 +29,14 @@ class Relations(NamedTuple):
 
 class GreedyState(NamedTuple):
     step: Array  # [], the number of segments seen
-    video: Array  # [], the last one's video, where several lie end to end
+    video: Array  # [], the number of the last segment's video, if several are packed together
     tracklets: TrackletSet  # the previous segment's
     relations: Relations
 
 
 @dataclass(frozen=True)
-class SegmentBySegment(TracedSettings):
-    """The base of the methods that only ever extend the previous segment's relations, and decide at once."""
+class GreedyBase(TracedSettings):
+    """The base of the methods that extend only the previous segment's relations, and never revise a decision."""
 
     SEPARATES_VIDEOS: ClassVar[bool] = True
     lag: ClassVar[int] = 0
@@ -50,15 +50,19 @@ class SegmentBySegment(TracedSettings):
         return GreedyState(jnp.int32(0), jnp.int32(0), TrackletSet.blank(tracklets, segments.feature_width), relations)
 
     def resized(self, state: GreedyState, segments: Segment) -> GreedyState:
-        """The same state for segments of larger capacities."""
-        return jax.tree.map(lambda new, old: new.at[tuple(map(slice, old.shape))].set(old), self.init(segments), state)
+        """Returns the state, padded to the capacities of these segments."""
+
+        def copy_into(larger: jax.Array, old: Array) -> jax.Array:
+            return larger.at[tuple(slice(size) for size in old.shape)].set(old)
+
+        return jax.tree.map(copy_into, self.init(segments), state)
 
     def finalize(self, state: GreedyState, records: StepRecord) -> Paths:
         return Paths.from_steps(records.root, records.score)
 
 
 @dataclass(frozen=True)
-class GreedyConfig(SegmentBySegment):
+class GreedyConfig(GreedyBase):
     """Greedy association.
 
     In order of confidence, each observation extends the best relation that reached the previous segment, has its
@@ -75,14 +79,15 @@ class GreedyConfig(SegmentBySegment):
     def step(self, state: GreedyState, segment: Segment) -> tuple[GreedyState, StepRecord]:
         segment, config = single_precision((segment, self))
 
-        def pooled(own: Relations) -> Array:
-            return {"mean": own.total / own.length, "max": own.peak, "sum": own.total}[self.pool]
+        def pooled(relations: Relations) -> Array:
+            scores = {"mean": relations.total / relations.length, "max": relations.peak, "sum": relations.total}
+            return scores[self.pool]
 
         linked = config.link(state.tracklets, TrackletSet.of(segment)) >= config.gate
         return extend(state, segment, linked, segment.mask, pooled)
 
     def link(self, earlier: TrackletSet, later: TrackletSet) -> Array:
-        """[K, K]: how well the previous segment's tracklets lead into these. A subclass may have its own."""
+        """Scores [K, K] how well each earlier tracklet leads into each later one. A subclass may override it."""
         return viou_link(earlier, later)
 
 
@@ -94,43 +99,53 @@ def extend(
     score: Callable[[Relations], Array],
     may_extend: Callable[[Relations, Array], Array] | None = None,
 ) -> tuple[GreedyState, StepRecord]:
-    """One greedy step.
+    """Extends the previous segment's relations by this segment's observations, in order of confidence.
 
     Args:
         state: after the previous segment.
         segment: the next one.
         linked: [K, K], whether each previous tracklet leads into each of these.
         may_start: [O], whether an observation can start a relation.
-        score: the relations' scores [O].
-        may_extend: whether each relation can take each of some confidences [O], as [O, O].
+        score: gives the relations' scores [O].
+        may_extend: from the relations and the observations' confidences [O], tells [O, O] which may be joined.
     """
-    live, width = state.relations, len(segment.mask)
+    live = state.relations
+    width = len(segment.mask)
     video = state.video if segment.video is None else segment.video
     scores, order = jax.lax.top_k(jnp.where(segment.mask, confidence(segment.scores), -jnp.inf), width)
     triplets, pairs, real = (lookup(field, order) for field in (segment.triplets, segment.tracklets, segment.mask))
     fits = same_triplet(live.triplets, triplets) & (live.root != NONE)[:, None] & real & (video == state.video)
     if may_extend:
         fits &= may_extend(live, scores)
-    # Mapped over subject and object. Unrolled, XLA would work out a link anew for each pair of observations.
-    roles = live.tracklets.T, pairs.T
-    fits &= jax.lax.map(lambda role: lookup(lookup(linked.T, role[1]).T, role[0]), roles).all(0)
+
+    def role_is_linked(tracklets: tuple[Array, Array]) -> Array:
+        earlier, later = tracklets
+        return lookup(lookup(linked.T, later).T, earlier)
+
+    # In a Python loop over subject and object, XLA would compute a link again for each pair of observations.
+    fits &= jax.lax.map(role_is_linked, (live.tracklets.T, pairs.T)).all(0)
     taken = _match_in_order(fits)
 
     def inherited(field: Array, otherwise: Array | int) -> Array:
         return jnp.where(taken < width, lookup(field, taken), otherwise)
 
-    root = inherited(live.root, jnp.where(real & lookup(may_start, order), state.step * width + order, NONE))
+    def in_segment_order(field: Array) -> Array:
+        return jnp.empty_like(field).at[order].set(field)[None]
+
+    new_root = jnp.where(real & lookup(may_start, order), state.step * width + order, NONE)
+    root = inherited(live.root, new_root)
     total = inherited(live.total, 0) + scores
     length = inherited(live.length, 0) + 1
-    extended = Relations(root, total, length, jnp.maximum(inherited(live.peak, 0), scores), triplets, pairs)
-    ranked = jax.lax.top_k(total / length, width)[1]
-    record = StepRecord(*(jnp.empty_like(field).at[order].set(field)[None] for field in (root, score(extended))))
+    peak = jnp.maximum(inherited(live.peak, 0), scores)
+    extended = Relations(root, total, length, peak, triplets, pairs)
+    _, ranked = jax.lax.top_k(total / length, width)
+    record = StepRecord(in_segment_order(root), in_segment_order(score(extended)))
     return GreedyState(state.step + 1, video, TrackletSet.of(segment).aged(), take(extended, ranked)), record
 
 
 @jax.jit
 def greedy_paths(segments: Segment, config: GreedyConfig) -> Paths:
-    """The paths of one video, as a function that can be jitted and mapped.
+    """Finds the paths of one video by greedy association. It can be jitted and mapped.
 
     Args:
         segments: stacked over time.
@@ -144,7 +159,7 @@ def greedy_paths(segments: Segment, config: GreedyConfig) -> Paths:
 
 
 def _match_in_order(fits: Array) -> Array:
-    """For each column in turn, the first row that fits and is free; the number of rows if there is none.
+    """Gives each column in turn the first free row that fits, or the number of rows if there is none.
 
     All columns choose at once among the rows that no earlier column holds, until nothing changes.
     """

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import jax.numpy as jnp
 
-from jaxvrd.association.greedy import GreedyState, Relations, SegmentBySegment, extend
+from jaxvrd.association.greedy import GreedyBase, GreedyState, Relations, extend
 from jaxvrd.association.indexing import single_precision
-from jaxvrd.association.links import LEAST_LINK, TrackletSet, confidence, viou_link
+from jaxvrd.association.links import MIN_LINK, TrackletSet, confidence, viou_link
 from jaxvrd.association.paths import StepRecord
 from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.records import Segment
@@ -14,7 +14,7 @@ from jaxvrd.core.settings import setting
 
 
 @dataclass(frozen=True)
-class HysteresisConfig(SegmentBySegment):
+class HysteresisConfig(GreedyBase):
     """A relation begins once its confidence c_s * c_p * c_o passes a threshold, and lasts until it falls well below.
 
     It scores its best segment's confidence. Where the confidence jumps or collapses, one relation ends and another
@@ -22,7 +22,7 @@ class HysteresisConfig(SegmentBySegment):
     tracklets by their overlap.
 
     Example:
-        >>> [own.predicate for own in associate({"park": observations}, HysteresisConfig(share=0.5))["park"]]
+        >>> [relation.predicate for relation in associate({"park": observations}, HysteresisConfig(share=0.5))["park"]]
         ['chase']
     """
 
@@ -35,21 +35,22 @@ class HysteresisConfig(SegmentBySegment):
         segment, config = single_precision((segment, self))
         confidences = jnp.where(segment.mask, confidence(segment.scores), 0)
         subjects, objects = segment.tracklets.T
-        best = jnp.zeros((len(segment.ids),) * 2, jnp.float32).at[subjects, objects].max(confidences)
-        bounds = jnp.maximum(config.threshold, config.share * best[subjects, objects])
+        count = len(segment.ids)
+        best_of_pair = jnp.zeros((count, count), jnp.float32).at[subjects, objects].max(confidences)
+        bounds = jnp.maximum(config.threshold, config.share * best_of_pair[subjects, objects])
 
         earlier = state.tracklets
-        known = (earlier.ids != NONE)[:, None] & (segment.ids != NONE)
-        linked = jnp.where(
-            known, earlier.ids[:, None] == segment.ids, viou_link(earlier, TrackletSet.of(segment)) >= LEAST_LINK
-        )
-        # A known object stays itself even if the vote on its class changes.
+        have_ids = (earlier.ids != NONE)[:, None] & (segment.ids != NONE)
+        overlapping = viou_link(earlier, TrackletSet.of(segment)) >= MIN_LINK
+        linked = jnp.where(have_ids, earlier.ids[:, None] == segment.ids, overlapping)
+        # Ignore the class of an object that has an id, because the vote on its class may change.
         classes = jnp.where(segment.ids[segment.tracklets] != NONE, 0, segment.triplets[:, ::2])
         triplets = jnp.asarray(segment.triplets).at[:, ::2].set(classes)
         lasting = replace(segment, triplets=triplets, mask=segment.mask & (confidences >= config.release * bounds))
 
-        def is_level(relations: Relations, later: Array) -> Array:
+        def within_contrast(relations: Relations, later: Array) -> Array:
             means = relations.total / jnp.maximum(relations.length, 1)
             return (config.contrast * later >= relations.peak[:, None]) & (later <= config.contrast * means[:, None])
 
-        return extend(state, lasting, linked, confidences >= bounds, lambda relations: relations.peak, is_level)
+        may_start = confidences >= bounds
+        return extend(state, lasting, linked, may_start, lambda relations: relations.peak, within_contrast)

@@ -9,7 +9,7 @@ from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.geometry import area, shared_area
 from jaxvrd.core.records import FRAMES, STRIDE, Segment
 
-LEAST_LINK = 0.5  # of two tracklets without ids that show one object, where no setting says
+MIN_LINK = 0.5  # the vIoU at which two tracklets without ids show one object, where there is no setting for it
 
 
 class TrackletSet(NamedTuple):
@@ -23,7 +23,7 @@ class TrackletSet(NamedTuple):
 
     @classmethod
     def of(cls, segment: Segment) -> "TrackletSet":
-        """The newest segment's."""
+        """Takes the tracklets of the newest segment."""
         features = jnp.zeros((len(segment.ids), 0), jnp.float32) if segment.features is None else segment.features
         # Zeros would turn the gradient of a cosine into NaN.
         features = jnp.where(segment.spans[:, 1:] > 0, features, 1)
@@ -31,7 +31,7 @@ class TrackletSet(NamedTuple):
 
     @classmethod
     def blank(cls, count: int, features: int) -> "TrackletSet":
-        """Padding only."""
+        """Makes a set that holds only padding."""
         return cls(
             boxes=jnp.zeros((count, FRAMES, 4), jnp.float32),
             spans=jnp.zeros((count, 2), jnp.int32),
@@ -41,7 +41,7 @@ class TrackletSet(NamedTuple):
         )
 
     def aged(self) -> "TrackletSet":
-        """The same, one segment later."""
+        """Returns these tracklets, one segment older."""
         return self._replace(age=self.age + 1)
 
 
@@ -62,11 +62,11 @@ def viou_link(earlier: TrackletSet, later: TrackletSet, config: Any = None) -> A
         >>> len(mha_paths(observations.segments, MHAConfig(link=link)).tolist())
         2
     """
-    return overlaps(tails(earlier.boxes), heads(later.boxes))
+    return pairwise_viou(tails(earlier.boxes), heads(later.boxes))
 
 
-def overlaps(earlier: Array, later: Array) -> Array:
-    """[A, B]: the vIoU of tubes [A, F, 4] with tubes [B, F, 4]."""
+def pairwise_viou(earlier: Array, later: Array) -> Array:
+    """Returns the vIoU [A, B] of each of the tubes [A, F, 4] with each of the tubes [B, F, 4]."""
     # Frame by frame, as XLA vectorises additions on a CPU far better than it does a reduction.
     shared = sum(shared_area(earlier[:, frame], later[:, None, frame]) for frame in range(later.shape[1]))
     return (shared / (area(earlier).sum(1) + area(later).sum(1)[:, None] - shared)).T
@@ -81,10 +81,10 @@ def heads(boxes: Array) -> Array:
 
 
 def same_triplet(a: Array, b: Array) -> Array:
-    """[A, B] from triplets [A, 3] and [B, 3]."""
+    """Tells [A, B] which of the triplets [A, 3] equal which of the triplets [B, 3]."""
     return (a[:, None, 0] == b[:, 0]) & (a[:, None, 1] == b[:, 1]) & (a[:, None, 2] == b[:, 2])
 
 
 def confidence(scores: Array) -> Array:
-    """c_s * c_p * c_o, multiplied so that swapping subject and object gives the very same float."""
+    """Returns c_s * c_p * c_o. In this order, swapping subject and object gives exactly the same float."""
     return scores[..., 0] * scores[..., 2] * scores[..., 1]

@@ -41,7 +41,7 @@ def associate(
 
 
 def find_paths(videos: Mapping[str, Observations], config: Associator) -> dict[str, Paths]:
-    """Which observations form which path in each video. It is `associate` without the boxes.
+    """Finds which observations form which path in each video. It is `associate` without the boxes.
 
     Args:
         videos: by id.
@@ -52,18 +52,18 @@ def find_paths(videos: Mapping[str, Observations], config: Associator) -> dict[s
         2
     """
 
-    def checked(name: str, result: Association) -> Paths:
+    def as_paths(name: str, result: Association) -> Paths:
         if isinstance(result, PairPaths):
             return result.split(videos[name].table)
         require(isinstance(result, Paths), "This method has no paths of observations. Use associate.")
         return cast(Paths, result)
 
-    ((_, found),) = map_settings(videos, [METHODS.build(config)], checked)
+    ((_, found),) = map_settings(videos, [METHODS.build(config)], as_paths)
     return found
 
 
 def to_relations(video: Observations, result: Association, top: int = 200) -> VideoRelations:
-    """One video's relations, best first, from what `mha_finalize` or an associator's `finalize` gave.
+    """Turns the result of `mha_finalize` or of an associator's `finalize` into one video's relations, best first.
 
     Args:
         video: the observations that were associated.

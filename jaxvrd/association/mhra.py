@@ -23,7 +23,7 @@ class PairPaths:
     """The paths of pairs. In a segment, a pair's best observation stands for all of its others."""
 
     pairs: Paths
-    best: Array  # [S, O], the observation that stands for each
+    best: Array  # [S, O], for each observation the best one of its pair
 
     def select(self, segments: slice) -> "PairPaths":
         return PairPaths(self.pairs.select(segments), self.best[segments])
@@ -32,21 +32,29 @@ class PairPaths:
         return self.split(video.table).relations(video, top)
 
     def split(self, table: SegmentTable) -> Paths:
-        """A relation is a run of a pair's nodes that all have one predicate. It scores the mean of c_s * c_p * c_o."""
-        roots, steps, indices = self.pairs.nodes()
+        """Splits each pair's path into runs that have one predicate. A run scores its mean of c_s * c_p * c_o."""
+        roots, node_segments, node_indices = self.pairs.nodes()
         segment, index = table.observation_places
+        predicates = table.triplets[:, 1]
+
+        # Give each observation the node of its pair. The nodes of a path are numbered in time order.
         nodes = np.full(len(segment), NONE)
-        nodes[table.observation_bounds[steps] + indices] = np.arange(len(roots))  # in time order within each path
+        nodes[table.observation_bounds[node_segments] + node_indices] = np.arange(len(roots))
         rows = np.flatnonzero(table.mask)
         nodes[rows] = nodes[table.observation_bounds[segment[rows]] + self.best[segment[rows], index[rows]]]
-        rows, predicates = rows[nodes[rows] != NONE], table.triplets[:, 1]
+        rows = rows[nodes[rows] != NONE]
         rows = rows[np.lexsort((nodes[rows], predicates[rows]))]
 
-        starts = np.diff(nodes[rows], prepend=NONE - 1) != 1
-        starts |= (np.diff(roots[nodes[rows]], prepend=NONE) != 0) | (np.diff(predicates[rows], prepend=NONE) != 0)
-        runs, cells = np.cumsum(starts) - 1, segment[rows] * self.best.shape[1] + index[rows]
-        root, score = np.full(self.best.shape, NONE, np.int32), np.full(self.best.shape, -np.inf, np.float32)
+        skips_node = np.diff(nodes[rows], prepend=NONE - 1) != 1
+        new_pair = np.diff(roots[nodes[rows]], prepend=NONE) != 0
+        new_predicate = np.diff(predicates[rows], prepend=NONE) != 0
+        starts = skips_node | new_pair | new_predicate
+        runs = np.cumsum(starts) - 1
+
+        cells = segment[rows] * self.best.shape[1] + index[rows]
+        root = np.full(self.best.shape, NONE, np.int32)
         root.flat[cells] = cells[starts][runs]
+        score = np.full(self.best.shape, -np.inf, np.float32)
         score.flat[cells[starts]] = np.bincount(runs, confidence(table.scores[rows])) / np.bincount(runs)
         return Paths(root[:, None], score)
 
@@ -56,7 +64,8 @@ class MHRAConfig(TreeConfig):
     """Multiple-hypothesis relational association. It has MHA's settings, and its trees see every predicate as 0.
 
     Example:
-        >>> [(own.predicate, own.end) for own in associate({"park": observations}, MHRAConfig())["park"]]
+        >>> relations = associate({"park": observations}, MHRAConfig())["park"]
+        >>> [(relation.predicate, relation.end) for relation in relations]
         [('chase', 105), ('watch', 105)]
     """
 
@@ -68,8 +77,8 @@ class MHRAConfig(TreeConfig):
     def step(self, state: Forest, segment: Segment) -> tuple[Forest, tuple[StepRecord, Array]]:
         segment = single_precision(segment)
         triplets = jnp.asarray(segment.triplets).at[:, 1].set(0)
-        same = same_triplet(triplets, triplets) & (segment.tracklets[:, None] == segment.tracklets).all(-1)
-        scores = jnp.where(same & segment.mask, confidence(segment.scores), -1)
+        same_pair = same_triplet(triplets, triplets) & (segment.tracklets[:, None] == segment.tracklets).all(-1)
+        scores = jnp.where(same_pair & segment.mask, confidence(segment.scores), -1)
         best = first_true(scores == scores.max(1, keepdims=True), 1)
         pairs = replace(segment, triplets=triplets, mask=segment.mask & (best == jnp.arange(len(best))))
         state, record = mha_step(state, pairs, self)

@@ -11,7 +11,7 @@ from jaxvrd.core.arrays import capacity, round_up
 from jaxvrd.core.records import FRAMES, Observations, Segment, SegmentTable
 from jaxvrd.core.records.segments import USUAL_OBSERVATIONS, USUAL_TRACKLETS
 
-_SHORT, _USUAL = 16, 128  # segments in a pack
+_SHORT_LENGTH, _USUAL_LENGTH = 16, 128  # segments in a pack
 _BYTES_AT_A_TIME = 2**25
 
 
@@ -31,7 +31,7 @@ class Pack:
         return SegmentTable.joined([videos[name].table for name in self.places])
 
     def segments(self, table: SegmentTable, begin: int = 0, length: int | None = None) -> Segment:
-        """Its table's segments over time, or some of them, each with the number of its video."""
+        """Pads and stacks `length` segments of the pack's table, or all. Each gets the number of its video."""
         length = length or self.shape.segments
         starts = [place.start for place in self.places.values()]
         video = np.searchsorted(starts, begin + np.arange(length), "right").astype(np.int32)
@@ -39,13 +39,15 @@ class Pack:
 
     @property
     def window(self) -> int:
-        """How many of its segments may be padded at a time. Few crowded ones take as much memory as many others."""
+        """How many padded segments of this shape fit in the memory that one call may use."""
         _, tracklets, observations, features = self.shape
-        return max(_BYTES_AT_A_TIME // (4 * tracklets * (4 * FRAMES + 3 + features) + 33 * observations), 1)
+        tracklet_bytes = 4 * (4 * FRAMES + 3 + features)  # boxes, span, id and features
+        observation_bytes = 33  # triplet, tracklets, scores and mask
+        return max(_BYTES_AT_A_TIME // (tracklets * tracklet_bytes + observations * observation_bytes), 1)
 
 
 def pack_videos(videos: Mapping[str, Observations], together: bool) -> list[Pack]:
-    """First fit, longest video first, among videos of one capacity. Unless `together`, each has its own pack."""
+    """Packs videos that have the same capacities together. If `together` is false, each video gets a pack."""
     groups = defaultdict(list)
     features = max((video.table.feature_width for video in videos.values()), default=0)
     for name in sorted(videos, key=lambda name: -len(videos[name])):
@@ -54,24 +56,30 @@ def pack_videos(videos: Mapping[str, Observations], together: bool) -> list[Pack
         groups[capacities, None if together else name].append(name)
     packs = []
     for (capacities, _), names in groups.items():
-        # An empty segment costs what a full one does, and a crowded one costs more than a compilation.
-        short = sum(len(videos[name]) for name in names) <= _SHORT or capacities[1] > 4 * USUAL_OBSERVATIONS
-        least = _SHORT if short else _USUAL
-        own: list[Pack] = []
-        room = np.zeros(len(names), int)
-        for name in names:
-            length = len(videos[name])
-            index = int(np.argmax(np.append(room[: len(own)] >= length, True)))
-            if index == len(own):
-                room[index] = _length(length, least)
-                own.append(Pack({}, PackShape(int(room[index]), *capacities)))
-            start = own[index].shape.segments - int(room[index])
-            own[index].places[name] = slice(start, start + length)
-            room[index] -= length
-        packs += own
+        lengths = {name: len(videos[name]) for name in names}
+        # Padding a crowded pack to the usual length would take longer than compiling for another length.
+        crowded = capacities[1] > 4 * USUAL_OBSERVATIONS
+        min_length = _SHORT_LENGTH if crowded or sum(lengths.values()) <= _SHORT_LENGTH else _USUAL_LENGTH
+        packs += _first_fit(lengths, min_length, capacities)
     return packs
 
 
-def _length(segments: int, least: int) -> int:
-    """Past the usual length there are four sizes to each doubling."""
-    return round_up(max(segments, 1), max(least, capacity(segments, least) // 8))
+def _first_fit(lengths: Mapping[str, int], min_length: int, capacities: tuple[int, int, int]) -> list[Pack]:
+    """Puts each video into the first pack that has room for it, or else into a new one."""
+    packs: list[Pack] = []
+    room = np.zeros(len(lengths), int)
+    for name, length in lengths.items():
+        fitting = np.flatnonzero(room[: len(packs)] >= length)
+        index = int(fitting[0]) if len(fitting) else len(packs)
+        if index == len(packs):
+            room[index] = _pack_length(length, min_length)
+            packs.append(Pack({}, PackShape(int(room[index]), *capacities)))
+        start = packs[index].shape.segments - int(room[index])
+        packs[index].places[name] = slice(start, start + length)
+        room[index] -= length
+    return packs
+
+
+def _pack_length(segments: int, min_length: int) -> int:
+    """Rounds a length up to a multiple of `min_length`. Long packs have four lengths for each doubling."""
+    return round_up(max(segments, 1), max(min_length, capacity(segments, min_length) // 8))

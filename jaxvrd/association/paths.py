@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxvrd.association.trajectories import best_rows, covered_frames, join_distinct
+from jaxvrd.association.trajectories import best_rows, join_distinct, path_durations
 from jaxvrd.core.arrays import NONE, Array, ranges
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Observations, VideoRelations
@@ -18,7 +18,7 @@ from jaxvrd.core.records import Observations, VideoRelations
 class StepRecord:
     """Observations and the paths that hold them. A step emits one for the decisions that it made final.
 
-    O is a segment's capacity for observations. Row c is about segment k - lag + c, where k is the step's own, and
+    O is a segment's capacity for observations. Row c of step k is about segment k - lag + c, where
     MHA's lag is depth - 1. There are C rows: 1, unless depth > misses + 2, where a tree can retire with nodes that
     are not yet settled.
     """
@@ -50,7 +50,7 @@ class Paths:
 
         Args:
             root: [S, O] or [S, C, O], the path that holds each observation, or -1.
-            running: shaped alike, the path's score so far. That at its last observation counts.
+            running: shaped alike, the path's score so far. The value at its last observation is its score.
 
         Example:
             >>> Paths.from_steps(np.array([[0, -1], [-1, 0]]), np.array([[0.25, 0], [0, 0.5]])).tolist()
@@ -59,12 +59,12 @@ class Paths:
         if root.ndim == 2:
             root, running = root[:, None], running[:, None]
         segments, _, width = root.shape
-        nowhere = segments * width
-        target = jnp.where(root != NONE, root, nowhere)
+        no_path = segments * width
+        target = jnp.where(root != NONE, root, no_path)
         segment = jnp.broadcast_to(jnp.arange(segments, dtype=jnp.int32)[:, None, None], root.shape)
-        last = jnp.zeros(nowhere + 1, jnp.int32).at[target].max(segment)
-        ends = jnp.where(last[target] == segment, target, nowhere)
-        score = jnp.full(nowhere, -jnp.inf, jnp.float32).at[ends].set(running, mode="drop")
+        last_segment = jnp.zeros(no_path + 1, jnp.int32).at[target].max(segment)
+        ends = jnp.where(last_segment[target] == segment, target, no_path)
+        score = jnp.full(no_path, -jnp.inf, jnp.float32).at[ends].set(running, mode="drop")
         return cls(root, score.reshape(segments, width))
 
     @property
@@ -75,7 +75,8 @@ class Paths:
     def __getitem__(self, index: int) -> Self:
         """One video's or one setting's paths, out of those that `vmap` gave."""
         require(self.root.ndim > 3, "These are one video's paths, not a batch. tolist() lists them.")
-        return type(self)(self.root[range(len(self.root))[index]], self.score[index])
+        index = range(len(self.root))[index]  # raises the IndexError that ends a loop, which JAX arrays never do
+        return type(self)(self.root[index], self.score[index])
 
     def nodes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """On the host: the root, segment and index of every node, path after path in time order."""
@@ -83,7 +84,8 @@ class Paths:
         require(root.ndim == 3, "These are the paths of a batch. Take one video's, as paths[0].")
         cells = np.flatnonzero(root != NONE)
         # One sort of combined keys is several times as fast as a stable argsort.
-        roots, cells = np.divmod(np.sort(root.ravel()[cells].astype(np.int64) * root.size + cells), root.size)
+        keys = root.ravel()[cells].astype(np.int64) * root.size + cells
+        roots, cells = np.divmod(np.sort(keys), root.size)
         return roots, cells // (root.shape[1] * root.shape[2]), cells % root.shape[2]
 
     def tolist(self) -> list[Any]:
@@ -97,7 +99,7 @@ class Paths:
             [(0, 0), (1, 0)]
         """
         if self.root.ndim > 3:
-            return [own.tolist() for own in jax.device_get(self)]
+            return [member.tolist() for member in jax.device_get(self)]
         paths: dict[int, list[tuple[int, int]]] = {}
         for root, segment, index in zip(*(field.tolist() for field in self.nodes()), strict=True):
             paths.setdefault(root, []).append((segment, index))
@@ -112,14 +114,15 @@ class Paths:
         return self.ranked(video, top)[1]
 
     def ranked(self, video: Observations, top: int) -> tuple[np.ndarray, VideoRelations]:
-        """The best paths' roots, and their relations. One has its objects' ids if all its tracklets agree on them."""
+        """Returns the roots of the best `top` paths, and their relations."""
         roots, segments, indices = self.nodes()
         table = video.table
         observed = table.observation_bounds[segments] + indices
         firsts = np.flatnonzero(np.diff(roots, prepend=-1))
         lengths = np.diff(firsts, append=len(roots))
-        ends = [(segments[at], table.pairs[observed[at]]) for at in (firsts, firsts + lengths - 1)]
-        durations = covered_frames(table.spans, *ends)
+        lasts = firsts + lengths - 1
+        ends = [(segments[nodes], table.pairs[observed[nodes]]) for nodes in (firsts, lasts)]
+        durations = path_durations(table.spans, *ends)
         scores = np.asarray(self.score)[segments[firsts], indices[firsts]].astype(np.float64)
         rows = best_rows(scores, durations, top)
         if not len(rows):
@@ -128,12 +131,17 @@ class Paths:
         firsts, lengths = firsts[rows], lengths[rows]
         nodes = ranges(firsts, lengths)
         pairs = table.pairs[observed[nodes]]
+        # The subjects' chains come first, then the objects'.
         boxes, origins = join_distinct(table.boxes, np.tile(segments[nodes], 2), pairs.T.ravel(), np.tile(lengths, 2))
         starts = origins.reshape(2, -1).T + durations[rows, :1]
         triplets = table.triplets[observed[firsts]]
-        ids = table.ids[pairs]
-        lowest, highest = (bound.reduceat(ids, np.cumsum(lengths) - lengths) for bound in (np.minimum, np.maximum))
-        ids = np.where(lowest == highest, lowest, NONE)
-        return roots[firsts], VideoRelations(
-            video.vocabulary, triplets, scores[rows], durations[rows], starts, boxes, ids
-        )
+        ids = _common_ids(table.ids[pairs], lengths)
+        relations = VideoRelations(video.vocabulary, triplets, scores[rows], durations[rows], starts, boxes, ids)
+        return roots[firsts], relations
+
+
+def _common_ids(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Returns each path's subject and object id [R, 2] from its nodes' ids [N, 2], or NONE where those differ."""
+    firsts = np.cumsum(lengths) - lengths
+    lowest, highest = np.minimum.reduceat(ids, firsts), np.maximum.reduceat(ids, firsts)
+    return np.where(lowest == highest, lowest, NONE)

@@ -12,14 +12,18 @@ from jaxvrd.core.errors import require
 from jaxvrd.core.records import Segment
 from jaxvrd.core.settings import setting
 
-_SHARPNESS, _EVEN_ODDS = 10, 0.5  # the slope of the logit, and the cosine at which it is 0
+_LOGIT_SLOPE = 10
+_COSINE_AT_ZERO_LOGIT = 0.5
 
 
 def same_object_logits(earlier: Array, later: Array) -> Array:
-    """[..., A, B]: the log odds that tracklets with embeddings [..., A, E] and [..., B, E] are one object."""
-    earlier, later = (own * jax.lax.rsqrt(jnp.square(own).sum(-1, keepdims=True) + 1e-12) for own in (earlier, later))
-    cosines = jnp.einsum("...ae,...be->...ab", earlier, later, precision="highest")
-    return _SHARPNESS * (cosines - _EVEN_ODDS)
+    """Returns the log odds [..., A, B] that tracklets with embeddings [..., A, E] and [..., B, E] are one object."""
+    cosines = jnp.einsum("...ae,...be->...ab", _normalize(earlier), _normalize(later), precision="highest")
+    return _LOGIT_SLOPE * (cosines - _COSINE_AT_ZERO_LOGIT)
+
+
+def _normalize(vectors: Array) -> Array:
+    return vectors * jax.lax.rsqrt(jnp.square(vectors).sum(-1, keepdims=True) + 1e-12)
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class SiameseConfig(GreedyConfig):
         require(
             segments.feature_width,
             "Siamese association needs each tracklet's features. Use a model trained with vidvrd_gcn_siamese, "
-            "or give the segments features of your own, an empty one by Segment.empty(F).",
+            "or give the segments your own features. Make an empty segment with Segment.empty(F).",
         )
         return super().init(segments)
 

@@ -1,4 +1,4 @@
-"""On the host: from chains of tracklets to relations with a box in every frame."""
+"""Turns chains of tracklets into trajectories with a box in every frame. It runs on the host."""
 
 import numpy as np
 
@@ -9,26 +9,35 @@ from jaxvrd.core.records import STRIDE
 def join_tracklets(
     boxes: np.ndarray, segments: np.ndarray, tracklets: np.ndarray, lengths: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Joins chains of tracklets of boxes [T, 30, 4]: averaged where they overlap, linear where there are none.
+    """Joins chains of tracklets into trajectories. Overlapping boxes are averaged, and gaps are interpolated.
 
-    The chains lie end to end in `segments` and `tracklets`. Returns a table of boxes [F, 4] and, for each
-    chain, the row that frame 0 of the video would have.
+    Args:
+        boxes: [T, 30, 4], of all tracklets.
+        segments: [N], the segment of each link of the chains, which lie end to end.
+        tracklets: [N], its row of `boxes`.
+        lengths: the length of each chain.
+
+    Returns:
+        A table of boxes [F, 4] and, for each chain, the row that frame 0 of the video would have.
     """
+    # A block is 15 frames. A tracklet's first half lies in one block, and its second half in the next.
     firsts = np.cumsum(lengths) - lengths
-    blocks = segments[firsts + lengths - 1] - segments[firsts] + 2  # of 15 frames
+    blocks = segments[firsts + lengths - 1] - segments[firsts] + 2
     origins = np.cumsum(blocks) - blocks - segments[firsts]
-    opening = origins.repeat(lengths) + segments
-    # A block is the mean of the half that opens in it and the half that closes in it; one alone counts twice.
+    first_block = origins.repeat(lengths) + segments
     halves = np.full((2, blocks.sum()), -1)
-    halves[0, opening] = 2 * tracklets
-    halves[1, opening + 1] = halves[0, opening] + 1
-    halves = np.where(halves < 0, halves[::-1], halves)
-    source = boxes.reshape(-1, STRIDE, 4)
-    # Chains share most of their blocks, so each distinct one is averaged once.
-    distinct, block = np.unique(np.maximum(halves[0], 0) * len(source) + np.maximum(halves[1], 0), return_inverse=True)
-    first, second = np.divmod(distinct, len(source))
-    table = (np.add(source[first], source[second], dtype=np.float64) / 2).take(block, 0)
+    halves[0, first_block] = 2 * tracklets
+    halves[1, first_block + 1] = halves[0, first_block] + 1
+    halves = np.where(halves < 0, halves[::-1], halves)  # a block with only one half averages it with itself
 
+    # Chains share most of their blocks, so each distinct one is averaged once.
+    half_boxes = boxes.reshape(-1, STRIDE, 4)
+    codes = np.maximum(halves[0], 0) * len(half_boxes) + np.maximum(halves[1], 0)
+    distinct, inverse = np.unique(codes, return_inverse=True)
+    first, second = np.divmod(distinct, len(half_boxes))
+    table = (np.add(half_boxes[first], half_boxes[second], dtype=np.float64) / 2).take(inverse, 0)
+
+    # Fill each empty block from the nearest boxes before and after it.
     gaps, seen = np.flatnonzero(halves[0] < 0), np.flatnonzero(halves[0] >= 0)
     position = np.searchsorted(seen, gaps)
     before, after = seen[position - 1], seen[position]
@@ -38,16 +47,21 @@ def join_tracklets(
     return table.reshape(-1, 4), origins * STRIDE
 
 
-def covered_frames(
+def covered_frames(spans: np.ndarray, segments: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Returns the frames [N, 2], begin and end, that both tracklets of `pairs` [N, 2] cover in `segments` [N]."""
+    begins, ends = spans[pairs, 0], spans[pairs, 1]
+    return STRIDE * segments[:, None] + np.column_stack([np.maximum(*begins.T), np.minimum(*ends.T)])
+
+
+def path_durations(
     spans: np.ndarray, first: tuple[np.ndarray, np.ndarray], last: tuple[np.ndarray, np.ndarray]
 ) -> np.ndarray:
-    """[R, 2]: the frames that both first and both last tracklets cover. Each end is (segment [R], tracklets [R, 2])."""
-    begins, ends = spans[first[1], 0], spans[last[1], 1]
-    return np.column_stack([STRIDE * first[0] + np.maximum(*begins.T), STRIDE * last[0] + np.minimum(*ends.T)])
+    """Returns the begin and end [R, 2] of paths. Their first and last nodes are (segments [R], pairs [R, 2])."""
+    return np.column_stack([covered_frames(spans, *first)[:, 0], covered_frames(spans, *last)[:, 1]])
 
 
 def best_rows(scores: np.ndarray, durations: np.ndarray, top: int) -> np.ndarray:
-    """Best first; all of them if `top` is 0. Two tracklets that share no frame make no relation."""
+    """Returns the best `top` rows, best first, or all if `top` is 0. Rows with an empty duration are left out."""
     order = np.argsort(-scores, kind="stable")
     return order[durations[order, 0] < durations[order, 1]][: top or None]
 
@@ -55,12 +69,12 @@ def best_rows(scores: np.ndarray, durations: np.ndarray, top: int) -> np.ndarray
 def join_distinct(
     boxes: np.ndarray, segments: np.ndarray, tracklets: np.ndarray, lengths: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Many paths follow the same tracklets, so each distinct chain is joined once."""
+    """Works as `join_tracklets`, but joins equal chains only once. Many paths follow the same tracklets."""
     firsts = np.cumsum(lengths) - lengths
-    cells = tracklets.astype(np.int32).tobytes()
+    packed = tracklets.astype(np.int32).tobytes()  # slices of bytes are fast dictionary keys
+    byte_ranges = zip((4 * firsts).tolist(), (4 * (firsts + lengths)).tolist(), strict=True)
     numbers: dict[bytes, int] = {}
-    spans = zip((4 * firsts).tolist(), (4 * (firsts + lengths)).tolist(), strict=True)
-    chains = np.array([numbers.setdefault(cells[begin:end], len(numbers)) for begin, end in spans])
+    chains = np.array([numbers.setdefault(packed[begin:end], len(numbers)) for begin, end in byte_ranges])
     distinct = np.unique(chains, return_index=True)[1]
     nodes = ranges(firsts[distinct], lengths[distinct])
     table, origins = join_tracklets(boxes, segments[nodes], tracklets[nodes], lengths[distinct])

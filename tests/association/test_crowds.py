@@ -22,7 +22,8 @@ def test_one_crowded_segment_pads_no_other(tmp_path):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert last.mask.sum() == 3200 and peak < 100e6  # padded alike, the segments take 420 MB
+    assert last.mask.sum() == 3200
+    assert peak < 100e6  # padded alike, the segments take 420 MB
 
 
 def test_a_split_is_named_for_each_video(tmp_path):

@@ -39,7 +39,7 @@ def relations_of(segments, config=CONFIG):
 def series_of(confidences, config=CONFIG):
     """The relations of one pair and one predicate, which is omitted where its confidence is 0."""
     rows = [[(0, LEFT, 1, value)] if value else [] for value in confidences]
-    return relations_of([segment([tube(0), tube(FAR)], own, [0, 1]) for own in rows], config)
+    return relations_of([segment([tube(0), tube(FAR)], observed, [0, 1]) for observed in rows], config)
 
 
 def random_segments(seed, length):
@@ -89,7 +89,7 @@ def test_known_ids_are_never_fused():
 
 def test_known_ids_are_never_linked_even_through_a_tracklet_without_one():
     subjects = [5, 5, -1, 6, 6]
-    found = relations_of([segment([tube(0), tube(FAR)], [(0, LEFT, 1, 0.9)], [own, 7]) for own in subjects])
+    found = relations_of([segment([tube(0), tube(FAR)], [(0, LEFT, 1, 0.9)], [subject, 7]) for subject in subjects])
     assert found.ids.tolist() == [[5, 7], [6, 7]]
     assert found.durations.tolist() == [[0, 60], [45, 90]]
 
@@ -117,9 +117,12 @@ def test_crossing_objects_keep_their_identities_without_ids(speeds, meeting):
         return segment([*movers, tube(FAR)], [(0, LEFT, 2, 0.9), (1, CHASE, 2, 0.8)])
 
     found = relations_of([at(15 * k) for k in range(9)])
-    assert [(own.predicate, own.begin, own.end) for own in found] == [("left", 0, 150), ("chase", 0, 150)]
-    for own, speed in zip(found, speeds, strict=True):
-        np.testing.assert_allclose(own.subject_boxes[:, 0], 400 + speed * (np.arange(150) - meeting), atol=1e-3)
+    assert [(relation.predicate, relation.begin, relation.end) for relation in found] == [
+        ("left", 0, 150),
+        ("chase", 0, 150),
+    ]
+    for relation, speed in zip(found, speeds, strict=True):
+        np.testing.assert_allclose(relation.subject_boxes[:, 0], 400 + speed * (np.arange(150) - meeting), atol=1e-3)
 
 
 def test_without_ids_missed_segments_are_bridged_and_a_wrong_label_is_mended():
@@ -179,7 +182,7 @@ def test_a_doubtful_track_ranks_lower():
 
 def test_a_relation_keeps_to_the_frames_that_both_tracks_cover():
     spans = [[(4, 30), (9, 30)], [(0, 30), (0, 30)], [(0, 22), (0, 30)]]
-    found = relations_of([segment([tube(0), tube(FAR)], [(0, LEFT, 1, 0.9)], spans=own) for own in spans])
+    found = relations_of([segment([tube(0), tube(FAR)], [(0, LEFT, 1, 0.9)], spans=pair) for pair in spans])
     assert found.durations.tolist() == [[9, 52]]
 
 

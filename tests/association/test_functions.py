@@ -33,8 +33,10 @@ from tests.helpers import OBJECTS, PREDICATES, assert_same_paths, observations, 
 
 
 def cosines(earlier, later):
-    earlier, later = (own.features / jnp.linalg.norm(own.features, axis=1, keepdims=True) for own in (earlier, later))
-    return (earlier[:, None] * later).sum(-1)
+    def unit(tracklets):
+        return tracklets.features / jnp.linalg.norm(tracklets.features, axis=1, keepdims=True)
+
+    return (unit(earlier)[:, None] * unit(later)).sum(-1)
 
 
 def mixed_link(earlier, later, config):
@@ -45,7 +47,7 @@ def patient_score(nodes, config):
     return mha_node_score(nodes, config) - config.params["miss"] * nodes.misses + nodes.features.mean((1, 2)) / 10
 
 
-OWN = MHAConfig(link=mixed_link, node_score=patient_score, params={"looks": 0.2, "miss": 0.05})
+CUSTOM = MHAConfig(link=mixed_link, node_score=patient_score, params={"looks": 0.2, "miss": 0.05})
 
 
 def weighted_total(inputs, segments, weights):
@@ -54,7 +56,7 @@ def weighted_total(inputs, segments, weights):
     return (weights * paths.score).sum(where=paths.mask), paths.root
 
 
-@pytest.mark.parametrize("config", [OWN, MHAConfig(leaves=2, depth=1, misses=1)], ids=["own", "published"])
+@pytest.mark.parametrize("config", [CUSTOM, MHAConfig(leaves=2, depth=1, misses=1)], ids=["custom", "published"])
 def test_gradients_agree_with_finite_differences(config):
     total, gradient = jax.jit(weighted_total), jax.jit(jax.grad(weighted_total, has_aux=True))
     config, checked = jax.tree.map(np.float32, config), np.zeros(4, int)
@@ -73,11 +75,12 @@ def test_gradients_agree_with_finite_differences(config):
             for move in (step, -step):
                 moved = jax.tree.map(lambda leaf, way: leaf + move * way, inputs[part], direction)  # noqa: B023
                 ends.append(total([*inputs[:part], moved, *inputs[part + 1 :]], *fixed))
-            if all((own == roots).all() for _, own in ends):  # the choices stayed
+            if all((moved_roots == roots).all() for _, moved_roots in ends):  # the choices stayed
                 slope = sum(map(np.vdot, jax.tree.leaves(gradients[part]), jax.tree.leaves(direction)))
                 assert (ends[0][0] - ends[1][0]) / 2 == pytest.approx(step * slope, rel=0.02, abs=1e-5)
                 checked[part] += abs(step * slope) > 1e-4
-    assert checked[:3].min() >= 5 and (checked[3] >= 5) == (config.params is not None)
+    assert checked[:3].min() >= 5
+    assert (checked[3] >= 5) == (config.params is not None)
 
 
 def crossing(looks=((1, 0, 0), (0, 1, 0), (0, 0, 1))):
@@ -163,7 +166,7 @@ def test_misuse_of_functions_is_named():
     with pytest.raises(InputError, match="only numbers"):
         MHAConfig(params={"kind": "soft"})
     with pytest.raises(InputError, match="as the method itself"):
-        AssociationConfig("mha", mha=OWN)
+        AssociationConfig("mha", mha=CUSTOM)
     with pytest.raises(InputError, match="as many"):
         stack_segments([take(segments, 0), take(crossing(None).segments, 0)])
 
@@ -172,7 +175,9 @@ def test_a_batch_of_paths_keeps_its_videos_apart():
     videos = [observations(random_video(seed, length=7)) for seed in range(2)]
     batch = jax.vmap(mha_paths, (0, None))(stack_segments([video.segments for video in videos]), MHAConfig())
     listed = batch.tolist()
-    assert len(listed) == 2 and listed[0] != listed[1] == batch[1].tolist()
+    assert len(listed) == 2
+    assert listed[0] != listed[1]
+    assert listed[1] == batch[1].tolist()
     assert len(to_relations(videos[1], batch[1], top=0)) == len(listed[1])
     with pytest.raises(InputError, match=r"paths\[0\]"):
         to_relations(videos[0], batch)
@@ -184,8 +189,9 @@ def test_siamese_association_follows_appearance_where_greedy_follows_place():
     config = SiameseConfig(weight=0.6)
     assert followed(find_paths({"": video}, config)[""]) == [[0] * 4, [1] * 4]
     stream = AssociationStream(config, OBJECTS, PREDICATES)
-    found = [own for number in range(4) for own in stream.push(take(video.segments, number))] + stream.close()
-    assert sorted(own.score for own in found) == pytest.approx([0.5, 0.9])
+    found = [relation for number in range(4) for relation in stream.push(take(video.segments, number))]
+    found += stream.close()
+    assert sorted(relation.score for relation in found) == pytest.approx([0.5, 0.9])
     with pytest.raises(InputError, match="needs each tracklet's features"):
         associate({"": crossing(None)}, config)
     assert not len(associate({"": Observations([Segment.empty()], OBJECTS, PREDICATES)}, config)[""])
@@ -194,13 +200,13 @@ def test_siamese_association_follows_appearance_where_greedy_follows_place():
 def test_mhra_follows_a_pair_and_splits_it_by_predicate():
     def segment(**confidences):
         triplets = [(0, PREDICATES.index(name), 1) for name in confidences]
-        scores = [(1, own, 1) for own in confidences.values()]
+        scores = [(1, confidence, 1) for confidence in confidences.values()]
         return Segment.from_arrays([tube(0), tube(300)], triplets, [(0, 1)] * len(scores), scores)
 
     steps = [{"left": 0.8, "chase": 0.2}, {}, {"left": 0.4}, {"watch": 0.5, "chase": 0.3}, {"left": 0.1, "chase": 0.5}]
-    video = Observations(stack_segments([segment(**own) for own in steps]), OBJECTS, PREDICATES)
+    video = Observations(stack_segments([segment(**confidences) for confidences in steps]), OBJECTS, PREDICATES)
     for relations in associate({"first": video, "second": video}, MHRAConfig()).values():
-        assert [(own.predicate, own.begin, own.end, round(own.score, 3)) for own in relations] == [
+        assert [(found.predicate, found.begin, found.end, round(found.score, 3)) for found in relations] == [
             ("left", 0, 60, 0.6),
             ("watch", 45, 75, 0.5),
             ("chase", 45, 90, 0.4),

@@ -110,7 +110,7 @@ def test_relations_equal_the_oracles():
 
 def test_partial_tracklets_trim_the_relation():
     def video(*spans):
-        segments = [Segment.from_arrays(*steady([1])[0][1:], spans=own) for own in spans]
+        segments = [Segment.from_arrays(*steady([1])[0][1:], spans=pair) for pair in spans]
         return Observations(stack_segments(segments), OBJECTS, PREDICATES)
 
     videos = {

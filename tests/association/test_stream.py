@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 
@@ -13,6 +15,7 @@ from jaxvrd import (
 )
 from jaxvrd.core.arrays import take
 from tests.helpers import OBJECTS, PREDICATES, assert_same_relations, observations, random_video, tube
+from tests.outside.associator import Unlinked
 
 
 def streamed(config, segments):
@@ -39,11 +42,25 @@ def test_a_stream_gives_the_relations_of_the_whole_video(config):
         assert_same_relations([relation for _, relation in found], wanted)
 
 
+@dataclass(frozen=True)
+class UnlinkedWithLag(Unlinked):
+    lag: int = 2
+
+
+@pytest.mark.parametrize("associator", [Unlinked(), UnlinkedWithLag()], ids=["plain", "with a setting named lag"])
+def test_a_stream_takes_a_users_associator(associator):
+    found = streamed(associator, [pair([0.9]), pair([0.8]).padded(40, 400)])
+    assert [(relation.begin, relation.end) for _, relation in found] == [(0, 30), (15, 45)]
+
+
 def test_hysteresis_rides_out_a_dip_and_reports_the_end_at_once():
     series = [0.04, 0.08, 0.03, 0.06, 0.02, 0.04, 0.04]
     ((number, relation),) = streamed(HysteresisConfig(), [pair([value]) for value in series])
     assert (number, relation.begin, relation.end, relation.score) == (4, 15, 75, pytest.approx(0.08))
-    assert [own.predicate for _, own in streamed(HysteresisConfig(), [pair([0.9, 0.1, 0.2])])] == ["left", "watch"]
+    assert [relation.predicate for _, relation in streamed(HysteresisConfig(), [pair([0.9, 0.1, 0.2])])] == [
+        "left",
+        "watch",
+    ]
 
 
 def test_hysteresis_gives_a_high_score_only_to_the_stretch_that_has_it():
@@ -62,7 +79,9 @@ def test_a_relation_begins_when_it_reaches_the_least_score():
 
 def test_hysteresis_follows_ids_and_not_boxes_or_classes():
     segments = [pair([0.9]), pair([0.9], x=900, subject=1), pair([0.9], ids=(5, 9), x=900, subject=1)]
-    assert [(own.subject_id, own.begin, own.end) for _, own in streamed(HysteresisConfig(), segments)] == [
+    assert [
+        (relation.subject_id, relation.begin, relation.end) for _, relation in streamed(HysteresisConfig(), segments)
+    ] == [
         (4, 0, 45),
         (5, 30, 60),
     ]
@@ -81,4 +100,7 @@ def test_a_relation_outlasts_the_blocks_of_a_stream(ids, monkeypatch):
     monkeypatch.setattr("jaxvrd.association.blocks.BLOCK", 4)
     other = pair([0.9], (5, 9) if ids[0] > 0 else ids, x=900)
     found = streamed(EntityConfig(), [pair([0.9], ids)] * 12 + [other] * 2)
-    assert [(own.begin, own.end, len(own.subject_boxes)) for _, own in found] == [(0, 195, 195), (180, 225, 45)]
+    assert [(relation.begin, relation.end, len(relation.subject_boxes)) for _, relation in found] == [
+        (0, 195, 195),
+        (180, 225, 45),
+    ]

@@ -19,11 +19,11 @@ def read(path, split):
     for video in np.flatnonzero(arrays["splits"] == split):
         segments = []
         for start in 15 * np.arange(arrays["num_segments"][video]):
-            own = (arrays["tracklet_video"] == video) & (arrays["tracklet_start"] == start)
-            rows = own[arrays["tracklets"][:, 0]]
-            pairs = arrays["tracklets"][rows] - own.argmax()
+            in_segment = (arrays["tracklet_video"] == video) & (arrays["tracklet_start"] == start)
+            rows = in_segment[arrays["tracklets"][:, 0]]
+            pairs = arrays["tracklets"][rows] - in_segment.argmax()
             observed = arrays["triplets"][rows].tolist(), pairs.tolist(), arrays["scores"][rows].tolist()
-            segments.append((int(start), arrays["tracklet_boxes"][own].astype(float), *observed))
+            segments.append((int(start), arrays["tracklet_boxes"][in_segment].astype(float), *observed))
         videos[str(arrays["video_ids"][video])] = segments
     return videos, arrays["objects"].tolist(), arrays["predicates"].tolist()
 
@@ -96,13 +96,13 @@ def mha(segments, alpha=0.6, beta=0.4, gamma=0.6, gate=0.5, scale=0, leaves=5, d
             return [cell for cell in cells(path) if cell[0] <= horizon]
 
         best, living, chosen = select(trees), [], []
-        for paths, own in zip(trees, best, strict=True):
-            paths = [path for path in paths if settled(path) == settled(own)]
+        for paths, best_path in zip(trees, best, strict=True):
+            paths = [path for path in paths if settled(path) == settled(best_path)]
             if any(now - path[-1][0] <= misses for path in paths):
                 living.append(paths)
-                chosen.append(own)
+                chosen.append(best_path)
             else:
-                finished.append(own)
+                finished.append(best_path)
         trees = living
     return [(path, mean(path)) for path in finished + chosen]
 
@@ -158,5 +158,5 @@ def best_relations(segments, paths, objects, predicates, top=200):
 if __name__ == "__main__":
     videos, *names = read(*sys.argv[1:3])
     Path(sys.argv[3]).write_text(
-        json.dumps({"results": {name: best_relations(own, mha(own), *names) for name, own in videos.items()}})
+        json.dumps({"results": {name: best_relations(video, mha(video), *names) for name, video in videos.items()}})
     )

@@ -14,8 +14,8 @@ def video_truth(folder):
         content = json.loads(path.read_text())
         labels = {item["tid"]: item["category"] for item in content["subject/objects"]}
         frames = [
-            {item["tid"]: [item["bbox"][side] for side in ("xmin", "ymin", "xmax", "ymax")] for item in own}
-            for own in content["trajectories"]
+            {item["tid"]: [item["bbox"][side] for side in ("xmin", "ymin", "xmax", "ymax")] for item in frame}
+            for frame in content["trajectories"]
         ]
         videos[content["video_id"]] = [
             {
@@ -39,9 +39,10 @@ def overlap(a, b):
     begin, end = max(a["duration"][0], b["duration"][0]), min(a["duration"][1], b["duration"][1])
     fits = []
     for key in ROLES if begin < end else ():
-        tubes = [np.array(own[key], float) for own in (a, b)]
+        tubes = [np.array(relation[key], float) for relation in (a, b)]
         x, y = (
-            tube[begin - own["duration"][0] : end - own["duration"][0]] for tube, own in zip(tubes, (a, b), strict=True)
+            tube[begin - relation["duration"][0] : end - relation["duration"][0]]
+            for tube, relation in zip(tubes, (a, b), strict=True)
         )
         shared = volume(np.hstack([np.maximum(x, y)[:, :2], np.minimum(x, y)[:, 2:]]))
         fits.append(shared / (sum(map(volume, tubes)) - shared))
@@ -53,7 +54,7 @@ def video_metrics(truth, results):
     for name, wanted in truth.items():
         if not wanted:
             continue
-        ranked, free, hits = sorted(results.get(name, []), key=lambda own: -own["score"]), {}, []
+        ranked, free, hits = sorted(results.get(name, []), key=lambda guess: -guess["score"]), {}, []
         for row in wanted:
             free.setdefault(tuple(row["triplet"]), []).append(row)
         for rank, guess in enumerate(ranked):

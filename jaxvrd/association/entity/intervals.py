@@ -1,8 +1,8 @@
 """On the host: the intervals in which a predicate holds, and their scores.
 
-Nobody knows the confidence above which a predicate truly holds. So every threshold is tried, and each run of values
-above one is a possible truth. Runs are nested or disjoint. One that survives many thresholds is likely, and so is one
-that overlaps many likely runs.
+The right threshold on a predicate's confidence is unknown. So many thresholds are tried, and each run of values
+above a threshold is a candidate. Runs are nested or disjoint. A run is likely if it stays the same over many
+thresholds, or if it overlaps many likely runs.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _THRESHOLDS = 16  # for each series; no run lies inside more runs than this, so 
 
 
 class Intervals(NamedTuple):
-    """R intervals. The best of a series comes with weaker ones for the truths that it would miss."""
+    """R intervals. A series gives its best interval, and also weaker ones that differ enough from it."""
 
     first: np.ndarray  # [R], the index of its first value in the series
     durations: np.ndarray  # [R, 2], the frames [begin, end)
@@ -40,7 +40,7 @@ def decode(series: Series, power: float, length_penalty: float, same_span: float
     lengths = np.maximum(durations[:, 1] - durations[:, 0], 1)  # two tracklets may share no frame
     weights = stability * (lengths / (lengths + length_penalty)) ** power
 
-    outer, inner = _nested(first, last)
+    outer, inner = _nested_pairs(first, last)
     iou = lengths[inner] / lengths[outer]
     matching = iou >= same_span
     outer, inner, iou = outer[matching], inner[matching], iou[matching]
@@ -55,7 +55,7 @@ def decode(series: Series, power: float, length_penalty: float, same_span: float
 
 
 def _runs(series: Series, power: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each distinct run's first and last index and its stability. A run is followed by those inside it.
+    """Finds each distinct run's first index, last index and stability. A run is followed by the runs inside it.
 
     The thresholds are evenly spaced in height = value**power, from 0 to the series' peak. A run's stability is the
     range of heights over which it stays the same, as for maximally stable extremal regions in an image.
@@ -80,15 +80,15 @@ def _runs(series: Series, power: float) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 
 def _crossings(levels: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    """For each threshold in turn, the indices whose level passes it while their neighbour's does not."""
+    """Lists, for each threshold in turn, the indices whose level passes it while their neighbour's does not."""
     rises = np.maximum(levels - neighbours, 0)
     indices = np.arange(len(levels)).repeat(rises)
     thresholds = ranges(neighbours, rises).astype(np.uint8)  # NumPy sorts bytes in linear time
     return indices[np.argsort(thresholds, kind="stable")]
 
 
-def _nested(first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All pairs of a run and one inside it."""
+def _nested_pairs(first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the indices (outer, inner) of all pairs of runs where one lies inside the other."""
     runs = np.arange(len(first))
     inside = np.searchsorted(first, last, "right") - runs - 1
     return runs.repeat(inside), ranges(runs + 1, inside)

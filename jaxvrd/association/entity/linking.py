@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 
 from jaxvrd.association.indexing import first_true, fixed_point, lookup
-from jaxvrd.association.links import heads, overlaps, tails
+from jaxvrd.association.links import heads, pairwise_viou, tails
 from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.records import STRIDE, Segment
 
-_SAME_ID = 2.0  # more than any link, so that known ids are matched first
+_SAME_ID_LINK = 2.0  # more than any link, so that known ids are matched first
 
 
 class LinkState(NamedTuple):
@@ -24,7 +24,7 @@ class LinkState(NamedTuple):
 
     entities: Array  # [E], NONE in padding and where a later tracklet has taken over
     tails: Array  # [E, 15, 4]
-    unnamed: Array  # how many entities without an id the video has had
+    without_id: Array  # [], how many entities without an id the video has had
     video: Array  # the number of the last segment's video
 
 
@@ -34,7 +34,7 @@ def empty_state(tracklets: int, misses: int) -> LinkState:
     return LinkState(
         entities=jnp.full(slots, NONE, jnp.int32),
         tails=jnp.zeros((slots, STRIDE, 4), jnp.float32),
-        unnamed=jnp.int32(0),
+        without_id=jnp.int32(0),
         video=jnp.int32(0),
     )
 
@@ -55,14 +55,14 @@ def link(state: LinkState, segment: Segment, gate: float) -> tuple[LinkState, Ar
 
     links = _links(state.tails, segment.boxes)
     links = jnp.where(links >= gate, links, 0)
-    links = jnp.where(known, _SAME_ID * (state.entities[:, None] == segment.ids), links)
+    links = jnp.where(known, _SAME_ID_LINK * (state.entities[:, None] == segment.ids), links)
     links = jnp.where((state.entities != NONE)[:, None] & present, links, 0)
     source = _match(links)
 
     continues = source < len(state.entities)
     starts = present & ~known & ~continues
     entities = jnp.where(continues, lookup(state.entities, source), NONE)
-    entities = jnp.where(starts, NONE - state.unnamed - jnp.cumsum(starts, dtype=jnp.int32), entities)
+    entities = jnp.where(starts, NONE - state.without_id - jnp.cumsum(starts, dtype=jnp.int32), entities)
     entities = jnp.where(present & known, segment.ids, entities)
 
     waiting = jnp.asarray(state.entities).at[source].set(NONE, mode="drop")
@@ -70,27 +70,27 @@ def link(state: LinkState, segment: Segment, gate: float) -> tuple[LinkState, Ar
     state = state._replace(
         entities=jnp.concatenate([entities, waiting])[:slots],
         tails=jnp.concatenate([tails(segment.boxes), state.tails])[:slots],
-        unnamed=state.unnamed + starts.sum(dtype=jnp.int32),
+        without_id=state.without_id + starts.sum(dtype=jnp.int32),
     )
     return state, entities
 
 
 def _links(recent: Array, boxes: Array) -> Array:
-    """[E, K]: the vIoU over the frames shared with the previous segment; across a gap, the IoU of the nearest boxes."""
+    """Returns the links [E, K]: the vIoU with the previous segment, or across a gap the IoU of the nearest boxes."""
     previous, earlier = recent[: len(boxes)], recent[len(boxes) :]
-    return jnp.concatenate([overlaps(previous, heads(boxes)), overlaps(earlier[:, -1:], boxes[:, :1])])
+    return jnp.concatenate([pairwise_viou(previous, heads(boxes)), pairwise_viou(earlier[:, -1:], boxes[:, :1])])
 
 
 def _enter_video(state: LinkState, video: Array) -> LinkState:
     """Forgets every entity where a new video begins."""
     same = video == state.video
     return state._replace(
-        entities=jnp.where(same, state.entities, NONE), unnamed=jnp.where(same, state.unnamed, 0), video=video
+        entities=jnp.where(same, state.entities, NONE), without_id=jnp.where(same, state.without_id, 0), video=video
     )
 
 
 def _match(links: Array) -> Array:
-    """For each column its row, or the number of rows if it has none.
+    """Matches each column with a row. A column without a match gets the number of rows.
 
     Each round accepts the positive links that are the best of both their row and their column. This equals taking
     the best remaining link one at a time.

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxvrd.association.entity.intervals import decode
 from jaxvrd.association.entity.series import gather_series
-from jaxvrd.association.entity.tracks import find_tracks, vote
+from jaxvrd.association.entity.tracks import find_tracks, vote_on_classes
 from jaxvrd.association.trajectories import best_rows
 from jaxvrd.core.arrays import Array
 from jaxvrd.core.records import Observations, VideoRelations
@@ -26,7 +26,7 @@ class Entities:
     track_weight: Array  # [S]
 
     def select(self, segments: slice) -> "Entities":
-        """One video's part of a pack."""
+        """Returns one video's part of a pack."""
         return jax.tree.map(lambda field: field[segments], self)
 
     def relations(self, video: Observations, top: int) -> VideoRelations:
@@ -42,9 +42,10 @@ class Entities:
 
         result = jax.device_get(self)
         tracks = find_tracks(result.entities[table.tracklet_places], table.tracklet_places[0])
-        classes, confidences = vote(table, observed, tracks)
+        classes, confidences = vote_on_classes(table, observed, tracks)
         series = gather_series(table, observed, tracks, float(result.smoothing[0]))
-        power, length_penalty = float(result.threshold_power[0]), float(result.length_penalty[0])
+        power = float(result.threshold_power[0])
+        length_penalty = float(result.length_penalty[0])
         intervals = decode(series, power, length_penalty, float(result.same_span[0]))
 
         pairs = series.pairs[intervals.first]

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxvrd.association.entity.tracks import Tracks
+from jaxvrd.association.trajectories import covered_frames
 from jaxvrd.core.arrays import NONE, ranges
-from jaxvrd.core.records import STRIDE, SegmentTable
+from jaxvrd.core.records import SegmentTable
 
 _RADIUS = 2  # of the smoothing window, in segments
-_LONGEST_PAUSE = 2 * _RADIUS  # past this, no window holds values from both sides of a pause
+_MAX_PAUSE = 2 * _RADIUS  # past this, no window holds values from both sides of a pause
 
 
 class Timeline(NamedTuple):
@@ -31,7 +32,7 @@ class Series(NamedTuple):
 
 
 def gather_series(table: SegmentTable, observed: np.ndarray, tracks: Tracks, smoothing: float) -> Series:
-    """Lays out the confidences c_p of some rows of the observations over time, and smooths them.
+    """Lays out the confidences c_p of the `observed` rows of the table over time, and smooths them.
 
     A segment that shows the pair but omits the predicate counts as 0. One that misses either track is skipped. A series
     runs from one observation to another, and ends at a long pause. So the series' total length is linear in the
@@ -46,25 +47,26 @@ def gather_series(table: SegmentTable, observed: np.ndarray, tracks: Tracks, smo
     predicate, moment, confidence = predicate[order], moment[order], confidence[order]
     new_predicate = np.diff(predicate) != 0
     new_pair = np.diff(timeline.bounds[moment, 0]) != 0
-    long_pause = np.diff(moment) > _LONGEST_PAUSE + 1
-    opens = np.append(True, new_predicate | new_pair | long_pause)
+    long_pause = np.diff(moment) > _MAX_PAUSE + 1
+    starts_series = np.append(True, new_predicate | new_pair | long_pause)
 
-    first = moment[opens]
-    lengths = moment[np.roll(opens, -1)] - first + 1
+    first = moment[starts_series]
+    lengths = moment[np.roll(starts_series, -1)] - first + 1
     starts = np.cumsum(lengths) - lengths
     moments = ranges(first, lengths)
     values = np.zeros(len(moments))
-    origins = (starts - first)[np.cumsum(opens) - 1]
+    origins = (starts - first)[np.cumsum(starts_series) - 1]
     np.maximum.at(values, origins + moment, confidence)  # an observation repeats for each likely class
 
     values = _smooth(values, lengths, moments, timeline, smoothing)
-    return Series(starts, values, predicate[opens].repeat(lengths), timeline.pairs[moments], timeline.frames[moments])
+    predicates = predicate[starts_series].repeat(lengths)
+    return Series(starts, values, predicates, timeline.pairs[moments], timeline.frames[moments])
 
 
 def _smooth(
     values: np.ndarray, lengths: np.ndarray, moments: np.ndarray, timeline: Timeline, smoothing: float
 ) -> np.ndarray:
-    """sum(smoothing**|d| * value[t + d]) / sum(smoothing**|d|), over the d from -2 to 2 at which the pair is shown."""
+    """Averages value[t + d] with the weights smoothing**|d|, over the d from -2 to 2 at which the pair is shown."""
     series = np.arange(len(lengths)).repeat(lengths)
     sums = values.copy()
     weights = np.ones(len(timeline.pairs))
@@ -82,7 +84,7 @@ def _smooth(
 def _timeline(
     spans: np.ndarray, tracks: Tracks, pairs: np.ndarray, segments: np.ndarray
 ) -> tuple[Timeline, np.ndarray]:
-    """The timeline of the observed pairs [n, 2], and the moment of each observation, made in `segments` [n]."""
+    """Returns the timeline of the `pairs` [n, 2] observed in `segments` [n], and the moment of each observation."""
     count = len(tracks.first)
     codes, observed_pair = np.unique(pairs[:, 0] * count + pairs[:, 1], return_inverse=True)
     distinct = np.column_stack(np.divmod(codes, count))
@@ -97,7 +99,6 @@ def _timeline(
     moments = (np.cumsum(shown) - 1)[origins[observed_pair] + segments]
     pair, segment, rows = pair[shown], segment[shown], rows[shown]
 
-    covered = spans[rows]  # [M, role, 2]
-    frames = STRIDE * segment[:, None] + np.column_stack([covered[..., 0].max(1), covered[..., 1].min(1)])
+    frames = covered_frames(spans, segment, rows)
     bounds = np.searchsorted(pair, pair[:, None] + [0, 1])
     return Timeline(distinct[pair], frames, bounds), moments

@@ -22,7 +22,7 @@ class Tracks:
     ids: np.ndarray  # [E], each entity's track id, or a number that is no track's id
 
     def row(self, tracks: np.ndarray, segments: np.ndarray) -> np.ndarray:
-        """The tracks' tracklets in segments that lie within them; NONE in a missed one."""
+        """Returns each track's tracklet in a segment between its first and its last, or NONE if it missed that."""
         return self.rows[self.origin[tracks] + segments]
 
     def boxes(self, boxes: np.ndarray, tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,27 +40,27 @@ class Tracks:
 def find_tracks(entities: np.ndarray, segments: np.ndarray) -> Tracks:
     """Cuts entities into tracks, from each tracklet's entity and segment.
 
-    An entity with an id is away wherever its tracker says so, and that ends a track. One without was linked across
-    its gaps because they look like missed detections, so it stays one track.
+    For an entity with an id, each gap ends a track, because the tracker says that the object is away. An entity
+    without an id stays one track, because its gaps are taken for missed detections.
     """
     rows = np.flatnonzero(entities != NONE)
     names, entity = np.unique(entities[rows], return_inverse=True)
     order = np.argsort(entity, kind="stable")
     segments, rows, entity = segments[rows[order]], rows[order], entity[order]
 
-    returns = (names[entity[1:]] >= 0) & (np.diff(segments) > 1)
-    opens = np.append(True, (np.diff(entity) > 0) | returns)
-    number = np.cumsum(opens) - 1
+    comes_back = (names[entity[1:]] >= 0) & (np.diff(segments) > 1)
+    starts_track = np.append(True, (np.diff(entity) > 0) | comes_back)
+    number = np.cumsum(starts_track) - 1
     track = np.full(entities.shape, NONE)
     track[rows] = number
 
-    first = segments[opens]
-    last = segments[np.roll(opens, -1)]
+    first = segments[starts_track]
+    last = segments[np.roll(starts_track, -1)]
     lengths = last - first + 1
     origin = np.cumsum(lengths) - lengths - first
     table = np.full(lengths.sum(), NONE)
     table[origin[number] + segments] = rows
-    return Tracks(track, entity[opens], first, last, origin, table, _public_ids(names))
+    return Tracks(track, entity[starts_track], first, last, origin, table, _public_ids(names))
 
 
 def _public_ids(names: np.ndarray) -> np.ndarray:
@@ -70,13 +70,14 @@ def _public_ids(names: np.ndarray) -> np.ndarray:
     return np.concatenate([free[::-1], known])
 
 
-def vote(table: SegmentTable, observed: np.ndarray, tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
-    """Each entity's class [E] and confidence [E], by some rows of the observations.
+def vote_on_classes(table: SegmentTable, observed: np.ndarray, tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each entity's class [E] and confidence [E], from the `observed` rows of the table.
 
     A tracklet votes once for each class that its observations give it, with their highest confidence. The class with
     the largest sum wins, and the entity's confidence is that sum over the number of its tracklets that voted.
     """
-    voters, classes = table.pairs[observed].ravel(), table.triplets[observed, ::2].ravel()
+    voters = table.pairs[observed].ravel()
+    classes = table.triplets[observed, ::2].ravel()
     count = int(classes.max()) + 1
 
     votes, vote_of = np.unique(voters * count + classes, return_inverse=True)

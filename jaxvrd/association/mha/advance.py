@@ -21,9 +21,11 @@ from jaxvrd.core.records import Segment
 
 
 def advance(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Forest, StepRecord]:
-    """The next state and the step's record."""
-    # A user's function may close over a traced value, which custom rules for `vmap` and `grad` cannot follow.
-    return (_advance_or_skip if config.has_own_functions else _advance_in_turn)(state, segment, config)
+    """Returns the next state and the step's record."""
+    if config.has_custom_functions:
+        # A user's function may close over a traced value, which custom rules for `vmap` and `grad` cannot follow.
+        return _advance_or_skip(state, segment, config)
+    return _advance_sequentially(state, segment, config)
 
 
 @jax.jit
@@ -34,13 +36,13 @@ def _advance(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Fores
     choice = select_global_hypothesis(*jax.lax.stop_gradient((state.trees, leaves, scores)), len(segment.mask))
     roots = config.root_score(segment, config)
     require(jnp.shape(roots) == segment.mask.shape, f"root_score must return [O], not {jnp.shape(roots)}.")
-    seeds = jnp.where(segment.mask & ~children.gated, roots.astype(jnp.float32), jnp.nan)
-    trees, leaves, pending, record = prune(state, leaves, choice, seeds, config)
+    root_scores = jnp.where(segment.mask & ~children.gated, roots.astype(jnp.float32), jnp.nan)
+    trees, leaves, pending, record = prune(state, leaves, choice, root_scores, config)
     return _remember(replace(state, trees=trees, leaves=leaves, pending=pending), segment), record
 
 
 def _advance_or_skip(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Forest, StepRecord]:
-    """An empty segment costs next to nothing, once the last trees have retired."""
+    """Advances, but skips nearly all the work if the segment is empty and no tree is left."""
 
     def skip(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Forest, StepRecord]:
         return _remember(_enter_video(state, segment), segment), StepRecord.blank(config.record_rows, len(segment.mask))
@@ -50,17 +52,17 @@ def _advance_or_skip(state: Forest, segment: Segment, config: TreeConfig) -> tup
 
 
 @jax.custom_jvp
-def _advance_in_turn(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Forest, StepRecord]:
-    """Under `vmap`, a CPU takes a batch's members in turn. In step, each would loop as long as the slowest does."""
+def _advance_sequentially(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Forest, StepRecord]:
+    """Advances a batch's members one by one on a CPU. Under plain `vmap`, each would loop as long as the slowest."""
     return jax.lax.platform_dependent(state, segment, config, cpu=sequential_vmap(_advance_or_skip), default=_advance)
 
 
-# Neither `sequential_vmap` nor a mapped `cond` can be transposed here, as reverse derivatives need.
-_advance_in_turn.defjvp(partial(jax.jvp, _advance))
+# Reverse derivatives need a transpose, which neither `sequential_vmap` nor a mapped `cond` has here.
+_advance_sequentially.defjvp(partial(jax.jvp, _advance))
 
 
 def _enter_video(state: Forest, segment: Segment) -> Forest:
-    """Forgets the recent segments where a new video begins, so no path and no link reaches back into the last."""
+    """Forgets the recent segments where a new video begins, so that nothing links to the previous video."""
     if segment.video is None:
         return state
     blank = partial(Recent.blank, len(state.recent.triplets), *segment.capacities, segment.feature_width)

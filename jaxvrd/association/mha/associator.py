@@ -32,7 +32,7 @@ class MHAConfig(TreeConfig):
 
     @property
     def lag(self) -> int:
-        """The segments by which a step's record trails it."""
+        """The record of step k is about segment k - lag."""
         return self.depth - 1
 
     def init(self, segments: Segment) -> Forest:

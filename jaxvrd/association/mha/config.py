@@ -26,7 +26,7 @@ class Nodes(NamedTuple):
 
 
 def affinity(link: Array, confidence: Array, config: "TreeConfig") -> Array:
-    """What the gate tests, for a subject or an object."""
+    """Returns the value that the gate tests, for a subject or an object."""
     return config.alpha * link + config.beta * confidence
 
 
@@ -43,7 +43,8 @@ def mha_node_score(nodes: Nodes, config: "TreeConfig") -> Array:
         >>> len(mha_paths(observations.segments, MHAConfig(node_score=node_score)).tolist())
         2
     """
-    subject, object_ = (affinity(nodes.links[:, role], nodes.scores[:, 2 * role], config) for role in (0, 1))
+    subject = affinity(nodes.links[:, 0], nodes.scores[:, 0], config)
+    object_ = affinity(nodes.links[:, 1], nodes.scores[:, 2], config)
     return (subject + object_ + config.gamma * nodes.scores[:, 1]) / (2 + config.gamma)
 
 
@@ -63,7 +64,7 @@ def mha_root_score(segment: Segment, config: "TreeConfig") -> Array:
 
 @dataclass(frozen=True)
 class TreeConfig(TracedSettings):
-    """What `MHAConfig` and `MHRAConfig` share, and all that `mha_step` reads."""
+    """The settings that `mha_step` reads. `MHAConfig` and `MHRAConfig` share them."""
 
     alpha: float = setting(0.6, "The weight of a link.", 0)
     beta: float = setting(0.4, "The weight of the subject's and the object's confidence.", 0)
@@ -76,22 +77,21 @@ class TreeConfig(TracedSettings):
     link: Link = attached(viou_link)
     node_score: Callable[[Nodes, Any], Array] = attached(mha_node_score)
     root_score: Callable[[Segment, Any], Array] = attached(mha_root_score)
-    params: Any = attached(None, traced=True)  # any pytree, for those three to read
+    params: Any = attached(None, traced=True)  # any pytree, which the three functions may read
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("link", "node_score", "root_score"):
             require(callable(getattr(self, name)), f"{name} must be a function. See docs/studies.md.")
-        numbers = (
-            isinstance(leaf, Real | np.generic | np.ndarray | jax.Array) for leaf in jax.tree.leaves(self.params)
-        )
-        require(all(numbers), "params must hold only numbers and arrays. Keep anything else in the functions.")
+        for leaf in jax.tree.leaves(self.params):
+            is_number = isinstance(leaf, Real | np.generic | np.ndarray | jax.Array)
+            require(is_number, "params must hold only numbers and arrays. Keep anything else in the functions.")
 
     @property
     def record_rows(self) -> int:
-        """The C of a `StepRecord`."""
+        """The number of rows, C, in a `StepRecord`."""
         return max(1, self.depth - 1 - self.misses)
 
     @property
-    def has_own_functions(self) -> bool:
+    def has_custom_functions(self) -> bool:
         return (self.link, self.node_score, self.root_score) != (viou_link, mha_node_score, mha_root_score)

@@ -35,7 +35,7 @@ class Recent:
 
     @classmethod
     def blank(cls, reach: int, tracklets: int, width: int, features: int) -> "Recent":
-        """Before a video's first segment."""
+        """Makes the value that a video starts with."""
         none = jnp.full((reach, width, 3), NONE, jnp.int32)
         return cls(TrackletSet.blank(reach * tracklets, features), none, none[..., :2])
 
@@ -77,10 +77,12 @@ class Forest:
     pending: StepRecord  # the chosen paths' nodes in those segments
 
 
-@partial(jax.jit, static_argnums=range(6))  # one call, where a loop over short videos would pay for twenty
+@partial(jax.jit, static_argnums=range(6))  # one jitted call is faster than making twenty arrays one by one
 def empty_forest(leaves: int, depth: int, misses: int, tracklets: int, width: int, features: int) -> Forest:
-    reach, window = misses + 1, depth - 1
-    slots, paths = max(reach, window) * width, (leaves, window * width)
+    reach = misses + 1
+    window = depth - 1
+    slots = max(reach, window) * width
+    paths = leaves, window * width
 
     def none(*shape: int) -> jax.Array:
         return jnp.full(shape, NONE, jnp.int32)
@@ -98,8 +100,8 @@ def empty_forest(leaves: int, depth: int, misses: int, tracklets: int, width: in
     )
 
 
-def lengths(trees: Trees, leaves: Leaves) -> Array:
-    """[levels, L, trees]: each path's number of nodes up to each level."""
+def path_lengths(trees: Trees, leaves: Leaves) -> Array:
+    """Counts each path's nodes up to each level, as [levels, L, trees]."""
     counts = [trees.count[: leaves.alive.shape[1]]]
     for nodes in leaves.nodes:
         counts.append(counts[-1] + (nodes != NONE))
@@ -107,18 +109,20 @@ def lengths(trees: Trees, leaves: Leaves) -> Array:
 
 
 def last_nodes(last: Array, nodes: Array, newest: Array, width: int) -> Array:
-    """The node id that each path ends in, from its settled `last` and its nodes up to segment `newest`."""
+    """Returns the node id that each path ends in, from its settled `last` and its nodes up to segment `newest`."""
     for level, row in enumerate(nodes):
         last = jnp.where(row != NONE, (newest - len(nodes) + 1 + level) * width + row, last)
     return last
 
 
 def leaf_ends(state: Forest) -> Array:
-    """[L, B]: the recent observation that each open path ends in. Past M * O if it is out of reach or dead."""
-    width, branching = state.recent.triplets.shape[1], state.leaves.alive.shape[1]
+    """Returns the slot [L, B] of each open path's last observation. It is M * O or more if the path cannot grow."""
+    width = state.recent.triplets.shape[1]
+    branching = state.leaves.alive.shape[1]
     last = last_nodes(state.trees.last[:branching], state.leaves.nodes, state.step - 1, width)
     return jnp.where(state.leaves.alive, slot_of(last, state.step - 1, width), len(state.trees.root))
 
 
 def slot_of(node: Array, newest: Array, width: int) -> Array:
+    """Turns a node id into its slot, age * O + index."""
     return (newest - node // width) * width + node % width

@@ -1,4 +1,4 @@
-"""MHA's first move: which new observations may follow each recent one, and how they score there."""
+"""MHA's gating: finds the new observations that may follow each recent one, and scores them."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ _BUCKETS = 4096  # of the hash table of triplets; a power of two
 
 
 class Children(NamedTuple):
-    """All paths that end in one observation have the same best children, so they are found once for each."""
+    """The best children of each recent observation. All paths that end in that observation share them."""
 
     nodes: Array  # [L, M * O], best first, then NONE
     scores: Array  # [L, M * O], -inf after the last
@@ -25,7 +25,7 @@ class Children(NamedTuple):
 
 
 class _Candidates(NamedTuple):
-    """All that scores a new observation as the child of a recent one."""
+    """The inputs for scoring a new observation as the child of a recent one."""
 
     recent: Recent
     segment: Segment
@@ -35,13 +35,13 @@ class _Candidates(NamedTuple):
 
 
 def gate(state: Forest, segment: Segment, config: TreeConfig) -> Children:
-    """The best children of every recent observation. Their scores have gradients; which they are has none."""
+    """Finds the best children of every recent observation. Their scores have gradients, but the choice has none."""
     later = TrackletSet.of(segment)
     links = config.link(state.recent.tracklets, later, config)
     wanted = len(state.recent.tracklets.ids), len(later.ids)
     require(jnp.shape(links) == wanted, f"link must return [earlier, later], here {wanted}, not {jnp.shape(links)}.")
     candidates = _Candidates(state.recent, segment, later.features, links.T.astype(jnp.float32), config)
-    # A tree's own slot is its chosen path's end.
+    # A tree is stored at the end of its chosen path, so every filled slot ends a path.
     ends_a_path = (state.trees.root != NONE).at[leaf_ends(state)].set(True, mode="drop")
     best = _best_children(jax.lax.stop_gradient(candidates), ends_a_path)
     # A loop of unknown length has no reverse derivative, so the children that it found are scored once more.
@@ -50,20 +50,22 @@ def gate(state: Forest, segment: Segment, config: TreeConfig) -> Children:
 
 
 def _score(candidates: _Candidates, nodes: Array) -> tuple[Array, Array]:
-    """For one new observation [M * O] after each recent one: the node's score, and whether it passes the gate."""
-    recent, segment, features, table, config = candidates
+    """Scores one new observation for each recent one, `nodes` [M * O], and tells whether it passes the gate."""
+    recent, segment, features, link_table, config = candidates
     reach, width, _ = recent.pairs.shape
     misses = jnp.arange(reach, dtype=jnp.int32).repeat(width)
 
-    def columns(field: Array) -> list[Array]:
-        """Looked up one at a time, they fuse into the arithmetic that follows."""
+    def node_columns(field: Array) -> list[Array]:
+        """Looks up each column separately, so that XLA fuses it into the arithmetic that follows."""
         return [lookup(column, nodes) for column in field.T]
 
-    pairs, scores, triplets = columns(segment.tracklets), columns(segment.scores), columns(segment.triplets)
+    pairs = node_columns(segment.tracklets)
+    scores = node_columns(segment.scores)
+    triplets = node_columns(segment.triplets)
     earlier = recent.pairs.reshape(-1, 2).T + len(features) * misses
-    links = [lookup(table.ravel(), pairs[role] * table.shape[1] + earlier[role]) for role in (0, 1)]
-    described = lookup(features, jnp.stack(pairs, 1))
-    stacked = Nodes(jnp.stack(links, 1), jnp.stack(scores, 1), jnp.stack(triplets, 1), described, misses)
+    links = [lookup(link_table.ravel(), pairs[role] * link_table.shape[1] + earlier[role]) for role in (0, 1)]
+    pair_features = lookup(features, jnp.stack(pairs, 1))
+    stacked = Nodes(jnp.stack(links, 1), jnp.stack(scores, 1), jnp.stack(triplets, 1), pair_features, misses)
     score = config.node_score(stacked, config)
     require(jnp.shape(score) == nodes.shape, f"node_score must return [N], here {nodes.shape}, not {jnp.shape(score)}.")
 
@@ -76,7 +78,7 @@ def _score(candidates: _Candidates, nodes: Array) -> tuple[Array, Array]:
 
 
 def _best_children(candidates: _Candidates, ends_a_path: Array) -> Children:
-    """Every recent observation walks the chain of new ones that may have its triplet, all in step."""
+    """Finds the best children by walking, for all recent observations at once, the hash chain of their triplet."""
     width = len(candidates.segment.mask)
     heads, following = _hash_table(candidates.segment)
     starts = lookup(heads, _bucket(candidates.recent.triplets.reshape(-1, 3)))
@@ -90,7 +92,9 @@ def _best_children(candidates: _Candidates, ends_a_path: Array) -> Children:
     def visit(carry: tuple[Array, Array, Children]) -> tuple[Array, Array, Children]:
         node, score, best = carry
         gated = jnp.asarray(best.gated).at[node].max(score > -jnp.inf, mode="drop", wrap_negative_indices=False)
-        return *scored(lookup(following, node)), Children(*_insert(best.nodes, best.scores, node, score), gated)
+        best = Children(*_insert(best.nodes, best.scores, node, score), gated)
+        next_node, next_score = scored(lookup(following, node))
+        return next_node, next_score, best
 
     shape = candidates.config.leaves, len(starts)
     nothing = Children(jnp.full(shape, NONE, jnp.int32), jnp.full(shape, -jnp.inf, jnp.float32), jnp.zeros(width, bool))
@@ -98,7 +102,7 @@ def _best_children(candidates: _Candidates, ends_a_path: Array) -> Children:
 
 
 def _hash_table(segment: Segment) -> tuple[Array, Array]:
-    """Chains the observations by triplet: each bucket's first, and each one's next [O + 1]. O ends a chain."""
+    """Returns each bucket's first observation, and each observation's next one [O + 1]. The index O ends a chain."""
     width = len(segment.mask)
     index = jnp.arange(width, dtype=jnp.int32)
     buckets = jnp.where(segment.mask, _bucket(segment.triplets), _BUCKETS)
@@ -126,7 +130,7 @@ def _insert(nodes: Array, scores: Array, node: Array, score: Array) -> tuple[Arr
 
 @jax.custom_jvp
 def _with_gradient_of(value: Array, _source: Array) -> Array:
-    """`value`, with the derivatives of `_source`. Where none are asked for, that is never computed."""
+    """Returns `value` with the derivatives of `_source`. Without differentiation, `_source` is never computed."""
     return value
 
 

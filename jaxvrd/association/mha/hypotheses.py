@@ -1,4 +1,4 @@
-"""Every hypothesis that MHA weighs on a video, for looking at."""
+"""Records every hypothesis that MHA considers in a video, for plots."""
 
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ class Branches(NamedTuple):
 
 @jax.jit
 def trace_hypotheses(segments: Segment, config: MHAConfig) -> tuple[Paths, Branches]:
+    """Runs MHA, and returns its paths with all the branches that it considered."""
     segments, config = single_precision((segments, config))
 
     def step(state: Forest, segment: Segment) -> tuple[Forest, tuple]:

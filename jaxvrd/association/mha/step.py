@@ -22,7 +22,7 @@ from jaxvrd.core.records import FRAMES, Segment
 
 
 def mha_init(config: TreeConfig, segments: Segment) -> Forest:
-    """The empty forest that a video starts from.
+    """Makes the empty forest that a video starts from.
 
     Args:
         config: an `MHAConfig`. Its `leaves`, `depth` and `misses` shape the state.
@@ -78,9 +78,14 @@ def mha_finalize(state: Forest, records: StepRecord) -> Paths:
     window = len(state.pending.root)
 
     def by_segment(emitted: Array, pending: Array, blank: float) -> jax.Array:
-        after = jnp.full_like(pending, blank)
-        rows = [jnp.concatenate([emitted[:, row], after if row else pending]) for row in range(emitted.shape[1])]
-        return jnp.stack([values[window - row : window - row + len(emitted)] for row, values in enumerate(rows)], 1)
+        """Shifts each row of the records, so that its time axis counts segments instead of steps."""
+        steps, rows, _ = emitted.shape
+        shifted = []
+        for row in range(rows):
+            tail = pending if row == 0 else jnp.full_like(pending, blank)
+            lag = window - row
+            shifted.append(jnp.concatenate([emitted[:, row], tail])[lag : lag + steps])
+        return jnp.stack(shifted, 1)
 
     return Paths.from_steps(
         by_segment(records.root, state.pending.root, NONE), by_segment(records.score, state.pending.score, 0)
@@ -89,7 +94,7 @@ def mha_finalize(state: Forest, records: StepRecord) -> Paths:
 
 @jax.jit
 def mha_paths(segments: Segment, config: TreeConfig) -> Paths:
-    """The paths of one video: `mha_step` scanned over it. It can be jitted, mapped and differentiated.
+    """Finds the paths of one video by scanning `mha_step` over it. It can be jitted, mapped and differentiated.
 
     Args:
         segments: stacked over time.
@@ -112,16 +117,17 @@ def _check_shapes(state: Forest, segment: Segment, config: TreeConfig) -> None:
     chex.assert_shape([segment.triplets, segment.scores], (width, 3))
     chex.assert_shape(segment.tracklets, (width, 2))
     reach = len(state.recent.triplets)
-    built = len(state.recent.tracklets.ids) // reach, state.recent.triplets.shape[1]
+    state_capacities = len(state.recent.tracklets.ids) // reach, state.recent.triplets.shape[1]
     require(
-        segment.capacities == built,
-        f"The state holds {built} tracklets and observations, the segment {segment.capacities}. "
+        segment.capacities == state_capacities,
+        f"The state holds {state_capacities} tracklets and observations, the segment {segment.capacities}. "
         "Pad them alike with Segment.padded.",
     )
     features = state.recent.tracklets.features.shape[1]
     require(
         segment.feature_width == features,
-        f"The state holds {features} features for a tracklet, the segment {segment.feature_width}. Give all as many.",
+        f"The state holds {features} features for a tracklet, the segment {segment.feature_width}. "
+        "Give every segment the same number of features.",
     )
     static = len(state.leaves.alive), len(state.leaves.nodes) + 1, reach - 1
     require(
