@@ -22,18 +22,18 @@ def widened(boxes: np.ndarray, share: float | np.ndarray) -> np.ndarray:
 
 
 def link_greedily(count: int, links: Iterable[tuple[float, int, int]]) -> list[list[int]]:
-    """Strings `count` parts together. Each link is its priority, the earlier part and the later one."""
+    """Joins `count` parts into sequences, best link first. A link is (priority, earlier part, later part)."""
     following: dict[int, int] = {}
     continued = set()
     for _, earlier, later in sorted(links, key=lambda link: -link[0]):
         if earlier not in following and later not in continued:
             following[earlier] = later
             continued.add(later)
-    strings = [[first] for first in range(count) if first not in continued]
-    for members in strings:
+    sequences = [[first] for first in range(count) if first not in continued]
+    for members in sequences:
         while members[-1] in following:
             members.append(following[members[-1]])
-    return strings
+    return sequences
 
 
 def find_chains(
@@ -52,21 +52,21 @@ def find_chains(
     fits += [iou(widened(boxes[t - 1], slack[t])[:, None], widened(boxes[t], slack[t])) for t in range(1, len(frames))]
     # A link also scores its overlap, so that among equally sure boxes the nearest is followed.
     gains = [np.where(fit >= link, fit - 1, -np.inf) for fit in fits]
-    totals, parents = [own.astype(float) for own in scores], [np.full(len(own), -1) for own in scores]
-    own_scores = [own.astype(float) for own in scores]
+    free_scores = [frame_scores.astype(float) for frame_scores in scores]  # -inf once a box is taken or covered
+    totals = [frame_scores.copy() for frame_scores in free_scores]  # of the best chain that ends in each box
+    parents = [np.full(len(frame_scores), -1) for frame_scores in scores]  # that chain's row in the frame before
     queue: list[tuple[float, int, int]] = []
 
     def update(first: int, last: int) -> None:
-        """Dynamic programming from `first` on, for as long as anything changes."""
+        """Recomputes the totals from frame `first` to `last`, and further for as long as they change."""
         for t in range(first, len(frames)):
-            total, parent = own_scores[t].copy(), np.full(len(scores[t]), -1)
+            total = free_scores[t].copy()
+            parent = np.full(len(scores[t]), -1)
             if gains[t].size:
                 reached = totals[t - 1][:, None] + gains[t] * np.minimum(scores[t - 1][:, None], 1)
                 continues = reached.max(0) > 0
-                total, parent = (
-                    total + np.where(continues, reached.max(0), 0),
-                    np.where(continues, reached.argmax(0), -1),
-                )
+                total += np.where(continues, reached.max(0), 0)
+                parent = np.where(continues, reached.argmax(0), -1)
             if t > last and np.array_equal(total, totals[t]):
                 parents[t] = parent
                 return
@@ -80,10 +80,11 @@ def find_chains(
         total, end, row = heapq.heappop(queue)
         if totals[end][row] != -total:
             continue
-        rows, t = [], end
+        rows = []
+        t = end
         while row >= 0:
             rows.append((t, row))
-            own_scores[t][iou(boxes[t], boxes[t][row]) >= suppress] = -np.inf
+            free_scores[t][iou(boxes[t], boxes[t][row]) >= suppress] = -np.inf
             t, row = t - 1, parents[t][row]
         rows.reverse()
         chains.append(

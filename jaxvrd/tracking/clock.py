@@ -15,7 +15,7 @@ _ROUNDING = 1e-6
 
 
 def tick_rate(fps: float) -> float:
-    """A video at a benchmark's rate keeps its own frames. Any other is resampled."""
+    """The ticks a second: the video's frame rate if it is a benchmark's, and 30 otherwise."""
     return fps if _BENCHMARK_RATES[0] <= fps <= _BENCHMARK_RATES[1] else _USUAL_RATE
 
 

@@ -47,17 +47,25 @@ def number_shots(frames: Iterable[Frame]) -> Iterator[tuple[int, Frame]]:
     ahead: deque[tuple[Frame, _Picture]] = deque()
     recent: deque[_Picture] = deque()  # the shot's last frames, less the blank ones and flashes
 
-    def following(second: float) -> list[_Picture]:
-        while (not ahead or ahead[-1][1].second < second + _LONGEST_FLASH) and (item := next(unread, None)):
+    def read_one() -> bool:
+        item = next(unread, None)
+        if item:
             ahead.append(item)
+        return item is not None
+
+    def read_ahead(until: float) -> list[_Picture]:
+        """Reads on to this second, and returns the pictures ahead that are not blank."""
+        while not ahead or ahead[-1][1].second < until:
+            if not read_one():
+                break
         return [picture for _, picture in ahead if picture.edges.any()]
 
     shot = 0
-    while item := ahead.popleft() if ahead else next(unread, None):
-        frame, picture = item
+    while ahead or read_one():
+        frame, picture = ahead.popleft()
         if picture.edges.any():
             is_sudden = bool(recent) and _stands_out(recent[-1], picture, list(recent)[-_NEIGHBOURS - 1 :])
-            later = following(picture.second) if is_sudden else []
+            later = read_ahead(picture.second + _LONGEST_FLASH) if is_sudden else []
             is_flash = any(_change(recent[-1], other) < LEAST_CHANGE for other in later)
             if not is_flash:
                 is_cut = is_sudden and _stands_out(recent[-1], picture, [picture, *later[:_NEIGHBOURS]])
@@ -95,7 +103,7 @@ def _unit(values: np.ndarray) -> np.ndarray:
 
 
 def _change(first: _Picture, second: _Picture) -> float:
-    """Motion changes the edges, and uneven light the colours. A cut changes both."""
+    """The smaller of the changes in edges and in colours. Motion or light changes one, and a cut changes both."""
     return 1 - float(max(first.edges @ second.edges, first.colours @ second.colours))
 
 
@@ -121,7 +129,7 @@ def _ends_a_dissolve(recent: Sequence[_Picture], end: _Picture) -> bool:
 
 
 def _is_mix(middle: _Picture, first: _Picture, last: _Picture) -> bool:
-    """In a pan, the middle frame is as sharp as the two ends, and shows what neither of them does."""
+    """Whether the middle frame is a blend of the two ends. In a pan it is not: it stays sharp, and shows new things."""
     weights, of_edges = _fit(middle.edges, first.edges, last.edges)
     _, of_colours = _fit(middle.colours, first.colours, last.colours)
     ends = np.array([first.sharpness, last.sharpness])

@@ -20,7 +20,7 @@ _LEARNING_RATE = 0.15
 _LEAST_PEAK = 0.02  # a blank window gives 0.003, and the learnt one nearly 1
 _DRIFT = 0.3  # a run that misses the far box by this many sides keeps 1 / e of its weight
 _LINE_WEIGHT = 0.01
-_OBJECTS_A_DEVICE = 2  # a fixed number, so that it is compiled once
+_OBJECTS_PER_DEVICE = 2  # a fixed number, so that it is compiled once
 
 _SHIFTS = np.fft.fftfreq(_CELLS, 1 / _CELLS)  # the shift, in cells, that each row or column of a response stands for
 _TARGET = np.fft.rfft2(np.exp(-0.5 * (_SHIFTS[:, None] ** 2 + _SHIFTS**2) / (_TARGET_WIDTH * _CELLS / _WINDOW) ** 2))
@@ -59,7 +59,7 @@ def carry_boxes(frames: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.n
         return boxes
     padded_frames = pad_to(frames, [capacity(count, 16)])
     lines = pad_to(boxes.astype(np.float32), [len(padded_frames)]).swapaxes(0, 1)
-    offsets = map_rows(partial(follow_lines, on_local_devices(padded_frames), count), lines, _OBJECTS_A_DEVICE)
+    offsets = map_rows(partial(follow_lines, on_local_devices(padded_frames), count), lines, _OBJECTS_PER_DEVICE)
     boxes[1:-1] += np.tile(offsets.swapaxes(0, 1)[1 : count - 1], 2)
     bounds = enclosing(enclosing(boxes[0], boxes[-1]), np.array([0, 0, width - 1, height - 1]))
     return boxes.clip(np.tile(bounds[:, :2], 2), np.tile(bounds[:, 2:], 2))

@@ -30,13 +30,14 @@ def track(
         fps: the video's frame rate.
 
     Example:
-        >>> [(own.id, own.label, own.begin, own.end) for own in track(dict.fromkeys(range(0, 50, 7), detections))]
+        >>> tracks = track(dict.fromkeys(range(0, 50, 7), detections))
+        >>> [(found.id, found.label, found.begin, found.end) for found in tracks]
         [(0, 'person', 0, 50), (1, 'horse', 0, 50)]
     """
     rate = FrameRate(fps).fps
     frames = (FrameDetections(index, index / rate, detections[index]) for index in sorted(detections))
     tracker = TRACKERS.build(tracker or DEFAULT_TRACKER)
-    if hasattr(tracker, "with_highest_score"):
-        highest = max((float(own.scores.max(initial=0)) for own in detections.values()), default=0)
+    if isinstance(tracker, OnlineTracker):
+        highest = max((float(scene.scores.max(initial=0)) for scene in detections.values()), default=0)
         tracker = tracker.with_highest_score(highest)
     return collect_tracks(tracker(frames), votes_on_labels(tracker))

@@ -11,7 +11,7 @@ from jaxvrd.core.records import Track, label_key
 from jaxvrd.core.settings import Settings, setting
 from jaxvrd.tracking.chains import link_greedily
 
-_SAME_OBJECT = 0.5  # the IoU at which two boxes of one frame show one object, as the benchmarks have it
+_SAME_OBJECT_IOU = 0.5  # the IoU at which two boxes of one frame show one object, as the benchmarks have it
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class TrackRepair(Settings):
                 if later.end <= earlier.end or label_key(later.label) != label_key(earlier.label):
                     continue
                 overlap = _meeting_iou(earlier, later)
-                if overlap >= (self.iou if later.begin >= earlier.end else max(self.iou, _SAME_OBJECT)):
+                if overlap >= (self.iou if later.begin >= earlier.end else max(self.iou, _SAME_OBJECT_IOU)):
                     yield overlap * min(len(earlier.frames), len(later.frames)), index, other
 
 
@@ -58,13 +58,13 @@ NO_REPAIR = TrackRepair(gap=0, smoothing=0)
 
 
 def _meeting_iou(earlier: Track, later: Track) -> float:
-    """Over the frames that both have, or else of the last box and the first."""
+    """The mean IoU over the frames that both tracks have. If there are none, the IoU across the gap."""
     frames = np.arange(min(later.begin, earlier.end - 1), max(later.begin + 1, earlier.end))
     return float(iou(earlier.at(frames), later.at(frames)).mean())
 
 
 def _joined(earlier: Track, later: Track) -> Track:
-    """Where both have a box, that of the higher score stays. A gap between them is filled in."""
+    """Joins two tracks. Where both have a box, the higher-scoring track wins. A gap between them is filled in."""
     earlier_wins = earlier.score >= later.score
     switch = earlier.end if earlier_wins else later.begin
     from_earlier, from_later = earlier.frames < switch, later.frames >= switch
@@ -85,7 +85,7 @@ def _joined_features(tracks: Iterable[Track]) -> tuple[np.ndarray | None, np.nda
 
 
 def _steadied(track: Track, deviation: float) -> Track:
-    """Each unbroken stretch is smoothed alone."""
+    """Smooths the boxes of each unbroken stretch of a track."""
     if not deviation:
         return track
     stretches = np.split(track.boxes, np.flatnonzero(np.diff(track.frames) > 1) + 1)

@@ -16,8 +16,8 @@ from jaxvrd.tracking.chains import Chain, find_chains, link_greedily, widened
 
 _WINDOW = 512  # detected frames that one search sees, which keeps the time linear in the video's length
 _MOST_SLACK = 0.5
-_SLOWEST = 2.0  # seconds between detected frames; rarer sightings are not a frame rate
-_FADING = 1.0  # the seconds of gap that halve a fit
+_LONGEST_STEP = 2.0  # the most seconds between detected frames that count as a frame rate, not a pause
+_HALF_FIT_GAP = 1.0  # the seconds of gap that halve a fit
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class SeqNMS(Settings):
         frames = list(frames)
         if not frames:
             return
-        indices, scenes = np.array([frame.index for frame in frames]), [frame.detections for frame in frames]
+        indices = np.array([frame.index for frame in frames])
+        scenes = [frame.detections for frame in frames]
         fps = max(indices[-1] - indices[0], 1) / (frames[-1].second - frames[0].second or 1)
         width = next((scene.features.shape[1] for scene in scenes if scene.features is not None), 0)
         rows = defaultdict[int, list[Any]](list)
@@ -53,18 +54,14 @@ class SeqNMS(Settings):
             positions = np.searchsorted(indices, chain.frames)
             covered = np.arange(positions[0], positions[-1] + 1)
             features = np.zeros((len(covered), width))
-            for position, row in zip(positions, chain.rows, strict=True) if width else ():
-                features[position - covered[0]] = np.asarray(scenes[position].features)[members[position]][row]
+            if width:
+                for position, row in zip(positions, chain.rows, strict=True):
+                    features[position - covered[0]] = np.asarray(scenes[position].features)[members[position]][row]
             boxes = _smoothed(chain, self.smoothing * fps)[indices[covered] - chain.frames[0]]
             for position, box, feature in zip(covered, boxes, features, strict=True):
                 rows[position].append((box, label, chain.scores.mean(), feature, identity))
         for position, frame in enumerate(frames):
-            fields = [[row[field] for row in rows[position]] for field in range(5)]
-            yield frame._replace(
-                detections=Detections(
-                    fields[0], fields[1], fields[2], fields[3] if width and fields[3] else None, fields[4]
-                )
-            )
+            yield frame._replace(detections=_as_detections(rows[position], with_features=width > 0))
 
     def _chains(
         self, frames: np.ndarray, scenes: list[Detections], fps: float
@@ -75,16 +72,16 @@ class SeqNMS(Settings):
         steps = np.diff(frames, prepend=frames[:1])
         slack = np.minimum(self.speed * (steps - 1) / fps, _MOST_SLACK)
         step = float(np.median(steps[1:])) if len(frames) > 1 else 1
-        longest_gap = max(self.gap * fps, 2 * min(step, _SLOWEST * fps))
+        longest_gap = max(self.gap * fps, 2 * min(step, _LONGEST_STEP * fps))
         shortest = min(self.shortest, (len(frames) + 1) // 2)
         # Chains stop where the video was not looked at for longer than any gap that may be joined.
         cuts = sorted({*range(0, len(frames), _WINDOW), *np.flatnonzero(steps > longest_gap).tolist(), len(frames)})
         found = []
         for index, label in enumerate(labeller.names):
-            members = [own == index for own in classes]
+            members = [frame_classes == index for frame_classes in classes]
             limits.BOXES.check(max(int(member.sum()) for member in members))  # linking takes their number squared
-            boxes = [scene.boxes[own] for scene, own in zip(scenes, members, strict=True)]
-            scores = [np.maximum(scene.scores[own], 1e-9) for scene, own in zip(scenes, members, strict=True)]
+            boxes = [scene.boxes[mask] for scene, mask in zip(scenes, members, strict=True)]
+            scores = [np.maximum(scene.scores[mask], 1e-9) for scene, mask in zip(scenes, members, strict=True)]
             chains = [
                 chain
                 for part in (slice(*bounds) for bounds in pairwise(cuts))
@@ -96,15 +93,21 @@ class SeqNMS(Settings):
         return sorted(found, key=lambda item: (item[2].frames[0], -item[2].scores.mean()))
 
 
+def _as_detections(rows: list[Any], with_features: bool) -> Detections:
+    """Each row is a box, a label, a score, features and an id."""
+    boxes, labels, scores, features, ids = ([row[column] for row in rows] for column in range(5))
+    return Detections(boxes, labels, scores, features if with_features and rows else None, ids)
+
+
 def _join(chains: list[Chain], step: float, longest_gap: float, fps: float, config: SeqNMS) -> list[Chain]:
-    """Best fit first. A fit fades with its gap, so the longest gap allowed matters little."""
+    """Joins chains across gaps, best fit first. A longer gap lowers the fit."""
     if not chains:
         return []
     chains = sorted(chains, key=lambda chain: chain.frames[0])
-    begins, ends = (np.array([chain.frames[side] for chain in chains]) for side in (0, -1))
-    heads, tails = (
-        np.array([_motion(chain, chain.frames[side], fps, config.memory) for chain in chains]) for side in (0, -1)
-    )
+    begins = np.array([chain.frames[0] for chain in chains])
+    ends = np.array([chain.frames[-1] for chain in chains])
+    heads = np.array([_motion(chain, chain.frames[0], fps, config.memory) for chain in chains])
+    tails = np.array([_motion(chain, chain.frames[-1], fps, config.memory) for chain in chains])
     links = []
     for earlier, (end, tail) in enumerate(zip(ends, tails, strict=True)):
         later = np.arange(*np.searchsorted(begins, [end, end + longest_gap + 1], "right"))
@@ -115,7 +118,7 @@ def _join(chains: list[Chain], step: float, longest_gap: float, fps: float, conf
             widened(np.broadcast_to(tail[0], (len(later), 4)), slack),
             widened(heads[later, 0] - gaps * heads[later, 1], slack),
         )
-        fits = (forward + backward) / 2 / (1 + ((gaps[:, 0] - step) / (_FADING * fps)) ** 2)
+        fits = (forward + backward) / 2 / (1 + ((gaps[:, 0] - step) / (_HALF_FIT_GAP * fps)) ** 2)
         links += [(fit, earlier, other) for fit, other in zip(fits, later.tolist(), strict=True) if fit >= config.join]
     return [_concatenated(chains[member] for member in members) for members in link_greedily(len(chains), links)]
 
@@ -127,12 +130,13 @@ def _concatenated(chains: Iterable[Chain]) -> Chain:
 def _motion(chain: Chain, frame: int, fps: float, memory: float) -> np.ndarray:
     """[2, 4]: the box at one end of a chain, and its velocity. A brief chain's velocity is shrunk toward zero."""
     near = np.abs(chain.frames - frame) <= memory * fps
-    times, boxes = chain.frames[near] - chain.frames[near].mean(), chain.boxes[near]
+    times = chain.frames[near] - chain.frames[near].mean()
+    boxes = chain.boxes[near]
     velocity = np.tile(times @ centre(boxes) / (times @ times + (0.1 * fps) ** 2), 2)
     return np.stack([boxes.mean(0) + velocity * (frame - chain.frames[near].mean()), velocity])
 
 
 def _smoothed(chain: Chain, deviation: float) -> np.ndarray:
-    """Its boxes in every frame from its first to its last, under a Gaussian kernel of this many frames."""
+    """A chain's boxes in every frame from its first to its last, under a Gaussian kernel of this many frames."""
     frames = np.arange(chain.frames[0], chain.frames[-1] + 1)
     return smoothed(interpolate(frames, chain.frames, chain.boxes), deviation)

@@ -18,7 +18,8 @@ class ChangeFinder:
 
     def __init__(self, longest: float) -> None:
         self._longest = longest
-        self._second, self._reference = -np.inf, np.zeros((3, 0, 0))
+        self._second = -np.inf  # of the last reported frame
+        self._reference = np.zeros((3, 0, 0))  # its cells
 
     def __call__(self, grey: np.ndarray, second: float) -> bool:
         """Whether this frame [H, W] shows something new."""
@@ -26,7 +27,8 @@ class ChangeFinder:
         overdue = second - self._second > self._longest - 1e-6
         changed = overdue or _exceeds(frame, self._reference) or _exceeds(self._reference, frame)
         if changed:
-            self._second, self._reference = second, frame
+            self._second = second
+            self._reference = frame
         return changed
 
 
@@ -41,5 +43,6 @@ def _cells(grey: np.ndarray) -> np.ndarray:
 
 
 def _exceeds(frame: np.ndarray, other: np.ndarray) -> bool:
+    """Whether a cell of `frame` is clearly brighter or darker than all cells around it in `other`."""
     _, least, greatest = other
     return bool(np.maximum(frame[0] - greatest, least - frame[0]).max() > _CONTRAST)

@@ -46,24 +46,23 @@ class TrackLog:
     """
 
     def __init__(self, features_kept: int | None = None, first_id: int = 0) -> None:
-        self.next_id = first_id  # above all that it has had
+        self.next_id = first_id  # greater than every id so far
         self._begin = 0  # of the latest call of `between`
         self._histories: dict[int, _History] = {}
         self._active: dict[int, _History] = {}
         self._features_kept = features_kept  # for each object, the newest
         self._previous: int | None = None
-        self.voted = False  # whether a label is already the vote of all before it
+        self.takes_last_label = False  # true if the tracker has voted on the labels; else the most frequent wins
 
     def add(self, frame: FrameDetections, carried: Mapping[int, np.ndarray] | None = None) -> None:
-        """`carried` holds some objects' boxes [n, 4], by id, in the frames that were skipped just before this one."""
+        """Records a frame. `carried` has some objects' boxes [n, 4], by id, in the skipped frames just before it."""
         objects = frame.detections
         require(
             objects.ids is not None or not len(objects), f"frame {frame.index}: give ids in every frame, or in none."
         )
         ids = [] if objects.ids is None else objects.ids.tolist()
-        for row, (identity, box, score) in enumerate(
-            zip(ids, objects.boxes.tolist(), objects.scores.tolist(), strict=True)
-        ):
+        sightings = zip(ids, objects.boxes.tolist(), objects.scores.tolist(), strict=True)
+        for row, (identity, box, score) in enumerate(sightings):
             if identity == NONE:
                 continue
             history = self._histories.get(identity) or _History(deque(maxlen=self._features_kept))
@@ -76,7 +75,7 @@ class TrackLog:
                 history.boxes.extend(carried[identity].ravel())
             history.frames.append(frame.index)
             history.boxes.extend(box)
-            if self.voted:
+            if self.takes_last_label:
                 history.labels.clear()
             history.count += 1
             history.labels[objects.labels[row]] += 1
@@ -86,7 +85,7 @@ class TrackLog:
         self._previous = frame.index
 
     def cut(self) -> None:
-        """No track is filled in between the last frame and the next."""
+        """Marks a cut, so that no track is filled in between the last frame and the next."""
         self._previous = None
 
     def forget_past(self) -> None:
@@ -117,18 +116,22 @@ class TrackLog:
         lengths = np.where(history.continues[first + 1 : after], np.diff(seen), 1)
         frames = ranges(seen, np.append(lengths, 1).astype(int))
         boxes = interpolate(frames, seen, np.reshape(history.boxes[4 * first : 4 * after], (-1, 4)))
-        described, rows = map(np.array, zip(*history.features, strict=True)) if history.features else (None, None)
-        return Track(identity, history.labels.most_common(1)[0][0], history.score, frames, boxes, rows, described)
+        label = history.labels.most_common(1)[0][0]
+        if not history.features:
+            return Track(identity, label, history.score, frames, boxes)
+        feature_frames, features = map(np.array, zip(*history.features, strict=True))
+        return Track(identity, label, history.score, frames, boxes, features, feature_frames)
 
 
 def votes_on_labels(tracker: Tracker) -> bool:
+    """Whether the tracker's labels are already votes. A plain function has no such attribute."""
     return getattr(tracker, "VOTES_ON_LABELS", False)
 
 
-def collect_tracks(frames: Iterable[FrameDetections], voted: bool = False) -> list[Track]:
+def collect_tracks(frames: Iterable[FrameDetections], takes_last_label: bool = False) -> list[Track]:
     """The tracks of a whole video."""
     log = TrackLog()
-    log.voted = voted
+    log.takes_last_label = takes_last_label
     for frame in frames:
         log.add(frame)
     return log.tracks()

@@ -20,12 +20,15 @@ class Tracklets(NamedTuple):
 
 
 def segment_count(frames: int) -> int:
-    """Enough to cover the last frames too, and one for a clip shorter than a segment."""
+    """The number of segments that cover all the frames. A clip shorter than a segment has one."""
     return max(-(-(frames - FRAMES) // STRIDE) + 1, 1) if frames else 0
 
 
 def cut_tracks(tracks: Sequence[Track], frames: int, most: int) -> Tracklets:
-    """A track takes part in a segment if it has a box in half of the frames that exist there, or lies wholly in it."""
+    """Cuts tracks into the best `most` tracklets of each segment.
+
+    A track takes part in a segment if it has a box in half of the frames that exist there, or lies wholly in it.
+    """
     starts = STRIDE * np.arange(segment_count(frames))
     stops = np.minimum(starts + FRAMES, frames)
     rows = [(np.zeros(0, int), np.zeros(0, int), np.zeros((0, FRAMES, 4), np.float32), np.zeros((0, 2), int))]

@@ -58,8 +58,8 @@ def track(scene: Scene, frames: int, fps: float = 25, jitter: float = 0, **setti
 def assert_follows(tracks: Tracks, scene: Scene, frames: int, pixels: float = 1e-6) -> None:
     """Each of the scene's objects, which it lists in a fixed order, is one whole track."""
     truths = np.array([[box[:4] for box in scene(index)] for index in range(frames)]).swapaxes(0, 1)
-    assert [list(own) for own in tracks] == [list(range(frames))] * len(truths)
-    paths = np.array([[box[:4] for box in own.values()] for own in tracks])
+    assert [list(boxes) for boxes in tracks] == [list(range(frames))] * len(truths)
+    paths = np.array([[box[:4] for box in boxes.values()] for boxes in tracks])
     errors = np.abs(truths[:, None] - paths).max((2, 3))
     assert (errors.min(1) <= pixels).all()
 
@@ -68,8 +68,8 @@ def walker(index: int) -> list[Box]:
     return [Box(100 + 2 * index)]
 
 
-def labels(own: dict[int, Box]) -> set[str]:
-    return {box.label for box in own.values()}
+def labels(boxes: dict[int, Box]) -> set[str]:
+    return {box.label for box in boxes.values()}
 
 
 @pytest.mark.parametrize("fps", [3, 25, 60])
@@ -111,24 +111,24 @@ def test_flickering_class_is_one_track_of_one_class(run: int) -> None:
     def scene(index: int) -> list[Box]:
         return [Box(3 * index, 100, 120, 60, ("car", "truck")[index // run % 2])]
 
-    (own,) = track(scene, 90)
-    assert len(own) == 90
-    assert labels(own) == {"car"}
+    (boxes,) = track(scene, 90)
+    assert len(boxes) == 90
+    assert labels(boxes) == {"car"}
 
 
 def test_class_follows_the_vote() -> None:
-    (own,) = track(lambda index: [Box(100, label="cat" if index < 10 else "dog")], 40)
-    assert labels(own) == {"dog"}
-    (own,) = track(lambda index: [Box(100, label="cat" if index < 50 else "dog")], 200)
-    assert (own[0].label, own[199].label) == ("cat", "dog")
+    (boxes,) = track(lambda index: [Box(100, label="cat" if index < 10 else "dog")], 40)
+    assert labels(boxes) == {"dog"}
+    (boxes,) = track(lambda index: [Box(100, label="cat" if index < 50 else "dog")], 200)
+    assert (boxes[0].label, boxes[199].label) == ("cat", "dog")
 
 
 def test_two_labels_on_one_box_are_one_track() -> None:
     def scene(index: int) -> list[Box]:
         return [Box(3 * index, 100, 120, 60, "car", 0.9), Box(3 * index, 100, 120, 60, "truck", 0.8)]
 
-    (own,) = track(scene, 40, jitter=1)
-    assert labels(own) == {"car"}
+    (boxes,) = track(scene, 40, jitter=1)
+    assert labels(boxes) == {"car"}
 
 
 def test_rider_and_bicycle_are_two_tracks() -> None:
@@ -137,7 +137,7 @@ def test_rider_and_bicycle_are_two_tracks() -> None:
 
     tracks = track(scene, 40, jitter=0.5)
     assert_follows(tracks, scene, 40, pixels=3)
-    assert sorted(label for own in tracks for label in labels(own)) == ["bicycle", "person"]
+    assert sorted(label for boxes in tracks for label in labels(boxes)) == ["bicycle", "person"]
 
 
 def test_close_pair_is_two_tracks() -> None:
@@ -180,7 +180,7 @@ def test_object_that_comes_back_soon_keeps_its_id(away: int, expected: int) -> N
 def test_no_track_spans_two_distant_sightings() -> None:
     assert track(lambda index: [Box(300)] * (index in (0, 1000)), 1001) == []
     tracks = collect(OnlineTracker()(film(lambda index: [Box(300)], [0, 1000])))
-    assert [list(own) for own in tracks] == [[0], [1000]]
+    assert [list(boxes) for boxes in tracks] == [[0], [1000]]
 
 
 @pytest.mark.parametrize("fps", [3, 25])
@@ -191,7 +191,7 @@ def test_object_that_appears_far_from_one_that_left_is_new(fps: float) -> None:
 def test_rider_at_one_frame_a_second() -> None:
     pair = [Box(130, 30, 60, 140), Box(70, 100, 200, 130, "horse")]
     tracks = track(lambda index: pair * (20 <= index < 34), 60, fps=1)
-    assert [list(own) for own in tracks] == [list(range(20, 34))] * 2
+    assert [list(boxes) for boxes in tracks] == [list(range(20, 34))] * 2
 
 
 @pytest.mark.parametrize("fps", [3, 25])
@@ -208,8 +208,8 @@ def test_brief_clutter_is_no_track() -> None:
 
 @pytest.mark.parametrize("score", [0, 0.05, 0.4, 1.4])
 def test_any_range_of_scores_gives_tracks(score: float) -> None:
-    (own,) = track(lambda index: [Box(2 * index, score=score)], 20)
-    assert [box.score for box in own.values()] == [score] * 20
+    (boxes,) = track(lambda index: [Box(2 * index, score=score)], 20)
+    assert [box.score for box in boxes.values()] == [score] * 20
 
 
 def test_score_settings() -> None:
@@ -236,14 +236,14 @@ def test_frames_with_one_timestamp() -> None:
 
 def test_uneven_intervals() -> None:
     indices = np.cumsum(np.random.default_rng(0).integers(1, 25, 40)).tolist()
-    (own,) = collect(OnlineTracker()(film(walker, indices)))
-    assert list(own) == indices
+    (boxes,) = collect(OnlineTracker()(film(walker, indices)))
+    assert list(boxes) == indices
 
 
 def test_one_short_interval_at_the_end_loses_no_track() -> None:
     frames = film(lambda index: [Box(100)] * (index >= 80), [*range(0, 97, 8), 97])
-    (own,) = collect(OnlineTracker()(frames))
-    assert list(own) == [80, 88, 96, 97]
+    (boxes,) = collect(OnlineTracker()(frames))
+    assert list(boxes) == [80, 88, 96, 97]
 
 
 @pytest.mark.parametrize("delay", [0, 0.5, 1.5])

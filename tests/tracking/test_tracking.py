@@ -57,5 +57,5 @@ def test_segments_cover_every_frame_and_take_tracks_that_cover_half():
 def test_clutter_before_the_first_object_starts_no_track():
     boxes, scores = [[600, 0, 639, 79], [100, 0, 139, 79]], [0.1, 0.9]
     both = Detections(boxes, ["person"] * 2, scores)
-    (own,) = track({frame: both if frame >= 50 else both.take([0]) for frame in range(80)})
-    assert (own.begin, own.boxes[0].tolist()) == (50, boxes[1])
+    (found,) = track({frame: both if frame >= 50 else both.take([0]) for frame in range(80)})
+    assert (found.begin, found.boxes[0].tolist()) == (50, boxes[1])

@@ -2,7 +2,9 @@
 
 import math
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain, compress
 from typing import NamedTuple
 
@@ -15,7 +17,7 @@ from jaxvrd.tracking.online.motion import Motion, residual_cost, to_boxes, to_co
 
 # A confidence is a score rescaled so that the weakest detection that may start a track has `_STRONG`.
 _STRONG = 0.7
-_THING_START = 0.4  # with `by_class`, the share of the start score that a thing needs; crowds of people need it all
+_THING_START_SHARE = 0.4  # with `by_class`, the share of the start score that anything but a person needs
 _MIN_INTERVAL = 0.001  # in seconds; frames with one timestamp are taken to be this far apart
 _LONGEST_FIRST_INTERVAL = 15.0  # seconds; a longer one is taken for a pause
 _CONFIRMATION_SECONDS = 0.2  # a track is reported once it has this much time's worth of strong detections
@@ -43,7 +45,6 @@ _MAX_JUMP_PEERS = 3  # among more tracks of a class, a jump is more likely to be
 # rider and a bicycle do.
 _DUPLICATE_IOU = 0.6
 _OTHER_CLASS_DUPLICATE_IOU = 0.8
-_PERSON = "person"
 _RELABEL_RATIO = 1.5  # a reported class changes only when another has this many times its votes
 
 
@@ -107,10 +108,20 @@ class Scene:
     """The state of one call. `tracks` and `motion` hold the same T tracks in the same order."""
 
     def __init__(
-        self, start_score: float | None, drop_duplicates: bool, delay: float, memory: float, by_class: bool
+        self,
+        start_score: float | None,
+        drop_duplicates: bool,
+        delay: float,
+        memory: float,
+        by_class: bool,
+        is_person: Callable[[str], bool],
     ) -> None:
+        self.start_score = start_score
+        self.drop_duplicates = drop_duplicates
+        self.delay = delay
+        self.memory = memory
         self.by_class = by_class
-        self.start_score, self.drop_duplicates, self.delay, self.memory = start_score, drop_duplicates, delay, memory
+        self.is_person = cache(is_person)
         self.tracks: list[_Track] = []
         self.motion = Motion()
         self.waiting: deque[_Frame] = deque()
@@ -126,14 +137,14 @@ class Scene:
     def step(self, frame: FrameDetections) -> None:
         """Continues and starts tracks with one more frame."""
         self._advance(frame.second)
-        detections, confidences = frame.detections, self._confidences(frame.detections)
-        candidates = _Candidates(detections, to_coordinates(detections.boxes), confidences)
+        detections = frame.detections
+        candidates = _Candidates(detections, to_coordinates(detections.boxes), self._confidences(detections))
         tracks, matches = self._match(candidates)
         unmatched = candidates.confidences >= _STRONG
         unmatched[matches] = False
         newcomers = unmatched.nonzero()[0]  # the strong detections that no track has taken
         if len(newcomers) and self.drop_duplicates:
-            newcomers = _without_duplicates(detections, newcomers, matches, self.by_class)
+            newcomers = self._without_duplicates(detections, newcomers, matches)
         if len(newcomers):
             jumpers, landings = self._match_jumps(candidates, newcomers, tracks)
             tracks = np.concatenate([tracks, jumpers])
@@ -199,7 +210,7 @@ class Scene:
         if self.by_class:
             labels = np.array(detections.labels, str)
             best_of_class = (scores * (labels[:, None] == labels)).max(1, initial=0)
-            usual = threshold * np.where(labels == _PERSON, 1, _THING_START)
+            usual = threshold * np.where([self.is_person(label) for label in detections.labels], 1, _THING_START_SHARE)
             threshold = np.clip(_STRONG * best_of_class, 1e-9, usual)
         return np.minimum(scores / threshold * _STRONG, 1)
 
@@ -245,7 +256,7 @@ class Scene:
         return by_detection - by_track - _CONFIDENCE_CHANGE_PENALTY * np.abs(change)
 
     def _follow_jolt(self, candidates: _Candidates, in_view: list[int]) -> bool:
-        """Moves the camera if it has jolted. New tracks have no say, since their own velocity is not yet known."""
+        """Moves the camera if it has jolted. New tracks are not used, since their velocity is not yet known."""
         voters = [index for index in in_view if self.tracks[index].hits > 1]
         strong = candidates.detections.boxes[candidates.confidences >= _STRONG]
         if len(voters) < 2 or len(strong) < 2:
@@ -282,7 +293,7 @@ class Scene:
         detected = candidates.coordinates[:, None, newcomers]
         distances = np.hypot(*(detected[:2] - predicted[:2])) / scales[tracks, None]
         # A thing that was carried along between two keyframes is far from its true size.
-        is_carried = np.array([self.by_class and track.label != _PERSON for track in vanished.values()])
+        is_carried = np.array([self.by_class and not self.is_person(track.label) for track in vanished.values()])
         resizing = np.log(np.where(is_carried, _CARRIED_RESIZING, _JUMP_RESIZING))
         same_size = np.abs(np.log(detected[2:] / predicted[2:])).max(0) < resizing[:, None]
         labels = [candidates.detections.labels[row] for row in newcomers]
@@ -291,6 +302,20 @@ class Scene:
         if len(rows):
             self.motion.allow_jump(tracks[rows], candidates.coordinates[:, newcomers[columns]], self.interval)
         return tracks[rows], newcomers[columns]
+
+    def _without_duplicates(self, detections: Detections, newcomers: np.ndarray, matches: np.ndarray) -> np.ndarray:
+        """The newcomers, best first, less those that repeat a matched detection or a better newcomer."""
+        newcomers = newcomers[(-detections.scores[newcomers]).argsort(kind="stable")]
+        rows = np.concatenate([matches, newcomers])
+        boxes = detections.boxes[rows]
+        labels = np.array(detections.labels)[rows]
+        first = len(matches)
+        limits = np.where(labels[first:, None] == labels, _DUPLICATE_IOU, _OTHER_CLASS_DUPLICATE_IOU)
+        # Only boxes of one group can repeat each other. People are a group, as a rider can cover what is ridden.
+        groups = labels if self.by_class else np.array([self.is_person(label) for label in labels.tolist()])
+        repeats = (groups[first:, None] == groups) & (iou(boxes[first:, None], boxes) > limits)
+        # Each newcomer repeats itself, so it stays if that is its first repeat.
+        return newcomers[repeats.argmax(1) == np.arange(first, len(rows))]
 
     def _start(self, candidates: _Candidates, newcomers: np.ndarray) -> dict[int, _Track]:
         """A new track for each of these detections."""
@@ -342,20 +367,3 @@ def _assign(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = linear_sum_assignment(np.maximum(gains, 0), maximize=True)
     matched = gains[rows, columns] > 0
     return rows[matched], columns[matched]
-
-
-def _without_duplicates(
-    detections: Detections, newcomers: np.ndarray, matches: np.ndarray, by_class: bool
-) -> np.ndarray:
-    """The newcomers, best first, less those that repeat a matched detection or a better newcomer."""
-    newcomers = newcomers[(-detections.scores[newcomers]).argsort(kind="stable")]
-    rows = np.concatenate([matches, newcomers])
-    boxes = detections.boxes[rows]
-    labels = np.array(detections.labels)[rows]
-    first = len(matches)
-    limits = np.where(labels[first:, None] == labels, _DUPLICATE_IOU, _OTHER_CLASS_DUPLICATE_IOU)
-    # A rider can cover what is ridden almost exactly.
-    apart = labels[first:, None] != labels if by_class else (labels[first:, None] == _PERSON) != (labels == _PERSON)
-    repeats = ~apart & (iou(boxes[first:, None], boxes) > limits)
-    # Each newcomer repeats itself, so it stays if that is its first repeat.
-    return newcomers[repeats.argmax(1) == np.arange(first, len(rows))]

@@ -1,11 +1,11 @@
 """The default tracker's settings and its loop over frames."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from jaxvrd.core.records import FrameDetections
-from jaxvrd.core.settings import Settings, setting
+from jaxvrd.core.settings import Settings, attached, setting
 from jaxvrd.tracking.online.scene import Scene, usual_start_score
 
 
@@ -37,6 +37,8 @@ class OnlineTracker(Settings):
         delay: the longest time, in seconds of video, between taking a frame and yielding it at a steady frame rate.
         memory: the seconds for which a lost track can be continued. Of a gap longer than `delay`, only the end is
             filled.
+        is_person: tells whether a label names a person. None knows only `person`; `RelationDetector` fills in one that
+            also knows `woman` and `worker`.
 
     Example:
         A ball moves one and a half times its size between frames, and is missed in the fourth.
@@ -63,9 +65,10 @@ class OnlineTracker(Settings):
     )
     delay: float = setting(1.0, "The seconds for which a frame is held back to confirm tracks and fill gaps.", 0, 10)
     memory: float = setting(3.0, "The seconds for which a track that is not detected can still be continued.", 0, 60)
+    is_person: Callable[[str], bool] | None = attached(None)
 
     def with_highest_score(self, score: float) -> Self:
-        """The same for a video whose highest score is known, so that clutter before the first object starts nothing.
+        """Sets `start_score` from a video's highest score, so that clutter before the first object starts no track.
 
         Example:
             >>> OnlineTracker().with_highest_score(0.5).start_score
@@ -84,7 +87,9 @@ class OnlineTracker(Settings):
             appearance. A box and a score are the detection's own, or interpolated where the object was missed. A
             label is the track's vote so far, so its last label is its best.
         """
-        scene = Scene(self.start_score, self.drop_duplicates is not False, self.delay, self.memory, bool(self.by_class))
+        drop_duplicates = self.drop_duplicates is not False
+        is_person = self.is_person or (lambda label: label == "person")
+        scene = Scene(self.start_score, drop_duplicates, self.delay, self.memory, bool(self.by_class), is_person)
         for frame in frames:
             scene.step(frame)
             while scene.is_frame_due():
