@@ -11,8 +11,8 @@ from jaxvrd.core.geometry import iou
 from jaxvrd.formats.videos import Frame
 from jaxvrd.inference.rules import Rule
 
-_RELEASE = 0.5  # the share of `min_score` at which an alert that has begun goes on
-_SAME_PLACE = 0.3  # the IoU at which a new track is taken for a subject that has just vanished
+_CONTINUE_SHARE = 0.5  # the share of `min_score` at which an alert that has begun goes on
+_SAME_PLACE_IOU = 0.3  # the IoU at which a new track is taken for a subject that has just vanished
 _ROUNDING = 1e-6
 
 
@@ -47,8 +47,8 @@ class Alert:
         """Plain values, ready for JSON."""
         values = {item.name: getattr(self, item.name) for item in fields(self) if item.repr}
         values["score"] = round(self.score, 4)
-        values["seconds"] = self.seconds and [round(second, 3) for second in self.seconds]
-        values["time"] = self.time and self.time.strftime("%Y-%m-%dT%H:%M:%SZ")
+        values["seconds"] = [round(second, 3) for second in self.seconds] if self.seconds else None
+        values["time"] = self.time.strftime("%Y-%m-%dT%H:%M:%SZ") if self.time else None
         for key in ("subject_box", "object_box"):
             values[key] = None if values[key] is None else values[key].astype(float).round(1).tolist()
         return {"event": values.pop("kind"), **values}
@@ -64,12 +64,13 @@ class Key(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """What one segment says."""
+    """What was found in one segment."""
 
     begin: float  # seconds
     end: float
     found: Mapping[Key, Alert]  # for the subjects that could be judged, at any score
     subject_ids: frozenset[int]  # all the tracks that are there
+    begins_in_gap: bool  # whether it begins where frames were dropped
 
 
 @dataclass
@@ -77,8 +78,8 @@ class _Episode:
     latest: Alert
     begin: float
     end: float  # of the latest moment in which the rule held
-    held: float  # seconds for it, less those against it
-    first: Alert | None = None  # once it has begun
+    held: float  # the seconds in which the rule held, less those in which it did not
+    first: Alert | None = None  # the `begin` alert, once it has been raised
 
 
 class Episodes:
@@ -98,6 +99,8 @@ class Episodes:
         elapsed = moment.end - max(self._now, moment.begin)  # moments overlap
         self._now = moment.end
         alerts = [alert for key, found in moment.found.items() for alert in self._observe(key, found, moment, elapsed)]
+        if moment.begins_in_gap:
+            return alerts  # the frames after the gap decide whether an episode goes on
         for key, episode in list(self._open.items()):
             if moment.end - episode.end > self._rules[key.rule].pause:
                 alerts += self._end(key)
@@ -108,10 +111,11 @@ class Episodes:
         return [alert for key in list(self._open) for alert in self._end(key)]
 
     def _observe(self, key: Key, found: Alert, moment: Moment, elapsed: float) -> Iterator[Alert]:
+        """Updates one episode, and yields its `begin` once the rule has held for long enough."""
         rule = self._rules[key.rule]
-        episode = self._open.get(key) or self._under_another_id(key, found, moment)
+        episode = self._open.get(key) or self._take_over_episode(key, found, moment)
         has_begun = episode is not None and episode.first is not None
-        if found.score < rule.min_score * (_RELEASE if has_begun else 1):
+        if found.score < rule.min_score * (_CONTINUE_SHARE if has_begun else 1):
             if episode and not has_begun:
                 episode.held -= elapsed
                 if episode.held <= 0:
@@ -128,27 +132,26 @@ class Episodes:
             episode.first = alert
             yield alert
 
-    def _under_another_id(self, key: Key, found: Alert, moment: Moment) -> _Episode | None:
-        """A tracker may give someone who was hidden a new id. The episode in that place goes on under it.
+    def _take_over_episode(self, key: Key, found: Alert, moment: Moment) -> _Episode | None:
+        """Moves an episode to this key if its subject has a new id, as after being hidden. Returns the episode.
 
         If the id with which an episode began comes back, the episode returns to it, so that no two share that id.
         """
-        alike = [other for other in self._open if other._replace(subject_id=key.subject_id) == key]
-        returned = [
-            other for other in alike if (first := self._open[other].first) and first.subject_id == key.subject_id
-        ]
-        replaced = [
-            other
-            for other in alike
-            if other.subject_id not in moment.subject_ids
-            and iou(self._open[other].latest.subject_box, found.subject_box) >= _SAME_PLACE
-        ]
+        returned, replaced = [], []
+        for other, episode in self._open.items():
+            if other._replace(subject_id=key.subject_id) != key:
+                continue
+            has_vanished = other.subject_id not in moment.subject_ids
+            if episode.first and episode.first.subject_id == key.subject_id:
+                returned.append(other)
+            elif has_vanished and iou(episode.latest.subject_box, found.subject_box) >= _SAME_PLACE_IOU:
+                replaced.append(other)
         if returned or replaced:
-            self._open[key] = self._open.pop((returned or replaced)[0])
+            self._open[key] = self._open.pop((returned + replaced)[0])
         return self._open.get(key)
 
     def _end(self, key: Key) -> list[Alert]:
-        """It has the names and ids of its `begin`, so that the two can be matched."""
+        """Closes an episode. Its `end` has the names and ids of its `begin`, so that the two can be matched."""
         episode = self._open.pop(key)
         if episode.first is None:
             return []

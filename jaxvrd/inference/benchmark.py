@@ -1,4 +1,4 @@
-"""Many videos as a benchmark counts them: in their own frames, whole, and several to a batch."""
+"""Predicts on many videos as a benchmark does: whole, without resampling, and several to a batch."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.inference.segments import observe, report_left_out
 
 _BENCHMARK_FPS = 30
-_VIDEOS_A_ROUND = 32  # memory does not grow with the number of videos
+_VIDEOS_PER_BATCH = 32  # so that memory does not grow with the number of videos
 
 
 class Video(NamedTuple):
@@ -33,7 +33,7 @@ class Prediction(NamedTuple):
 
 def predict(detector: RelationDetector, videos: Iterable[Video]) -> Iterator[Prediction]:
     """Each video's prediction, in order."""
-    for batch in batched(videos, _VIDEOS_A_ROUND):
+    for batch in batched(videos, _VIDEOS_PER_BATCH):
         observed, left_out = {}, {}
         for name, source, given, frames in batch:
             tracks = detector.track(source) if given is None else given
@@ -73,9 +73,8 @@ def predict_videos(
     for source in sources.values():
         _ = source.header  # an unreadable one is found before any work
     relations = {name: detector.video(source, tracks[name] if tracks else None) for name, source in sources.items()}
-    videos = [
-        Video(name, VideoSource(f"{name}.mp4"), own) for name, own in (tracks or {}).items() if name not in sources
-    ]
+    without_file = {name: given for name, given in (tracks or {}).items() if name not in sources}
+    videos = [Video(name, VideoSource(f"{name}.mp4"), given) for name, given in without_file.items()]
     left_out = Counter[str]()
     for video, prediction in zip(videos, predict(detector, tracked(videos, "predicting", len(videos))), strict=True):
         relations[video.name] = prediction.relations

@@ -1,4 +1,4 @@
-"""Boxes in the frames that the detector skips."""
+"""Follows boxes through the frames that the detector skips."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -11,16 +11,16 @@ from jaxvrd.core.records import FrameDetections
 from jaxvrd.formats.videos import Frame
 from jaxvrd.tracking.kcf import carry_boxes
 
-_KEPT = 5400  # frames that wait for the tracker's answer, as many as VidOR's longest video has; older are interpolated
+_FRAMES_KEPT = 5400  # as many as VidOR's longest video has; boxes in older frames are interpolated
 _LONGEST_GAP = 64  # frames
-_STILL = 0.85  # an object that overlaps its last box by more is interpolated, which is as exact and costs nothing
+_STILL_IOU = 0.85  # an object that overlaps its last box by more is interpolated, which is as exact and faster
 
 
 class BoxCarrier:
     """Keeps small grey copies of one shot's frames until the tracker has answered, then follows what moved with KCF."""
 
     def __init__(self) -> None:
-        self._frames: deque[tuple[int, np.ndarray]] = deque(maxlen=_KEPT)
+        self._frames: deque[tuple[int, np.ndarray]] = deque(maxlen=_FRAMES_KEPT)
         self._scale = 1.0
         self._boxes: dict[int, np.ndarray] = {}  # by id, in the last tracked frame
         self._index = NONE
@@ -33,14 +33,19 @@ class BoxCarrier:
 
     def between(self, frame: FrameDetections) -> dict[int, np.ndarray]:
         """The moving objects' boxes [skipped frames, 4], by id, between the last tracked frame and this one."""
-        objects, before, start = frame.detections, self._boxes, self._index
+        objects = frame.detections
+        before = self._boxes
+        start = self._index
         ids = [] if objects.ids is None else objects.ids.tolist()
-        self._boxes, self._index = dict(zip(ids, objects.boxes, strict=False)), frame.index
+        self._boxes = dict(zip(ids, objects.boxes, strict=False))
+        self._index = frame.index
         while self._frames and self._frames[0][0] < start:
             self._frames.popleft()
-        moved = [own for own in ids if own != NONE and own in before and iou(before[own], self._boxes[own]) < _STILL]
+        continued = [identity for identity in ids if identity != NONE and identity in before]
+        moved = [identity for identity in continued if iou(before[identity], self._boxes[identity]) < _STILL_IOU]
         if not moved or not 1 < frame.index - start < _LONGEST_GAP or self._frames[0][0] != start:
             return {}
         greys = np.stack([grey for index, grey in self._frames if index <= frame.index])
-        first, last = (self._scale * np.array([boxes[own] for own in moved]) for boxes in (before, self._boxes))
+        first = self._scale * np.array([before[identity] for identity in moved])
+        last = self._scale * np.array([self._boxes[identity] for identity in moved])
         return dict(zip(moved, carry_boxes(greys, first, last)[1:-1].swapaxes(0, 1) / self._scale, strict=True))

@@ -19,12 +19,11 @@ from jaxvrd.tracking.repair import NO_REPAIR, TrackRepair
 from jaxvrd.tracking.tracker import Tracker
 
 VIDEO_SIZE = 448
-_LIVE = AssociationConfig("hysteresis", top=0)
-_USUAL: dict[str, Any] = {
+_DEFAULTS: dict[str, Any] = {
     "least_confidence": 0.05,
     "top": 100,
     "per_segment": PER_SEGMENT,
-    "association": _LIVE,
+    "association": AssociationConfig("hysteresis", top=0),
     "repair": NO_REPAIR,
 }
 
@@ -86,24 +85,28 @@ class DetectConfig(Settings):
             names = getattr(self, kind)
             limits.NAMES.check(len(names))
             require(all(isinstance(name, str) and label_key(name) for name in names), f"{kind} must be names.")
-            distinct = {label_key(name): name for name in reversed(names)}
-            object.__setattr__(self, kind, tuple(name for name in dict.fromkeys(names) if name in distinct.values()))
+            first_spellings: dict[str, str] = {}
+            for name in names:
+                first_spellings.setdefault(label_key(name), name)
+            object.__setattr__(self, kind, tuple(first_spellings.values()))
 
     def repaired(self, tracks: Sequence[Track], fps: float) -> list[Track]:
         """The caller's tracks, after the setting `repair`."""
         return (self.repair or NO_REPAIR)(tracks, fps)
 
     def for_model(self, config: RelationConfig) -> Self:
-        """With the model's own values, or else the usual ones, wherever these are None."""
-        defaults = _USUAL | config.prediction_defaults()
+        """Fills each setting that is None with the model's value, or else with the default."""
+        defaults = _DEFAULTS | config.prediction_defaults()
         return replace(self, **{key: value for key, value in defaults.items() if getattr(self, key) is None})
 
 
 def split_settings(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those that belong to the model, and those of `DetectConfig`."""
-    of_models = {field.name for kind in CONFIGS for field in fields(kind)} - {f.name for f in fields(DetectConfig)}
-    own = {key: value for key, value in settings.items() if key.partition(".")[0] in of_models}
-    others = {key: value for key, value in settings.items() if key not in own}
-    # A model whose association is the user's own code opens only if that is named again.
-    own |= {key: value for key, value in others.items() if key == "association.method"}
-    return own, others
+    """Splits settings into those of the model and those of `DetectConfig`."""
+    model_keys = {field.name for kind in CONFIGS for field in fields(kind)}
+    model_keys -= {field.name for field in fields(DetectConfig)}
+    model_settings = {key: value for key, value in settings.items() if key.partition(".")[0] in model_keys}
+    detect_settings = {key: value for key, value in settings.items() if key not in model_settings}
+    # A model whose association is the user's code opens only if that code is named again.
+    if "association.method" in settings:
+        model_settings["association.method"] = settings["association.method"]
+    return model_settings, detect_settings

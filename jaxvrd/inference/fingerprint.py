@@ -41,33 +41,35 @@ def fingerprints(model: TrainedModel[RelationConfig], config: DetectConfig, dete
     import_paths = [value for value in values if is_import_path(value)]
     weights = model_settings.pop("weights")
     if is_encoder_path(model_settings["appearance"]):
-        model_settings["appearance"] = _stored(model_settings["appearance"])
+        model_settings["appearance"] = _content_digests(model_settings["appearance"])
     names = [settings.pop(kind) for kind in _NAMES]
     return {
         "release": digest(__version__),
-        "model": digest(asdict(model.metadata.vocabulary), _portable(model_settings), *jax.tree.leaves(model.params)),
-        "detector": digest(_detector(detector)),
-        "weights": digest(_weights(weights)),
-        "code of your own parts": digest(_code(import_paths)),
+        "model": digest(
+            asdict(model.metadata.vocabulary), _without_paths(model_settings), *jax.tree.leaves(model.params)
+        ),
+        "detector": digest(_detector_identity(detector)),
+        "weights": digest(_weight_digests(weights)),
+        "code of your own parts": digest(_code_digests(import_paths)),
         "names": digest(names),
-        "settings": digest(_portable(settings)),
+        "settings": digest(_without_paths(settings)),
         "precision": digest(product_precision()),
     }
 
 
-def _portable(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's own class counts by its name here, wherever its file lies."""
+def _without_paths(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Cuts each import path down to its last name, so that moving the user's file changes nothing."""
     return {key: value.rpartition(":")[2] if is_import_path(value) else value for key, value in settings.items()}
 
 
-def _detector(name: str | None) -> Any:
+def _detector_identity(name: str | None) -> Any:
     if name is None or name in PUBLISHED or is_import_path(name):
-        return _portable({"name": name})
-    return _stored(name)
+        return _without_paths({"name": name})
+    return _content_digests(name)
 
 
-def _stored(name: str) -> list[str]:
-    """The content of a workdir's model, or of a file of features."""
+def _content_digests(name: str) -> list[str]:
+    """The digests of a workdir's model, or of a file of features."""
     path = folder_of(name)
     if name.endswith(".npz"):
         return [remembered_digest(Path(path))] if path.exists() else []
@@ -75,13 +77,13 @@ def _stored(name: str) -> list[str]:
     return [file_digest(file) for file in files if file.exists()]
 
 
-def _weights(folder: str) -> list[str | None]:
-    """The networks' files in the user's folder. Downloaded ones have a revision that the release fixes."""
+def _weight_digests(folder: str) -> list[str | None]:
+    """The digests of the networks' files in the user's folder. Downloaded files need none: the release fixes them."""
     if not folder:
         return []
     files = [network.find(name, folder) for network in _NETWORKS for name in (*network.files, WEIGHTS_FILE)]
     return [remembered_digest(file) if file else None for file in files]
 
 
-def _code(import_paths: Iterable[str]) -> list[str]:
+def _code_digests(import_paths: Iterable[str]) -> list[str]:
     return sorted(map(file_digest, {file for name in import_paths for file in source_files(name)}))

@@ -12,7 +12,6 @@ import numpy as np
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections, label_key
 from jaxvrd.core.records.checks import require_probabilities
-from jaxvrd.core.settings import override
 from jaxvrd.formats.files import PathLike, read_json
 from jaxvrd.formats.saved_model import METADATA_FILE, TrainedModel
 from jaxvrd.formats.weights import fetch
@@ -20,9 +19,12 @@ from jaxvrd.inference.config import VIDEO_SIZE, DetectConfig
 from jaxvrd.inference.given import require_few_enough
 from jaxvrd.inference.models import READY_MODELS
 from jaxvrd.knowledge.names import names_for, usual_class, with_everyday_classes
+from jaxvrd.knowledge.words import finds_class
 from jaxvrd.relations.clips import LEAST_SUBJECT
 from jaxvrd.relations.config import RelationConfig
+from jaxvrd.relations.features import Features
 from jaxvrd.relations.predictor import Predictor
+from jaxvrd.tracking.online.tracker import OnlineTracker
 from jaxvrd.tracking.tracker import Tracker
 from jaxvrd.vision.detector import FramePatches, ObjectFinder, ShotDetector
 from jaxvrd.vision.lessons import taught_classes
@@ -32,38 +34,48 @@ from jaxvrd.vision.protocols import Detector
 from jaxvrd.vision.zoom import ZoomingDetector
 
 _FGFA_NEEDS_DETR = "FGFA works with DETR alone. Add --detector detr, or --set fgfa=0."
-_NAMED_OBJECTS = 160
-_CONTINUES_A_TRACK = 0.3  # the least score, unless faint objects are tracked
+_MOST_NAMED_OBJECTS = 160  # at a time in a video, if the user names the classes
+_CONTINUE_SCORE = 0.3  # the least score that continues a track, unless faint objects are tracked
+
+
+class DetectorLoader:
+    """Loads a detector's networks once. `RelationDetector`s that differ only in their names share one.
+
+    Args:
+        detector: as `RelationDetector` takes it.
+        model: the relation model, which may have taught the detector too.
+        features: that model's encoders, of which one may be the detector's network.
+    """
+
+    def __init__(self, detector: Detector | PathLike, model: TrainedModel[RelationConfig], features: Features) -> None:
+        self.detector = detector
+        self.model = model
+        self.features = features
+        self.lock = threading.RLock()
+
+    @cached_property
+    def finder(self) -> ObjectFinder:
+        """The detector, before any names or thresholds are set. Hold `lock` to use it."""
+        network = self.features.network
+        is_shared = self.detector == self.model.config.appearance and callable(network)
+        finder = as_detector(network if is_shared else self.detector, self.model.config.weights)
+        return finder.with_lessons(taught_classes(self.model))
 
 
 class Perception:
-    """The detector at the user's settings, and the checks on what it or the user hands over.
+    """Sets up the detector and the tracker from the settings, and checks the objects that it or the user hands over."""
 
-    Args:
-        model: the relation model, which may have taught the detector too.
-        predictor: that model's.
-        detector: as `RelationDetector` takes it.
-        config: the settings.
-        lender: another one, whose networks it uses.
-    """
-
-    def __init__(
-        self,
-        model: TrainedModel[RelationConfig],
-        predictor: Predictor[Any],
-        detector: Detector | PathLike,
-        config: DetectConfig,
-        lender: "Perception | None" = None,
-    ) -> None:
-        self._model, self._predictor, self._detector, self._config = model, predictor, detector, config
+    def __init__(self, loader: DetectorLoader, predictor: Predictor[Any], config: DetectConfig) -> None:
+        self._loader = loader
+        self._predictor = predictor
+        self._config = config
+        self._video_finders: dict[float | None, ObjectFinder] = {}  # by their least score
         self.features = predictor.features
-        self._lender: Perception = lender._lender if lender else self
-        self._loading: Any = lender._loading if lender else threading.RLock()
 
     @property
     def finder(self) -> ObjectFinder:
         """The detector for pictures."""
-        with self._loading:
+        with self._loader.lock:
             return self._picture_finder
 
     def prepare(self, labels: Iterable[str] | None = None) -> None:
@@ -73,8 +85,8 @@ class Perception:
         """
         networks = self._predictor.networks([*self._config.classes, *(labels or ())])
         if labels is None:
-            networks = [*PUBLISHED.get(str(self._detector), ()), *networks]
-        fetch(networks, self._model.config.weights)
+            networks = [*PUBLISHED.get(str(self._loader.detector), ()), *networks]
+        fetch(networks, self._loader.model.config.weights)
         self.features.load()
         if labels is None:
             _ = self.finder
@@ -83,8 +95,8 @@ class Perception:
         """The objects of each image, as `ObjectFinder.candidates` gives them."""
         finder = self.finder
         found = finder.candidates(list(images), patches, weak)
-        least = None if finder.FINDS_CLUTTER else self._config.confidence  # such a finder has been given the setting
-        return [_at_least(objects, least) for objects in self._wanted(found, len(images))]
+        least = None if finder.FINDS_CLUTTER else self._config.confidence  # a shipped detector applies it itself
+        return [_at_least(objects, least) for objects in self._wanted_objects(found, len(images))]
 
     @property
     def asked_classes(self) -> tuple[str, ...]:
@@ -93,9 +105,9 @@ class Perception:
 
     @property
     def most_in_a_video(self) -> int:
-        """The most detected objects at a time. Of the classes that the user names, a crowd is kept whole."""
+        """The most detected objects at a time. It is higher for classes that the user names, to keep a crowd whole."""
         if self._config.classes and self.tracks_faint_objects:
-            return self._config.objects or _NAMED_OBJECTS
+            return self._config.objects or _MOST_NAMED_OBJECTS
         return self._config.objects or self.finder.VIDEO_OBJECTS
 
     @property
@@ -110,48 +122,51 @@ class Perception:
             patches: the patch encoder's view of a frame.
             faint: keep the weak boxes, for the tracker to sort out.
         """
-        with self._loading:
-            finder = self._faint_finder if faint else self._video_finder
+        finder = self._video_finder(self._config.confidence if faint else self._least_for_tracker)
         make_view = partial(finder.for_shot, patches, faint)
         find = ZoomingDetector(make_view) if finder.TILES and self._config.tiles else make_view()
         return lambda images, seconds: self._for_tracker(find(images, seconds), images, faint)
 
     def with_neighbours(self, images: Iterable[np.ndarray]) -> Iterator[Detections]:
         """The objects in the frames of one shot, by FGFA."""
-        with self._loading:
-            finder = self._video_finder
+        finder = self._video_finder(self._least_for_tracker)
         images, ahead = tee(images)
         for objects, image in zip(finder.with_neighbours(ahead, self._config.fgfa), images, strict=True):
             yield from self._for_tracker([objects], [image], faint=False)
 
     def _for_tracker(self, found: Sequence[Any], images: Sequence[np.ndarray], faint: bool) -> list[Detections]:
+        """Selects the objects that the tracker gets, and adds their features."""
+
         def select(objects: Detections) -> Detections:
             if faint:
                 is_kept = (np.arange(len(objects)) < self._finder.VIDEO_OBJECTS) | (objects.scores >= LEAST_SUBJECT)
                 return objects.take(np.flatnonzero(is_kept)[: self.most_in_a_video])
             return _at_least(objects, self._least_for_tracker if objects.ids is None else self._config.confidence)
 
-        scenes = list(map(select, self._wanted(found, len(images))))
+        scenes = list(map(select, self._wanted_objects(found, len(images))))
         return self.features.describe_frames(images, scenes)
 
     def tracker(self, given: bool, faint: bool) -> Tracker:
-        """The config's, with its open settings filled in. Any box of the user's starts a track."""
-        config = self._config
-        start = None if given else self._finder.start_score
-        if not given and config.confidence is not None:
-            start = config.confidence
-        values = {
-            "start_score": config.least_confidence if start is None else start,
+        """The config's tracker. The default tracker's unset settings are chosen to suit the source of the boxes."""
+        tracker = self._config.tracker
+        if not isinstance(tracker, OnlineTracker):
+            return tracker
+        start_score = None  # then every box that reaches `least_confidence` starts a track
+        if not given:
+            start_score = self._finder.start_score if self._config.confidence is None else self._config.confidence
+        values: dict[str, Any] = {
+            "start_score": self._config.least_confidence if start_score is None else start_score,
             "drop_duplicates": not given and self._finder.FINDS_CLUTTER,
             "by_class": faint,
+            "is_person": partial(finds_class, "person"),
         }
-        unset = {key: value for key, value in values.items() if getattr(config.tracker, key, 0) is None}
-        return override(config.tracker, unset)
+        return replace(tracker, **{key: value for key, value in values.items() if getattr(tracker, key) is None})
 
     @property
     def tracks_faint_objects(self) -> bool:
-        """Only the default tracker can tell them from clutter."""
-        return self.raises_objects and getattr(self._config.tracker, "by_class", False) is not False
+        """Whether low-score boxes are tracked too. Only the default tracker can tell them from clutter."""
+        tracker = self._config.tracker
+        return self.raises_objects and isinstance(tracker, OnlineTracker) and tracker.by_class is not False
 
     def accept(self, given: Any) -> Detections:
         """A caller's objects as `Detections`. Their features stay if they are of the kind that the model learned."""
@@ -167,12 +182,12 @@ class Perception:
     def usual_classes(self) -> tuple[str, ...]:
         """The everyday classes, and any others that the model or the detector was taught."""
         ready = read_json(READY_MODELS["ready"] / METADATA_FILE)["vocabulary"]["objects"]
-        added = [name for name in self._model.metadata.vocabulary.objects if usual_class(name) not in ready]
-        with self._loading:
-            return with_everyday_classes([*self._lender._networks.usual_classes(), *added])
+        added = [name for name in self._loader.model.metadata.vocabulary.objects if usual_class(name) not in ready]
+        with self._loader.lock:
+            return with_everyday_classes([*self._loader.finder.usual_classes(), *added])
 
-    def _wanted(self, found: Sequence[Any], images: int) -> list[Detections]:
-        """Of what a detector returned, the objects of the config's classes, under its names."""
+    def _wanted_objects(self, found: Sequence[Any], images: int) -> list[Detections]:
+        """Checks what a detector returned. Keeps the objects of the config's classes, under the config's names."""
         listed = isinstance(found, list | tuple) and len(found) == images
         require(listed, "A detector takes a list of images, and returns a list with one Detections for each.")
         scenes = list(map(self.accept, found))
@@ -182,45 +197,40 @@ class Perception:
 
     @property
     def _least_for_tracker(self) -> float | None:
-        """Weak detections can continue a track, if the tracker tells them from those that start one."""
+        """The least score of a box that the tracker gets. The default tracker uses weak boxes to continue tracks."""
         confidence = self._config.confidence
-        if getattr(self._config.tracker, "start_score", 0) is not None:
+        tracker = self._config.tracker
+        if not isinstance(tracker, OnlineTracker) or tracker.start_score is not None:
             return confidence
         if confidence is not None:
-            return min(confidence, _CONTINUES_A_TRACK)
-        return _CONTINUES_A_TRACK if self._finder.FINDS_CLUTTER else None
-
-    @cached_property
-    def _networks(self) -> ObjectFinder:
-        config, network = self._model.config, self.features.network
-        shared = self._detector == config.appearance and callable(network)
-        finder = as_detector(network if shared else self._detector, config.weights)
-        return finder.with_lessons(taught_classes(self._model))
+            return min(confidence, _CONTINUE_SCORE)
+        return _CONTINUE_SCORE if self.finder.FINDS_CLUTTER else None
 
     @cached_property
     def _finder(self) -> ObjectFinder:
-        finder, wanted = self._lender._networks, self._config.classes
+        """The detector for the config's classes, before any thresholds are set."""
+        finder = self._loader.finder
+        wanted = self._config.classes
         require(finder.AGGREGATES or not self._config.fgfa, _FGFA_NEEDS_DETR)
-        trained = set(map(label_key, self._model.metadata.vocabulary.objects))
+        trained = set(map(label_key, self._loader.model.metadata.vocabulary.objects))
         finder.check_names([name for name in wanted if label_key(name) not in trained])
         missing = ", ".join(finder.cannot_find(wanted))
-        require(not missing, f"{self._detector} cannot find {missing}. The default detector takes any name.")
+        require(not missing, f"{self._loader.detector} cannot find {missing}. The default detector takes any name.")
         return finder.for_classes(wanted or finder.wanted or self.usual_classes())
 
     @cached_property
     def _picture_finder(self) -> ObjectFinder:
         return self._configured(self._config.size, self._config.confidence)
 
-    @cached_property
-    def _video_finder(self) -> ObjectFinder:
-        # Where the model learned this detector's own features, one pass at their size serves both.
-        network = self.features.network
-        shared = network and getattr(self._finder, "fingerprint", None) == network.fingerprint
-        return self._configured(self._config.video_size or (None if shared else VIDEO_SIZE), self._least_for_tracker)
-
-    @cached_property
-    def _faint_finder(self) -> ObjectFinder:
-        return self._configured(self._config.video_size or VIDEO_SIZE, self._config.confidence)
+    def _video_finder(self, least_score: float | None) -> ObjectFinder:
+        with self._loader.lock:
+            if least_score not in self._video_finders:
+                # If the model learned this detector's features, one pass at their size serves both.
+                network = self.features.network
+                is_shared = network and getattr(self._finder, "fingerprint", None) == network.fingerprint
+                usual_size = None if is_shared else VIDEO_SIZE
+                self._video_finders[least_score] = self._configured(self._config.video_size or usual_size, least_score)
+            return self._video_finders[least_score]
 
     def _configured(self, size: int | None, confidence: float | None) -> ObjectFinder:
         thresholds = {"confidence": confidence, "nms": self._config.nms}
@@ -232,7 +242,7 @@ def _at_least(objects: Detections, score: float | None) -> Detections:
 
 
 def _renamed(objects: Detections, classes: Sequence[str]) -> Detections:
-    """Those of the classes, under the classes' names."""
+    """Keeps the objects that belong to these classes, and labels them with the classes' names."""
     rows = names_for(set(objects.labels), classes)
     objects = objects.take(np.array([label in rows for label in objects.labels], bool))
     return replace(objects, labels=tuple(classes[rows[label]] for label in objects.labels))

@@ -9,7 +9,7 @@ import numpy as np
 from jaxvrd.core import limits
 from jaxvrd.core.arrays import batched
 from jaxvrd.core.console import log
-from jaxvrd.core.errors import require
+from jaxvrd.core.errors import InputError
 from jaxvrd.core.records import Detections, ImageRelations
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.media import Media, open_media
@@ -22,8 +22,8 @@ from jaxvrd.vision.network import batch_size
 from jaxvrd.vision.patches import Patches
 from jaxvrd.vision.tiles import choose_tiles, cut_out
 
-_PICTURES_A_ROUND = 64  # that share the batches of a model for loose pairs
-_LIKELY = 0.5  # the default detector has many boxes below this score, so dropping those gets no message
+_PICTURES_PER_ROUND = 64  # if none is decoded; their pairs share batches
+_LIKELY_SCORE = 0.5  # the default detector has many boxes below this score, so dropping those gets no message
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class PicturePass:
         """The predictions for all pairs of each image's best objects, or for the given pairs [n, 2] of its objects."""
         nothing = [None] * len(images)
         inputs = list(zip(images, detections or nothing, pairs or nothing, strict=True))
-        # A round's pictures are decoded together, so it is short if they will be.
+        # A round's pictures are in memory together, so a round is small if they are decoded.
         features = self.predictor.features
         decoded = features.patch_encoder or features.encoder or any(given is None for _, given, _ in inputs)
-        rounds = batched(inputs, batch_size() if decoded else _PICTURES_A_ROUND)
-        return [scores for some in rounds for scores in self._score_round(*zip(*some, strict=True))]
+        rounds = batched(inputs, batch_size() if decoded else _PICTURES_PER_ROUND)
+        return [scores for batch in rounds for scores in self._score_round(*zip(*batch, strict=True))]
 
     def rank(self, scores: PairScores) -> ImageRelations:
         """An image's best relations."""
@@ -60,34 +60,38 @@ class PicturePass:
         self, images: Sequence[Media], given: Sequence[Any], pairs: Sequence[np.ndarray | None]
     ) -> list[PairScores]:
         sources = [_as_picture(image, decode=objects is None) for image, objects in zip(images, given, strict=True)]
-        detected = iter(self._of_detected([sources[row] for row, objects in enumerate(given) if objects is None]))
-        inputs = [each for each in zip(sources, given, pairs, strict=True) if each[1] is not None]
-        of_given = iter(self._of_given(*zip(*inputs, strict=True)) if inputs else ())
+        detected = iter(self._score_detected([sources[row] for row, objects in enumerate(given) if objects is None]))
+        rows = [row for row, objects in enumerate(given) if objects is not None]
+        scenes = [self.perception.accept(given[row]) for row in rows]
+        of_given = iter(self._score_given([sources[row] for row in rows], scenes, [pairs[row] for row in rows]))
         return [next(detected if objects is None else of_given) for objects in given]
 
-    def _of_given(
-        self, sources: Sequence[ImageSource], given: Sequence[Any], pairs: Sequence[np.ndarray | None]
+    def _score_given(
+        self, sources: Sequence[ImageSource], scenes: Sequence[Detections], pairs: Sequence[np.ndarray | None]
     ) -> list[PairScores]:
-        scenes, rows, listed = list(map(self.perception.accept, given)), [], []
+        if not sources:
+            return []
+        rows, listed = [], []
         for scene, asked in zip(scenes, pairs, strict=True):
             rows.append(self._best_rows(scene, limits.TRACKLETS.most) if asked is None else np.arange(len(scene)))
             listed.append(all_pairs(len(rows[-1])) if asked is None else asked)
-        return self._times_objects(sources, scenes, rows, listed)
+        return self._score_as_certain(sources, scenes, rows, listed)
 
-    def _of_detected(self, sources: Sequence[ImageSource]) -> list[PairScores]:
-        """Each picture is seen whole, and then in tiles if it holds more than that shows."""
+    def _score_detected(self, sources: Sequence[ImageSource]) -> list[PairScores]:
+        """Detects and scores each picture whole, and then in tiles if it is wide or its objects are small."""
         results = []
-        for source, whole in zip(sources, self._one_pass(sources), strict=True):
+        for source, whole in zip(sources, self._detect_and_score(sources), strict=True):
             image = np.asarray(source)
             tiles = choose_tiles(image.shape, whole.objects, self.config.tiles if self.perception.finder.TILES else 0)
-            parts = self._one_pass([ImageSource(cut_out(image, tile)) for tile in tiles])
+            parts = self._detect_and_score([ImageSource(cut_out(image, tile)) for tile in tiles])
             results.append(join_scores(whole, parts, tiles, image.shape) if parts else whole)
         return results
 
-    def _one_pass(self, sources: Sequence[ImageSource]) -> list[PairScores]:
+    def _detect_and_score(self, sources: Sequence[ImageSource]) -> list[PairScores]:
         if not sources:
             return []
-        images, finder = [np.asarray(source) for source in sources], self.perception.finder
+        images = [np.asarray(source) for source in sources]
+        finder = self.perception.finder
         patches = self.predictor.features.patches(images)
         raises = self.perception.raises_objects
         scenes = self.perception.detect(images, patches, weak=raises)
@@ -97,11 +101,11 @@ class PicturePass:
         ]
         pairs = [self._pairs(scene.scores[kept]) for scene, kept in zip(scenes, rows, strict=True)]
         if not raises:
-            return self._times_objects(sources, scenes, rows, pairs, patches)
+            return self._score_as_certain(sources, scenes, rows, pairs, patches)
         chosen = [scene.take(kept) for scene, kept in zip(scenes, rows, strict=True)]
-        return list(map(self._raised, self.predictor.score_pairs(sources, chosen, pairs, patches)))
+        return list(map(self._raise_objects, self.predictor.score_pairs(sources, chosen, pairs, patches)))
 
-    def _times_objects(
+    def _score_as_certain(
         self,
         sources: Sequence[ImageSource],
         scenes: Sequence[Detections],
@@ -109,7 +113,7 @@ class PicturePass:
         pairs: Sequence[np.ndarray],
         patches: Sequence[Patches | None] = (),
     ) -> list[PairScores]:
-        """The model takes some `rows` of each scene as certain, and their scores multiply its own."""
+        """Scores some `rows` of each scene as if they were certain. Ranking multiplies by the objects' scores later."""
         certain = [
             replace(scene.take(kept), scores=np.ones(len(kept))) for scene, kept in zip(scenes, rows, strict=True)
         ]
@@ -127,14 +131,14 @@ class PicturePass:
         else:
             rows = np.sort(np.argsort(-scene.scores, kind="stable")[:most])
             rows = rows[scene.scores[rows] >= (self.config.least_confidence or 0)]
-        if np.delete(scene.scores, rows).max(initial=-1) >= (_LIKELY if by_name else 0):
+        if np.delete(scene.scores, rows).max(initial=-1) >= (_LIKELY_SCORE if by_name else 0):
             log.info(
                 f"Using the best {len(rows)} of {len(scene)} boxes; see the settings objects and least_confidence."
             )
         return rows
 
     def _pairs(self, scores: np.ndarray) -> np.ndarray:
-        """A weak box can be raised as a relation's object, but not as its subject."""
+        """The pairs to score. A weak box can be a relation's object, but not its subject."""
         pairs = all_pairs(len(scores))
         return pairs[scores[pairs[:, 0]] >= self._least_detected]
 
@@ -142,8 +146,8 @@ class PicturePass:
     def _least_detected(self) -> float:
         return max(self.config.least_confidence or 0, self.config.confidence or 0)
 
-    def _raised(self, scores: PairScores) -> PairScores:
-        """A relation's object scores at least what the relation does. Boxes that stay weak are left out."""
+    def _raise_objects(self, scores: PairScores) -> PairScores:
+        """Raises each object's score to that of its best relation, and drops the boxes that are still weak."""
         raised = scores.objects.scores.copy()
         best = scores.predicates.max(1, initial=0) * scores.related * scores.ceilings
         np.maximum.at(raised, scores.pairs[:, 1], best)
@@ -155,6 +159,6 @@ class PicturePass:
 
 def _as_picture(media: Media, decode: bool) -> ImageSource:
     source = open_media(media)
-    require(isinstance(source, ImageSource), "This is a video, where an image is needed.")
-    assert isinstance(source, ImageSource)
+    if not isinstance(source, ImageSource):
+        raise InputError("This is a video, where an image is needed.")
     return source.decoded() if decode else source

@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, TypeAlias, cast, overload
 
 import numpy as np
@@ -32,7 +32,7 @@ from jaxvrd.inference.config import DetectConfig, split_settings
 from jaxvrd.inference.frames import Live, VideoObjects, VideoReader
 from jaxvrd.inference.given import accept_tracks
 from jaxvrd.inference.models import ModelLike, load_model
-from jaxvrd.inference.perception import Perception
+from jaxvrd.inference.perception import DetectorLoader, Perception
 from jaxvrd.inference.pictures import PicturePass
 from jaxvrd.inference.rules import Rule, require_distinct_names
 from jaxvrd.inference.segments import report_left_out
@@ -62,10 +62,10 @@ _PREDICTORS: dict[str, type[Predictor[Any]]] = {
     "video": SegmentPredictor,
 }
 _MOTION_ASSOCIATOR = HysteresisConfig(threshold=0.15)  # see the ready video model's card
-_FOR_NAMED_PREDICATES = HysteresisConfig(threshold=0.001, share=0)  # who names a few wants weak answers too
-_READ_TWICE = "This model's features need whole tracks, so it reads a video more than once. Give it a file."
-_WEAK = 0.05
-_SECONDS_A_TOP = 180  # `association.top` is for each stretch as long as a benchmark's longest video
+_NAMED_PREDICATES_ASSOCIATOR = HysteresisConfig(threshold=0.001, share=0)  # keeps weak relations too
+_NEEDS_A_FILE = "This model's features need whole tracks, so it reads a video more than once. Give it a file."
+_WEAK_SCORE = 0.05  # a relation under this score is unlikely
+_SECONDS_PER_TOP = 180  # `association.top` is for each stretch as long as a benchmark's longest video
 _NAME_LISTS_KEPT = 8  # by `with_names`
 _FEATURES_KEPT = 512  # for each object: more than the frames that one step looks at
 
@@ -108,35 +108,39 @@ class RelationDetector:
     ) -> None:
         require_not_forked()
         leave_gpu_memory_free(os.environ)
-        named: dict[str, Any] = {"tracker": tracker, "association.method": associator, "weights": weights}
-        named |= {key: names for key, names in (("classes", classes), ("predicates", predicates)) if len(names)}
-        settings = {key: value for key, value in named.items() if value is not None and value != ""}
-        of_model, settings = split_settings(settings | (dict(config) if isinstance(config, Mapping) else {}))
-        self.model = cast(TrainedModel[RelationConfig], load_model(model or "ready", of_model))
+        arguments = {"tracker": tracker, "association.method": associator, "weights": weights or None}
+        settings: dict[str, Any] = {key: value for key, value in arguments.items() if value is not None}
+        settings |= {key: names for key, names in (("classes", classes), ("predicates", predicates)) if len(names)}
+        if isinstance(config, Mapping):
+            settings |= config
+        model_settings, settings = split_settings(settings)
+        self.model = cast(TrainedModel[RelationConfig], load_model(model or "ready", model_settings))
         require(self.model.config.kind in _PREDICTORS, f"{model}: this is a detector. Give it as --detector.")
         usual = override(DetectConfig(), self.model.config.pipeline_settings())
         base = config if isinstance(config, DetectConfig) else usual
         self.config = override(base.for_model(self.model.config), settings).for_model(self.model.config)
         if self.config.motion is None:
-            self.config = replace(
-                self.config, motion=model in (None, "ready") or flatten(self.model.config).get("init") == "ready"
-            )
-        self._detector, self._cache_features = detector, cache_features
-        self._build(Features(self.model, cache_features, self.config.crops))
+            is_from_ready = model in (None, "ready") or flatten(self.model.config).get("init") == "ready"
+            self.config = replace(self.config, motion=is_from_ready)
+        self._cache_features = cache_features
+        self._loader = DetectorLoader(detector, self.model, Features(self.model, cache_features, self.config.crops))
+        self._build_named_parts()
 
-    def _build(self, features: Features, lender: Perception | None = None) -> None:
-        """Makes the parts that depend on the names."""
-        self.predictor = _PREDICTORS[self.model.config.kind](self.model, self.config.predicates, features=features)
+    def _build_named_parts(self) -> None:
+        """Makes the parts that depend on the config's classes and predicates."""
+        predictor_class = _PREDICTORS[self.model.config.kind]
+        self.predictor = predictor_class(self.model, self.config.predicates, features=self._loader.features)
         self.predictor.check_names()
-        self.perception = Perception(self.model, self.predictor, self._detector, self.config, lender)
-        self._renamed = lru_cache(_NAME_LISTS_KEPT)(self._with_config)
+        self.perception = Perception(self._loader, self.predictor, self.config)
+        self._motion: MotionPredictor | None = None  # loaded for the first video
+        self._cached_copy = lru_cache(_NAME_LISTS_KEPT)(self._copy_with_names)
 
-    def _with_config(self, classes: tuple[str, ...], predicates: tuple[str, ...]) -> "RelationDetector":
+    def _copy_with_names(self, classes: tuple[str, ...], predicates: tuple[str, ...]) -> "RelationDetector":
+        """A shallow copy, which shares the model and the networks, with these names in its config."""
         other = object.__new__(type(self))  # `copy` would go through `__reduce__`, and load everything again
         vars(other).update(vars(self))
-        vars(other).pop("_motion", None)
         other.config = override(self.config, {"classes": classes, "predicates": predicates})
-        other._build(self.predictor.features, self.perception)
+        other._build_named_parts()
         return other
 
     def with_names(self, classes: Names = None, predicates: Names = None) -> "RelationDetector":
@@ -153,10 +157,11 @@ class RelationDetector:
         named = {"classes": classes, "predicates": predicates}
         config = override(self.config, {key: names for key, names in named.items() if names is not None})
         same = (config.classes, config.predicates) == (self.config.classes, self.config.predicates)
-        return self if same else self._renamed(config.classes, config.predicates)
+        return self if same else self._cached_copy(config.classes, config.predicates)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        make = partial(RelationDetector, self.model, self._detector, self.config, cache_features=self._cache_features)
+        detector = self._loader.detector
+        make = partial(RelationDetector, self.model, detector, self.config, cache_features=self._cache_features)
         return unpickled, (make,)
 
     @overload
@@ -234,11 +239,14 @@ class RelationDetector:
         """
         one_pass = self.video_pass(open_video(video, self.config.fps), objects)
         rows = (event.relation.without_known_boxes() for event in self._events(one_pass) if event.kind == "end")
-        ranked, reader = sorted(rows, key=lambda relation: -relation.score), one_pass.reader
-        clock = reader.clock.seconds(0, len(reader.clock))
-        kept = ranked[: self.association.top * int(np.ceil(clock[-1] / _SECONDS_A_TOP)) or None]
-        _report(one_pass.left_out + Counter({"association.top": len(ranked) - len(kept)}), reader)
-        return replace(VideoRelations.from_rows(kept, reader.objects(kept)), clock=clock)
+        ranked = sorted(rows, key=lambda relation: -relation.score)
+        clock = one_pass.reader.clock
+        seconds = clock.seconds(0, len(clock))
+        most = self.association.top * int(np.ceil(seconds[-1] / _SECONDS_PER_TOP))
+        kept = ranked[:most] if most else ranked
+        one_pass.left_out += Counter({"association.top": len(ranked) - len(kept)})
+        _report_losses(one_pass)
+        return replace(VideoRelations.from_rows(kept, one_pass.tracks_to_report(kept)), clock=seconds)
 
     def stream(
         self,
@@ -269,7 +277,8 @@ class RelationDetector:
             >>> [(event.kind, event.relation.seconds) for event in events if event.relation[:2] == ("person", "ride")]
             [('begin', (0.0, 1.2)), ('end', (0.0, 4.0))]
         """
-        detector, live = self.for_rules(rules or ()), Live(stop or threading.Event())
+        detector = self.for_rules(rules or ())
+        live = Live(stop or threading.Event())
         sources: Iterable[VideoSource]
         if is_camera(frames):
             # The networks load first, or the first seconds would be dropped.
@@ -281,7 +290,7 @@ class RelationDetector:
         for source in sources:
             one_pass = detector.video_pass(source, objects, live)
             yield from detector._events(one_pass) if rules is None else rule_alerts(one_pass, rules)
-            _report(one_pass.left_out, one_pass.reader)
+            _report_losses(one_pass)
             live = live._replace(first_id=one_pass.reader.log.next_id)
 
     def for_rules(self, rules: Sequence[Rule]) -> "RelationDetector":
@@ -342,22 +351,22 @@ class RelationDetector:
     def association(self) -> AssociationConfig:
         association = self.config.association or AssociationConfig()
         if self.config.predicates and self.predictor.raises_objects and association.hysteresis == HysteresisConfig():
-            return replace(association, hysteresis=_FOR_NAMED_PREDICATES)
+            return replace(association, hysteresis=_NAMED_PREDICATES_ASSOCIATOR)
         return association
 
     def keeps_weak_relations(self, relations: Relations, given: bool) -> bool:
         """Whether a relation that this result lacks is unlikely, and was not just left out by a cap or a threshold."""
-        if (self.config.min_score or 0) > _WEAK or self.config.per_pair:
+        if (self.config.min_score or 0) > _WEAK_SCORE or self.config.per_pair:
             return False
         if isinstance(relations, VideoRelations):
             association = self.association
-            return (
-                association.method == "hysteresis" and not association.top and association.hysteresis.threshold <= _WEAK
-            )
-        is_cut_short = len(relations) == self.config.top and relations.scores.min() > _WEAK
+            keeps_all = association.method == "hysteresis" and not association.top
+            return keeps_all and association.hysteresis.threshold <= _WEAK_SCORE
+        is_cut_short = len(relations) == self.config.top and relations.scores.min() > _WEAK_SCORE
         scores = relations.objects.scores if relations.objects else np.zeros(0)
         most = self.config.objects or (limits.TRACKLETS.most if given else self.perception.finder.PICTURE_OBJECTS)
-        return not is_cut_short and not (scores.size == most and scores.min() >= LEAST_SUBJECT)
+        lacks_objects = scores.size == most and scores.min() >= LEAST_SUBJECT
+        return not is_cut_short and not lacks_objects
 
     def most_objects(self, given: bool) -> int:
         """The most objects at a time in a video, if they are the caller's or if they are detected."""
@@ -366,23 +375,28 @@ class RelationDetector:
     def video_pass(self, source: VideoSource, objects: VideoObjects | None, live: Live | None = None) -> VideoPass:
         """What the models observe in each segment of a video."""
         require_not_forked()
-        is_given, joined = objects is not None, 0
+        is_given = objects is not None
+        joined = 0
         if objects is not None and not isinstance(objects, Mapping):
             described = self.predictor.features.describe_tracks(source, accept_tracks(objects, source))
             objects = self.config.repaired(described, source.header.fps)
             joined = len(described) - len(objects)
         elif self.predictor.features.needs_tracks:
-            require(source.can_be_read_again, _READ_TWICE)
+            require(source.can_be_read_again, _NEEDS_A_FILE)
             objects = self.predictor.features.describe_tracks(source, self.track(source, objects))
         faint = objects is None and self.perception.tracks_faint_objects
         reader = VideoReader(source, objects, self.perception, self.config, live, _FEATURES_KEPT, faint)
         predictors = [self.predictor]
-        if self.config.motion and self._motion.predicates:
-            predictors.append(self._motion)
+        if self.config.motion:
+            if self._motion is None:
+                self._motion = MotionPredictor(load_model("ready_video"), self.config.predicates, self.predictor.text)
+            if self._motion.predicates:
+                predictors.append(self._motion)
         rate = self.config.segment_rate or tick_rate(source.header.fps)
-        # Such a method costs as much as its most objects do, however few there are.
-        fixed = needs_one_size(self.association.associator)
-        most = self.config.objects or USUAL_TRACKLETS if fixed else self.most_objects(is_given)
+        if needs_one_size(self.association.associator):
+            most = self.config.objects or USUAL_TRACKLETS  # every segment is padded to this size, so it is kept small
+        else:
+            most = self.most_objects(is_given)
         one_pass = VideoPass(reader, predictors, self.config, rate, most)
         one_pass.left_out += Counter({"repair.gap": joined})
         return one_pass
@@ -390,10 +404,6 @@ class RelationDetector:
     def _events(self, one_pass: VideoPass) -> Iterator[Event]:
         associators = [self.association.associator, _MOTION_ASSOCIATOR]
         return relation_events(one_pass, associators[: len(one_pass.predictors)])
-
-    @cached_property
-    def _motion(self) -> MotionPredictor:
-        return MotionPredictor(load_model("ready_video"), self.config.predicates, self.predictor.text)
 
     @property
     def _pictures(self) -> PicturePass:
@@ -403,7 +413,7 @@ class RelationDetector:
         return PicturePass(self.predictor, self.perception, self.config)
 
 
-def _report(left_out: Counter[str], reader: VideoReader) -> None:
-    report_left_out(left_out)
-    if reader.unidentified:
-        log.warning(f"{reader.unidentified:,} boxes have the id -1 among others with ids, and are left out.")
+def _report_losses(one_pass: VideoPass) -> None:
+    report_left_out(one_pass.left_out)
+    if one_pass.reader.unidentified:
+        log.warning(f"{one_pass.reader.unidentified:,} boxes have the id -1 among others with ids, and are left out.")

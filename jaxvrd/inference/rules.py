@@ -14,8 +14,8 @@ from jaxvrd.core.settings import Settings, attached, setting
 from jaxvrd.formats.files import PathLike, read_text
 from jaxvrd.knowledge.understanding import require_no_negation
 
-_ZONE = "zone must be three or more corners [x, y], as shares of the frame from 0 to 1, that enclose some of it."
-_INSIDE = 1e-6  # a point on the frame's edge is moved in by this much, so that a zone which reaches the edge holds it
+_BAD_ZONE = "zone must be three or more corners [x, y], as shares of the frame from 0 to 1, that enclose some of it."
+_EDGE_MARGIN = 1e-6  # moves a point on the frame's edge inward, so that a zone which reaches the edge holds it
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,10 @@ class Rule(Settings):
             require(getattr(self, key), f"{key} is missing. A rule needs a subject, a predicate and an object.")
             with named(key):
                 require_no_negation(getattr(self, key))
-        words = self.subject, "not" if self.absent else "", self.predicate, self.object
-        object.__setattr__(self, "name", self.name or " ".join(filter(None, words)))
+        verb = f"not {self.predicate}" if self.absent else self.predicate
+        object.__setattr__(self, "name", self.name or f"{self.subject} {verb} {self.object}")
         if self.zone is not None:
-            object.__setattr__(self, "zone", _corners(self.zone))
+            object.__setattr__(self, "zone", _parse_zone(self.zone))
 
     def covers(self, box: np.ndarray, picture: tuple[int, int]) -> bool:
         """Whether a subject's box, in a picture of this width and height, stands in the zone."""
@@ -72,16 +72,16 @@ class Rule(Settings):
         from matplotlib.path import Path  # slow to import
 
         foot = np.array([(box[0] + box[2] + 1) / 2, box[3] + 1]) / picture
-        return bool(Path(self.zone).contains_point(foot.clip(_INSIDE, 1 - _INSIDE)))
+        return bool(Path(self.zone).contains_point(foot.clip(_EDGE_MARGIN, 1 - _EDGE_MARGIN)))
 
 
-def _corners(zone: Any) -> tuple[tuple[float, ...], ...]:
+def _parse_zone(zone: Any) -> tuple[tuple[float, ...], ...]:
     try:
         corners = np.array(zone, float)
     except (TypeError, ValueError):
-        raise InputError(_ZONE) from None
-    require(corners.shape[1:] == (2,) and len(corners) >= 3 and ((corners >= 0) & (corners <= 1)).all(), _ZONE)
-    require(np.linalg.matrix_rank(corners - corners[0]) == 2, _ZONE)
+        raise InputError(_BAD_ZONE) from None
+    require(corners.shape[1:] == (2,) and len(corners) >= 3 and ((corners >= 0) & (corners <= 1)).all(), _BAD_ZONE)
+    require(np.linalg.matrix_rank(corners - corners[0]) == 2, _BAD_ZONE)
     return tuple(map(tuple, corners.tolist()))
 
 
@@ -108,18 +108,18 @@ def read_rules(path: PathLike) -> list[Rule]:
         tables = content.get("rule")
         is_listed = isinstance(tables, list) and all(isinstance(table, dict) for table in tables)
         require(tables and is_listed, "has no rule. Start each with a line [[rule]], in two brackets.")
-        rules = [_rule(number, table) for number, table in enumerate(content["rule"], 1)]
+        rules = [_parse_rule(number, table) for number, table in enumerate(content["rule"], 1)]
         require_distinct_names(rules)
     return rules
 
 
 def require_distinct_names(rules: Sequence[Rule]) -> None:
-    """An `end` is matched to its `begin` by the rule's name."""
+    """Refuses two rules with one name, because an `end` is matched to its `begin` by the name."""
     for name, count in Counter(rule.name for rule in rules).items():
         require(count == 1, f'{count} rules are called "{name}". Give each a name of its own.')
 
 
-def _rule(number: int, table: dict[str, Any]) -> Rule:
+def _parse_rule(number: int, table: dict[str, Any]) -> Rule:
     keys = [field.name for field in fields(Rule)]
     with named(f"rule {number}"):
         for key in table.keys() - set(keys):

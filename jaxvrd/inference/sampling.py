@@ -18,7 +18,7 @@ from jaxvrd.vision.detector import ShotDetector
 from jaxvrd.vision.keyframes import are_large
 from jaxvrd.vision.tiles import actors
 
-_FEW = 3  # actors; in a crowd the tracker needs every frame
+_FEW_ACTORS = 3  # in a crowd the tracker needs every frame
 _SLOW_IOU = 0.1  # of an actor's boxes in two detected frames
 _LONGEST_SKIP = 0.5  # seconds after the last detected frame
 
@@ -55,7 +55,7 @@ def detect_frames(detect: ShotDetector, frames: Iterable[Frame], pace: Pace) -> 
         return [(sample, None if sample.image is None else next(found)) for sample in batch]
 
     results = map_ahead(detect_new, batched(_samples(frames, pace), pace.batch), pace.ahead)
-    for sample, found in chain(chain.from_iterable(results), thinning.rest()):
+    for sample, found in chain(chain.from_iterable(results), thinning.flush()):
         if found is not None:
             objects = found
         yield FrameDetections(sample.frame, sample.second, objects)
@@ -71,34 +71,37 @@ def detect_in_stream(
 
 
 class _Thinning:
-    """While a few large actors move slowly, their boxes can be interpolated through every second frame."""
+    """Skips every second frame while a few large actors move slowly, since their boxes can be interpolated."""
 
     def __init__(self, detect: ShotDetector) -> None:
         self._detect = detect
-        self._actors, self._second = NO_DETECTIONS, -math.inf  # of the last detected frame
+        self._actors = NO_DETECTIONS  # of the last detected frame
+        self._second = -math.inf  # likewise
         self._is_calm = False
         self._skipped: _Sample | None = None
 
     def __call__(self, sample: _Sample) -> list[tuple[_Sample, Detections | None]]:
         if sample.image is None:
-            return [*self.rest(), (sample, None)]
+            return [*self.flush(), (sample, None)]
         if self._is_calm and not self._skipped and sample.second - self._second < _LONGEST_SKIP:
             self._skipped = sample
             return []
-        return [self._look(sample)]
+        return [self._detect_sample(sample)]
 
-    def rest(self) -> Iterator[tuple[_Sample, Detections]]:
-        """A skipped frame is detected after all, if no newer picture follows it."""
+    def flush(self) -> Iterator[tuple[_Sample, Detections]]:
+        """Detects the skipped frame after all. It is called when no newer picture follows that frame."""
         if self._skipped:
-            yield self._look(self._skipped)
+            yield self._detect_sample(self._skipped)
 
-    def _look(self, sample: _Sample) -> tuple[_Sample, Detections]:
+    def _detect_sample(self, sample: _Sample) -> tuple[_Sample, Detections]:
         assert sample.image is not None
         (objects,) = self._detect([sample.image], [sample.second])
         before, now = self._actors, actors(objects)
         stayed = not len(before) or (iou(now.boxes[:, None], before.boxes).max(1) > _SLOW_IOU).all()
-        self._is_calm = len(now) <= _FEW and are_large(now, sample.image.shape) and bool(stayed)
-        self._actors, self._second, self._skipped = now, sample.second, None
+        self._is_calm = len(now) <= _FEW_ACTORS and are_large(now, sample.image.shape) and bool(stayed)
+        self._actors = now
+        self._second = sample.second
+        self._skipped = None
         return sample, objects
 
 
@@ -123,5 +126,6 @@ def marked_at_rate(frames: Iterable[Frame], rate: float) -> Iterator[tuple[Frame
     """Each frame, and whether it is the first in its 1 / rate seconds."""
     tick = -1
     for frame in frames:
-        previous, tick = tick, math.floor(frame.second * rate + 1e-6)
+        previous = tick
+        tick = math.floor(frame.second * rate + 1e-6)
         yield frame, tick > previous

@@ -15,18 +15,18 @@ from jaxvrd.relations.observations import PER_PAIR, PER_SEGMENT, best_observatio
 from jaxvrd.relations.predictor import Predictor
 from jaxvrd.relations.scene.windows import Window
 
-LIKELY = 0.3  # the score under which a track of the default detector's is faint
-_FEW_TRACKS = 30  # of the default detector's; all their pairs are scored
-_SEGMENTS_A_ROUND = 256
-_TELLING = 0.05  # an observation with a lower confidence in its predicate is no loss
-# What each cap leaves out, under the setting that raises it.
+LIKELY_TRACK_SCORE = 0.3  # the score under which a track of the default detector's is faint
+_FEW_TRACKS = 30  # with no more of the default detector's tracks than this, all pairs are scored
+_SEGMENTS_PER_BATCH = 256
+_NEGLIGIBLE_SCORE = 0.05  # dropping an observation whose predicate scores less gets no message
+# What each setting can leave out, and how to keep it.
 _LEFT_OUT = {
-    "least_confidence": "weak tracklets",
-    "objects": "tracklets",
-    "repair.gap": "ids of tracks that continue others",
-    "neighbours": "distant pairs",
-    "per_segment": "segments' weakest observations",
-    "association.top": "relations",
+    "least_confidence": "weak tracklets are left out. To keep them, lower the setting least_confidence.",
+    "objects": "tracklets are left out. To keep more, raise the setting objects.",
+    "repair.gap": "tracks were joined to the tracks that they continue. To keep their ids, set repair.gap to 0.",
+    "neighbours": "distant pairs are left out. To keep more, raise the setting neighbours.",
+    "per_segment": "segments lost their weakest observations. To keep more, raise the setting per_segment.",
+    "association.top": "relations are left out. To keep more, raise the setting association.top.",
 }
 
 
@@ -37,7 +37,7 @@ class Observed(NamedTuple):
 
 
 def most_observations(config: DetectConfig, tracklets: int) -> int:
-    """`per_segment` is for every 20 tracklets."""
+    """The most observations kept for a segment: `per_segment` for every 20 tracklets."""
     return min((config.per_segment or PER_SEGMENT) * -(-tracklets // USUAL_TRACKLETS), limits.OBSERVATIONS.most)
 
 
@@ -55,41 +55,41 @@ def observe(
 
     `sight` and `faint` are those of a `Clip`.
     """
-    sure = [track for track in tracks if faint or track.score >= (config.least_confidence or 0)]
-    classes = predictor.classes.resolve(track.label for track in sure)
-    neighbours = 0 if faint and min(len(sure), objects) <= _FEW_TRACKS else config.neighbours
-    clip = make_clip(sure, classes.number(track.label for track in sure), frames, objects)._replace(
-        neighbours=neighbours, sight=sight, faint=faint
-    )
-    segments = dict.fromkeys(
-        range(len(clip.classes)) if wanted is None else wanted, Segment.empty(predictor.feature_width)
-    )
-    left_out = Counter(
-        least_confidence=len(tracks) - len(sure), objects=int(clip.tracklets.left_out[list(segments)].sum())
-    )
+    kept = [track for track in tracks if faint or track.score >= (config.least_confidence or 0)]
+    classes = predictor.classes.resolve(track.label for track in kept)
+    neighbours = 0 if faint and min(len(kept), objects) <= _FEW_TRACKS else config.neighbours
+    clip = make_clip(kept, classes.number(track.label for track in kept), frames, objects)
+    clip = clip._replace(neighbours=neighbours, sight=sight, faint=faint)
+    if wanted is None:
+        wanted = range(len(clip.classes))
+    segments = dict.fromkeys(wanted, Segment.empty(predictor.feature_width))
+    left_out = Counter(least_confidence=len(tracks) - len(kept))
     if faint:
-        left_out["objects"] = max(sum(track.score >= LIKELY for track in sure) - objects, 0)
+        left_out["objects"] = max(sum(track.score >= LIKELY_TRACK_SCORE for track in kept) - objects, 0)
+    else:
+        left_out["objects"] = int(clip.tracklets.left_out[list(segments)].sum())
     per_pair = PER_PAIR if config.per_pair is None else config.per_pair
     window = None
-    for some in batched([index for index in segments if len(clip.pairs(index))], _SEGMENTS_A_ROUND):
-        for index, scores in zip(some, predictor.score_segments(clip, classes, some), strict=True):
+    for batch in batched([index for index in segments if len(clip.pairs(index))], _SEGMENTS_PER_BATCH):
+        for index, scores in zip(batch, predictor.score_segments(clip, classes, batch), strict=True):
             window = scores.window
             most = most_observations(config, int((clip.tracklets.track[index] >= 0).sum()))
             segments[index] = segment = best_observations(clip, index, scores, per_pair, most)
-            left_out["per_segment"] += bool(segment.mask.sum() == most and segment.scores[most - 1, 1] > _TELLING)
+            if segment.mask.sum() == most and segment.scores[most - 1, 1] > _NEGLIGIBLE_SCORE:
+                left_out["per_segment"] += 1
             left_out["neighbours"] += _distant_pairs(clip, index)
     observations = Observations([*segments.values()], classes.vocabulary.objects, predictor.predicates)
     return Observed(observations, +left_out, window)
 
 
 def _distant_pairs(clip: Clip, segment: int) -> int:
-    """The pairs that `neighbours` leaves out. One with a faint track is no loss."""
-    least_score = LIKELY if clip.faint else 0
+    """Counts the pairs that `neighbours` leaves out. Pairs with a faint track do not count."""
+    least_score = LIKELY_TRACK_SCORE if clip.faint else 0
     is_likely = clip.tracklets.scores[segment] >= least_score
-    every, near = (is_likely[some.pairs(segment)].all(1).sum() for some in (clip._replace(neighbours=0), clip))
-    return int(every - near)
+    every_pair = clip._replace(neighbours=0).pairs(segment)
+    return int(is_likely[every_pair].all(1).sum() - is_likely[clip.pairs(segment)].all(1).sum())
 
 
 def report_left_out(counts: Counter[str]) -> None:
     for key, count in counts.items():
-        log.warning(f"{count:,} {_LEFT_OUT[key]} are left out. The setting {key} decides.")
+        log.warning(f"{count:,} {_LEFT_OUT[key]}")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from jaxvrd.core.records import Segment, VideoRelation
 from jaxvrd.core.records.segments import USUAL_OBSERVATIONS, USUAL_TRACKLETS
 from jaxvrd.inference.alerts import Alert
 from jaxvrd.inference.segments import most_observations
-from jaxvrd.inference.video_pass import VideoPass
+from jaxvrd.inference.video_pass import Step, VideoPass, follow_steps
 from jaxvrd.tracking.clock import Ticks
 
 
@@ -27,22 +28,12 @@ class Event(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON, as `Alert.to_dict` gives them. The boxes are the relation's latest."""
         relation = self.relation
-        subject = relation.subject, relation.subject_id
-        object_ = relation.object, relation.object_id
-        boxes = relation.subject_boxes[-1], relation.object_boxes[-1]
-        alert = Alert(
-            self.kind,
-            None,
-            *subject,
-            relation.predicate,
-            *object_,
-            False,
-            relation.score,
-            relation.seconds,
-            None,
-            *boxes,
-        )
-        return alert.to_dict()
+        return Alert(
+            kind=self.kind, predicate=relation.predicate, score=relation.score, seconds=relation.seconds,
+            subject=relation.subject, subject_id=relation.subject_id, subject_box=relation.subject_boxes[-1],
+            object=relation.object, object_id=relation.object_id, object_box=relation.object_boxes[-1],
+            rule=None, absent=False, time=None,
+        ).to_dict()  # fmt: skip
 
 
 def relation_events(video: VideoPass, associators: Sequence[Associator]) -> Iterator[Event]:
@@ -53,19 +44,19 @@ def relation_events(video: VideoPass, associators: Sequence[Associator]) -> Iter
             AssociationStream(associator, video.classes.names, predictor.predicates, least)
             for predictor, associator in zip(video.predictors, associators, strict=True)
         ]
-        try:
-            for step in steps:
-                for stream, associator, observed in zip(streams, associators, step.observed, strict=True):
-                    finished = stream.push(_at_one_size(observed, video) if needs_one_size(associator) else observed)
-                    yield from _events(video, ticks, stream.begun, finished)
-        except (Exception, KeyboardInterrupt):
-            # Whoever acts on the events must hear of every end.
-            yield from _close(video, ticks, streams)
-            raise
-        yield from _close(video, ticks, streams)
+        push = partial(_push, video, ticks, streams, associators)
+        yield from follow_steps(steps, push, partial(_close, video, ticks, streams))
 
 
-def _at_one_size(observed: Segment, video: VideoPass) -> Segment:
+def _push(
+    video: VideoPass, ticks: Ticks, streams: Sequence[AssociationStream], associators: Sequence[Associator], step: Step
+) -> Iterator[Event]:
+    for stream, associator, observed in zip(streams, associators, step.observed, strict=True):
+        finished = stream.push(_padded_to_capacity(observed, video) if needs_one_size(associator) else observed)
+        yield from _events(video, ticks, stream.begun, finished)
+
+
+def _padded_to_capacity(observed: Segment, video: VideoPass) -> Segment:
     most = most_observations(video.config, video.objects)
     return observed.padded(capacity(video.objects, USUAL_TRACKLETS), capacity(most, USUAL_OBSERVATIONS))
 
@@ -82,8 +73,10 @@ def _events(video: VideoPass, ticks: Ticks, begun: list[VideoRelation], ended: l
 
 
 def _in_frames(video: VideoPass, ticks: Ticks, relation: VideoRelation) -> VideoRelation:
-    """A relation that was found in ticks, in the video's frames. Known objects have their tracks' boxes."""
-    clock, shot, origin = video.reader.clock, video.reader.shot, video.reader.first_second
+    """Converts a relation from ticks to the video's frames. An object with an id takes its track's boxes."""
+    clock = video.reader.clock
+    shot = video.reader.shot
+    origin = video.reader.first_second
     begin = min(clock.boundary(ticks.second(relation.begin)), shot.stop - 1)
     end = min(max(clock.boundary(ticks.second(relation.end)), begin + 1), shot.stop)
     seconds = clock.seconds(begin, end)

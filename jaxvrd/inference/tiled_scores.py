@@ -14,9 +14,10 @@ from jaxvrd.vision.tiles import join_objects
 def join_scores(
     whole: PairScores, parts: Sequence[PairScores], tiles: Sequence[np.ndarray], shape: Sequence[int]
 ) -> PairScores:
-    """A pair that several views have takes the scores of the tile that is surest of it."""
+    """Merges the views' objects and pairs. A pair in several views takes the scores of its highest-scoring tile."""
     objects, rows = join_objects(whole.objects, [part.objects for part in parts], tiles, shape)
-    views, names = [whole, *parts], Labeller(whole.vocabulary.objects)
+    views = [whole, *parts]
+    names = Labeller(whole.vocabulary.objects)
     pairs = np.concatenate([places[view.pairs] for view, places in zip(views, rows, strict=True)])
     classes = np.concatenate([names.number(view.vocabulary.objects)[view.classes] for view in views])
     predicates = np.concatenate([view.predicates for view in views])

@@ -1,21 +1,24 @@
 """The one pass from a video's frames to what the models observe in each segment. Relations and alerts come from it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from jaxvrd.core.arrays import take
-from jaxvrd.core.records import FRAMES, STRIDE, Labeller, Observations, Segment, Track
+from jaxvrd.core.records import FRAMES, STRIDE, Labeller, Observations, Segment, Track, VideoRelation
 from jaxvrd.inference.config import DetectConfig
 from jaxvrd.inference.frames import VideoReader
-from jaxvrd.inference.segments import LIKELY, Observed, observe
+from jaxvrd.inference.segments import LIKELY_TRACK_SCORE, Observed, observe
+from jaxvrd.relations.clips import LEAST_SUBJECT
 from jaxvrd.relations.predictor import Predictor
 from jaxvrd.relations.scene.windows import Window
 from jaxvrd.tracking.clock import Ticks
 from jaxvrd.tracking.tracklets import segment_count
+
+Result = TypeVar("Result")
 
 
 class Step(NamedTuple):
@@ -26,6 +29,19 @@ class Step(NamedTuple):
     tracks: list[Track]  # those around it, with their labels and scores so far
     observed: list[Segment]  # by each model; their classes are rows of `VideoPass.classes`
     window: Window | None  # the first model's evidence
+
+
+def follow_steps(
+    steps: Iterable[Step], on_step: Callable[[Step], Iterable[Result]], close: Callable[[], Iterable[Result]]
+) -> Iterator[Result]:
+    """Yields the results of each step, and then of `close`. It closes after an error too, so every begin has an end."""
+    try:
+        for step in steps:
+            yield from on_step(step)
+    except (Exception, KeyboardInterrupt):
+        yield from close()
+        raise
+    yield from close()
 
 
 class VideoPass:
@@ -42,7 +58,10 @@ class VideoPass:
     def __init__(
         self, reader: VideoReader, predictors: Sequence[Predictor[Any]], config: DetectConfig, rate: float, objects: int
     ) -> None:
-        self.reader, self.predictors, self.config, self.objects = reader, predictors, config, objects
+        self.reader = reader
+        self.predictors = predictors
+        self.config = config
+        self.objects = objects
         self.classes = Labeller()
         self.passive_predicates = {name for predictor in predictors for name in predictor.passive_predicates}
         self.left_out: Counter[str] = Counter()
@@ -58,6 +77,19 @@ class VideoPass:
             ticks = Ticks(clock, clock.at(self.reader.shot.stop), self._rate)
             yield ticks, self._steps(frames, ticks)
 
+    def tracks_to_report(self, relations: Sequence[VideoRelation]) -> dict[int, Track]:
+        """The tracks by id. A faint track is kept only if it is in a relation, and scores at least what that does."""
+        log = self.reader.log
+        if not self.reader.faint:
+            return {track.id: track for track in log.tracks()}
+        scores = {identity: score for identity, score in log.scores().items() if score >= LEAST_SUBJECT}
+        for relation in relations:
+            for identity in relation.ids:
+                if identity is not None:
+                    scores[identity] = max(scores.get(identity, 0), relation.score)
+        tracks = map(log.track, sorted(scores))
+        return {track.id: replace(track, score=max(track.score, scores[track.id])) for track in tracks}
+
     def _steps(self, frames: Iterator[int], ticks: Ticks) -> Iterator[Step]:
         done = 0
         for frame in frames:
@@ -71,7 +103,8 @@ class VideoPass:
 
     def _step(self, ticks: Ticks, segment: int, end: int) -> Step:
         """Predicts on one segment, from the ticks between the start of the one before and `end`."""
-        reader, first = self.reader, STRIDE * max(segment - 1, 0)
+        reader = self.reader
+        first = STRIDE * max(segment - 1, 0)
         begin_frame, end_frame = (reader.clock.frame(ticks.second(tick)) for tick in (first, end))
         present = reader.log.between(begin_frame, end_frame + 2)
         tracks = list(filter(None, (ticks.resample(track, first, end - first) for track in present)))
@@ -86,8 +119,8 @@ class VideoPass:
 
     def _observe(self, predictor: Predictor[Any], tracks: list[Track], ticks: int, segment: int) -> Observed:
         faint = self.reader.faint and predictor.raises_objects
-        if self.reader.faint and not faint:
-            tracks = [track for track in tracks if track.score >= LIKELY]
+        if self.reader.faint and not faint:  # the motion model cannot judge faint tracks
+            tracks = [track for track in tracks if track.score >= LIKELY_TRACK_SCORE]
         return observe(predictor, self.config, tracks, ticks, self.objects, [segment], self.reader.sights, faint)
 
     def _renumbered(self, observations: Observations) -> Segment:

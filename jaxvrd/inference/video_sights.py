@@ -17,7 +17,8 @@ from jaxvrd.tracking.tracker import TrackLog
 from jaxvrd.vision.patches import PatchEncoder, Patches, patches_of
 from jaxvrd.vision.tiles import actors, cut_out, lie_within, zoom_tiles
 
-_WAIT, _LONGEST_LEAD = 6.0, 30.0  # seconds for which a frame is kept for the tracker, and for the detector
+_TRACKER_WAIT = 6.0  # the seconds for which a frame is kept until the tracker has answered
+_LONGEST_LEAD = 30.0  # the most seconds for which it is also kept until the detector has
 
 
 @dataclass
@@ -37,8 +38,10 @@ class VideoSights:
     """
 
     def __init__(self, encoder: PatchEncoder, log: TrackLog, config: DetectConfig, lead: float) -> None:
-        self._encoder, self._log, self._config = encoder, log, config
-        kept = int((_WAIT + min(lead, _LONGEST_LEAD)) * config.video_crops) + 2
+        self._encoder = encoder
+        self._log = log
+        self._config = config
+        kept = int((_TRACKER_WAIT + min(lead, _LONGEST_LEAD)) * config.video_crops) + 2
         self._frames: deque[tuple[int, float, _View]] = deque(maxlen=kept)
         self._encoded: deque[tuple[str, Patches]] = deque(maxlen=kept)
         self.window = (0.0, 0.0)
@@ -82,7 +85,8 @@ class VideoSights:
             tracks = [self._log.track(identity, index, index + 1) for identity in new]
             boxes = np.array([track.at(np.array(index)) for track in tracks])
             if view.patches is None:
-                self._zoom(view, Detections(boxes, [t.label for t in tracks], [t.score for t in tracks]))
+                labels = [track.label for track in tracks]
+                self._zoom(view, Detections(boxes, labels, [track.score for track in tracks]))
                 view.patches = self.patches(view.image)
             view.vectors |= zip([None, *new], view.patches.with_whole(boxes - np.tile(view.corner, 2)), strict=True)
         assert view.patches is not None
@@ -93,4 +97,5 @@ class VideoSights:
         """Takes a tile in the frame's place, if the actors are small and one tile holds them."""
         tiles = zoom_tiles(view.image.shape, objects, min(self._config.tiles, 1))
         if len(tiles) == 1 and lie_within(actors(objects).boxes, tiles[0], view.image.shape).all():
-            view.image, view.corner = cut_out(view.image, tiles[0]), tuple(tiles[0][:2])
+            view.image = cut_out(view.image, tiles[0])
+            view.corner = tuple(tiles[0][:2])

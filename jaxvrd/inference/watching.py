@@ -1,7 +1,8 @@
-"""Holds rules against each segment of a video pass."""
+"""Checks the rules in each segment of a video pass."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -11,12 +12,13 @@ from jaxvrd.core.records import Segment, label_key
 from jaxvrd.formats.videos import Frame
 from jaxvrd.inference.alerts import Alert, Episodes, Key, Moment
 from jaxvrd.inference.rules import Rule
-from jaxvrd.inference.video_pass import Step, VideoPass
+from jaxvrd.inference.video_pass import Step, VideoPass, follow_steps
 from jaxvrd.knowledge.absence import LEAST_SUBJECT_SCORE, absence_score, can_be_judged, is_worn_low
 from jaxvrd.knowledge.words import finds_class
 from jaxvrd.tracking.clock import Ticks
 
-_ANY = Rule(predicate="any", object="any")  # its score and its pause hold for every relation, if there are no rules
+_DEFAULT_RULE = Rule(predicate="any", object="any")  # without rules, its score and pause apply to all relations
+_GAP_SECONDS = 1.0  # frames that are further apart have a gap between them
 
 
 class _Object(NamedTuple):
@@ -35,47 +37,49 @@ class _Relation(NamedTuple):
 
 def rule_alerts(video: VideoPass, rules: Sequence[Rule]) -> Iterator[Alert]:
     """The alerts of a video as it is read. Without rules, each likely relation is one. Past tracks are forgotten."""
-    least = max(video.config.min_score or 0, _ANY.min_score)
+    least = max(video.config.min_score or 0, _DEFAULT_RULE.min_score)
     for ticks, steps in video:
-        episodes = Episodes(rules or [replace(_ANY, min_score=min(least, 1))])
-        try:
-            for step in steps:
-                yield from episodes.step(_moment(video, ticks, step, rules))
-                video.reader.log.forget_past()
-        except (Exception, KeyboardInterrupt):
-            # Whoever acts on the alerts must hear of every end.
-            yield from episodes.close()
-            raise
-        yield from episodes.close()
+        episodes = Episodes(rules or [replace(_DEFAULT_RULE, min_score=min(least, 1))])
+        yield from follow_steps(steps, partial(_step_alerts, video, ticks, rules, episodes), episodes.close)
+
+
+def _step_alerts(video: VideoPass, ticks: Ticks, rules: Sequence[Rule], episodes: Episodes, step: Step) -> list[Alert]:
+    alerts = episodes.step(_moment(video, ticks, step, rules))
+    video.reader.log.forget_past()
+    return alerts
 
 
 def _moment(video: VideoPass, ticks: Ticks, step: Step, rules: Sequence[Rule]) -> Moment:
     begin, end = ticks.second(step.begin), ticks.second(step.end)
-    frame = video.reader.frame_near((begin + end) / 2)
+    frame = video.reader.snapshots.showing(begin, end)
     objects = _objects(video, step, frame)
     relations = list(_relations(video, step, objects))
-    candidates = [] if rules else [(0, _present(None, relation, frame)) for relation in relations]
+    candidates = [] if rules else [(0, _relation_alert(None, relation, frame)) for relation in relations]
     for number, rule in enumerate(rules):
-        alerts = _judge(rule, list(objects.values()), relations, frame, video.reader.size)
+        alerts = _judge(rule, list(objects.values()), relations, frame, video.reader.snapshots.size)
         candidates += [(number, alert) for alert in alerts]
     found = {}
     for number, alert in sorted(candidates, key=lambda candidate: candidate[1].score):  # the best comes last, and stays
         assert alert.subject_id is not None
         found[Key(number, alert.subject_id, alert.predicate, rules[number].object if rules else alert.object)] = alert
+    clock = video.reader.clock
+    begins_in_gap = begin - clock.at(clock.frame(begin)) > _GAP_SECONDS
     origin = video.reader.first_second
-    return Moment(origin + begin, origin + end, found, frozenset(objects))
+    return Moment(origin + begin, origin + end, found, frozenset(objects), begins_in_gap)
 
 
 def _objects(video: VideoPass, step: Step, frame: Frame) -> dict[int, _Object]:
-    """The tracks of a segment by id, with their boxes in this frame."""
-    observed, log = step.observed[0], video.reader.log
+    """The tracks that are in this frame or in one of the segment's relations, by id, with their boxes in the frame."""
+    observed = step.observed[0]
     related = set(observed.ids[observed.spans[:, 1] > 0].tolist())
-    tracks = (log.track(track.id, frame.index, frame.index + 1) for track in step.tracks)
-    return {
-        track.id: _Object(track.label, track.id, track.score, track.at(np.array(frame.index)))
-        for track in tracks
-        if track.id in related or frame.index in track.frames
-    }
+    objects = {}
+    for nearby in step.tracks:
+        track = video.reader.log.track(nearby.id, frame.index, frame.index + 1)
+        # The frame before a gap lasts until the gap ends. Its tracks must not be counted beside those that follow.
+        is_stale = frame.second - video.reader.clock.at(track.end - 1) > _GAP_SECONDS
+        if frame.index in track.frames or (track.id in related and not is_stale):
+            objects[track.id] = _Object(track.label, track.id, track.score, track.at(np.array(frame.index)))
+    return objects
 
 
 def _relations(video: VideoPass, step: Step, objects: dict[int, _Object]) -> Iterator[_Relation]:
@@ -108,19 +112,27 @@ def _judge(
         of_subject = (relation for relation in matching if relation.subject.id == subject.id)
         best = max(of_subject, key=lambda relation: relation.score, default=None)
         if not rule.covers(subject.box, size):
-            yield _without_object(rule, subject, 0, frame)
+            yield _subject_alert(rule, subject, 0, frame)
         elif rule.absent:
-            yield _without_object(rule, subject, float(absence_score(best.score if best else 0, subject.score)), frame)
+            yield _subject_alert(rule, subject, float(absence_score(best.score if best else 0, subject.score)), frame)
+        elif best:
+            yield _relation_alert(rule.name, best, frame)
         else:
-            yield _present(rule.name, best, frame) if best else _without_object(rule, subject, 0, frame)
+            yield _subject_alert(rule, subject, 0, frame)
 
 
-def _present(rule: str | None, relation: _Relation, frame: Frame) -> Alert:
+def _relation_alert(rule: str | None, relation: _Relation, frame: Frame) -> Alert:
     subject, predicate, object_, score = relation
-    names = subject.label, subject.id, predicate, object_.label, object_.id
-    return Alert("begin", rule, *names, False, score, None, None, subject.box, object_.box, frame, subject.score)
+    return Alert(
+        kind="begin", rule=rule, predicate=predicate, absent=False, score=score, seconds=None, time=None, frame=frame,
+        subject=subject.label, subject_id=subject.id, subject_box=subject.box, subject_score=subject.score,
+        object=object_.label, object_id=object_.id, object_box=object_.box,
+    )  # fmt: skip
 
 
-def _without_object(rule: Rule, subject: _Object, score: float, frame: Frame) -> Alert:
-    names = subject.label, subject.id, rule.predicate, rule.object, None
-    return Alert("begin", rule.name, *names, rule.absent, score, None, None, subject.box, None, frame, subject.score)
+def _subject_alert(rule: Rule, subject: _Object, score: float, frame: Frame) -> Alert:
+    return Alert(
+        kind="begin", rule=rule.name, predicate=rule.predicate, absent=rule.absent, score=score, seconds=None,
+        subject=subject.label, subject_id=subject.id, subject_box=subject.box, subject_score=subject.score,
+        object=rule.object, object_id=None, object_box=None, time=None, frame=frame,
+    )  # fmt: skip

@@ -16,13 +16,14 @@ RIDING = Detections([RIDER, MOUNT], ["person", "horse"])
 
 
 def scores(relations, subject=0):
-    return {own.predicate: own.score for own in relations if own.subject_id == subject}
+    return {relation.predicate: relation.score for relation in relations if relation.subject_id == subject}
 
 
 def test_several_predicates_hold_and_the_most_telling_is_shown():
     relations = RelationDetector()(None, RIDING)
     found = scores(relations)
-    assert min(found["ride"], found["sit on"], found["on"]) > 0.4 and found.get("milk", 0) < 0.05
+    assert min(found["ride"], found["sit on"], found["on"]) > 0.4
+    assert found.get("milk", 0) < 0.05
     assert [edge.text for edge in highlights(edges_of(relations), 400)] == ["person #0 ride horse #1"]
 
 
@@ -35,21 +36,21 @@ def test_only_people_do_what_only_people_were_judged_for():
 
 def test_a_second_seat_makes_the_first_less_likely():
     alone, beside = (Detections([RIDER, *[MOUNT] * count], ["person", *["horse"] * count]) for count in (1, 2))
-    first, second = (RelationDetector(predicates=["ride"])(None, own)[0].score for own in (alone, beside))
+    first, second = (RelationDetector(predicates=["ride"])(None, scene)[0].score for scene in (alone, beside))
     assert second < first - 0.01
 
 
 def test_predicates_keep_the_callers_words():
-    own = scores(RelationDetector()(None, RIDING))
+    usual = scores(RelationDetector()(None, RIDING))
     found = scores(RelationDetector(predicates=["Riding", "sits on", "on top of", "riding"])(None, RIDING))
-    assert found == pytest.approx({"Riding": own["ride"], "sits on": own["sit on"], "on top of": own["on"]})
-    assert [gerund(own) for own in ("sit on", "lie on", "ride", "swing", "see", "next to", "open")] == [
+    assert found == pytest.approx({"Riding": usual["ride"], "sits on": usual["sit on"], "on top of": usual["on"]})
+    assert [gerund(verb) for verb in ("sit on", "lie on", "ride", "swing", "see", "next to", "open")] == [
         "sitting on", "lying on", "riding", "swinging", "seeing", "next to", "opening"
     ]  # fmt: skip
-    assert {gerund(own) for own in ("carry", "carries", "is carrying")} == {"carrying"} and gerund("around") == "around"
-    assert predicate_words("sitting on") >= predicate_words("sit on") and tellingness("watching") == tellingness(
-        "watch"
-    )
+    assert {gerund(verb) for verb in ("carry", "carries", "is carrying")} == {"carrying"}
+    assert gerund("around") == "around"
+    assert predicate_words("sitting on") >= predicate_words("sit on")
+    assert tellingness("watching") == tellingness("watch")
     assert predicate_forms(["carry", "watch"]).keys() >= {"carries", "watches", "carrying", "carried"}
     with pytest.raises(InputError, match="must be names"):
         RelationDetector(predicates=["ride", " "])
@@ -57,8 +58,10 @@ def test_predicates_keep_the_callers_words():
 
 def test_named_predicates_in_a_video(video_run):
     frames, given = np.zeros((50, 240, 320, 3), np.uint8), dict.fromkeys(range(0, 50, 7), RIDING)
-    assert {own.predicate for own in RelationDetector(predicates=["riding"])(frames, given)} == {"riding"}
-    assert {own.predicate for own in RelationDetector(video_run, predicates=["Left"])(frames, given)} == {"Left"}
+    assert {relation.predicate for relation in RelationDetector(predicates=["riding"])(frames, given)} == {"riding"}
+    assert {relation.predicate for relation in RelationDetector(video_run, predicates=["Left"])(frames, given)} == {
+        "Left"
+    }
     with pytest.raises(InputError, match="not trained on juggle"):
         RelationDetector(video_run, predicates=["juggle"])
 

@@ -28,7 +28,7 @@ def ready():
 def test_the_ready_model_keeps_the_detectors_names_and_places_new_classes(ready):
     for mount in ("horse", "Bike", "camel"):
         best = ready(None, Detections([RIDER, MOUNT], ["person", mount]))[:3]
-        assert ("person", "ride", mount) in [own[:3] for own in best]
+        assert ("person", "ride", mount) in [relation[:3] for relation in best]
     assert ready.nearest_classes("donkey")[0][0] == "horse"
     assert "wear" in dict(ready.likely_predicates("person", "hat", 1))
     assert {"ride", "on"} & dict(ready.likely_predicates("person", "camel", 3)).keys()

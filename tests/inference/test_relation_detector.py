@@ -66,7 +66,10 @@ def test_given_ids_are_kept_and_nothing_is_tracked(method):
     given = dict.fromkeys(range(0, 50, 7), Detections([RIDER, MOUNT], ["person", "horse"], ids=[41, 7]))
     detector = RelationDetector(config={"association.method": method}, tracker=refuse)
     relations = detector(FRAMES, given)
-    assert {(own.subject, own.subject_id, own.object_id) for own in relations} == {("person", 41, 7), ("horse", 7, 41)}
+    assert {(relation.subject, relation.subject_id, relation.object_id) for relation in relations} == {
+        ("person", 41, 7),
+        ("horse", 7, 41),
+    }
     assert_same_relations(detector(FRAMES, list(relations.objects.values())), relations)
 
 
@@ -78,8 +81,8 @@ def test_threads_share_one_detector_and_it_can_be_pickled():
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda scene: detector(None, scene).to_dict(), scenes))
     assert found[::5] == wanted
-    for own in (detector, pickle.loads(pickle.dumps(detector))):
-        assert [own(None, scene).to_dict() for scene in scenes] == found
+    for copy in (detector, pickle.loads(pickle.dumps(detector))):
+        assert [copy(None, scene).to_dict() for scene in scenes] == found
 
 
 def test_detect_and_evaluate_give_the_same_relations_in_images(cli, image_run, detector_run, tmp_path):

@@ -55,8 +55,8 @@ def test_still_frames_repeat_their_objects_whatever_the_batches(batch, ahead):
         return [Detections([[(image[100, :, 0] < 50).argmax(), 60, 600, 299]], ["person"]) for image in images]
 
     found = list(detect_frames(detect, VideoSource(camera(), 3).frames(), Pace(3, 100, batch, ahead)))
-    assert [own.detections.boxes[0, 0] for own in found] == [100] * 3 + [150, 200] + [250] * 7
-    assert [own.index for own in found] == list(range(12))
+    assert [frame.detections.boxes[0, 0] for frame in found] == [100] * 3 + [150, 200] + [250] * 7
+    assert [frame.index for frame in found] == list(range(12))
     assert [round(3 * second) for call in calls for second in call] == [0, 3, 4, 5] and len(calls) == {1: 4, 4: 2}[
         batch
     ]
@@ -76,7 +76,7 @@ def test_every_second_frame_of_a_calm_scene_is_left_out_but_never_the_last(peopl
 
 def test_working_ahead_keeps_the_order_passes_errors_on_and_leaves_no_thread():
     before, taken = threading.active_count(), []
-    results = map_ahead(lambda number: 6 // (3 - number), (taken.append(own) or own for own in range(100)), 2)
+    results = map_ahead(lambda number: 6 // (3 - number), (taken.append(number) or number for number in range(100)), 2)
     assert (next(results), taken) == (2, [0, 1, 2]) and [next(results), next(results)] == [3, 6]
     with pytest.raises(ZeroDivisionError):
         next(results)

@@ -25,7 +25,9 @@ def ride(second):
 
 
 def rides(relations):
-    return sorted((own for own in relations if own[:2] == ("person", "ride")), key=lambda own: own.begin)
+    return sorted(
+        (relation for relation in relations if relation[:2] == ("person", "ride")), key=lambda relation: relation.begin
+    )
 
 
 @pytest.fixture
@@ -42,10 +44,10 @@ def test_one_scene_gives_the_same_relations_at_any_frame_rate():
     for fps in (1, 10, 30, 60):
         given = {frame: ride(frame / fps) for frame in range(10 * fps)}
         relations = RelationDetector(config={"fps": fps, "motion": False})(blank(10 * fps), given)
-        (own,) = rides(relations)
-        assert (own.begin, own.end, own.seconds) == (2 * fps, 8 * fps, pytest.approx((2, 8)))
-        np.testing.assert_allclose(own.subject_boxes[:, 0], 130 + 20 * np.arange(2 * fps, 8 * fps) / fps)
-        found[fps] = {own[:3]: own.score for own in relations}
+        (found_ride,) = rides(relations)
+        assert (found_ride.begin, found_ride.end, found_ride.seconds) == (2 * fps, 8 * fps, pytest.approx((2, 8)))
+        np.testing.assert_allclose(found_ride.subject_boxes[:, 0], 130 + 20 * np.arange(2 * fps, 8 * fps) / fps)
+        found[fps] = {relation[:3]: relation.score for relation in relations}
     assert all(scores == pytest.approx(found[30], rel=0.01) for scores in found.values())
 
 
@@ -54,13 +56,13 @@ def test_a_cut_ends_every_relation_and_the_trackers_tracks(ids):
     frames = np.array([scene(0)] * 50 + [scene(1)] * 50)
     given = dict.fromkeys(range(100), Detections([RIDER, MOUNT], ["person", "horse"], ids=ids))
     found = rides(RelationDetector()(frames, given))
-    assert [(own.begin, own.end, own.subject_id) for own in found] == [
+    assert [(relation.begin, relation.end, relation.subject_id) for relation in found] == [
         (0, 50, 4 if ids else 0),
         (50, 100, 4 if ids else 2),
     ]
-    assert [(own.begin, own.end) for own in rides(RelationDetector(config={"cuts": False})(frames, given))] == [
-        (0, 100)
-    ]
+    assert [
+        (relation.begin, relation.end) for relation in rides(RelationDetector(config={"cuts": False})(frames, given))
+    ] == [(0, 100)]
 
 
 @pytest.mark.parametrize("fault", ["source", "size", "detector", "interrupt"])
@@ -111,12 +113,14 @@ def test_a_stream_gives_the_files_relations_and_each_event_within_three_seconds(
             yield np.dstack([np.full((4, 4), value, np.uint8) for value in (frame // 20, frame % 20, 0)])
 
     detector = RelationDetector(
-        detector=lambda images: [ride((20 * int(own[0, 0, 0]) + own[0, 0, 1].item()) / 25) for own in images]
+        detector=lambda images: [ride((20 * int(image[0, 0, 0]) + image[0, 0, 1].item()) / 25) for image in images]
     )
     events = [(event, read[-1]) for event in detector.stream(camera(), fps=25)]
     assert max(now - event.relation.seconds[event.kind == "end"] for event, now in events) < 3
     began, ended = ([event.relation for event, _ in events if event.kind == kind] for kind in ("begin", "end"))
-    assert sorted(own[:3] + own[4:5] for own in began) == sorted(own[:3] + own[4:5] for own in ended)
+    assert sorted(relation[:3] + relation[4:5] for relation in began) == sorted(
+        relation[:3] + relation[4:5] for relation in ended
+    )
     assert rides(ended)[0].seconds == pytest.approx((2, 8), abs=0.4)
     assert_same_relations(ended, detector(np.stack(list(camera()))))
 
@@ -129,7 +133,9 @@ def test_a_long_video_keeps_every_ride_and_its_file_refers_to_tracks(tmp_path):
         for role, (label, box) in enumerate((("person", RIDER), ("horse", MOUNT)))
     ]
     relations = RelationDetector(config={"fps": fps, "motion": False})(blank(10 * fps * riders), tracks)
-    assert [own.seconds for own in rides(relations)] == [(10 * number, 10 * number + 6) for number in range(riders)]
+    assert [relation.seconds for relation in rides(relations)] == [
+        (10 * number, 10 * number + 6) for number in range(riders)
+    ]
     write_predictions(tmp_path / "long.json", {"long": relations})
     assert "sub_traj" not in load(tmp_path / "long.json")["results"]["long"][0]
     assert_same_relations(read_video_predictions(tmp_path / "long.json")["long"], relations)
@@ -142,13 +148,14 @@ def test_a_crowd_keeps_every_rider_and_a_cap_says_what_it_left_out(warnings):
     )
     given = dict.fromkeys(range(30), crowd)
     found = {
-        (own.subject_id, own.object_id) for own in rides(RelationDetector(config={"motion": False})(blank(30), given))
+        (relation.subject_id, relation.object_id)
+        for relation in rides(RelationDetector(config={"motion": False})(blank(30), given))
     }
     assert found >= {(2 * number, 2 * number + 1) for number in range(75)}
     assert any("distant pairs" in line and "neighbours" in line for line in warnings)
     RelationDetector(config={"objects": 20, "motion": False})(blank(30), given)
-    assert "130 tracklets are left out. The setting objects decides." in warnings
-    assert len({own.subject_id for own in RelationDetector(config={"top": 0})(None, crowd)}) == 150
+    assert "130 tracklets are left out. To keep more, raise the setting objects." in warnings
+    assert len({relation.subject_id for relation in RelationDetector(config={"top": 0})(None, crowd)}) == 150
 
 
 def test_the_ready_video_model_adds_motion_and_keeps_animal_verbs_off_cups():
@@ -158,7 +165,7 @@ def test_the_ready_video_model_adds_motion_and_keeps_animal_verbs_off_cups():
             for frame in range(120)
         ]
         tracks = [Track(0, label, 1, range(120), walker), Track(1, "dog", 1, range(120), [[440, 190, 529, 259]] * 120)]
-        return {own.predicate for own in RelationDetector()(blank(120), tracks) if own.subject == label}
+        return {relation.predicate for relation in RelationDetector()(blank(120), tracks) if relation.subject == label}
 
     assert "walk toward" in predicates("person")
     assert not [name for name in predicates("cup") if name.startswith(("walk t", "walk a", "run", "chase", "follow"))]
@@ -169,7 +176,7 @@ def test_tracks_that_skip_frames_give_the_relations_of_whole_ones():
         frames = np.arange(0, 61, step)
         pair = enumerate((("person", RIDER), ("horse", MOUNT)))
         return RelationDetector()(
-            blank(61), [Track(own, name, 1, frames, [box] * len(frames)) for own, (name, box) in pair]
+            blank(61), [Track(number, name, 1, frames, [box] * len(frames)) for number, (name, box) in pair]
         )
 
     assert rides(relations(5))
@@ -190,6 +197,15 @@ def test_a_track_and_its_relations_take_the_class_that_wins_in_the_end(ids):
 def test_two_given_people_who_overlap_stay_two():
     pair = Detections([[100, 50, 179, 249], [118, 50, 197, 249]], ["person", "person"])
     assert len(RelationDetector()(blank(50), dict.fromkeys(range(50), pair)).objects) == 2
+
+
+@pytest.mark.parametrize("label", ["person", "woman", "worker"])
+def test_the_tracker_knows_a_person_by_any_name(label):
+    # A person is no duplicate of the thing that they cover.
+    covering = Detections([[100, 50, 179, 249], [102, 54, 181, 249]], [label, "motorcycle"])
+    detector = RelationDetector(config={"tracker.drop_duplicates": True})
+    tracks = detector(blank(25), dict.fromkeys(range(25), covering)).objects
+    assert {track.label for track in tracks.values()} == {label, "motorcycle"}
 
 
 def test_confidence_applies_to_a_detector_that_gives_ids():

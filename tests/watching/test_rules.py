@@ -10,7 +10,7 @@ from jaxvrd import Detections, InputError, RelationDetector, Rule, read_rules
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.frames import Live
 from jaxvrd.inference.watching import rule_alerts
-from tests.helpers import MOUNT, RIDER
+from tests.helpers import MOUNT, RIDER, clip
 
 FPS = 4
 RIDING = {"predicate": "ride", "object": "horse"}
@@ -63,6 +63,29 @@ def test_what_is_too_short_raises_nothing_however_often_it_comes():
 def test_a_new_id_for_someone_who_was_hidden_is_no_new_episode():
     found = alerts(lambda second: [] if 4 <= second < 8 else rider(False), 12, Rule(absent=True, pause=6, **RIDING))
     assert [(alert.kind, alert.subject_id) for alert in found] == [("begin", 0), ("end", 0)]
+
+
+@pytest.mark.parametrize("absent", [False, True])
+@pytest.mark.parametrize("frames_before", [40, 42, 45])  # the last one is detected only with 45
+def test_dropped_frames_do_not_split_an_episode(tmp_path, frames_before, absent):
+    seconds = np.arange(130) / 10
+    seconds[frames_before:] += 3.5
+    seconds[frames_before + 45 :] += 8
+    scene = Detections([RIDER, MOUNT], ["person", "horse"]).take([0] if absent else [0, 1])
+    detector = RelationDetector(detector=lambda images: [scene] * len(images))
+    found = list(detector.stream(clip(tmp_path / "gaps.mp4", seconds), rules=[Rule(absent=absent, **RIDING)]))
+    assert [(alert.kind, alert.subject_id) for alert in found] == [("begin", 0), ("end", 0)]
+    assert found[1].seconds == pytest.approx((0, 24.5), abs=0.2)
+
+
+def test_an_episode_ends_if_its_subject_left_while_frames_were_dropped(tmp_path):
+    seconds = np.arange(90) / 10
+    seconds[40:] += 6
+    scenes = dict.fromkeys(range(40), Detections([RIDER, MOUNT], ["person", "horse"]))
+    scenes |= dict.fromkeys(range(40, 90), Detections([MOUNT], ["horse"]))
+    video = clip(tmp_path / "gap.mp4", seconds)
+    _, end = RelationDetector().stream(video, objects=scenes, rules=[Rule(**RIDING)])
+    assert end.seconds[1] < 10.6
 
 
 def test_a_zone_holds_the_bottom_centre():
