@@ -14,8 +14,9 @@ from jaxvrd.core.records.checks import SCORE_TOLERANCE, finite, require_pixels
 from jaxvrd.formats.files import PathLike
 
 _SCORE_KEYS = ("score", "confidence", "conf")
-_FARTHEST = 1e9  # pixels; such a coordinate still fits int32
-_LEAST_PERCENT = 10  # a detector's best box scores above 10%
+_MAX_COORDINATE = 1e9  # pixels; it still fits int32
+_LEAST_PERCENT = 10  # in a file of percentages, the best score is above this
+_LEAST_NEGATIVE_SHARE = 0.05  # in a file of logits, at least this share of the distinct scores is negative
 
 
 class Notes:
@@ -50,14 +51,14 @@ def noting(path: PathLike) -> Iterator[Notes]:
 
 
 def as_id(value: Any) -> str:
-    """1, 1.0 and "1" are one id: tables of numbers turn ids into floats."""
+    """Converts an id to text. 1, 1.0 and "1" are the same id, since tables of numbers turn ids into floats."""
     if type(value) not in (str, int, float):
         raise InputError(f"an id must be a number or text, not {value!r}.")
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def declared_size(record: Any) -> tuple[int, int] | None:
-    """Its width and height. Tools that never opened the picture write null, 0 or -1."""
+    """The record's width and height, or None. Tools that never opened the picture write null, 0 or -1."""
     width, height = finite([record.get("width") or 0, record.get("height") or 0], "width and height").tolist()
     return (round(width), round(height)) if min(width, height) > 0 else None
 
@@ -70,19 +71,22 @@ def given_score(*records: Any) -> float:
 
 
 def as_probabilities(given: np.ndarray, notes: Notes) -> np.ndarray:
-    """All the detection scores [N] of a file, within 0..1 and ranked as before. NaN marks a missing one, which is 1."""
-    scores, known = np.ones(len(given)), ~np.isnan(given)
-    scores[known] = _scaled(given[known], notes)
+    """Converts all the scores [N] of a file to 0..1, and keeps their order. A missing score is NaN, and becomes 1."""
+    scores = np.ones(len(given))
+    known = ~np.isnan(given)
+    scores[known] = _scale_scores(given[known], notes)
     if known.any() and not known.all():
         notes.assume(f"a missing score is taken to be 1, for {(~known).sum():,} of {len(known):,}")
     return scores
 
 
-def _scaled(scores: np.ndarray, notes: Notes) -> np.ndarray:
-    largest = scores.max(initial=0)
-    if (scores < 0).any():
-        notes.assume("some scores are negative, so all are read as logits")
+def _scale_scores(scores: np.ndarray, notes: Notes) -> np.ndarray:
+    if (scores < -SCORE_TOLERANCE).any():
+        _require_logits(scores)
+        notes.assume("many scores are negative, so all are read as logits")
         return sigmoid(scores)
+    scores = np.maximum(scores, 0)
+    largest = scores.max(initial=0)
     if largest <= 1 + SCORE_TOLERANCE:
         return np.minimum(scores, 1)
     if _LEAST_PERCENT < largest <= 100:
@@ -90,6 +94,17 @@ def _scaled(scores: np.ndarray, notes: Notes) -> np.ndarray:
         return scores / 100
     notes.assume(f"its scores reach {largest:g}, so all are divided by that")
     return scores / largest
+
+
+def _require_logits(scores: np.ndarray) -> None:
+    """Refuses negative scores that may be mistakes, or a mark for a missing score. Logits take many negative values."""
+    values = np.unique(scores)
+    negative_values = (values < -SCORE_TOLERANCE).sum()
+    require(
+        negative_values >= max(2, _LEAST_NEGATIVE_SHARE * len(values)),
+        f"it has the negative score {values[0]:g}, but too few different negative scores to be sure that they are "
+        "logits. Correct or remove the negative scores or, if all are logits, convert them to probabilities.",
+    )
 
 
 def require_coordinates(*groups: np.ndarray) -> None:
@@ -101,13 +116,13 @@ def require_coordinates(*groups: np.ndarray) -> None:
 def require_bounded(*groups: np.ndarray) -> None:
     """Refuses coordinates that would overflow."""
     farthest = max((np.abs(group).max(initial=0) for group in groups), default=0)
-    require(farthest < _FARTHEST, f"a box has the coordinate {farthest:g}, which is in no picture. Correct it.")
+    require(farthest < _MAX_COORDINATE, f"a box has the coordinate {farthest:g}, which is in no picture. Correct it.")
 
 
 def empty_boxes(boxes: np.ndarray, advice: str, tolerated: float = 0.5) -> np.ndarray:
-    """[N]: which boxes [N, 4] have no area. A few such are a detector's slips.
+    """Marks the boxes [N, 4] that have no area, as detectors sometimes write them.
 
-    If the `tolerated` share of them end before they start, the file has another layout.
+    Refuses the file if the `tolerated` share of its boxes end before they start, since it then has another layout.
     """
     ends = boxes[:, 2:] + 1
     flipped = int((ends < boxes[:, :2]).any(1).sum())
@@ -117,7 +132,7 @@ def empty_boxes(boxes: np.ndarray, advice: str, tolerated: float = 0.5) -> np.nd
 
 
 def frames_looked_at(listed: np.ndarray) -> list[int]:
-    """The frames that a detector saw, from the sorted ones that have boxes.
+    """Infers the frames that a detector ran on, from the sorted frames that have boxes.
 
     If it usually steps 5 frames, a gap of 15 holds two more frames, in which it found nothing.
     """

@@ -31,7 +31,8 @@ def test_a_bare_list_has_stems_and_cocos_classes(tmp_path, said):
     file = read_coco(save(tmp_path / "results.json", results))
     found = file.for_pictures(["in/yard.jpg", "in/000000000139.jpg", "in/empty.jpg"])
     assert [image.detections.labels for image in found] == [("horse",), ("toothbrush",), ()]
-    assert "file stems and COCO's classes" in said.text and "no box for 1 of the 3" in said.text
+    assert "file stems and COCO's classes" in said.text
+    assert "no box for 1 of the 3" in said.text
     assert file.for_pictures(["other.jpg"]) == [None]
 
 
@@ -84,15 +85,24 @@ def test_what_is_no_object_is_left_out_and_counted(change, why, written, said):
     [
         ([90, 0.5], [0.9, 0.005], "read as percentages"),
         ([4, 1], [1, 0.25], "reach 4, so all are divided"),
-        ([0, -1000], [0.5, 0], "logits"),
+        ([0, -1000, -2000], [0.5, 0, 0], "logits"),
+        ([0.5, -0.0000001], [0.5, 0], ""),
         ([1.0000001, 0.5], [1, 0.5], ""),
         ([50, None], [0.5, 1], "missing score is taken to be 1, for 1 of 2"),
     ],
 )
 def test_scores_become_probabilities(scores, wanted, message, written, said):
     found = read_image_detections(written(*({"score": score} for score in scores)))["a.jpg"]
-    assert found.scores.tolist() == pytest.approx(wanted) and found.scores.max() <= 1
-    assert message in said.text and bool(message) == bool(said.text)
+    assert found.scores.tolist() == pytest.approx(wanted)
+    assert found.scores.max() <= 1
+    assert message in said.text
+    assert bool(message) == bool(said.text)
+
+
+@pytest.mark.parametrize("scores", [[0.9, 0.8, -0.3], [90, -1, -1], [-0.2, -0.3, *(n / 100 for n in range(100))]])
+def test_a_few_negative_scores_are_not_taken_for_logits(scores, written):
+    with pytest.raises(InputError, match="too few different negative scores"):
+        read_image_detections(written(*({"score": score} for score in scores)))
 
 
 @pytest.mark.parametrize(("size", "advice"), [((96, 160), "upright picture"), ((640, 384), "Scale the boxes")])
@@ -149,7 +159,8 @@ def test_frames_match_a_folder_by_file_name(written, said):
 
 def test_a_folders_names_settle_where_frame_ids_start(written, said):
     file = read_coco(written({}, images=[{"file_name": f"{number}.jpg", "frame_id": number} for number in (1, 2)]))
-    assert list(file.for_video(["clip/1.jpg", "clip/2.jpg"])) == [0, 1] and not said.text
+    assert list(file.for_video(["clip/1.jpg", "clip/2.jpg"])) == [0, 1]
+    assert not said.text
     assert list(file.for_video(["a.jpg", "b.jpg", "c.jpg"])) == list(file.for_video()) == [1, 2]
     assert "count from 0" in said.text
 
@@ -169,7 +180,7 @@ def test_names_that_number_no_frames_are_refused(names, written):
 
 def test_a_bare_list_is_tracked(written, cli, tmp_path):
     results = save(tmp_path / "results.json", [BOX | {"image_id": frame} for frame in (1, 2, 3, 4, 5, 6, 9)])
-    assert [len(own) for own in read_frame_detections(results).values()] == [1] * 6 + [0, 0, 1]
+    assert [len(found) for found in read_frame_detections(results).values()] == [1] * 6 + [0, 0, 1]
     index = written(images=[{"frame_id": frame} for frame in range(9)])
     for options, label in (([], "person"), (["--coco-index", index], "otter")):
         cli("track", results, *options, "-o", tmp_path / "out.json")

@@ -53,7 +53,8 @@ def test_mot_text_as_people_save_it(saved, cli, tmp_path):
 def test_bad_mot_text_is_named(line, cause, cli, tmp_path):
     (tmp_path / "det.txt").write_text("\n".join([line, *mot_lines()]))
     error = cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.txt", status=2).err
-    assert cause in error and "det.txt: line 1" in error
+    assert cause in error
+    assert "det.txt: line 1" in error
 
 
 @pytest.fixture
@@ -89,25 +90,29 @@ def test_a_header_is_read_by_its_names(header, line, tracked):
     [
         (["{frame},1,300,200,50,120,1,1,1.0", "{frame},2,600,200,200,100,0,3,1.0"], "10 rows flagged 0"),
         (["{frame},-1,300,200,50,120,0.9", "{frame},-1,600,200,50,0,0.9"], "10 rows with an empty box"),
-        (["{frame},-1,300,200,50,120,1.4", "{frame},-1,600,200,50,120,-0.3"], "logits"),
+        (["{frame},-1,300,200,50,120,1.4", "{frame},-1,600,200,50,120,-0.3{frame}"], "logits"),
         (["{frame},-1,300,200,50,120,90", "{frame},-1,600,200,50,120,2"], "percentages"),
     ],
 )
 def test_rows_that_stand_for_no_object_are_counted(lines, message, tracked):
     tracks, said = tracked(*lines)
-    assert [track.boxes[0, 0] for track in tracks] == [300] and message in said
+    assert [track.boxes[0, 0] for track in tracks] == [300]
+    assert message in said
 
 
 def test_frames_may_count_from_zero(tracked, cli, tmp_path):
     (track,), said = tracked("{frame},1,300,200,50,120,0.9", frames=range(10))
-    assert (track.begin, track.end) == (0, 10) and "from 0" in said
+    assert (track.begin, track.end) == (0, 10)
+    assert "from 0" in said
     cli("track", tmp_path / "det.txt", "-o", tmp_path / "out.txt")
     assert (tmp_path / "out.txt").read_text().startswith("0,1,300")
 
 
 def test_a_table_of_ones_own_says_what_was_assumed(tracked):
     (track,), said = tracked("{frame},300,200,50,120,0.5", header="frame,x,y,w,h,prob", frames=range(5, 15))
-    assert track.begin == 4 and "taken to count from 1" in said and "not used: prob" in said
+    assert track.begin == 4
+    assert "taken to count from 1" in said
+    assert "not used: prob" in said
 
 
 @pytest.mark.parametrize(
@@ -164,7 +169,7 @@ def test_a_repeated_id_and_a_flipped_box_cost_only_their_rows(tmp_path):
     rows = "1,7,10,20,40,80,0.5", "1,7,12,20,40,80,0.9", "2,7,14,20,40,80,0.9", "2,8,90,20,-4,80,0.9"
     (tmp_path / "tracks.txt").write_text("\n".join(rows))
     frames = read_mot(tmp_path / "tracks.txt", with_ids=True).detections
-    assert [own.boxes[:, 0].tolist() for own in frames.values()] == [[12], [14]]
+    assert [found.boxes[:, 0].tolist() for found in frames.values()] == [[12], [14]]
 
 
 def test_named_classes_survive_tracking(cli, tmp_path):
