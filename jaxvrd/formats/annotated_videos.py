@@ -8,13 +8,14 @@ from jaxvrd.core.geometry import centre
 from jaxvrd.core.records import VideoAnnotation
 from jaxvrd.formats.videos import VideoSource
 
-_SLACK_FRAMES, _SLACK_SHARE = 2, 0.01  # decoders disagree about a video's last frames
+_SLACK_FRAMES, _SLACK_SHARE = 2, 0.01  # how far the lengths may differ, since decoders disagree on the last frames
 _MOST_OUTSIDE = 0.05  # the share of the boxes whose centres may lie outside the picture
 
 
 def fit_to_annotation(source: VideoSource, video: VideoAnnotation) -> None:
     """Makes the source give the pixels that were annotated. Refuses a video of another length or size."""
-    header, (shown, stored) = source.header, source.sizes
+    header = source.header
+    shown, stored = source.sizes
     frames = header.stated_frames
     if frames != video.frames:  # the header may count frames that are not shown, or sound that goes on
         frames = sum(1 for _ in source.frames())
@@ -23,7 +24,8 @@ def fit_to_annotation(source: VideoSource, video: VideoAnnotation) -> None:
     width, height = shown if source.square_pixels else stored
     found = f"{source.path}: has {frames:,} frames of {width} x {height} at {header.fps:.4g} a second"
     annotated = f"the annotation of {video.name} has {video.frames:,} frames"
-    annotated += f" of {video.size[0]} x {video.size[1]}" if all(video.size) else ""
+    if all(video.size):
+        annotated += f" of {video.size[0]} x {video.size[1]}"
     same_length = abs(frames - video.frames) <= max(_SLACK_FRAMES, _SLACK_SHARE * video.frames)
     require(same_length and video.size in ((width, height), (0, 0)), f"{found}, but {annotated}.")
     if not all(video.size):

@@ -9,7 +9,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,7 @@ _LONGEST_WAIT = 1.0  # seconds for which a frame may wait for the reader
 _MOST_WAITING = 64  # frames
 _LONGEST_STEP = 10.0  # seconds between two frames' times; more is a jump of the source's clock
 _REPORT_EVERY = 30.0  # seconds between messages about dropped frames
-_ENDLESS = 2_000_000_000  # bytes
+_ENDLESS_SIZE = 2_000_000_000  # bytes; some cameras state a huge size to mean that the stream has no end
 _WEBCAMS = {"linux": ("v4l2", "/dev/video{}"), "darwin": ("avfoundation", "{}"), "win32": ("vfwcap", "{}")}
 
 
@@ -43,15 +42,16 @@ def is_camera(source: object) -> bool:
 
 
 def camera_name(source: str | int) -> str:
-    """What messages and files call it. It holds no password."""
+    """The source's name for messages and files, without any password."""
     if is_url(source):
         return without_secrets(str(source))
     return "standard input" if source == "-" else f"camera {source}"
 
 
 def connections(source: str | int, stop: threading.Event) -> Iterator[VideoSource]:
-    """One video for each connection. A lost one is made again until `stop` is set; only the first must succeed."""
-    name, started = camera_name(source), time.monotonic()
+    """Yields a video for each connection, and reconnects until `stop` is set. Only the first attempt must succeed."""
+    name = camera_name(source)
+    started = time.monotonic()
     try:
         connection: Connection | None = Connection(source, stop, 0)
     except (av.FFmpegError, OSError) as error:
@@ -66,10 +66,12 @@ def connections(source: str | int, stop: threading.Event) -> Iterator[VideoSourc
         if connection.is_recording:
             raise InputError(f"{name}: broke off ({connection.failure}). Try again, or download it first.")
         log.warning(f"{name}: the connection was lost ({connection.failure or 'the stream ended'}). Reconnecting.")
-        reached, connection, wait = connection.last_second, None, _FIRST_RETRY
+        last_second = connection.last_second
+        connection = None
+        wait = _FIRST_RETRY
         while not connection and not stop.wait(wait):
             try:
-                connection = Connection(source, stop, max(time.monotonic() - started, reached))
+                connection = Connection(source, stop, max(time.monotonic() - started, last_second))
                 log.warning(f"{name}: connected again.")
             except (av.FFmpegError, OSError):
                 wait = min(2 * wait, _LONGEST_RETRY)
@@ -80,13 +82,14 @@ class Connection(VideoSource):
 
     Args:
         source: as `is_camera` takes it.
-        stop: ends the frames.
-        first_second: when it was made, in seconds from the first connection.
+        stop: no more frames are given once it is set.
+        first_second: when this connection was made, in seconds from the first connection.
     """
 
     def __init__(self, source: str | int, stop: threading.Event, first_second: float) -> None:
         super().__init__(iter(()))
-        self._name, self._stop = camera_name(source), stop
+        self._name = camera_name(source)
+        self._stop = stop
         self.path = Path(self._name.replace("://", ":"))
         self.first_second = self.last_second = first_second
         self._container = _open(source)
@@ -98,7 +101,7 @@ class Connection(VideoSource):
         self.header = Header(fps, 0, aspect=float(self._stream.sample_aspect_ratio or 1))
         # A recording waits for its reader, so none of it is dropped.
         self.is_recording = stat.S_ISREG(os.fstat(0).st_mode) if source == "-" else _has_an_end(self._container)
-        self._patience = math.inf if source == "-" else 2 * _TIMEOUT
+        self._frame_timeout = math.inf if source == "-" else 2 * _TIMEOUT
         self.failure = ""
         self._waiting: deque[tuple[float, float, Any]] = deque()  # when each frame came, its second, and the frame
         self._changed = threading.Condition()
@@ -108,13 +111,13 @@ class Connection(VideoSource):
         threading.Thread(target=self._decode, daemon=True).start()
 
     def frames(self) -> Iterator[Frame]:
-        display, origin = None, 0.0
-        for index, (second, frame) in enumerate(iter(self._next, None)):
+        display = None
+        for index, (second, frame) in enumerate(iter(self._next_frame, None)):
             if display is None:
-                display, origin = Display(frame, self.header.aspect, self._name), second
+                display = Display(frame, self.header.aspect, self._name)
+                origin = second
             self.last_second = self.first_second + second - origin
-            views = display.image, display.thumbnail, display.grey
-            yield Frame(index, second - origin, *(partial(view, frame) for view in views))  # type: ignore[arg-type]
+            yield Frame.from_decoded(index, second - origin, frame, display)
             if time.monotonic() - self._report_time > _REPORT_EVERY:
                 self._report_dropped()
 
@@ -124,9 +127,10 @@ class Connection(VideoSource):
             self._changed.notify_all()
         self._report_dropped()
 
-    def _next(self) -> tuple[float, Any] | None:
-        # FFmpeg's own timeout does not expire while sound, or frames that cannot be decoded, keep coming.
-        deadline = time.monotonic() + self._patience
+    def _next_frame(self) -> tuple[float, Any] | None:
+        """Waits for the next frame and returns it with its second. Returns None at the end."""
+        # FFmpeg's timeout does not expire while sound, or frames that cannot be decoded, keep coming.
+        deadline = time.monotonic() + self._frame_timeout
         with self._changed:
             while not (self._waiting or self._has_ended or self._stop.is_set()):
                 if time.monotonic() > deadline:
@@ -140,7 +144,7 @@ class Connection(VideoSource):
 
     def _decode(self) -> None:
         try:
-            for second, frame in self._timed():
+            for second, frame in self._timed_frames():
                 with self._changed:
                     if self.is_recording:
                         self._changed.wait_for(lambda: len(self._waiting) < _MOST_WAITING or self._is_closed)
@@ -164,9 +168,10 @@ class Connection(VideoSource):
         waited = time.monotonic() - self._waiting[0][0] if self._waiting else 0
         return waited > _LONGEST_WAIT or len(self._waiting) >= _MOST_WAITING
 
-    def _timed(self) -> Iterator[tuple[float, Any]]:
-        """The frames, with seconds that always rise. A damaged packet costs only its frames."""
-        second, previous = 0.0, None
+    def _timed_frames(self) -> Iterator[tuple[float, Any]]:
+        """Yields each frame with its second, which always rises. Damaged packets are skipped."""
+        second = 0.0
+        previous = None
         for packet in self._container.demux():
             if self._is_closed:
                 return
@@ -184,7 +189,8 @@ class Connection(VideoSource):
 
     def _report_dropped(self) -> None:
         if self._dropped > self._reported:
-            self._reported, self._report_time = self._dropped, time.monotonic()
+            self._reported = self._dropped
+            self._report_time = time.monotonic()
             log.warning(
                 f"{self._name}: the networks are slower than the source. "
                 f"{self._dropped:,} of {self._decoded:,} frames were dropped to keep up."
@@ -202,10 +208,9 @@ def _open(source: str | int) -> Any:
 
 
 def _has_an_end(container: Any) -> bool:
-    """Some cameras state the largest size that they can, in place of none."""
-    return bool(container.duration) or 0 < (container.size or 0) < _ENDLESS
+    return bool(container.duration) or 0 < (container.size or 0) < _ENDLESS_SIZE
 
 
 def _cause(error: Any) -> str:
-    """Only FFmpeg's short text, since the whole message holds the address and so the password."""
+    """Returns only FFmpeg's short text. The whole message holds the address, which may hold a password."""
     return "no answer" if isinstance(error, av.ExitError) else str(error.strerror)

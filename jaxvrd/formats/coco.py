@@ -18,7 +18,7 @@ from jaxvrd.core.records.checks import finite, whole
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.formats.files import PACKAGE_DATA, PathLike, read_json, write_json
 from jaxvrd.formats.frame_numbers import number_frames
-from jaxvrd.formats.identities import Sightings, as_numbers, object_ids, tell_objects_apart
+from jaxvrd.formats.identities import Sightings, are_track_ids, as_numbers, object_ids
 from jaxvrd.formats.imperfections import (
     Notes,
     as_id,
@@ -33,9 +33,11 @@ from jaxvrd.formats.imperfections import (
 from jaxvrd.formats.matching import find_by_name
 from jaxvrd.formats.placement import may_be_corners, refuse_corners, require_inside
 
-_BOX = "A bbox is [x, y, width, height]."
+_BOX_ADVICE = "A bbox is [x, y, width, height]."
 _TRACK_KEYS = ("track_id", "tracker_id", "tracking_id")
-_INDEX = "put the list under `annotations` beside `images` and `categories`, or give detect or track --coco-index FILE"
+_INDEX_ADVICE = (
+    "put the list under `annotations` beside `images` and `categories`, or give detect or track --coco-index FILE"
+)
 
 
 class CocoImage(NamedTuple):
@@ -46,7 +48,7 @@ class CocoImage(NamedTuple):
     frame: int | None
     detections: Detections
     annotations: Sequence[int] = ()  # each box's place in the file's `annotations`
-    track_ids: Sequence[str] = ()  # each box's, or "" if it has none
+    track_ids: Sequence[str] = ()  # one for each box; "" if it has none
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class CocoFile:
         return images
 
     def for_pictures(self, names: Sequence[str]) -> list[CocoImage | None]:
-        """Each picture's entry, or None."""
+        """Finds each picture's entry, or None. A bare list omits pictures without boxes, so those get an empty one."""
         found = find_by_name(self.by_name(), names)
         absent = sum(image is None for image in found)
         if self.lists_empty_images or absent in (0, len(names)):
@@ -76,17 +78,17 @@ class CocoFile:
         return [image or CocoImage(name, None, None, NO_DETECTIONS) for name, image in zip(names, found, strict=True)]
 
     def for_video(self, frame_names: Sequence[str] = (), with_ids: bool = False) -> dict[int, CocoImage]:
-        """The entries of the frames that were looked at, by number.
+        """Returns the entries of the frames that the detector ran on, by frame number.
 
         A folder of frames has `frame_names`, in order. `with_ids` keeps the file's track ids, if it has them.
         """
-        names, frame_ids = [image.name for image in self.images], [image.frame for image in self.images]
+        names = [image.name for image in self.images]
+        frame_ids = [image.frame for image in self.images]
         with noting(self.path) as notes:
-            frames = {
-                number: self.images[row] for number, row in number_frames(names, frame_ids, frame_names, notes).items()
-            }
+            rows = number_frames(names, frame_ids, frame_names, notes)
+            frames = {number: self.images[row] for number, row in rows.items()}
             if with_ids:
-                frames = _identified(frames, notes)
+                frames = _with_track_ids(frames, notes)
         numbers = sorted(frames) if self.lists_empty_images else frames_looked_at(np.array(sorted(frames)))
         return {number: frames.get(number) or CocoImage("", None, number, NO_DETECTIONS) for number in numbers}
 
@@ -98,10 +100,11 @@ class CocoFile:
                 f"{source}: upright it is {size[0]} x {size[1]} pixels, but its boxes in {self.path} are for "
                 f"{declared[0]} x {declared[1]}. {advice}, or give the file that they were made for."
             )
-        boxes, place = _boxes_of(images), f"{source}, with {self.path}"
+        boxes = _boxes_of(images)
+        place = f"{source}, with {self.path}"
         if self._may_be_corners:
             with named(place):
-                refuse_corners(boxes, size, _BOX)
+                refuse_corners(boxes, size, _BOX_ADVICE)
         require_inside(boxes, size, place)
 
 
@@ -109,8 +112,8 @@ def _boxes_of(images: Sequence[CocoImage]) -> np.ndarray:
     return np.concatenate([NO_DETECTIONS.boxes, *(image.detections.boxes for image in images)])
 
 
-def _identified(frames: dict[int, CocoImage], notes: Notes) -> dict[int, CocoImage]:
-    """The frames with ids on their boxes, if most boxes have one."""
+def _with_track_ids(frames: dict[int, CocoImage], notes: Notes) -> dict[int, CocoImage]:
+    """Puts the file's track ids on the boxes, if most boxes have one."""
     given = as_numbers([identity for image in frames.values() for identity in image.track_ids])
     count = int((given != NONE).sum())
     if count <= len(given) / 2:
@@ -122,11 +125,12 @@ def _identified(frames: dict[int, CocoImage], notes: Notes) -> dict[int, CocoIma
     labels = np.array([label_key(label) for scene in scenes for label in scene.labels])
     scores = np.concatenate([scene.scores for scene in scenes])
     sightings = Sightings(numbers, given, labels, _boxes_of(list(frames.values())), scores)
-    if not tell_objects_apart(sightings):
+    if not are_track_ids(sightings):
         notes.assume("many boxes of one frame and class share a track_id, so all are tracked again")
         return frames
     ids = object_ids(sightings, notes)
-    identified, start = {}, 0
+    identified = {}
+    start = 0
     for number, image in frames.items():
         frame_ids = ids[start : start + len(image.detections)]
         start += len(frame_ids)
@@ -136,7 +140,7 @@ def _identified(frames: dict[int, CocoImage], notes: Notes) -> dict[int, CocoIma
 
 
 def read_coco(path: PathLike, index: PathLike | None = None) -> CocoFile:
-    """A whole COCO file, or the bare list of results that detectors write.
+    """Reads a whole COCO file, or the bare list of results that detectors write.
 
     `index` is the COCO file with a bare list's images and categories. Without it, the ids are file stems and COCO's
     own classes.
@@ -151,56 +155,57 @@ def read_coco(path: PathLike, index: PathLike | None = None) -> CocoFile:
         content = listed | {"annotations": content}
     with noting(f"{path}, with {index}" if index else path) as notes, parsing():
         if bare and not index:
-            content = _completed(content, notes)
+            content = _as_whole_file(content, notes)
         require(isinstance(content, dict), "must hold images, categories and annotations, or be a list of results.")
-        return CocoFile(path, _parse(content, notes), not bare or bool(index))
+        return CocoFile(path, _parse_images(content, notes), not bare or bool(index))
 
 
 def read_image_detections(path: PathLike, index: PathLike | None = None) -> dict[str, Detections]:
-    """Detections by file name, or by stem for a bare list without an `index`."""
+    """Reads detections by file name, or by stem for a bare list without an `index`."""
     return {name: image.detections for name, image in read_coco(path, index).by_name().items()}
 
 
 def read_frame_detections(path: PathLike, index: PathLike | None = None) -> dict[int, Detections]:
-    """Detections by frame, for the frames that were looked at."""
+    """Reads detections by frame number, for the frames that the detector ran on."""
     return {number: image.detections for number, image in read_coco(path, index).for_video().items()}
 
 
-def _completed(results: list[Any], notes: Notes) -> dict[str, Any]:
-    """A bare list as a whole file."""
+def _as_whole_file(results: list[Any], notes: Notes) -> dict[str, Any]:
+    """Adds images and COCO's categories to a bare list of results."""
     classes = coco_classes()
     images = {}
     require(results, "the list of results is empty.")
     for number, record in enumerate(results):
         with located(f"annotation {number}"):
             category, image = as_id(record["category_id"]), as_id(record["image_id"])
-            require(category in classes, f"category_id {category} is none of COCO's 80. To name your own, {_INDEX}.")
+            if category not in classes:
+                raise InputError(f"category_id {category} is none of COCO's 80. To name your own, {_INDEX_ADVICE}.")
             images[image] = {"id": image, "file_name": record.get("file_name")}
-    notes.assume(f"it is a bare list, so ids are taken to be file stems and COCO's classes; otherwise {_INDEX}")
+    notes.assume(f"it is a bare list, so ids are taken to be file stems and COCO's classes; otherwise {_INDEX_ADVICE}")
     categories = [{"id": category, "name": name} for category, name in classes.items()]
     return {"images": list(images.values()), "categories": categories, "annotations": results}
 
 
 def _by_id(content: Any, key: str) -> dict[str, Any]:
     records: dict[str, Any] = {}
-    for number, record in enumerate(_listed(content, key)):
+    for number, record in enumerate(_list_under(content, key)):
         with located(f"entry {number} of {key}"):
             known = records.setdefault(as_id(record["id"]), record)
             require(known == record, f"two {key} have the id {record['id']}. Give each its own.")
     return records
 
 
-def _listed(content: Any, key: str) -> list[Any]:
+def _list_under(content: Any, key: str) -> list[Any]:
     require(isinstance(content[key], list), f"`{key}` must be a list.")
     return content[key]
 
 
-def _parse(content: Any, notes: Notes) -> list[CocoImage]:
+def _parse_images(content: Any, notes: Notes) -> list[CocoImage]:
     images, categories = _by_id(content, "images"), _by_id(content, "categories")
     require(images, "`images` is empty. List each image there.")
-    annotations = _listed(content, "annotations")
+    annotations = _list_under(content, "annotations")
     rows = defaultdict(list)  # by image
-    places, labels, numbers = list[int](), [], []
+    places, labels, numbers = list[int](), [], []  # one item for each row
     for place, record in enumerate(annotations):
         with located(f"annotation {place}"):
             image, category = as_id(record["image_id"]), as_id(record["category_id"])
@@ -214,14 +219,16 @@ def _parse(content: Any, notes: Notes) -> list[CocoImage]:
                 rows[image].append(len(places))
                 places.append(place)
                 labels.append(_class_name(categories[category]))
-                numbers.append(_numbers(record))
-    require(not annotations or any(record.get("bbox") for record in annotations), f"no annotation has a bbox. {_BOX}")
+                numbers.append(_box_and_score(record))
+    if annotations:
+        require(any(record.get("bbox") for record in annotations), f"no annotation has a bbox. {_BOX_ADVICE}")
 
     table = np.reshape(numbers, (-1, 6))
     require_coordinates(table[:, :4])
-    empty = empty_boxes(from_xywh(table[:, :4]), _BOX)
+    empty = empty_boxes(from_xywh(table[:, :4]), _BOX_ADVICE)
     notes.leave_out("annotation", "with an empty box", empty.sum())
-    boxes, scores = from_xywh(_upright_hulls(table[:, :4], table[:, 4])), as_probabilities(table[:, 5], notes)
+    boxes = from_xywh(_enclosing_boxes(table[:, :4], table[:, 4]))
+    scores = as_probabilities(table[:, 5], notes)
     parsed = []
     for image, record in images.items():
         name = record.get("file_name") or record.get("coco_url") or image
@@ -231,11 +238,11 @@ def _parse(content: Any, notes: Notes) -> list[CocoImage]:
             found = Detections(boxes[kept], [labels[row] for row in kept], scores[kept])
             sources = [places[row] for row in kept]
             track_ids = [_track_id(annotations[place]) for place in sources]
-            parsed.append(CocoImage(name, declared_size(record), _frame(record), found, sources, track_ids))
+            parsed.append(CocoImage(name, declared_size(record), _frame_id(record), found, sources, track_ids))
     if may_be_corners(boxes):
         sized = [entry for entry in parsed if entry.size]
         sizes = [entry.size for entry in parsed if entry.size for _ in entry.annotations]
-        refuse_corners(_boxes_of(sized), np.reshape(sizes, (-1, 2)), _BOX)
+        refuse_corners(_boxes_of(sized), np.reshape(sizes, (-1, 2)), _BOX_ADVICE)
     return parsed
 
 
@@ -246,12 +253,12 @@ def _class_name(category: Any) -> str:
 
 
 def _attributes(record: Any) -> dict[str, Any]:
-    """CVAT's."""
+    """The extra fields that CVAT writes under `attributes`."""
     return record["attributes"] if isinstance(record.get("attributes"), dict) else {}
 
 
 def _track_id(record: Any) -> str:
-    """Empty if it has none. Trackers write -1 or null for a box that is in no track."""
+    """The annotation's track id, or "". Trackers write -1 or null for a box that is in no track."""
     given = (holder.get(key) for holder in (record, _attributes(record)) for key in _TRACK_KEYS)
     return next((as_id(value) for value in given if value not in (None, "", -1, "-1")), "")
 
@@ -260,31 +267,32 @@ def _is_set(flag: Any) -> bool:
     return str(flag).lower() in ("1", "1.0", "true")
 
 
-def _numbers(record: Any) -> list[float]:
-    """x, y, width, height, rotation and score, which is NaN if there is none."""
+def _box_and_score(record: Any) -> list[float]:
+    """Returns x, y, width, height, rotation and score. A missing score is NaN."""
     box = finite(record["bbox"], "the bbox")
-    require(box.shape == (4,), f"the bbox must have 4 numbers. {_BOX}")
+    require(box.shape == (4,), f"the bbox must have 4 numbers. {_BOX_ADVICE}")
     attributes = _attributes(record)
     rotation = float(finite(attributes["rotation"], "the rotation")) if attributes.get("rotation") else 0
     return [*box.tolist(), rotation, given_score(record, attributes)]
 
 
-def _upright_hulls(boxes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+def _enclosing_boxes(boxes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     """The boxes around boxes [N, 4] that are rotated about their centres, as CVAT's are. Both are x, y, w, h."""
-    angles, sizes = np.radians(degrees)[:, None], boxes[:, 2:]
+    angles = np.radians(degrees)[:, None]
+    sizes = boxes[:, 2:]
     hulls = np.abs(np.cos(angles)) * sizes + np.abs(np.sin(angles)) * sizes[:, ::-1]
     turned = np.hstack([boxes[:, :2] + (sizes - hulls) / 2, hulls]).round(6)
     return np.where(angles == 0, boxes, turned)
 
 
-def _frame(image: Any) -> int | None:
-    """-1 marks an image that is no frame."""
+def _frame_id(image: Any) -> int | None:
+    """The image's frame number, or None. -1 marks an image that is not a frame."""
     frame = image.get("frame_id")
     return None if frame in (None, -1) else int(whole(frame, "frame_id"))
 
 
 def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> list[ImageAnnotation]:
-    """COCO annotations, perhaps with `relations`, or with SGG-Benchmark's `rel_annotations` and `rel_categories`."""
+    """Reads COCO annotations with any `relations`, or with SGG-Benchmark's `rel_annotations` and `rel_categories`."""
     content = read_json(path)
     with noting(path) as notes, parsing():
         require(isinstance(content, dict), "must be a COCO file with images, annotations and categories.")
@@ -298,9 +306,9 @@ def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> l
                 require(len(images) == 1 and ends[0] != ends[1], "its ends must be two boxes of one image.")
                 triplets.append((ends[0], predicates(record["predicate"]), ends[1]))
                 require(record["predicate"].strip(), "the predicate is blank. Name it or drop the relation.")
-                for end in ends:  # a crowd that someone related is meant as an object
+                for end in ends:  # keep a crowd region if it is part of a relation
                     annotations[end] |= {"iscrowd": 0, "ignore": 0}
-        parsed = _parse(content | {"annotations": list(annotations.values())}, notes)
+        parsed = _parse_images(content | {"annotations": list(annotations.values())}, notes)
         for image in parsed:
             with named(f"image {image.name}"):
                 limits.BOXES.check(len(image.detections))
@@ -309,7 +317,9 @@ def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> l
         rows = defaultdict(list)
         for subject, predicate, object_ in triplets:
             if subject in places and object_ in places:
-                rows[places[subject][0]].append((places[subject][1], predicate, places[object_][1]))
+                name, subject_row = places[subject]
+                _, object_row = places[object_]
+                rows[name].append((subject_row, predicate, object_row))
             else:
                 notes.leave_out("relation", "of an annotation without a box")
     return [
@@ -324,12 +334,13 @@ def read_relations(path: PathLike, objects: Labeller, predicates: Labeller) -> l
 
 
 def _relation_records(content: Any, notes: Notes) -> list[Any]:
-    """Each has `subject_id`, `predicate` and `object_id`."""
+    """Returns the relations of either layout, as records with `subject_id`, `predicate` and `object_id`."""
     if "rel_annotations" not in content:
-        return _listed({"relations": []} | content, "relations")
+        return _list_under({"relations": []} | content, "relations")
     require("relations" not in content, "has both `relations` and `rel_annotations`. Keep one of them.")
-    categories, records = _by_id(content, "rel_categories"), []
-    for number, record in enumerate(_listed(content, "rel_annotations")):
+    categories = _by_id(content, "rel_categories")
+    records = []
+    for number, record in enumerate(_list_under(content, "rel_annotations")):
         with located(f"entry {number} of rel_annotations"):
             predicate = as_id(record["predicate_id"])
             require(predicate in categories, f"predicate_id {predicate} is not among the rel_categories. Add it there.")
@@ -341,7 +352,8 @@ def _relation_records(content: Any, notes: Notes) -> list[Any]:
 
 
 def write_detections(path: PathLike, images: Mapping[str, Detections]) -> None:
-    labeller, annotations = Labeller(), list[dict[str, Any]]()
+    labeller = Labeller()
+    annotations: list[dict[str, Any]] = []
     for image, found in enumerate(images.values(), 1):
         for box, label, score in zip(to_xywh(found.boxes), found.labels, found.scores, strict=True):
             ids = {"id": len(annotations) + 1, "image_id": image, "category_id": labeller(label) + 1}

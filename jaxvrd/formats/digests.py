@@ -8,12 +8,12 @@ from pathlib import Path
 from jaxvrd.core.cache import cache_folder
 from jaxvrd.formats.files import digest, file_digest, write_text
 
-_LARGE = 20_000_000  # bytes
+_LEAST_CACHED_BYTES = 20_000_000  # bytes
 _SETTLED_SECONDS = 3  # some disks keep times in steps of two seconds
 
 
 def stamp_of(files: Iterable[Path]) -> str | None:
-    """Changes whenever one of the files is written to. None if that was so lately that a further write may not show."""
+    """Returns a stamp that changes when a file is written to. None after a write too recent to tell from the next."""
     statuses = [file.stat() for file in files]
     times = [second for status in statuses for second in (status.st_mtime, status.st_ctime)]
     if any(abs(time.time() - second) < _SETTLED_SECONDS for second in times):
@@ -24,9 +24,9 @@ def stamp_of(files: Iterable[Path]) -> str | None:
 
 
 def remembered_digest(path: Path) -> str:
-    """The SHA-256 of a file's content."""
+    """The SHA-256 of a file's content. It is cached for large files."""
     stamp = stamp_of([path])
-    if stamp is None or path.stat().st_size < _LARGE:
+    if stamp is None or path.stat().st_size < _LEAST_CACHED_BYTES:
         return file_digest(path)
     entry = cache_folder("digests") / digest(str(path.stat().st_dev), stamp)
     with suppress(OSError, UnicodeDecodeError):

@@ -11,7 +11,7 @@ from jaxvrd.core.cache import READ_ONLY
 from jaxvrd.core.errors import is_bug
 
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, *READ_ONLY)
-_ADVICE = {
+_STATUS_ADVICE = {
     401: "If you have set a token, such as HF_TOKEN, renew it or unset it.",
     403: "Your network may block this site.",
     404: "The file is no longer at this address.",
@@ -21,7 +21,7 @@ _ADVICE = {
 
 
 def raise_unless_from_network(error: Exception, target: Path) -> None:
-    """Passes on a bug, and a fault of the disk that holds `target`."""
+    """Raises the error again if it is a bug, or a fault of the disk that holds `target`."""
     # The client raises an ImportError for a SOCKS proxy, and names the package that it needs.
     if is_bug(error) and not isinstance(error, ImportError):
         raise error
@@ -30,16 +30,16 @@ def raise_unless_from_network(error: Exception, target: Path) -> None:
 
 
 def explain(error: Exception, url: str) -> str:
-    """The cause and the way out, as sentences."""
-    causes = _chain(error)
-    # By name, because importing Hugging Face's client for this alone would slow a dataset's download.
+    """Says why a download failed, and what to do."""
+    causes = _cause_chain(error)
+    # The class is matched by name, because importing Hugging Face's client is slow.
     if any(type(cause).__name__ == "OfflineModeIsEnabled" for cause in causes):
         return "offline mode is on. Unset HF_HUB_OFFLINE and TRANSFORMERS_OFFLINE."
     return f"{_reason(causes)}{_proxy_note(url)}"
 
 
-def _chain(error: BaseException | None) -> list[BaseException]:
-    """The error, then what led to it."""
+def _cause_chain(error: BaseException | None) -> list[BaseException]:
+    """Lists the error and then its causes."""
     causes: list[BaseException] = []
     while error is not None and error not in causes:
         causes.append(error)
@@ -51,7 +51,7 @@ def _reason(causes: list[BaseException]) -> str:
     for cause in causes:
         if status := getattr(getattr(cause, "response", None), "status_code", None):
             answer = f"{status} {responses.get(status, '')}".strip()
-            return f"the server answered {answer}. {_ADVICE.get(status, 'Try again later.')}"
+            return f"the server answered {answer}. {_STATUS_ADVICE.get(status, 'Try again later.')}"
         if isinstance(cause, ssl.SSLCertVerificationError):
             return (
                 f"the server's certificate is not trusted ({cause.verify_message}). If your network has certificates "
@@ -63,7 +63,7 @@ def _reason(causes: list[BaseException]) -> str:
 
 
 def _proxy_note(url: str) -> str:
-    """It names the variable and not its value, which may hold a password."""
+    """Names the proxy's variable, if one is in use. Its value may hold a password, so it is not shown."""
     address = urlsplit(url)
     scheme = next((scheme for scheme in (address.scheme, "all") if scheme in getproxies()), None)
     if scheme is None or proxy_bypass(address.netloc):

@@ -17,7 +17,7 @@ from jaxvrd.formats.download_errors import explain, raise_unless_from_network
 from jaxvrd.formats.seals import damaged_files, seal
 
 _TIMEOUT_SECONDS = 8
-_OTHER_FILE = "what arrived is damaged or has another checksum, as a network's login page would. Try again."
+_WRONG_CONTENT = "what arrived is damaged or has another checksum, as a network's login page would. Try again."
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Remote:
 
 
 def download(name: str, remote: Remote, demo: str) -> Path:
-    """The folder that holds the remote's files, with archives unpacked."""
+    """Downloads and unpacks the remote's files once, and returns their folder."""
     folder = cache_folder(f"downloads/{name}")
     pooch.get_logger().setLevel(logging.ERROR)
     with downloading(folder, "tmp*", ".*.partial"):  # pooch's files, and those of `_unpack`
@@ -36,11 +36,14 @@ def download(name: str, remote: Remote, demo: str) -> Path:
         for file, target in targets.items():
             if any(Path(path).parts[0] == target.name for path in damaged or ()):
                 log.warning(f"{target} is damaged.")
-                shutil.rmtree(target) if target.is_dir() else target.unlink(missing_ok=True)
+                if target.is_dir():
+                    shutil.rmtree(target)
+                else:
+                    target.unlink(missing_ok=True)
             if not target.is_dir():
                 _fetch(remote, file, target, demo)
-        if damaged != []:
-            with suppress(OSError):  # in a read-only cache they serve without it
+        if damaged is None or damaged:  # None: not sealed yet
+            with suppress(OSError):  # a read-only cache works without a seal
                 seal(folder, (target.name for target in targets.values()))
     return folder
 
@@ -56,8 +59,8 @@ def _fetch(remote: Remote, file: str, target: Path, demo: str) -> None:
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise_unless_from_network(error, target)
         # pooch reports a wrong checksum as a plain ValueError.
-        is_other_file = type(error) in (ValueError, zipfile.BadZipFile)
-        cause = _OTHER_FILE if is_other_file else explain(error, remote.url)
+        is_wrong_content = type(error) in (ValueError, zipfile.BadZipFile)
+        cause = _WRONG_CONTENT if is_wrong_content else explain(error, remote.url)
         raise InputError(
             f"Could not download {remote.url}{file}: {cause} You can also give a copy of the dataset with "
             f"--data DIR, or run the demo, which needs no data: --config configs/{demo}.py"

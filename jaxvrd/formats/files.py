@@ -27,7 +27,7 @@ from jaxvrd.formats.npz import NpzFile
 
 PathLike: TypeAlias = str | os.PathLike
 PACKAGE_DATA = Path(__file__).parent.parent / "data"
-_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")  # they are open already, whatever they lead to
+_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")  # names of files that are already open
 
 
 @contextmanager
@@ -62,9 +62,9 @@ def names_a_file(names: str) -> bool:
 
 
 def read_names(names: str, numbered: bool = False) -> list[str]:
-    """Names that are separated by commas, or by commas and line ends in a text file. They may stand in quotes.
+    """Reads names from a list with commas, or from a text file with commas or line ends. They may stand in quotes.
 
-    A single line may have semicolons in their place, as some spreadsheets write it.
+    A single line may have semicolons instead of commas, as some spreadsheets write it.
 
     `numbered` names stand for class numbers, so each line of a file with several is one name, whatever it holds.
     """
@@ -80,11 +80,12 @@ def read_names(names: str, numbered: bool = False) -> list[str]:
 
 
 def split_names(text: str, numbered: bool = False) -> list[str]:
-    """The names in a text, as `read_names` finds them. It never reads a file."""
+    """Splits a text into names, as `read_names` does. It never reads a file."""
     lines = text.strip().splitlines()
-    parts = (
-        lines if numbered and len(lines) > 1 else re.split(r"[,\t\r\n]" if len(lines) > 1 else r"[,;\t]", text.strip())
-    )
+    if numbered and len(lines) > 1:
+        parts = lines
+    else:
+        parts = re.split(r"[,\t\r\n]" if len(lines) > 1 else r"[,;\t]", text.strip())
     return list(filter(None, (part.strip().strip("\"'“”[] ") for part in parts)))
 
 
@@ -93,7 +94,7 @@ def is_json(path: PathLike) -> bool:
 
 
 def read_json(path: PathLike, compact: Callable[[dict[str, Any]], Any] | None = None) -> Any:
-    """`compact` replaces each object as soon as it is parsed."""
+    """Reads a JSON file. `compact` may replace each object as soon as it is parsed, to save memory."""
     # Unlike orjson, json lets NaN through, so that the record which holds it can be named.
     try:
         with reading(path) as file:
@@ -117,8 +118,9 @@ def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[epath.Path]:
     """Yields a temporary name whose content goes to `path` if the block succeeds. A link or a pipe stays one."""
+    writer = _copy_to_stream if _is_stream(path) else _write_and_rename
     try:
-        with (_streamed if _is_stream(path) else _renamed)(path) as temporary:
+        with writer(path) as temporary:
             yield temporary
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
@@ -130,7 +132,7 @@ def is_remote(path: PathLike) -> bool:
 
 
 def is_present(path: PathLike) -> bool:
-    """Unlike `exists`, it raises if the disk cannot tell."""
+    """Whether the path exists. Unlike `Path.exists`, it raises if the disk cannot tell."""
     if is_remote(path):
         return epath.Path(path).exists()
     try:
@@ -145,8 +147,8 @@ def _is_stream(path: PathLike) -> bool:
 
 
 @contextmanager
-def _streamed(path: PathLike) -> Iterator[epath.Path]:
-    """Some writers seek, which a pipe cannot."""
+def _copy_to_stream(path: PathLike) -> Iterator[epath.Path]:
+    """Yields a temporary file and then copies it to a pipe or device, since some writers need to seek."""
     with tempfile.TemporaryDirectory() as folder:
         temporary = epath.Path(folder, "whole")
         yield temporary
@@ -155,7 +157,7 @@ def _streamed(path: PathLike) -> Iterator[epath.Path]:
 
 
 @contextmanager
-def _renamed(path: PathLike) -> Iterator[epath.Path]:
+def _write_and_rename(path: PathLike) -> Iterator[epath.Path]:
     target = epath.Path(path if is_remote(path) else os.path.realpath(path))
     temporary = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -208,35 +210,37 @@ def require_distinct(inputs: Iterable[PathLike | None], outputs: Iterable[PathLi
 
 
 def visible_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
-    """The files below a folder with one of the suffixes, less what desktops and archivers leave there.
+    """Lists the files below a folder that have one of the suffixes. Hidden files and `__MACOSX` are skipped.
 
-    Links are followed, but no folder is entered twice. One that may not be read is named in a warning.
+    Links are followed, but no folder is entered twice. A folder that cannot be read is named in a warning.
     """
-    wanted, found = tuple(suffixes), list[Path]()
+    wanted = tuple(suffixes)
+    found: list[Path] = []
     seen = set(Path(os.path.realpath(folder)).parents)  # a link to one of these is a loop
     pending = deque([folder] if folder.is_dir() else [])
     while pending:
         parent = pending.popleft()
-        if (place := parent.resolve()) in seen:
+        place = parent.resolve()
+        if place in seen:
             continue
         seen.add(place)
-        _, subfolders, files = next(os.walk(parent, onerror=_name_unreadable), ("", [], []))
+        _, subfolders, files = next(os.walk(parent, onerror=_warn_unreadable), ("", [], []))
         folders = [parent / name for name in sorted(subfolders) if not name.startswith((".", "__MACOSX"))]
         found += [parent / name for name in files if name.lower().endswith(wanted) and not name.startswith(".")]
-        # Links come last, so that a file is found by its own path if it has one here.
+        # Links come last, so that a file's real path wins over a path through a link.
         pending.extendleft(path for path in folders if not path.is_symlink())
         pending.extend(path for path in folders if path.is_symlink())
     return sorted(found)
 
 
-def _name_unreadable(error: OSError) -> None:
+def _warn_unreadable(error: OSError) -> None:
     if not isinstance(error, PermissionError):
         raise error
     log.warning(f"{error.filename}: left out, since it cannot be read ({error.strerror}). Check its permissions.")
 
 
 def composed(name: object) -> str:
-    """macOS stores the accents of a file name apart from their letters, and annotations rarely do."""
+    """Normalises a name to Unicode NFC. macOS stores accents apart from their letters, and annotations rarely do."""
     return unicodedata.normalize("NFC", str(name))
 
 

@@ -12,7 +12,7 @@ from jaxvrd.formats.matching import file_stem, find_by_name
 def number_frames(
     names: Sequence[str], frame_ids: Sequence[int | None], frame_names: Sequence[str], notes: Notes
 ) -> dict[int, int]:
-    """Each image's index, by its frame's number.
+    """Maps each frame number to the index of its image.
 
     The first of these decides: the `frame_names` of a folder of frames, the images' `frame_ids`, or the numbers in the
     images' `names`.
@@ -35,7 +35,7 @@ def number_frames(
 
 
 def _by_file_name(names: Sequence[str], frame_names: Sequence[str], all_numbered: bool, notes: Notes) -> dict[int, int]:
-    """Empty where the images have frame numbers, and their names are not clearly these frames'."""
+    """Matches images to frame files by name. Returns {} if the match is unclear and frame ids can be used instead."""
     indices = {name: index for index, name in enumerate(names)}
     if len(indices) < len(names):
         require(all_numbered, "two images have the same file_name. Give each frame one entry.")
@@ -53,13 +53,13 @@ def _by_file_name(names: Sequence[str], frame_names: Sequence[str], all_numbered
 
 
 def _numbers_in_names(names: Sequence[str], notes: Notes) -> list[int]:
-    """Frame numbers from the one number in which the names differ."""
+    """Takes the frame numbers from the one number in which the names differ."""
     advice = "has no frame_id, and its file names do not number one video's frames. Give each image a frame_id from 0."
     stems = [file_stem(name) for name in names]
     require(len({re.sub(r"\d+", "0", stem) for stem in stems}) == 1, advice)
     columns = list(zip(*(map(int, re.findall(r"\d+", stem)) for stem in stems), strict=True))
     varying = [column for column in columns if len(set(column)) > 1] or columns[-1:]
     require(len(varying) == 1 and max(varying[0]) <= limits.FRAMES.most, advice)
-    first = int(min(varying[0]) == 1)  # as ffmpeg numbers them
+    first = 1 if min(varying[0]) == 1 else 0  # ffmpeg numbers its files from 1
     notes.assume(f"it has no frame_id, so frames are numbered as its file names are, counting from {first}")
     return [number - first for number in varying[0]]

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import av
 
+from jaxvrd.formats.containers import open_container
+
 
 def read_frame_times(path: Path) -> list[float]:
     """The second at which each frame begins, read without decoding. A damaged file has none."""
     try:
         # An absolute path is never taken for a protocol.
-        with av.open(str(path.absolute())) as container:
+        with open_container(str(path.absolute())) as container:
             stream = container.streams.video[0]
             ticks = [packet.pts for packet in container.demux(stream) if packet.pts is not None]
             tick = float(stream.time_base or 0)

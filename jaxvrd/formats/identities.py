@@ -12,7 +12,7 @@ from jaxvrd.formats.imperfections import Notes
 
 _SAME_BOX_IOU = 0.9
 _MOST_CLASHES = 0.2  # the share of boxes that may have the frame, id and label of another box
-_LISTED = 3
+_MOST_LISTED = 3
 
 
 class Sightings(NamedTuple):
@@ -25,8 +25,8 @@ class Sightings(NamedTuple):
     scores: np.ndarray  # [N]
 
 
-def tell_objects_apart(sightings: Sightings) -> bool:
-    """False for ids that only fill a column, as when all are 0. A few clashes are a tracker's slips."""
+def are_track_ids(sightings: Sightings) -> bool:
+    """Whether the ids tell objects apart. They do not if many boxes of a frame share one, as when all ids are 0."""
     frames, ids, labels, boxes, _ = (column[sightings.ids >= 0] for column in sightings)
     objects = np.column_stack([frames, ids, np.unique(labels, return_inverse=True)[1]])
     # A line that stands twice is no clash.
@@ -36,7 +36,7 @@ def tell_objects_apart(sightings: Sightings) -> bool:
 
 
 def object_ids(sightings: Sightings, notes: Notes) -> np.ndarray:
-    """[N]: each box's object, or NONE for a box that is left out.
+    """Returns each box's object id [N], or NONE for a box that is left out.
 
     An object keeps the file's id, unless each class counts its own ids and an object of another class has that one.
     """
@@ -44,15 +44,15 @@ def object_ids(sightings: Sightings, notes: Notes) -> np.ndarray:
     identified = sightings.ids >= 0
     notes.leave_out("row", "without an id", (~identified).sum())
     known = Sightings(*(column[identified] for column in sightings))
-    distinct = _renumbered(known, notes) if _count_per_class(known) else known.ids
-    repeated = _repeats(known.frames, distinct, known.scores)
+    distinct = _renumbered(known, notes) if _ids_are_per_class(known) else known.ids
+    repeated = _is_repeat(known.frames, distinct, known.scores)
     notes.leave_out("row", "with the frame and id of a better one", repeated.sum())
     ids[identified] = np.where(repeated, NONE, distinct)
     return ids
 
 
-def _count_per_class(sightings: Sightings) -> bool:
-    """Whether an id with two labels stands for two objects. It may also be one object whose label wavers."""
+def _ids_are_per_class(sightings: Sightings) -> bool:
+    """Whether an id with two labels stands for two objects. It may also be one object whose label changes."""
     order = np.lexsort((sightings.frames, sightings.ids))
     frames, ids, labels, boxes, _ = (column[order] for column in sightings)
     changes = np.flatnonzero((ids[:-1] == ids[1:]) & (labels[:-1] != labels[1:]))
@@ -60,13 +60,14 @@ def _count_per_class(sightings: Sightings) -> bool:
     at_once = frames[changes] == frames[changes + 1]
     if (at_once & (overlaps < _SAME_BOX_IOU)).any():
         return True
-    # The classes are never seen together. Then all start at the same id, and each change of label is a jump.
+    # No id is on two boxes at once. Ids are still per class if all classes start at the same id, and the box jumps
+    # whenever the label changes.
     first_ids = {ids[labels == label].min() for label in set(labels)}
     return len(changes) > 0 and len(first_ids) == 1 and not overlaps.any()
 
 
 def _renumbered(sightings: Sightings, notes: Notes) -> np.ndarray:
-    """[N]. Of the objects that share an id, the one with the most boxes keeps it."""
+    """Returns ids [N] that differ between classes. Of the objects that share an id, the most seen one keeps it."""
     objects = list(zip(sightings.labels.tolist(), sightings.ids.tolist(), strict=True))
     keepers: dict[int, str] = {}
     for (label, identity), _ in Counter(objects).most_common():
@@ -74,13 +75,13 @@ def _renumbered(sightings: Sightings, notes: Notes) -> np.ndarray:
     others = sorted({(label, identity) for label, identity in objects if keepers[identity] != label})
     new_ids = {other: number for number, other in enumerate(others, max(keepers) + 1)}
     changes = [f"{label} {identity} is now {number}" for (label, identity), number in new_ids.items()]
-    rest = ", and so on" if len(changes) > _LISTED else ""
-    notes.assume(f"each class counts its own ids, so {', '.join(changes[:_LISTED])}{rest}")
+    rest = ", and so on" if len(changes) > _MOST_LISTED else ""
+    notes.assume(f"each class counts its own ids, so {', '.join(changes[:_MOST_LISTED])}{rest}")
     return np.array([new_ids.get((label, identity), identity) for label, identity in objects])
 
 
-def _repeats(frames: np.ndarray, ids: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """[N]: the boxes whose frame and id a better one has too."""
+def _is_repeat(frames: np.ndarray, ids: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Marks the boxes [N] that have the same frame and id as a box with a higher score."""
     order = np.argsort(-scores, kind="stable")
     _, firsts = np.unique(np.column_stack([frames, ids])[order], axis=0, return_index=True)
     repeated = np.ones(len(ids), bool)
@@ -89,7 +90,7 @@ def _repeats(frames: np.ndarray, ids: np.ndarray, scores: np.ndarray) -> np.ndar
 
 
 def as_numbers(ids: Sequence[str]) -> np.ndarray:
-    """[N] from ids as text, where "" is unknown. Ids that are not all whole numbers are numbered as they appear."""
+    """Converts text ids to numbers [N], and "" to NONE. Unless all are whole numbers, they are numbered in order."""
     given = [identity for identity in dict.fromkeys(ids) if identity]
     if all(identity.isdecimal() and int(identity) < 2**30 for identity in given):
         numbers = {identity: int(identity) for identity in given}

@@ -24,9 +24,9 @@ SUFFIXES = (
     *(".avif", ".heic", ".heif", ".hif"),
 )
 _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")  # in other formats, further frames are pages, layers or previews
-_BRIEFEST, _USUAL_DELAY = 10, 100  # milliseconds; browsers show a frame with no longer a delay for the usual one
+_TOO_SHORT_DELAY, _DEFAULT_DELAY = 10, 100  # milliseconds; browsers replace a delay of up to 10 by 100
 _UNSIGNED = (1,)  # a TIFF's SampleFormat
-_LISTED = 20
+_MOST_LISTED = 20
 _HEIC_SIGNATURES = tuple(b"ftyp" + brand for brand in (b"heic", b"heix", b"heim", b"heis", b"mif1"))
 
 if find_spec("pillow_heif"):  # the extra `heic`
@@ -64,13 +64,13 @@ class ImageSource:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of its content."""
+        """A digest of the image's content."""
         if isinstance(self._content, PathLike):
             return file_digest(self._content)
         return digest(np.shape(self), np.asarray(self))
 
     def decoded(self) -> "ImageSource":
-        """The same image with its pixels in memory, so that it is not decoded again."""
+        """Returns a copy with its pixels in memory, so that it is not decoded again."""
         source = ImageSource(np.asarray(self), self.name)
         if isinstance(self._content, PathLike):
             source.fingerprint = self.fingerprint
@@ -90,8 +90,9 @@ def _opened(file: PathLike | bytes) -> Iterator[Image.Image]:
     with named("the bytes" if isinstance(file, bytes) else file):
         with _decoding():
             require(isinstance(file, bytes) or Path(file).is_file(), "no such file. Check the path.")
+            source = io.BytesIO(file) if isinstance(file, bytes) else file
             try:
-                image = Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, formats=_formats(file))
+                image = Image.open(source, formats=_allowed_formats(file))
             except Image.UnidentifiedImageError:
                 require(
                     "HEIF" in Image.ID or not starts_as_heic(file),
@@ -122,7 +123,7 @@ def _decoding() -> Iterator[None]:
 
 
 def starts_as_heic(file: PathLike | bytes) -> bool:
-    """False too if the file cannot be read."""
+    """Whether the file has HEIC's signature. False if it cannot be read."""
     if isinstance(file, bytes):
         return file[4:12] in _HEIC_SIGNATURES
     with suppress(OSError):
@@ -132,27 +133,27 @@ def starts_as_heic(file: PathLike | bytes) -> bool:
     return False
 
 
-def _formats(file: PathLike | bytes) -> list[str]:
-    """Pillow knows MPEG but cannot decode it, and runs EPS as a program. Videos pass for TGA, which is unsigned."""
+def _allowed_formats(file: PathLike | bytes) -> list[str]:
+    # Pillow knows MPEG but cannot decode it, and runs EPS as a program. TGA has no signature, so videos pass for it.
     Image.init()
     named_tga = not isinstance(file, bytes) and Path(file).suffix.lower() == ".tga"
     return [name for name in Image.ID if name not in ("MPEG", "EPS") and (name != "TGA" or named_tga)]
 
 
 def read_image(file: PathLike | bytes) -> np.ndarray:
-    """[H, W, 3] from a path or a file's bytes."""
+    """Reads an image [H, W, 3] from a path or a file's bytes."""
     with _opened(file) as image:
         # A camera's raw file starts as a TIFF, whose first page is a small preview.
         with _decoding():
             preview = image.format == "TIFF" and image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1
         require(not preview, "only its preview can be read, as in a camera's raw file. Export it as JPEG or PNG.")
         if image.mode == "RGB" and any("RGB;16" in str(tile.args) for tile in getattr(image, "tile", ())):
-            return _deep_colour(image, file)
+            return _read_16_bit_colour(image, file)
         return _upright_rgb(image)
 
 
-def _deep_colour(image: Image.Image, file: PathLike | bytes) -> np.ndarray:
-    """Pillow keeps the high byte of 16-bit colour. Where that leaves little, FFmpeg reads the whole samples."""
+def _read_16_bit_colour(image: Image.Image, file: PathLike | bytes) -> np.ndarray:
+    """Reads 16-bit colour. Pillow keeps only the high byte, so FFmpeg reads an image of low contrast instead."""
     with _decoding():
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)  # loading a TIFF drops it
         image.load()
@@ -166,12 +167,13 @@ def _deep_colour(image: Image.Image, file: PathLike | bytes) -> np.ndarray:
 
 
 def read_animation(file: PathLike | bytes) -> Iterator[tuple[np.ndarray, float]]:
-    """Each frame [H, W, 3] of a GIF or an animated PNG, WebP or AVIF, with the seconds for which it is shown."""
+    """Yields each frame [H, W, 3] of a GIF or an animated PNG, WebP or AVIF, with the seconds for which it is shown."""
     with _opened(file) as image:
         for frame in _frames(image):
             limits.PIXELS.check(frame.width * frame.height)
-            pixels, delay = _upright_rgb(frame), frame.info.get("duration", 0)
-            yield pixels, (delay if delay > _BRIEFEST else _USUAL_DELAY) / 1000
+            pixels = _upright_rgb(frame)
+            delay = frame.info.get("duration", 0)
+            yield pixels, (delay if delay > _TOO_SHORT_DELAY else _DEFAULT_DELAY) / 1000
 
 
 def _frames(image: Image.Image) -> Iterator[Image.Image]:
@@ -181,7 +183,7 @@ def _frames(image: Image.Image) -> Iterator[Image.Image]:
 
 
 def read_header(file: PathLike | bytes) -> ImageHeader:
-    """Refuses a file that does not start as an image."""
+    """Reads an image's header without decoding its pixels. Refuses a file that is not an image."""
     with _opened(file) as image, _decoding():
         animated = image.format in _ANIMATED and getattr(image, "is_animated", False)
         pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
@@ -191,14 +193,14 @@ def read_header(file: PathLike | bytes) -> ImageHeader:
 
 
 def peek(file: PathLike | bytes) -> ImageHeader | None:
-    """None if it is unreadable, or no image."""
+    """Returns the image's header, or None if the file is unreadable or not an image."""
     with suppress(InputError):
         return read_header(file)
     return None
 
 
 def as_image(array: np.ndarray) -> np.ndarray:
-    """[H, W, 3] from a user's array: 8-bit grey, RGB or RGBA."""
+    """Converts a user's 8-bit grey, RGB or RGBA array to RGB [H, W, 3]."""
     shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
     require(
         shaped and array.size and array.dtype == np.uint8,
@@ -243,13 +245,16 @@ def write_image(path: PathLike, image: np.ndarray, quality: int = 90) -> None:
 
 
 def find_images(folder: Path, wanted: Sequence[tuple[str, str]], advice: str) -> list[Path]:
-    """The file of each (split, name) anywhere below the folder. All that are missing are reported together."""
+    """Finds the file of each (split, name) anywhere below the folder. All that are missing are reported together."""
     paths, faults = [], []
     for (_, name), found in zip(wanted, matching_images(folder, wanted), strict=True):
         paths += found[:1]
-        if len(found) != 1:
-            faults.append(f"{name}: " + (f"could be {' or '.join(map(str, found))}" if found else "missing"))
-    report_media(folder, faults + (unreadable(paths) if faults else []), advice)
+        if not found:
+            faults.append(f"{name}: missing")
+        elif len(found) > 1:
+            faults.append(f"{name}: could be {' or '.join(map(str, found))}")
+    if faults:
+        report_media(folder, faults + unreadable(paths), advice)
     return paths
 
 
@@ -267,6 +272,7 @@ def matching_images(folder: Path, wanted: Sequence[tuple[str, str]]) -> list[lis
 
 
 def unreadable(paths: Iterable[Path]) -> list[str]:
+    """Returns a message for each image that cannot be decoded."""
     faults = []
     for path in paths:
         try:
@@ -279,6 +285,9 @@ def unreadable(paths: Iterable[Path]) -> list[str]:
 
 
 def report_media(folder: Path, faults: list[str], advice: str, wrong: str = "are missing or unreadable") -> None:
-    faults = sorted(faults, key=lambda fault: fault.endswith("missing"))
-    listed = "\n  ".join(faults[:_LISTED] + ([f"and {len(faults) - _LISTED:,} more"] if len(faults) > _LISTED else []))
+    """Raises one error that lists the faults, if there are any."""
+    lines = sorted(faults, key=lambda fault: fault.endswith("missing"))[:_MOST_LISTED]
+    if len(faults) > _MOST_LISTED:
+        lines.append(f"and {len(faults) - _MOST_LISTED:,} more")
+    listed = "\n  ".join(lines)
     require(not faults, f"{len(faults):,} files under {folder} {wrong}:\n  {listed}\n{advice}")

@@ -29,8 +29,9 @@ _PHRASES = {
 
 
 def read_vcoco(path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
-    """An action without an object, which the file gives the person's own box, is no relation and has no row."""
-    content, images = read_json(path), []
+    """Reads V-COCO. An action without an object, for which the file repeats the person's box, is left out."""
+    content = read_json(path)
+    images = []
     with located(path):
         phrases = (
             _PHRASES.get(name, name.removesuffix(" obj").replace(" instr", " with"))
@@ -39,7 +40,7 @@ def read_vcoco(path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
         vocabulary = Vocabulary(tuple(map(label_key, content["objects"])), tuple(phrases))
         for number, record in enumerate(content["annotations"]):
             with located(f"annotation {number}"):
-                # COCO's boxes leave out their ends.
+                # COCO's x2 and y2 are exclusive.
                 image = _annotation(record["file_name"], record, "actions", "objects", vocabulary, (0, 0, 1, 1))
                 images.append(image)
         require_coordinates(*(image.boxes for image in images))
@@ -47,8 +48,9 @@ def read_vcoco(path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
 
 
 def read_hico(path: Path) -> tuple[Vocabulary, list[ImageAnnotation]]:
-    """`no interaction` stays a predicate here, as it is in the benchmark."""
-    content, images = read_json(path), []
+    """Reads HICO-DET. `no interaction` stays a predicate here, as it is in the benchmark."""
+    content = read_json(path)
+    images = []
     with located(path):
         vocabulary = Vocabulary(*(tuple(map(label_key, content[kind])) for kind in ("objects", "verbs")))
         require(len(content["filenames"]) == len(content["annotation"]), "each of the filenames needs one annotation.")
@@ -79,9 +81,8 @@ def _annotation(
     require(isinstance(name, str) and name, "an image's name must be text.")
     require(PERSON in vocabulary.objects, f"the objects must include {PERSON}.")
     columns = [record[key] for key in ("boxes_h", verbs, "boxes_o", classes)]
-    require(
-        len({len(column) for column in columns}) == 1, f"boxes_h, boxes_o, {verbs} and {classes} must be equally long."
-    )
+    lengths = {len(column) for column in columns}
+    require(len(lengths) == 1, f"boxes_h, boxes_o, {verbs} and {classes} must be equally long.")
     objects: dict[tuple[Any, ...], int] = {}
     rows = []
     for person, verb, box, label in zip(*columns, strict=True):

@@ -27,7 +27,7 @@ _DIRECTIONS = {"right": [(0, 1)], "left": [(1, 0)], "bi": [(0, 1), (1, 0)]}
 def make_task(
     path: str, size: Sequence[int], objects: Iterable[Object], relations: Sequence[Relation]
 ) -> dict[str, Any]:
-    """`path` is the image's, from Label Studio's document root. One arrow carries all the predicates of its pair."""
+    """Builds an image's task. `path` starts at the document root. One arrow carries all the predicates of its pair."""
     scale = np.tile(100 / np.array(size), 2)  # to percent
     results: list[dict[str, Any]] = []
     for item in objects:
@@ -43,7 +43,7 @@ def make_task(
         {"type": "relation", "from_id": subject, "to_id": object_, "direction": "right", "labels": labels}
         for (subject, object_), labels in arrows.items()
     ]
-    # An export may give only the ids of the predictions, so what was offered travels in the data too.
+    # An export may give only the ids of the predictions, so the task's data also lists the offered relations.
     offered = [[subject, label, object_] for (subject, object_), labels in arrows.items() for label in labels]
     score = float(np.mean([relation.score for relation in relations] or [0]))
     return {
@@ -69,7 +69,7 @@ def make_config(vocabulary: Vocabulary) -> str:
 class Export(NamedTuple):
     vocabulary: Vocabulary
     images: list[ImageAnnotation]
-    left_out: Counter[str]  # by what they are
+    left_out: Counter[str]  # counts, by a description of what was left out
     local_files: dict[str, str]  # by an image's name, its path from Label Studio's document root
 
 
@@ -82,33 +82,36 @@ class _Review(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, str]:
-        """The ground truth comes before all others, and then the newest."""
+        """The sort key: a review marked as ground truth ranks highest, and then the newest."""
         time = self.annotation.get("updated_at") or self.annotation.get("created_at") or ""
         return bool(self.annotation.get("ground_truth")), time
 
 
 def read_export(path: PathLike) -> Export:
-    """The reviewed pictures. One that stands in several tasks counts once, with its best annotation."""
+    """Reads the reviewed pictures. A picture that is in several tasks counts once, with its best annotation."""
     tasks = read_json(path)
-    images, left_out, local_files = [], Counter[str](), {}
+    images = []
+    left_out = Counter[str]()
+    local_files = {}
     objects, predicates = Labeller(), Labeller()
     with located(path):
-        whole = isinstance(tasks, list) and all(isinstance(task, dict) and "data" in task for task in tasks)
-        require(whole, "must be a list of tasks. In Label Studio choose Export, then JSON (not JSON-MIN).")
+        is_task_list = isinstance(tasks, list) and all(isinstance(task, dict) and "data" in task for task in tasks)
+        require(is_task_list, "must be a list of tasks. In Label Studio choose Export, then JSON (not JSON-MIN).")
         for reviews in _reviews_by_picture(tasks, left_out):
             # Among equals, the last in the file wins.
             number, task, annotation = max(reversed(reviews), key=lambda review: review.rank)
             with located(f"task {task.get('id', number)}"):
                 name = f"{reviews[0].number}/{_file_name(task)}"
                 images.append(_annotation(name, task, annotation, objects, predicates, left_out))
-                if (address := _picture(task["data"])).startswith("?d="):
+                address = _picture_key(task["data"])
+                if address.startswith("?d="):
                     local_files[name] = address.removeprefix("?d=")
         require(images, "no task has been reviewed. Submit some in Label Studio, and export again.")
     return Export(Vocabulary(tuple(objects.names), tuple(predicates.names)), images, +left_out, local_files)
 
 
 def _reviews_by_picture(tasks: Sequence[Any], left_out: Counter[str]) -> Iterable[list[_Review]]:
-    """Label Studio repeats a task for each of its annotations in some exports, and a picture may be imported twice."""
+    """Groups the reviews by picture. Some exports repeat a task for each review, and a picture may be in two tasks."""
     reviews: dict[object, list[_Review]] = {}
     for number, task in enumerate(tasks, 1):
         with located(f"task {task.get('id', number)}"):
@@ -116,14 +119,14 @@ def _reviews_by_picture(tasks: Sequence[Any], left_out: Counter[str]) -> Iterabl
             if not submitted:
                 left_out["tasks that nobody reviewed"] += 1
                 continue
-            picture = _picture(task["data"]) or number
+            picture = _picture_key(task["data"]) or number
             left_out["tasks that repeat a picture"] += picture in reviews
             reviews.setdefault(picture, []).extend(_Review(number, task, entry) for entry in submitted)
     return reviews.values()
 
 
-def _picture(data: Mapping[str, Any]) -> str:
-    """What the tasks of one picture have in common. A labelling config may give the picture any key."""
+def _picture_key(data: Mapping[str, Any]) -> str:
+    """Identifies a task's picture by its address. Without the key `image`, all of the task's data identifies it."""
     address = data.get("image")
     if not isinstance(address, str):
         return json.dumps(data, sort_keys=True) if data else ""
@@ -133,7 +136,7 @@ def _picture(data: Mapping[str, Any]) -> str:
 
 def _file_name(task: Mapping[str, Any]) -> str:
     texts = [value for value in (task["data"].get("image"), *task["data"].values()) if isinstance(value, str)]
-    return file_name([*texts, ""][0])
+    return file_name(texts[0]) if texts else ""
 
 
 def _annotation(
@@ -145,8 +148,8 @@ def _annotation(
         if result["type"] in ("rectanglelabels", "rectangle"):
             with located(f"region {result['id']}"):
                 boxes[result["id"]] = _box(value, result["original_width"], result["original_height"])
-        if named := value.get("rectanglelabels") or value.get("labels"):
-            labels[result["id"]] = named[0]
+        if names := value.get("rectanglelabels") or value.get("labels"):
+            labels[result["id"]] = names[0]
     rows = {region: row for row, region in enumerate(region for region in boxes if region in labels)}
     limits.BOXES.check(len(rows))
     regions = {result.get("id") for result in review["result"] if result["type"] != "relation"}
@@ -164,7 +167,8 @@ def _annotation(
     for prediction in (*(task.get("predictions") or ()), review.get("prediction")):
         if isinstance(prediction, dict):  # or else it is only an id
             offered += _triplets(prediction.get("result", ()))
-    true, offered_rows = numbered(_triplets(usable)), numbered(offered)
+    true = numbered(_triplets(usable))
+    offered_rows = numbered(offered)
     refuted = offered_rows[~(offered_rows[:, None] == true).all(2).any(1)]
     table = np.reshape([boxes[region] for region in rows], (-1, 4))
     return ImageAnnotation(name, table, objects.number(labels[region] for region in rows), true, refuted=refuted)
@@ -174,7 +178,8 @@ def _triplets(results: Iterable[Any]) -> list[tuple[Any, str, Any]]:
     triplets = []
     for result in results:
         if result["type"] == "relation":
-            ends, direction = (result["from_id"], result["to_id"]), result.get("direction") or "right"
+            ends = result["from_id"], result["to_id"]
+            direction = result.get("direction") or "right"
             require(direction in _DIRECTIONS, f"a relation's direction must be right, left or bi, not {direction!r}.")
             labels = result.get("labels") or ()
             require(not isinstance(labels, str), "a relation's labels must be a list.")
@@ -188,10 +193,12 @@ def _box(value: Mapping[str, Any], width: Any, height: Any) -> np.ndarray:
         [value[key] for key in ("x", "y", "width", "height")] + [width, height, value.get("rotation") or 0],
         "its numbers",
     )
-    size, angle = numbers[4:6], np.radians(numbers[6])
+    size = numbers[4:6]
+    angle = np.radians(numbers[6])
     require((size >= 1).all(), "original_width and original_height must be the image's size in pixels.")
     require_bounded(numbers)
-    corner, (across, down) = numbers[:2] * size / 100, numbers[2:4] * size / 100
+    corner = numbers[:2] * size / 100
+    across, down = numbers[2:4] * size / 100
     sides = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) * [[across], [down]]
     corners = np.clip(corner + np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) @ sides, 0, size).round(6)
     return np.concatenate([corners.min(0), np.maximum(corners.max(0) - 1, corners.min(0))])

@@ -20,8 +20,8 @@ from jaxvrd.formats.urls import is_url, without_secrets
 from jaxvrd.formats.videos import VideoSource
 
 Media: TypeAlias = PathLike | bytes | Image.Image | np.ndarray | jax.Array | ImageSource | VideoSource | None
-_SIGNED_IMAGES = ("JPEG", "MPO", "PNG", "GIF", "WEBP", "AVIF", "HEIF")  # not TIFF, as which raw files start
-_COMPANIONS = (".thm", ".lrv", ".lrf", ".cr3")  # cameras' thumbnails, proxies and raw files, which pass for media
+_IMAGE_FORMATS = ("JPEG", "MPO", "PNG", "GIF", "WEBP", "AVIF", "HEIF")  # not TIFF: raw files start like it
+_SIDECAR_SUFFIXES = (".thm", ".lrv", ".lrf", ".cr3")  # cameras' thumbnails, proxies and raw files
 
 
 def is_video(file: PathLike | bytes) -> bool:
@@ -37,30 +37,30 @@ def is_video(file: PathLike | bytes) -> bool:
         return False
     if isinstance(file, bytes) or file.suffix.lower() in videos.SUFFIXES:
         return True
-    return _plays(file, signed_only=file.suffix.lower() in images.SUFFIXES)
+    return _ffmpeg_plays(file, signed_only=file.suffix.lower() in images.SUFFIXES)
 
 
 def is_media(path: Path) -> bool:
     """Whether a file that is met in a folder is meant as a picture or a video, by its suffix or by its signature."""
     if path.suffix.lower() in images.SUFFIXES + videos.SUFFIXES:
         return True
-    if path.suffix.lower() in _COMPANIONS:
+    if path.suffix.lower() in _SIDECAR_SUFFIXES:
         return False
     header = peek(path)
     if header:
-        return header.format in _SIGNED_IMAGES
-    return starts_as_heic(path) or _plays(path, signed_only=True)
+        return header.format in _IMAGE_FORMATS
+    return starts_as_heic(path) or _ffmpeg_plays(path, signed_only=True)
 
 
-def _plays(path: Path, signed_only: bool) -> bool:
-    """HEIF and AVIF have the signature of an MP4, and one frame."""
+def _ffmpeg_plays(path: Path, signed_only: bool) -> bool:
+    """Whether FFmpeg opens it as a video. HEIF and AVIF pictures look like an MP4 with one frame, and do not count."""
     with suppress(InputError), containers.opened(path, signed_only) as stream:
         return stream.frames != 1
     return False
 
 
 def require_no_url(path: PathLike) -> None:
-    """It must be found before any message repeats the address, which may hold a password."""
+    """Refuses a URL in place of a path. Call it before any message shows the path, since a URL may hold a password."""
     url = re.sub(r"^([^/]+):/+", r"\1://", str(path))  # a `Path` has only one of the two slashes
     if re.match(r"[^/\\\s]+:[^/\\]*@", str(path)) and not os.path.lexists(path):
         raise InputError(
@@ -71,7 +71,7 @@ def require_no_url(path: PathLike) -> None:
 
 
 def open_media(media: Media, fps: float = videos.FOLDER_FPS) -> ImageSource | VideoSource:
-    """The source that reads it. `fps` is for frames that carry no times. None is an image without pixels."""
+    """Returns the media's source. `fps` is for frames without times. None is an image without pixels."""
     if isinstance(media, ImageSource | VideoSource):
         return media
     if isinstance(media, PathLike):
@@ -92,9 +92,11 @@ def open_media(media: Media, fps: float = videos.FOLDER_FPS) -> ImageSource | Vi
 
 
 def open_video(video: Media | Iterable[Any], fps: float) -> VideoSource:
-    """The source of a video in any form, a list or an iterator of frames among them."""
-    frames = isinstance(video, Iterable) and not isinstance(video, str | bytes | bytearray | memoryview)
-    source = VideoSource(video, fps) if frames and not hasattr(video, "__array__") else open_media(video, fps)  # type: ignore[arg-type]
+    """Returns the source of a video in any form, including a list or an iterator of frames."""
+    is_iterable = isinstance(video, Iterable) and not isinstance(video, str | bytes | bytearray | memoryview)
+    if is_iterable and not hasattr(video, "__array__"):
+        return VideoSource(video, fps)  # type: ignore[arg-type]
+    source = open_media(video, fps)  # type: ignore[arg-type]
     if not isinstance(source, VideoSource):
         raise InputError("This is not a video. Give a video file, a folder of frames, or RGB frames.")
     return source

@@ -17,7 +17,7 @@ class NpzFile(Mapping[str, np.ndarray]):
 
     def __init__(self, file: str | os.PathLike | IO[bytes]) -> None:
         require(zipfile.is_zipfile(file), "not an .npz file, or cut off. Write it with numpy.savez.")
-        with _unpacking():
+        with _reporting_damage():
             self._archive = zipfile.ZipFile(file)
         self._members = {name.removesuffix(".npy"): name for name in self._archive.namelist() if name.endswith(".npy")}
 
@@ -29,17 +29,17 @@ class NpzFile(Mapping[str, np.ndarray]):
 
     def __getitem__(self, key: str) -> np.ndarray:
         name = self._members[key]
-        with _unpacking(), self._archive.open(name) as member:
+        with _reporting_damage(), self._archive.open(name) as member:
             array = np.lib.format.read_array(member)
-            require(not member.read(1), f"{name} is longer than its header says")  # only at its end is the CRC checked
+            require(not member.read(1), f"{name} is longer than its header says")  # reading to the end checks the CRC
         return array
 
 
 @contextmanager
-def _unpacking() -> Iterator[None]:
+def _reporting_damage() -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # zipfile and NumPy meet damage with many types
+    except Exception as error:  # zipfile and NumPy raise many types of error for a damaged file
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):  # EINVAL: a seek to a wrong offset
             raise
         if is_bug(error):

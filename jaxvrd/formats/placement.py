@@ -1,4 +1,4 @@
-"""Holds a file's boxes against the size of the picture that they are given for."""
+"""Checks a file's boxes against the size of the picture that they are given for."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +10,13 @@ from jaxvrd.core.geometry import centre, size
 # Multiples of the picture's width and height. Detectors' and trackers' boxes pass its edge a little.
 _NEAR_EDGE, _FAR_OUTSIDE = 1.05, 1.15
 _NEARLY_ALL = 0.99
-_MOST_LOST = 0.25  # the share of boxes that may lie wholly outside, as those of objects that have just left do
+_MOST_OUTSIDE = 0.25  # the share of boxes that may lie wholly outside, as those of objects that have just left do
 
 
 def may_be_corners(boxes: np.ndarray) -> bool:
-    """Whether all of a file's boxes [N, 4], which were read as x, y, w, h, would also be sound as x1, y1, x2, y2."""
-    sound = (size(boxes) >= boxes[:, :2]).all(1)
-    return bool(sound.sum() >= _NEARLY_ALL * len(boxes))
+    """Whether all of a file's boxes [N, 4], which were read as x, y, w, h, would also be valid as x1, y1, x2, y2."""
+    valid = (size(boxes) >= boxes[:, :2]).all(1)
+    return bool(valid.sum() >= _NEARLY_ALL * len(boxes))
 
 
 def refuse_corners(boxes: np.ndarray, picture: ArrayLike, advice: str) -> None:
@@ -37,11 +37,12 @@ def refuse_corners(boxes: np.ndarray, picture: ArrayLike, advice: str) -> None:
 def require_inside(boxes: np.ndarray, picture: tuple[int, int], place: str) -> None:
     """Refuses boxes [N, 4] that were made for a larger picture. A few that lie outside are only counted."""
     pixels = f"{picture[0]} x {picture[1]} pixels"
-    lost = int((boxes[:, :2] >= picture).any(1).sum())
+    outside = int((boxes[:, :2] >= picture).any(1).sum())
     require(
-        lost <= max(_MOST_LOST * len(boxes), 1),
-        f"{place}: {lost:,} of {len(boxes):,} boxes lie outside the picture's {pixels}. "
+        outside <= max(_MOST_OUTSIDE * len(boxes), 1),
+        f"{place}: {outside:,} of {len(boxes):,} boxes lie outside the picture's {pixels}. "
         "Scale them to it, or give the file that they were made for.",
     )
-    if mostly := int((centre(boxes) >= picture).any(1).sum()):
-        log.warning(f"{place}: {mostly:,} of {len(boxes):,} boxes lie mostly outside the picture's {pixels}.")
+    mostly_outside = int((centre(boxes) >= picture).any(1).sum())
+    if mostly_outside:
+        log.warning(f"{place}: {mostly_outside:,} of {len(boxes):,} boxes lie mostly outside the picture's {pixels}.")

@@ -38,7 +38,7 @@ class TripletNumbering:
 
 
 def with_arrays(record: dict[str, Any]) -> dict[str, Any]:
-    """As lists of Python floats, a split's trajectories take gigabytes."""
+    """Converts a record's trajectories to arrays. As lists of Python floats, those of a split take gigabytes."""
     for key in record.keys() & set(TRAJECTORIES):
         with suppress(ValueError, TypeError, OverflowError):  # it is reported later, with its place in the file
             record[key] = np.array(record[key], np.float64)
@@ -46,12 +46,12 @@ def with_arrays(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def unwrap(content: Any, what: str = "relations") -> dict[str, Any]:
-    """The lists by image or video, with or without the benchmarks' wrapper. A video may be named `results` too."""
+    """Returns the lists by image or video, with or without the wrapper `results`. A video may have that name too."""
     form = f'must be {{"results": {{id: [{what}]}}}}.'
     require(isinstance(content, dict), form)
     if isinstance(content.get("results"), dict):
         return content["results"]
-    require("results" not in content or all(isinstance(own, list) for own in content.values()), form)
+    require("results" not in content or all(isinstance(value, list) for value in content.values()), form)
     return content
 
 
@@ -81,7 +81,8 @@ def parse_duration(record: Any) -> tuple[int, int]:
 
 def parse_trajectory(record: Any, key: str) -> np.ndarray:
     """The boxes [frames, 4] under one of the `TRAJECTORIES`."""
-    (begin, end), count = parse_duration(record), len(record[key])
+    begin, end = parse_duration(record)
+    count = len(record[key])
     require(
         count == end - begin,
         f"{key} has {count} boxes, but duration [{begin}, {end}) has {end - begin} frames. The end is exclusive.",
@@ -94,12 +95,11 @@ def parse_score(record: Any) -> float:
 
 
 def parse_ids(record: Any) -> tuple[int, int]:
-    """Other tools name objects in their own ways, so anything but a whole number from 0 counts as unknown."""
-    subject, object_ = (record.get(key) for key in ("subject_id", "object_id"))
-    return _known(subject), _known(object_)
+    """Returns the subject's and the object's id. Anything but a whole number from 0 becomes NONE."""
+    return _parse_id(record.get("subject_id")), _parse_id(record.get("object_id"))
 
 
-def _known(value: Any) -> int:
+def _parse_id(value: Any) -> int:
     if type(value) is not int:
         digits = re.fullmatch(r"([0-9]{1,10})(\.0)?", str(value))
         value = int(digits[1]) if digits else NONE
@@ -117,19 +117,22 @@ def read_image_predictions(path: PathLike) -> dict[str, ImageRelations]:
         >>> read_image_predictions("ride.json")["ride.jpg"][0].object
         'horse'
     """
-    content, number = read_json(path), TripletNumbering()
+    content = read_json(path)
+    numbering = TripletNumbering()
 
     def parse(record: Any) -> tuple:
-        return number(record), parse_score(record), as_boxes([record["sub_box"], record["obj_box"]]), parse_ids(record)
+        triplet = numbering(record)
+        score = parse_score(record)
+        return triplet, score, as_boxes([record["sub_box"], record["obj_box"]]), parse_ids(record)
 
     def relations(rows: list[tuple]) -> ImageRelations:
         triplets, scores, boxes, ids = (np.array([row[field] for row in rows]) for field in range(4))
-        triplets, ids = triplets.reshape(-1, 3).astype(int), ids.reshape(-1, 2).astype(int)
-        return ImageRelations(vocabulary, triplets, scores, boxes.reshape(-1, 2, 4), ids)
+        triplets = triplets.reshape(-1, 3).astype(int)
+        return ImageRelations(vocabulary, triplets, scores, boxes.reshape(-1, 2, 4), ids.reshape(-1, 2).astype(int))
 
     with located(path):
         parsed = {name: parse_records(f"image {name}", records, parse) for name, records in unwrap(content).items()}
-        vocabulary = number.vocabulary
+        vocabulary = numbering.vocabulary
         images = {name: relations(rows) for name, rows in parsed.items()}
         require_coordinates(*(image.boxes for image in images.values()))
     return images
@@ -146,13 +149,14 @@ def read_video_predictions(path: PathLike) -> dict[str, VideoRelations]:
         >>> read_video_predictions("park.json")["park"][0].subject_boxes.shape
         (105, 4)
     """
-    content, videos = read_json(path, with_arrays), {}
+    content = read_json(path, with_arrays)
+    videos = {}
     with located(path):
         results = unwrap(content)
         for name, records in results.items():
             with located(f"video {name}, objects"):
                 listed = content.get("objects", {}).get(name, ()) if results is not content else ()
-                tracks = {own["id"]: Track(*(own[key] for key in TRACK_KEYS)) for own in listed}
+                tracks = {entry["id"]: Track(*(entry[key] for key in TRACK_KEYS)) for entry in listed}
             rows = parse_records(f"video {name}", records, partial(_video_relation, tracks=tracks))
             videos[name] = VideoRelations.from_rows(rows, tracks)
             records.clear()  # a split's trajectories are too large to hold twice
@@ -164,8 +168,8 @@ def _video_relation(record: Any, tracks: Mapping[int, Track]) -> VideoRelation:
     ids = parse_ids(record)
     begin, end = parse_duration(record)
     boxes = [
-        np.zeros((0, 4)) if key not in record and own in tracks else parse_trajectory(record, key)
-        for key, own in zip(TRAJECTORIES, ids, strict=True)
+        np.zeros((0, 4)) if key not in record and track_id in tracks else parse_trajectory(record, key)
+        for key, track_id in zip(TRAJECTORIES, ids, strict=True)
     ]
     subject_id, object_id = known_ids(np.array(ids), 2)
     return VideoRelation(
@@ -186,10 +190,10 @@ def write_predictions(
     Example:
         >>> write_predictions("relations.json.gz", {"ride.jpg": image_relations})
     """
-    long = {name: own for name, own in results.items() if isinstance(own, VideoRelations) and _is_long(own)}
+    long_videos = {name: rows for name, rows in results.items() if isinstance(rows, VideoRelations) and _is_long(rows)}
 
     def records(name: str) -> Iterator[dict[str, Any]]:
-        rows = (own.without_known_boxes() for own in long[name]) if name in long else results[name]
+        rows = (row.without_known_boxes() for row in long_videos[name]) if name in long_videos else results[name]
         return (relation.record() for relation in rows)
 
     def objects(relations: ImageRelations | VideoRelations) -> Iterator[dict[str, Any]]:
@@ -201,10 +205,11 @@ def write_predictions(
 
     with writing(path) as file:
         file.write(to_json({"version": VERSION, **(head or {})})[:-1] + b',"results":')
-        file.writelines(_lists({name: records(name) for name in results}))
-        if listed := results if head else long:
+        file.writelines(_json_chunks({name: records(name) for name in results}))
+        with_objects = results if head else long_videos
+        if with_objects:
             file.write(b',"objects":')
-            file.writelines(_lists({name: objects(own) for name, own in listed.items()}))
+            file.writelines(_json_chunks({name: objects(rows) for name, rows in with_objects.items()}))
         file.write(b"}\n")
 
 
@@ -212,15 +217,12 @@ def _is_long(relations: VideoRelations) -> bool:
     return bool(relations.objects) and (relations.clock is None or relations.clock[-1] > _LONG_SECONDS)
 
 
-def _lists(lists: Mapping[str, Iterable[Any]]) -> Iterator[bytes]:
-    """JSON, one item at a time: a split's trajectories run to hundreds of megabytes of text."""
+def _json_chunks(lists: Mapping[str, Iterable[Any]]) -> Iterator[bytes]:
+    """Yields {name: [items]} as JSON, one item at a time. A split's trajectories are hundreds of megabytes of text."""
     yield b"{"
-    for comma, (name, items) in _separated(lists.items()):
-        yield comma + to_json(name) + b":["
-        yield from (comma + to_json(item) for comma, item in _separated(items))
+    for list_index, (name, items) in enumerate(lists.items()):
+        yield (b"," if list_index else b"") + to_json(name) + b":["
+        for index, item in enumerate(items):
+            yield (b"," if index else b"") + to_json(item)
         yield b"]"
     yield b"}"
-
-
-def _separated(items: Iterable[Any]) -> Iterator[tuple[bytes, Any]]:
-    return ((b"," if position else b"", item) for position, item in enumerate(items))

@@ -40,13 +40,13 @@ class Origin:
     def __post_init__(self) -> None:
         texts = self.key, self.source, self.content, self.settings, *self.senses.values(), *self.parts.values()
         texts += tuple(name for names in self.looked_for.values() for name in names)
-        require(all(isinstance(text, str) for text in texts), "its origin has another value where text belongs.")
+        require(all(isinstance(text, str) for text in texts), "a name in its origin is not text. Run detect again.")
         _require_numbers(self.size, 2)
         _require_numbers([0 if self.seconds is None else self.seconds, self.frames, self.first_second], 3)
 
     @property
     def names_digest(self) -> str:
-        """Equal for results that looked for the same names."""
+        """A digest of the names that the run looked for."""
         return digest(to_json(self.looked_for).decode())
 
 
@@ -54,7 +54,7 @@ class Object(NamedTuple):
     id: int
     label: str
     score: float
-    frames: Any  # [n], some of those that it is in; [0] in an image
+    frames: Any  # [n], a sample of the frames that it is in; [0] in an image
     boxes: Any  # [n, 4]
 
 
@@ -67,7 +67,7 @@ class Relation(NamedTuple):
     frames: tuple[int, int]
 
     def boxes(self) -> list[float]:
-        """The subject's box and the object's as it begins."""
+        """The subject's box and the object's box in the relation's first frame, as eight numbers."""
         ends = self.subject, self.object
         if self.seconds is None:
             return [*self.subject.boxes[0], *self.object.boxes[0]]
@@ -101,7 +101,7 @@ def copy_result(path: Path, target: Path, key: str, source: str) -> None:
 
 
 def read_origin(path: Path) -> Origin:
-    """Refuses a file that `jaxvrd detect` did not write."""
+    """Reads only the start of a result. Refuses a file that `jaxvrd detect` did not write."""
     with reading(path) as file, located(path):
         head: dict[str, Any] = {}
         try:
@@ -133,16 +133,16 @@ def read_summary(path: Path) -> Summary:
 
 
 class _Objects:
-    """Those that a file lists by id, and those that only its relations' boxes describe."""
+    """A result's objects: those that the file lists by id, and those that only its relations' boxes describe."""
 
     def __init__(self, records: Iterable[Any]) -> None:
         self.listed = {record["id"]: _object(record) for record in records}
         self.unlisted: dict[Any, Object] = {}
 
-    def of(self, relation: Any, role: str, label: str) -> Object:
-        """The subject or the object of a relation's record."""
+    def find(self, relation: Any, role: str, label: str) -> Object:
+        """Returns the object that has the `role`, "subject" or "object", in a relation's record."""
         if known := self.listed.get(relation.get(f"{role}_id")):
-            # A track's label is its last vote, and may not be the one that it had during this relation.
+            # The file lists a track's final label, which may differ from its label during this relation.
             return known if known.label == label else known._replace(label=label)
         begin = relation.get("duration", [0])[0]
         boxes = relation.get(f"{role[:3]}_traj") or [relation[f"{role[:3]}_box"]]
@@ -156,8 +156,9 @@ class _Objects:
 
 def _relation(record: Any, objects: _Objects) -> Relation:
     subject, predicate, object_ = parse_triplet(record)
-    ends = objects.of(record, "subject", subject), objects.of(record, "object", object_)
-    seconds, frames = record.get("seconds"), record.get("duration", (0, 1))
+    ends = objects.find(record, "subject", subject), objects.find(record, "object", object_)
+    seconds = record.get("seconds")
+    frames = record.get("duration", (0, 1))
     _require_numbers([record["score"], *frames], 3)
     if seconds is not None:
         _require_numbers(seconds, 2)
@@ -183,4 +184,4 @@ def _require_numbers(values: Sequence[Any], count: int) -> None:
     with suppress(TypeError):  # `abs` refuses what is no number
         if len(values) == count and max(map(abs, values)) < 2**31:
             return
-    raise InputError(f"{values!r:.60} stands where {count} numbers of a usual size belong. Run detect again.")
+    raise InputError(f"expected {count} numbers below 2**31, but found {values!r:.60}. Run detect again.")

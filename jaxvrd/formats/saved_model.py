@@ -19,7 +19,7 @@ from jaxvrd.formats.weights import read_weights, write_weights
 FORMAT_VERSION = 3
 CONFIG_FILE, METADATA_FILE, WEIGHTS_FILE = "config.json", "model.json", "model.safetensors"
 ConfigT = TypeVar("ConfigT", bound=Config, covariant=True)
-_SAME_SPAN_OF_VERSION_2 = 0.6  # it was no setting then
+_SAME_SPAN_OF_VERSION_2 = 0.6  # version 2 had this fixed value, and no setting
 _CODE_KEYS = ("model.name", "appearance", "association.method")  # the settings that can name the user's own code
 
 
@@ -37,7 +37,7 @@ class Metadata:
     layout_classes: list[list[int]] = field(default_factory=list)  # [n][2], of the `layouts`
     patch_grid: Sequence[int] = (1, 1, 1)  # the rows, columns and width of a scene model's patch tokens
     sentences: Sequence[str] = ()  # what a scene model compares any sentence with
-    triplets: Sequence[Sequence[str]] = ()  # the names of those that it was trained on; none if that is not known
+    triplets: Sequence[Sequence[str]] = ()  # the triplets that it was trained on, by name; empty if unknown
 
     @property
     def trained_predicates(self) -> list[int]:
@@ -60,20 +60,21 @@ class TrainedModel(Generic[ConfigT]):
         return f"<{self.config.TASK} model: {len(vocabulary.objects)} classes, {len(vocabulary.predicates)} predicates>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # By its settings, since pickle cannot find a class that was loaded from a file.
+        # The config is pickled as its settings, since pickle cannot find a class that was loaded from a file.
         return _unpickled, (type(self.config), flatten(self.config), self.metadata, self.params, self.data)
 
     def for_prediction(self, settings: Mapping[str, Any]) -> "TrainedModel[ConfigT]":
         """The model with some settings changed. Those that shaped its training are refused."""
-        own = flatten(self.config)
-        # An image model has no association of its own; `DetectConfig` holds it.
-        config = override(
-            self.config, {key: settings[key] for key in settings if key in own or key != "association.method"}
-        )
-        before, after = own, flatten(config)
-        other_file = all(str(values.get("appearance")).endswith(".npz") for values in (before, after))
-        free = (*config.FOR_PREDICTION, *["appearance"] * other_file)
-        fixed = [key for key in changed_keys(before, after) if not key.startswith(free)]
+        before = flatten(self.config)
+        changes = dict(settings)
+        if "association.method" not in before:  # for an image model, `DetectConfig` holds this setting
+            changes.pop("association.method", None)
+        config = override(self.config, changes)
+        after = flatten(config)
+        changeable: tuple[str, ...] = tuple(config.FOR_PREDICTION)
+        if all(str(values.get("appearance")).endswith(".npz") for values in (before, after)):
+            changeable += ("appearance",)  # one features file may replace another
+        fixed = [key for key in changed_keys(before, after) if not key.startswith(changeable)]
         require(not fixed, f"{', '.join(fixed)} cannot change after training. Train again in a new --workdir.")
         return replace(self, config=config)
 
@@ -83,10 +84,12 @@ def _unpickled(kind: type[ConfigT], settings: dict[str, Any], *rest: Any) -> Tra
 
 
 def changed_keys(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
-    """The settings that both have, and that differ. The user's own class is the same wherever its file now lies."""
+    """Lists the shared settings whose values differ. A user's class is compared by name, since its file may move."""
 
     def comparable(value: Any) -> Any:
-        return value.rpartition(":")[2] if is_import_path(value) else list(value) if type(value) is tuple else value
+        if is_import_path(value):
+            return value.rpartition(":")[2]
+        return list(value) if type(value) is tuple else value
 
     return [key for key in after if key in before and comparable(before[key]) != comparable(after[key])]
 
@@ -151,8 +154,9 @@ def write_model(path: PathLike, model: TrainedModel[Config]) -> None:
 
 
 def read_model(path: PathLike, kinds: Iterable[type[ConfigT]], settings: Mapping[str, Any]) -> TrainedModel[ConfigT]:
-    """The model of a finished run, if its config is of one of the kinds, with settings for prediction changed."""
-    folder, record = folder_of(path), read_record(path)
+    """Reads the model of a finished run, whose config must be one of `kinds`, and applies settings for prediction."""
+    folder = folder_of(path)
+    record = read_record(path)
     with located(path):
         config = record.config(kinds, settings)
         require((folder / WEIGHTS_FILE).exists(), "training has not finished. Run its train command again to resume.")

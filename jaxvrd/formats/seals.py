@@ -1,4 +1,4 @@
-"""A list of a folder's files with their digests. It tells damage from a fault that will pass."""
+"""A seal lists a folder's files with their digests, so that later damage can be found."""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -23,7 +23,7 @@ def seal(folder: PathLike, names: Iterable[str] | None = None) -> None:
 
 
 def damaged_files(folder: PathLike) -> list[str] | None:
-    """The files that are gone or have changed; None without a seal. A read that fails raises: it proves nothing."""
+    """Lists the files that are gone or have changed, or returns None without a seal. A failed read raises its error."""
     root = epath.Path(folder)
     if not is_present(root / SEAL):
         return None
@@ -31,21 +31,22 @@ def damaged_files(folder: PathLike) -> list[str] | None:
         digests = dict(read_json(root / SEAL))
     except (InputError, TypeError, ValueError):
         return [SEAL]
-    return [name for name, own in digests.items() if not is_present(root / name) or file_digest(root / name) != own]
+    return [name for name in digests if not is_present(root / name) or file_digest(root / name) != digests[name]]
 
 
 def clear_unless_whole(folder: Path) -> bool:
-    """Removes a folder of the cache that is damaged or half built, and says if it is whole. Hold its lock."""
+    """Returns whether a folder of the cache is whole, and removes it if not. The caller must hold its lock."""
     damaged = damaged_files(folder)
     if damaged:
         log.warning(f"{folder / damaged[0]} is damaged, so its folder in the cache is made again.")
-    if damaged != [] and is_present(folder):
+    is_whole = damaged is not None and not damaged
+    if not is_whole and is_present(folder):
         rmtree(folder)
-    return damaged == []
+    return is_whole
 
 
 def build_once(folder: Path, build: Callable[[], object]) -> Path:
-    """Builds a folder of the cache, unless it is whole already or another process is at it."""
+    """Builds a folder of the cache, unless it is whole. Waits while another process builds it."""
     with cache_lock(folder):
         if not clear_unless_whole(folder):
             folder.mkdir(parents=True)

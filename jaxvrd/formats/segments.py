@@ -12,10 +12,7 @@ from jaxvrd.core.errors import located, require
 from jaxvrd.core.records import FRAMES, STRIDE, Labeller, Observations, Segment, SegmentTable
 from jaxvrd.core.records.checks import whole
 from jaxvrd.formats.files import PathLike, read_arrays, read_json, require_version, writing
-from jaxvrd.formats.predictions import (
-    unwrap,
-    with_arrays,
-)
+from jaxvrd.formats.predictions import unwrap, with_arrays
 from jaxvrd.formats.segment_predictions import parse_segment_predictions
 
 FORMAT_VERSION = 1
@@ -45,7 +42,7 @@ def read_segments(path: PathLike, split: str | None = None) -> dict[str, Observa
 
 
 def _grouped(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows in order of their key, and where each key's rows begin."""
+    """Returns the rows sorted by key, and the position at which each key's rows begin."""
     order = np.argsort(keys, kind="stable")
     return order, np.searchsorted(keys[order], np.arange(groups + 1))
 
@@ -56,7 +53,8 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], split: str | None) -> dict[st
         tuple(arrays[key].astype(str).tolist()) for key in ("video_ids", "objects", "predicates")
     )
     counts, video, start = (whole(arrays[key], key) for key in ("num_segments", "tracklet_video", "tracklet_start"))
-    pairs, boxes = whole(arrays["tracklets"], "tracklets").reshape(-1, 2), arrays["tracklet_boxes"]
+    pairs = whole(arrays["tracklets"], "tracklets").reshape(-1, 2)
+    boxes = arrays["tracklet_boxes"]
     spans = arrays.get("tracklet_span", np.tile([0, FRAMES], (len(video), 1)))
     ids = arrays.get("tracklet_id", np.full(len(video), NONE))
     features = arrays.get("tracklet_features", np.zeros((len(video), 0)))
@@ -79,24 +77,29 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], split: str | None) -> dict[st
         not len(stray),
         f"tracklet {stray[:1]}: tracklet_start must be a multiple of {STRIDE} within the video's num_segments.",
     )
-    firsts = np.cumsum(counts) - counts
+    firsts = np.cumsum(counts) - counts  # each video's first segment, counted through the whole file
     segment = firsts[video] + start // STRIDE
     stray = np.flatnonzero(segment[pairs[:, 0]] != segment[pairs[:, 1]])
     require(not len(stray), f"observation {stray[:1]}: its two tracklets must be of one segment.")
 
-    tubes, tube_bounds = _grouped(segment, counts.sum())
-    rows, row_bounds = _grouped(segment[pairs[:, 0]], counts.sum())
-    place = np.argsort(tubes) - tube_bounds[segment]
-    videos, empty = {}, Segment.empty()
+    tracklet_order, tracklet_bounds = _grouped(segment, counts.sum())
+    row_order, row_bounds = _grouped(segment[pairs[:, 0]], counts.sum())
+    slot = np.argsort(tracklet_order) - tracklet_bounds[segment]  # each tracklet's index within its segment
+    empty = Segment.empty()
+    videos = {}
     for index in _videos_of(arrays, split):
         segments = [empty] * counts[index]
-        for number in np.flatnonzero(np.diff(tube_bounds[firsts[index] :][: counts[index] + 1])).tolist():
+        tracklet_counts = np.diff(tracklet_bounds[firsts[index] :][: counts[index] + 1])
+        for number in np.flatnonzero(tracklet_counts).tolist():
             at = firsts[index] + number
-            own, seen = tubes[tube_bounds[at] : tube_bounds[at + 1]], rows[row_bounds[at] : row_bounds[at + 1]]
+            tracklets = tracklet_order[tracklet_bounds[at] : tracklet_bounds[at + 1]]
+            rows = row_order[row_bounds[at] : row_bounds[at + 1]]
             with located(f"video {names[index]}, segment {number}"):
-                observed = arrays["triplets"][seen], place[pairs[seen]], arrays["scores"][seen]
-                described = features[own] if features.size else None
-                segments[number] = Segment.from_arrays(boxes[own], *observed, spans[own], ids[own], described)
+                observed = arrays["triplets"][rows], slot[pairs[rows]], arrays["scores"][rows]
+                vectors = features[tracklets] if features.size else None
+                segments[number] = Segment.from_arrays(
+                    boxes[tracklets], *observed, spans[tracklets], ids[tracklets], vectors
+                )
         with located(f"video {names[index]}"):
             videos[names[index]] = Observations(segments, objects, predicates)
     return videos
@@ -128,15 +131,16 @@ def write_segments(path: PathLike, videos: Mapping[str, Observations], split: st
     triplets = []
     for video in videos.values():
         classes, verbs = objects.number(video.objects), predicates.number(video.predicates)
-        own = video.table.triplets[video.table.mask]
-        triplets.append(np.column_stack([classes[own[:, 0]], verbs[own[:, 1]], classes[own[:, 2]]]))
+        rows = video.table.triplets[video.table.mask]
+        triplets.append(np.column_stack([classes[rows[:, 0]], verbs[rows[:, 1]], classes[rows[:, 2]]]))
     table = SegmentTable.joined([video.table for video in videos.values()])
-    real, lengths = table.spans[:, 1] > 0, np.array([len(video) for video in videos.values()])
+    real = table.spans[:, 1] > 0
+    lengths = np.array([len(video) for video in videos.values()])
     segment = table.tracklet_places[0][real]
-    owner = np.searchsorted(np.cumsum(lengths), segment, "right")
+    video_index = np.searchsorted(np.cumsum(lengths), segment, "right")
     arrays: dict[str, Any] = {
-        "tracklet_video": owner,
-        "tracklet_start": STRIDE * (segment - (np.cumsum(lengths) - lengths)[owner]),
+        "tracklet_video": video_index,
+        "tracklet_start": STRIDE * (segment - (np.cumsum(lengths) - lengths)[video_index]),
         "tracklet_boxes": table.boxes[real],
         "tracklet_span": table.spans[real],
         "tracklet_id": table.ids[real],

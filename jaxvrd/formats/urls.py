@@ -10,7 +10,7 @@ def is_url(source: object) -> bool:
 
 
 def without_secrets(url: str) -> str:
-    """The scheme, the host and the path as far as it is plain.
+    """Shortens a URL to its scheme, its host and the part of its path that cannot hold a password.
 
     Cameras take passwords before the host, in the query, and as `key=value` in the path. People do not escape them.
     """

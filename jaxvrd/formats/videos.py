@@ -29,7 +29,7 @@ SUFFIXES = (
 )
 FOLDER_FPS = 25.0
 _LEAST_FPS, _MOST_FPS = 0.01, 1000  # the work grows with a video's seconds, and H.264 takes no higher rate
-_TICKS = 90_000  # a second, in the written video
+_TICKS_PER_SECOND = 90_000  # the time base of a written video
 _BT709 = 1  # among colour matrices, primaries and transfers, as ITU-T H.273 numbers them
 
 
@@ -39,6 +39,11 @@ class Frame(NamedTuple):
     image: Callable[[], np.ndarray]  # most frames are skipped, so each is converted only when asked for
     thumbnail: Callable[[], np.ndarray]  # [32, 32, 3], in any fixed orientation
     grey: Callable[[], tuple[np.ndarray, float]]  # a small upright copy [h, w], and its scale
+
+    @classmethod
+    def from_decoded(cls, index: int, second: float, decoded: av.VideoFrame, display: Display) -> "Frame":
+        image = partial(display.image, decoded)
+        return cls(index, second, image, partial(display.thumbnail, decoded), partial(display.grey, decoded))
 
 
 class VideoSource:
@@ -59,7 +64,7 @@ class VideoSource:
 
     @property
     def name(self) -> str:
-        """Its id in predictions and in a features file."""
+        """The video's id in predictions and in a features file."""
         return self.path.resolve().name if self.path.is_dir() else self.path.name.rsplit(".", 1)[0]
 
     @cached_property
@@ -93,7 +98,7 @@ class VideoSource:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of a file's or a folder's content."""
+        """A digest of the file's or the folder's content."""
         return digest([file_digest(file) for file in ([self.path] if self._stills is None else self._stills)])
 
     @property
@@ -102,7 +107,7 @@ class VideoSource:
 
     @property
     def frame_files(self) -> list[Path]:
-        """Those of a folder, in order; none for any other video."""
+        """The image files of a folder of frames, in order. Empty for any other video."""
         return self._stills if isinstance(self._content, PathLike) and self._stills else []
 
     @property
@@ -111,6 +116,7 @@ class VideoSource:
 
     @cached_property
     def _stills(self) -> Any:
+        """The frames as arrays or image files. None for a video file or its bytes."""
         if not isinstance(self._content, PathLike | bytes):
             return self._content
         return _frame_files(self.path) if isinstance(self._content, PathLike) and self.path.is_dir() else None
@@ -124,7 +130,7 @@ class VideoSource:
         if self.longest:
             self.longest.check(int(self.header.stated_frames / self.header.fps))
         for frame in self._frames():
-            if self.longest:  # a file need not state its length, or state it truly
+            if self.longest:  # the header's length may be missing or wrong
                 self.longest.check(int(frame.second))
             yield frame
 
@@ -142,11 +148,12 @@ class VideoSource:
         for index, (second, still) in enumerate(stills):
             if shape is None:
                 first = _read_still(still)
-                shape, display = first.shape, Display(av.VideoFrame.from_ndarray(first, "rgb24"), 1, self.path)
+                shape = first.shape
+                display = Display(av.VideoFrame.from_ndarray(first, "rgb24"), 1, self.path)
             image = cache(partial(_read_still, still, shape))
             if not isinstance(still, PathLike):
                 image()  # copied now, since a camera may reuse its array while this frame waits
-            yield Frame(index, second, image, partial(_shrunk, image), partial(_grey, display, image))
+            yield Frame(index, second, image, partial(_still_thumbnail, image), partial(_still_grey, display, image))
         require(shape, f"{self.path}: holds no images or videos.")
 
     def _decoded_frames(self) -> Iterator[Frame]:
@@ -156,14 +163,13 @@ class VideoSource:
                 limits.FRAMES.check(index)
                 if not index:
                     display = Display(frame, self.header.aspect if self.square_pixels else 1, self.path)
-                views = display.image, display.thumbnail, display.grey
-                yield Frame(index, second, *(partial(view, frame) for view in views))  # type: ignore[arg-type]
-            if decoder.damage and not self.lost_until:  # it is read again for drawing
+                yield Frame.from_decoded(index, second, frame, display)
+            if decoder.damage and not self.lost_until:  # warn once, though the video is read again for drawing
                 self.lost_until = max(self.header.stated_frames, index + 1)
                 log.warning(f"{self.path}: {decoder.damage}")
 
     def images_at(self, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-        """The frames with these rising numbers."""
+        """Yields the number and the image of each of these frames, in order."""
         remaining = set(indices)
         if not remaining:
             return
@@ -209,27 +215,34 @@ def _read_still(still: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
 
 
 def thumbnail_of(image: np.ndarray) -> np.ndarray:
-    """[32, 32, 3]"""
+    """Shrinks an image to [32, 32, 3]."""
     step = max(min(image.shape[:2]) // (4 * THUMBNAIL), 1)
     return images.resize(np.ascontiguousarray(image[::step, ::step]), THUMBNAIL, THUMBNAIL)
 
 
-def _shrunk(image: Callable[[], np.ndarray]) -> np.ndarray:
+def _still_thumbnail(image: Callable[[], np.ndarray]) -> np.ndarray:
     return thumbnail_of(image())
 
 
-def _grey(display: Display, image: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
+def _still_grey(display: Display, image: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
     return display.grey(av.VideoFrame.from_ndarray(image(), "rgb24"))
 
 
 @contextmanager
-def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, float], None]]:
-    """Yields write(image, second). Frames keep their times, so a variable rate survives."""
+def writing_mp4(path: PathLike) -> Iterator[Any]:
+    """Yields an MP4 container that a browser can play while it loads."""
     with (
         replacing(path) as temporary,
         # An absolute path is never taken for a protocol, as `out-19:44` would be.
         av.open(str(Path(temporary).absolute()), "w", "mp4", options={"movflags": "faststart"}) as container,
     ):
+        yield container
+
+
+@contextmanager
+def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, float], None]]:
+    """Yields write(image, second). Frames keep their times, so a variable rate survives."""
+    with writing_mp4(path) as container:
         stream: Any = container.add_stream(
             "libx264",
             Fraction(min(fps, _MOST_FPS)).limit_denominator(1001),
@@ -237,17 +250,18 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
         )
         codec = stream.codec_context
         codec.pix_fmt = "yuv420p"
-        codec.time_base = Fraction(1, _TICKS)
+        codec.time_base = Fraction(1, _TICKS_PER_SECOND)
         codec.thread_type = "FRAME"  # so that it encodes while the next frame is drawn
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
         codec.color_range = ColorRange.MPEG
-        last, reformatter = -1, VideoReformatter()
+        reformatter = VideoReformatter()
+        last_pts = -1
 
         def write(image: np.ndarray, second: float) -> None:
-            nonlocal last
+            nonlocal last_pts
             if image.shape[0] % 2 or image.shape[1] % 2:  # H.264 needs even sides
                 image = np.pad(image, ((0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)), "edge")
-            if last < 0:
+            if last_pts < 0:
                 codec.height, codec.width = image.shape[:2]
             frame = reformatter.reformat(
                 av.VideoFrame.from_ndarray(image, "rgb24"),
@@ -255,8 +269,8 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
                 dst_colorspace=Colorspace.ITU709,
                 dst_color_range=ColorRange.MPEG,
             )
-            frame.pts = last = max(round(second * _TICKS), last + 1)
-            frame.time_base = Fraction(1, _TICKS)
+            frame.pts = last_pts = max(round(second * _TICKS_PER_SECOND), last_pts + 1)
+            frame.time_base = Fraction(1, _TICKS_PER_SECOND)
             try:
                 packets = stream.encode(frame)
             except av.FFmpegError as error:
@@ -271,7 +285,7 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
 
 
 def unreadable_videos(videos: Iterable[VideoSource]) -> list[str]:
-    """A message for each one whose header cannot be read."""
+    """Returns a message for each video whose header cannot be read."""
     faults = []
     for video in videos:
         try:
@@ -282,15 +296,18 @@ def unreadable_videos(videos: Iterable[VideoSource]) -> list[str]:
 
 
 def find_videos(folder: Path, names: Sequence[str], advice: str) -> dict[str, VideoSource]:
-    """Each id's video or folder of frames. All that are missing or unreadable are reported together.
+    """Finds each id's video or folder of frames. All that are missing or unreadable are reported together.
 
     They lie under `videos/`, or under `video/` as in VidOR's archives.
     """
     found = defaultdict(set)
     roots = [root for root in (folder / "videos", folder / "video") if root.is_dir()] or [folder / "videos"]
-    for file in (file for root in roots for file in visible_files(root, SUFFIXES + images.SUFFIXES)):
-        source = file if file.suffix.lower() in SUFFIXES else file.parent
-        found[source.stem if source is file else source.name].add(source)
+    for root in roots:
+        for file in visible_files(root, SUFFIXES + images.SUFFIXES):
+            if file.suffix.lower() in SUFFIXES:
+                found[file.stem].add(file)
+            else:
+                found[file.parent.name].add(file.parent)
     faults = [f"{name}: missing" for name in names if name not in found]
     sources = {name: VideoSource(min(found[name])) for name in names if name in found}
     images.report_media(roots[0], [*faults, *unreadable_videos(sources.values())], advice)

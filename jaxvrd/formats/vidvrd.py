@@ -24,9 +24,9 @@ from jaxvrd.formats.imperfections import (
 from jaxvrd.formats.predictions import unwrap
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
-_BOX = "A box is xmin, ymin, xmax, ymax."
+_BOX_ADVICE = "A box is xmin, ymin, xmax, ymax."
 # The share of flipped boxes that is tolerated. It is low, since x, y, w, h read as corners flips only some boxes.
-_FLIPPED = 0.05
+_MOST_FLIPPED = 0.05
 
 
 def read_annotation(path: Path) -> VideoAnnotation:
@@ -57,7 +57,8 @@ def read_annotation(path: Path) -> VideoAnnotation:
         declared = int(whole(content.get("frame_count") or 0, "frame_count"))
         frames = max(declared, len(content["trajectories"]), int(table[:, 3].max(initial=0)))
         limits.FRAMES.check(frames)
-        name, size = as_id(content["video_id"]), declared_size(content) or (0, 0)
+        name = as_id(content["video_id"])
+        size = declared_size(content) or (0, 0)
         return VideoAnnotation(name, frames, tracks, tuple(predicates), table[:, :2], table[:, 2:], size, left_out)
 
 
@@ -79,11 +80,12 @@ def _annotated_tracks(trajectories: Any, labels: Mapping[int, str], notes: Notes
             for frame, items in enumerate(trajectories)
             for item in items or ()
         ]
-        table = _sightings(rows)
+        table = _sighting_table(rows)
         require_coordinates(table[:, 2:])
-        empty = empty_boxes(table[:, 2:], _BOX, _FLIPPED)
+        empty = empty_boxes(table[:, 2:], _BOX_ADVICE, _MOST_FLIPPED)
         notes.leave_out("sighting", "with an empty box", empty.sum())
-        tids, table = whole(table[~empty, 0], "tids"), table[~empty, 1:]
+        tids = whole(table[~empty, 0], "tids")
+        table = table[~empty, 1:]
     tracks = []
     for tid in np.unique(tids).tolist():
         with located(f"tid {tid}"):
@@ -93,8 +95,8 @@ def _annotated_tracks(trajectories: Any, labels: Mapping[int, str], notes: Notes
     return tuple(tracks)
 
 
-def _sightings(rows: list[tuple[Any, ...]]) -> np.ndarray:
-    """[N, 6]: tid, frame and box. After a fault, the rows are checked one by one to name the bad one."""
+def _sighting_table(rows: list[tuple[Any, ...]]) -> np.ndarray:
+    """Converts rows of tid, frame and box to [N, 6]. After a fault, it checks each row to name the bad one."""
     try:
         return as_rows(rows, 6, "the tids and boxes")
     except InputError:
@@ -126,17 +128,20 @@ def write_annotation(path: Path, video: VideoAnnotation) -> None:
 
 
 def read_tracks(path: PathLike) -> dict[str, tuple[Track, ...]]:
-    """Each video's tracks. Where a video's tids are not distinct whole numbers from 0, their order numbers them."""
+    """Reads each video's tracks. If its tids are not distinct whole numbers from 0, they are numbered in order."""
     content = read_json(path)
     with noting(path) as notes, parsing():
         videos = unwrap(content, "tracks")
-        parsed, renumbered = [], 0
+        parsed = []
+        renumbered = 0
         for name, records in videos.items():
             listed = isinstance(records, list) and all(isinstance(record, dict) for record in records)
             require(listed, f"video {name}: must be a list of tracks. See docs/formats.md.")
-            tids = _tids(records)
-            renumbered += tids is None
-            for number, (tid, record) in enumerate(zip(tids or range(len(records)), records, strict=True)):
+            tids = _distinct_tids(records)
+            if tids is None:
+                tids = list(range(len(records)))
+                renumbered += 1
+            for number, (tid, record) in enumerate(zip(tids, records, strict=True)):
                 with located(f"video {name}, track {number}"):
                     parsed.append(_given_track(name, number, tid, record))
         if renumbered:
@@ -144,7 +149,7 @@ def read_tracks(path: PathLike) -> dict[str, tuple[Track, ...]]:
 
         boxes = np.concatenate([np.zeros((0, 4)), *(given.boxes for given in parsed)])
         require_coordinates(boxes)
-        empty = empty_boxes(boxes, _BOX, _FLIPPED)
+        empty = empty_boxes(boxes, _BOX_ADVICE, _MOST_FLIPPED)
         notes.leave_out("sighting", "with an empty box", empty.sum())
         usable = np.split(~empty, np.cumsum([len(given.boxes) for given in parsed], dtype=int))[:-1]
         scores = as_probabilities(np.array([given.score for given in parsed]), notes)
@@ -152,16 +157,15 @@ def read_tracks(path: PathLike) -> dict[str, tuple[Track, ...]]:
         for given, kept, score in zip(parsed, usable, scores, strict=True):
             with located(f"video {given.video}, track {given.number}"):
                 if kept.any():
-                    tracks[given.video].append(
-                        Track(given.tid, given.label, score, given.frames[kept], given.boxes[kept])
-                    )
+                    track = Track(given.tid, given.label, score, given.frames[kept], given.boxes[kept])
+                    tracks[given.video].append(track)
                 else:
                     notes.leave_out("track", "without a box")
     return {name: tuple(tracks[name]) for name in videos}
 
 
 class _GivenTrack(NamedTuple):
-    """A record, before what the whole file says of its boxes and scores is known."""
+    """A track as the file gives it. Its boxes and score are checked later, with those of the whole file."""
 
     video: str
     number: int
@@ -175,13 +179,14 @@ class _GivenTrack(NamedTuple):
 def _given_track(video: str, number: int, tid: int, record: Any) -> _GivenTrack:
     trajectory = record["trajectory"]
     require(isinstance(trajectory, dict), 'trajectory must have a box for each frame number: {"0": BOX, "1": BOX}.')
-    frames, boxes = whole(list(trajectory), "frame numbers"), as_rows(list(trajectory.values()), 4, "the boxes")
-    require(len(frames) == len(boxes), f"each frame needs a box. {_BOX}")
+    frames = whole(list(trajectory), "frame numbers")
+    boxes = as_rows(list(trajectory.values()), 4, "the boxes")
+    require(len(frames) == len(boxes), f"each frame needs a box. {_BOX_ADVICE}")
     return _GivenTrack(video, number, tid, record["category"], given_score(record), frames, boxes)
 
 
-def _tids(records: Sequence[Any]) -> list[int] | None:
-    """None unless they are distinct whole numbers from 0."""
+def _distinct_tids(records: Sequence[Any]) -> list[int] | None:
+    """Returns the records' tids, or None unless they are distinct whole numbers from 0."""
     try:
         tids = whole([record.get("tid", number) for number, record in enumerate(records)], "tids")
     except InputError:

@@ -63,6 +63,5 @@ def _annotation(record: Any, genome: RawGenome) -> ImageAnnotation:
     table[:, 3:] = np.maximum(table[:, 3:], 1)  # a box drawn with no width still marks a pixel
     require_bounded(table[:, 1:])
     name = f"{int(record['image_id'])}.jpg"
-    return ImageAnnotation(
-        name, from_xywh(table[:, 1:]), table[:, 0].astype(np.int32), np.array(rows, np.int32).reshape(-1, 3)
-    )
+    classes = table[:, 0].astype(np.int32)
+    return ImageAnnotation(name, from_xywh(table[:, 1:]), classes, np.array(rows, np.int32).reshape(-1, 3))

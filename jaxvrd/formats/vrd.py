@@ -35,14 +35,15 @@ def read_vocabulary(folder: Path) -> Vocabulary:
     lists = []
     for path in vocabulary_files(folder):
         names = read_json(path)
-        named = isinstance(names, list) and names and all(isinstance(name, str) and name.strip() for name in names)
-        require(named, f'{path}: must be a list of names, such as ["person", "dog"].')
+        is_valid = isinstance(names, list) and names and all(isinstance(name, str) and name.strip() for name in names)
+        require(is_valid, f'{path}: must be a list of names, such as ["person", "dog"].')
         lists.append(tuple(names))
     return Vocabulary(*lists)
 
 
 def read_annotations(path: Path, vocabulary: Vocabulary) -> list[ImageAnnotation]:
-    content, images = read_json(path), []
+    content = read_json(path)
+    images = []
     with located(path):
         for name, rows in content.items():
             with located(f"image {name}"):
@@ -61,9 +62,8 @@ def _annotation(name: str, records: list[Any], vocabulary: Vocabulary) -> ImageA
                 require(len(item["bbox"]) == 4, "a bbox must be [ymin, ymax, xmin, xmax].")
                 key = (checked_index(item["category"], vocabulary.objects, "objects.json"), *item["bbox"])
                 pair.append(objects.setdefault(key, len(objects)))
-            rows.append(
-                (pair[0], checked_index(record["predicate"], vocabulary.predicates, "predicates.json"), pair[1])
-            )
+            predicate = checked_index(record["predicate"], vocabulary.predicates, "predicates.json")
+            rows.append((pair[0], predicate, pair[1]))
     limits.BOXES.check(len(objects))
     boxes = as_boxes([[key[1 + side] for side in _TO_XYXY] for key in objects])
     classes = np.array([key[0] for key in objects], np.int32)

@@ -21,7 +21,8 @@ from jaxvrd.formats.files import PathLike, reading, writing
 
 _WEIGHTS = "model.safetensors"
 _ALIGNMENT = 64  # bytes
-_DAMAGE = SafetensorError, KeyError, TypeError, IndexError  # the last three from an unknown type, or clashing names
+# An unknown dtype, or names that clash, raise the last three.
+_DAMAGE_ERRORS = SafetensorError, KeyError, TypeError, IndexError
 
 
 def write_weights(path: PathLike, params: dict[str, Any]) -> None:
@@ -36,7 +37,7 @@ def read_weights(path: PathLike) -> dict[str, Any]:
     with reading(path) as file:
         try:
             return unflatten_dict(safetensors.numpy.load(file.read()), sep="/")
-        except _DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise InputError(f"{path}: damaged ({error}). Run train again to rewrite it from the checkpoint.") from None
 
 
@@ -51,7 +52,7 @@ class Published:
     files: tuple[str, ...] = ()  # besides the weights
 
     def file(self, name: str, folder: str = "") -> Path:
-        """One of its files: from the user's folder if one is named, else downloaded once."""
+        """Returns the path of one of its files: in the user's folder if one is named, or else downloaded once."""
         fetch([self], folder)
         path = self.find(name, folder)
         assert path is not None
@@ -59,7 +60,10 @@ class Published:
         return path
 
     def tensors(self, prefixes: Mapping[str, str], folder: str = "") -> dict[str, np.ndarray]:
-        """The tensors whose names start with a key of `prefixes`, which its value replaces, in PyTorch's layout."""
+        """Reads the tensors whose names start with a key of `prefixes`, in PyTorch's layout.
+
+        In the returned names, each key is replaced by its value.
+        """
         path = self.file(_WEIGHTS, folder)
         try:
             with safe_open(path, "np") as file:
@@ -68,7 +72,7 @@ class Published:
                 names = {name: prefixes[key] + name.removeprefix(key) for name, key in found.items() if key is not None}
                 tensors = _read_float32(path, names)
                 return {
-                    new: tensors[name] if name in tensors else _single(file.get_tensor(name))
+                    new: tensors[name] if name in tensors else _half_to_float32(file.get_tensor(name))
                     for name, new in names.items()
                 }
         except SafetensorError as error:
@@ -89,31 +93,34 @@ class Published:
 
 
 def _read_float32(path: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
-    """The float32 ones among some tensors of a checked file, in memory that JAX's CPU takes over as it is.
+    """Reads those of the named tensors that are float32 into aligned memory, which JAX on a CPU uses without a copy.
 
-    The library's own arrays would be copied twice, which takes four times as long and holds up other threads.
+    The arrays of safetensors would be copied twice, which takes four times as long and holds up other threads.
+    The file must have been checked by `safe_open`.
     """
     tensors = {}
     with path.open("rb") as file:
         header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         start = file.tell()
-        for name in (own for own in names if header[own]["dtype"] == "F32"):
+        for name in names:
+            if header[name]["dtype"] != "F32":
+                continue
             begin, end = header[name]["data_offsets"]
-            room = np.empty(end - begin + _ALIGNMENT, np.uint8)
-            content = room[-room.ctypes.data % _ALIGNMENT :][: end - begin]
+            buffer = np.empty(end - begin + _ALIGNMENT, np.uint8)
+            content = buffer[-buffer.ctypes.data % _ALIGNMENT :][: end - begin]
             file.seek(start + begin)
             file.readinto(content.data)
             tensors[name] = content.view("<f4").reshape(header[name]["shape"])
     return tensors
 
 
-def _single(tensor: np.ndarray) -> np.ndarray:
-    """Weights are often shared in half precision, and the networks compute in single."""
+def _half_to_float32(tensor: np.ndarray) -> np.ndarray:
+    """Widens half-precision weights, since the networks compute in float32."""
     return tensor.astype(np.float32) if tensor.dtype.name in ("float16", "bfloat16") else tensor
 
 
 def fetch(models: Iterable[Published], folder: str = "") -> None:
-    """Sees that all their files are at hand. One message names all that must be downloaded, or cannot be."""
+    """Downloads the models' missing files. If the user names a `folder`, it only checks that all are there."""
     missing = [model for model in dict.fromkeys(models) if model.missing(folder)]
     if not missing:
         return

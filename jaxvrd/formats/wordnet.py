@@ -74,6 +74,6 @@ def everyday_classes() -> dict[str, str]:
 def read_senses(path: PathLike) -> dict[str, str]:
     content = read_json(path)
     with located(path):
-        named = isinstance(content, dict) and all(isinstance(synset, str) for synset in content.values())
-        require(named, 'must give each name its synset, such as {"crane": "crane.n.04"}.')
+        is_valid = isinstance(content, dict) and all(isinstance(synset, str) for synset in content.values())
+        require(is_valid, 'must give each name its synset, such as {"crane": "crane.n.04"}.')
         return {label_key(name): synset.strip().lower() for name, synset in content.items()}

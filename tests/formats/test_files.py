@@ -21,7 +21,9 @@ def test_writing_goes_through_a_link_and_keeps_a_file_private(tmp_path):
     write_json(link, 1)
     real.chmod(0o600)
     write_json(link, 2)
-    assert link.is_symlink() and load(real) == 2 and stat.S_IMODE(real.stat().st_mode) == 0o600
+    assert link.is_symlink()
+    assert load(real) == 2
+    assert stat.S_IMODE(real.stat().st_mode) == 0o600
 
 
 @pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
@@ -40,7 +42,8 @@ def test_writing_goes_through_a_pipe(tmp_path):
     reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
     require_distinct([], [pipe, pipe])
     write_text(pipe, "rows")
-    assert pipe.is_fifo() and os.read(reader, 100) == b"rows"
+    assert pipe.is_fifo()
+    assert os.read(reader, 100) == b"rows"
     os.close(reader)
 
 
@@ -67,7 +70,8 @@ def test_only_control_codes_are_hidden_or_spelled_out():
     assert printable("a\x1b\n\u202e\udce9") == "a????"
     assert to_csv(["label"], [["a\x1b\u202e"]]) == "label\na\\x1b\\u202e\n"
     name = "9.41\u202fAM \u3000\u200c.png"  # macOS, Japanese and Persian names hold these
-    assert printable(name) == name and name in to_csv(["label"], [[name]])
+    assert printable(name) == name
+    assert name in to_csv(["label"], [[name]])
 
 
 def test_links_that_loop_give_each_file_once_by_its_own_path(tmp_path):
@@ -93,7 +97,8 @@ def test_an_unreadable_subfolder_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "scandir", refusing)
     monkeypatch.setattr("jaxvrd.core.console.log.warning", warnings.append)
     assert visible_files(tmp_path, [".png"]) == [open_file]
-    assert len(warnings) == 1 and f"{closed}: left out" in warnings[0]
+    assert len(warnings) == 1
+    assert f"{closed}: left out" in warnings[0]
 
 
 @pytest.mark.parametrize("option", ["--json", "--save"])
@@ -103,7 +108,8 @@ def test_evaluate_replaces_no_input(option, name, cli, tmp_path):
     (tmp_path / "link.json").symlink_to(workdir / "model.safetensors")
     before = (tmp_path / name).read_bytes()
     error = cli("evaluate", "--workdir", as_vrd(workdir), "--data", data, option, tmp_path / name, status=2).err
-    assert "is an input, and would be overwritten" in error and (tmp_path / name).read_bytes() == before
+    assert "is an input, and would be overwritten" in error
+    assert (tmp_path / name).read_bytes() == before
 
 
 def as_vrd(workdir):
@@ -135,7 +141,8 @@ def test_only_search_succeeds_when_its_reader_leaves(tmp_path):
         with start(*arguments) as process:
             process.stdout.close()
             error = process.stderr.read()
-        assert "Traceback" not in error and "Exception" not in error
+        assert "Traceback" not in error
+        assert "Exception" not in error
         return process.returncode
 
     detector = "--detector", "tests.outside.detector:find_riders", "--set", "crops=0"

@@ -87,7 +87,8 @@ def test_coco_boxes_include_their_ends_both_ways(tmp_path):
 def test_ids_and_durations_may_be_floats_or_text(tmp_path):
     rows = [record(subject_id=4.0, object_id="9", duration=["15", 45.0]), record(subject_id="dog-1", object_id=1.5)]
     found = read_video_predictions(save(tmp_path / "a.json", {"v": rows}))["v"]
-    assert found.ids.tolist() == [[4, 9], [-1, -1]] and found.durations.tolist() == [[15, 45]] * 2
+    assert found.ids.tolist() == [[4, 9], [-1, -1]]
+    assert found.durations.tolist() == [[15, 45]] * 2
 
 
 def test_segment_predictions(tmp_path):

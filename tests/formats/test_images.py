@@ -109,4 +109,5 @@ def test_a_damaged_picture_is_read_or_refused(samples, sample, data):
     assert Image.open(io.BytesIO(samples[sample])).width
     with suppress(InputError):
         image = read_image(data.draw(damaged(samples[sample])))
-        assert image.dtype == np.uint8 and image.shape[2:] == (3,)
+        assert image.dtype == np.uint8
+        assert image.shape[2:] == (3,)

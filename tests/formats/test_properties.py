@@ -82,7 +82,9 @@ def tracks(rng):
     """All have frames 0 and 5."""
     frames = [np.unique([0, 5, *rng.integers(6, size=2)]) for _ in range(rng.integers(2, 4))]
     kinds = zip(frames, labels(rng, len(frames)), scores(rng, len(frames)), strict=True)
-    return tuple(Track(3 * n, label, score, own, boxes(rng, len(own))) for n, (own, label, score) in enumerate(kinds))
+    return tuple(
+        Track(3 * n, label, score, seen, boxes(rng, len(seen))) for n, (seen, label, score) in enumerate(kinds)
+    )
 
 
 def video(rng):
@@ -91,26 +93,32 @@ def video(rng):
 
 
 def plain_scenes(scenes):
-    return {key: (own.boxes.tolist(), own.labels, own.scores.tolist()) for key, own in scenes.items()}
+    return {key: (found.boxes.tolist(), found.labels, found.scores.tolist()) for key, found in scenes.items()}
 
 
 def plain_images(vocabulary, annotations):
-    return [[(*own[:3], *np.round(own[4:6], 4).tolist()) for own in each.relations(vocabulary)] for each in annotations]
+    return [[(*row[:3], *np.round(row[4:6], 4).tolist()) for row in each.relations(vocabulary)] for each in annotations]
 
 
-def plain_video(own):
-    relations = own.predicates, own.pairs.tolist(), own.durations.tolist()
-    return own.name, own.frames, own.size, relations, [track.to_dict() | {"score": 1} for track in own.tracks]
+def plain_video(annotation):
+    relations = annotation.predicates, annotation.pairs.tolist(), annotation.durations.tolist()
+    return (
+        annotation.name,
+        annotation.frames,
+        annotation.size,
+        relations,
+        [track.to_dict() | {"score": 1} for track in annotation.tracks],
+    )
 
 
 def plain_relations(results):
-    return {name: own.to_dict()["relations"] for name, own in results.items()}
+    return {name: relations.to_dict()["relations"] for name, relations in results.items()}
 
 
 def plain_segments(videos):
     return {
-        name: {key: np.asarray(field).tolist() for key, field in vars(own.segments).items()}
-        for name, own in videos.items()
+        name: {key: np.asarray(field).tolist() for key, field in vars(observed.segments).items()}
+        for name, observed in videos.items()
     }
 
 
@@ -124,8 +132,8 @@ def coco_detections(rng, path):
 @form("frames.json", lambda path: plain_scenes(coco.read_frame_detections(path)))
 def coco_results_of_frames(rng, path):
     found = {5 * number: boxes(rng, 1) for number in range(rng.integers(1, 4))}
-    write_json(path, [{"image_id": n, "category_id": 19, "bbox": to_xywh(own[0])} for n, own in found.items()])
-    return plain_scenes({frame: Detections(own, ["horse"]) for frame, own in found.items()})
+    write_json(path, [{"image_id": n, "category_id": 19, "bbox": to_xywh(box[0])} for n, box in found.items()])
+    return plain_scenes({frame: Detections(box, ["horse"]) for frame, box in found.items()})
 
 
 def read_coco_relations(path):
@@ -136,31 +144,32 @@ def read_coco_relations(path):
 
 @form("relations.json", read_coco_relations)
 def coco_relations(rng, path):
-    own = image(rng, "a.jpg")
-    coco.write_detections(path, {own.name: own.detections(NAMES)})
-    rows = [{"subject_id": s + 1, "predicate": NAMES.predicates[p], "object_id": o + 1} for s, p, o in own.rows]
+    annotation = image(rng, "a.jpg")
+    coco.write_detections(path, {annotation.name: annotation.detections(NAMES)})
+    rows = [{"subject_id": s + 1, "predicate": NAMES.predicates[p], "object_id": o + 1} for s, p, o in annotation.rows]
     write_json(path, json.loads(path.read_bytes()) | {"relations": rows})
-    return plain_images(NAMES, [own])
+    return plain_images(NAMES, [annotation])
 
 
 def read_mot_rows(path):
     frames = mot.read_mot(path, NAMES.objects, with_ids=True).detections
-    return sorted((frame, row.id, row.label, row.score, *row.box) for frame, own in frames.items() for row in own)
+    return sorted((frame, row.id, row.label, row.score, *row.box) for frame, found in frames.items() for row in found)
 
 
-def mot_rows(own):
+def mot_rows(all_tracks):
     return sorted(
         (frame, track.id + 1, track.label, track.score, *box)
-        for track in own
+        for track in all_tracks
         for frame, box in zip(track.frames, track.boxes, strict=True)
     )
 
 
 @form("tracks.txt", read_mot_rows)
 def mot_text(rng, path):
-    own, numbers = tracks(rng), {name: number for number, name in enumerate(NAMES.objects, 1)}
-    mot.write_mot(path, own, mot.MotFile({}, rng.integers(2), numbers))
-    return mot_rows(own)
+    all_tracks = tracks(rng)
+    numbers = {name: number for number, name in enumerate(NAMES.objects, 1)}
+    mot.write_mot(path, all_tracks, mot.MotFile({}, rng.integers(2), numbers))
+    return mot_rows(all_tracks)
 
 
 @form("tracks.csv", read_mot_rows)
@@ -172,25 +181,27 @@ def table_with_a_header(rng, path):
     return rows
 
 
-@form("tracks.json.gz", lambda path: [track.to_dict() for own in vidvrd.read_tracks(path).values() for track in own])
+@form(
+    "tracks.json.gz", lambda path: [track.to_dict() for found in vidvrd.read_tracks(path).values() for track in found]
+)
 def tracks_json(rng, path):
-    own = tracks(rng)
-    vidvrd.write_tracks(path, {"yard": own, "empty": ()})
-    return [track.to_dict() for track in own]
+    all_tracks = tracks(rng)
+    vidvrd.write_tracks(path, {"yard": all_tracks, "empty": ()})
+    return [track.to_dict() for track in all_tracks]
 
 
 @form("yard.json", lambda path: plain_video(vidvrd.read_annotation(path)))
 def video_annotation(rng, path):
-    own = video(rng)
-    vidvrd.write_annotation(path, own)
-    return plain_video(own)
+    annotation = video(rng)
+    vidvrd.write_annotation(path, annotation)
+    return plain_video(annotation)
 
 
 @form("annotations_test.json", lambda path: plain_images(NAMES, vrd.read_annotations(path, NAMES)))
 def vrd_annotations(rng, path):
-    own = images(rng)
-    vrd.write_dataset(path.parent, NAMES, {"test": own})
-    return plain_images(NAMES, own)
+    annotations = images(rng)
+    vrd.write_dataset(path.parent, NAMES, {"test": annotations})
+    return plain_images(NAMES, annotations)
 
 
 @form("objects.json", lambda path: vrd.read_vocabulary(path.parent))
@@ -210,61 +221,66 @@ def visual_genome(rng, path):
     def item(name, box):
         return {"name": name, "synsets": ["dog.n.01"], **dict(zip("xywh", to_xywh(box), strict=True))}
 
-    def record(own):
-        ends = {"subject": item(own.subject, own.subject_box), "object": item(own.object, own.object_box)}
-        return ends | {"predicate": own.predicate}
+    def record(row):
+        ends = {"subject": item(row.subject, row.subject_box), "object": item(row.object, row.object_box)}
+        return ends | {"predicate": row.predicate}
 
-    own = images(rng)
-    entries = [{"image_id": 7, "relationships": list(map(record, each.relations(NAMES)))} for each in own]
+    annotations = images(rng)
+    entries = [{"image_id": 7, "relationships": list(map(record, each.relations(NAMES)))} for each in annotations]
     write_json(path, entries)
-    return plain_images(NAMES, own)
+    return plain_images(NAMES, annotations)
 
 
-def interaction(own, verbs, classes, offsets):
-    people, things = (own.boxes[own.rows[:, end]] + offsets for end in (0, 2))
-    return {"boxes_h": people, "boxes_o": things, verbs: own.rows[:, 1], classes: own.classes[own.rows[:, 2]]}
+def interaction(annotation, verbs, classes, offsets):
+    people, things = (annotation.boxes[annotation.rows[:, end]] + offsets for end in (0, 2))
+    return {
+        "boxes_h": people,
+        "boxes_o": things,
+        verbs: annotation.rows[:, 1],
+        classes: annotation.classes[annotation.rows[:, 2]],
+    }
 
 
 @form("vcoco.json", lambda path: plain_images(*interactions.read_vcoco(path)))
 def vcoco(rng, path):
-    own = images(rng)
-    records = [interaction(each, "actions", "objects", [0, 0, 1, 1]) | {"file_name": each.name} for each in own]
+    annotations = images(rng)
+    records = [interaction(each, "actions", "objects", [0, 0, 1, 1]) | {"file_name": each.name} for each in annotations]
     write_json(path, {"classes": ["ride instr", "next to obj"], "objects": NAMES.objects, "annotations": records})
-    return plain_images(NAMES, own)
+    return plain_images(NAMES, annotations)
 
 
 @form("hico.json", lambda path: plain_images(*interactions.read_hico(path)))
 def hico(rng, path):
-    own = images(rng)
-    records = [interaction(each, "verb", "object", 1) for each in own]
-    names = {"verbs": ["ride", "next_to"], "objects": NAMES.objects, "filenames": [each.name for each in own]}
+    annotations = images(rng)
+    records = [interaction(each, "verb", "object", 1) for each in annotations]
+    names = {"verbs": ["ride", "next_to"], "objects": NAMES.objects, "filenames": [each.name for each in annotations]}
     write_json(path, names | {"annotation": records})
-    return plain_images(NAMES, own)
+    return plain_images(NAMES, annotations)
 
 
 @form("export.json", lambda path: plain_images(*label_studio.read_export(path)[:2]))
 def label_studio_export(rng, path):
-    own = image(rng, "a.jpg")
+    annotation = image(rng, "a.jpg")
     size = {"original_width": 2000, "original_height": 2000}
     results = [
         {"id": f"box{row}", "type": "rectanglelabels", **size}
         | {"value": dict(zip(("x", "y", "width", "height"), to_xywh(box) / 20, strict=True))}
-        for row, box in enumerate(own.boxes)
+        for row, box in enumerate(annotation.boxes)
     ]
-    for result, label in zip(results, own.classes, strict=True):
+    for result, label in zip(results, annotation.classes, strict=True):
         result["value"]["rectanglelabels"] = [NAMES.objects[label]]
-    for subject, predicate, object_ in own.rows:
+    for subject, predicate, object_ in annotation.rows:
         ends = {"from_id": f"box{subject}", "to_id": f"box{object_}"}
         results.append(ends | {"type": "relation", "direction": "right", "labels": [NAMES.predicates[predicate]]})
     data = {"image": "/data/local-files/?d=a.jpg", "offered": [["box1", "ride", "box0"]]}
     write_json(path, [{"id": 1, "data": data, "annotations": [{"result": results}]}])
-    by_predicate = np.argsort([NAMES.predicates[row] for row in own.rows[:, 1]], kind="stable")
-    return [[plain_images(NAMES, [own])[0][row] for row in by_predicate]]
+    by_predicate = np.argsort([NAMES.predicates[row] for row in annotation.rows[:, 1]], kind="stable")
+    return [[plain_images(NAMES, [annotation])[0][row] for row in by_predicate]]
 
 
 @form("guesses.json", lambda path: plain_relations(read_image_predictions(path)))
 def image_predictions(rng, path):
-    results = {own.name: own.relations(NAMES) for own in images(rng)}
+    results = {annotation.name: annotation.relations(NAMES) for annotation in images(rng)}
     write_predictions(path, results)
     return plain_relations(results)
 
@@ -278,9 +294,9 @@ def video_predictions(rng, path):
 
 @form("long.json", lambda path: plain_relations(read_video_predictions(path)))
 def predictions_that_refer_to_tracks(rng, path):
-    own = video(rng)
-    relations = own.relations(NAMES)
-    vars(relations).update(ids=3 * own.pairs, objects={track.id: track for track in own.tracks})
+    annotation = video(rng)
+    relations = annotation.relations(NAMES)
+    vars(relations).update(ids=3 * annotation.pairs, objects={track.id: track for track in annotation.tracks})
     write_predictions(path, {"yard": relations})
     assert b"sub_traj" not in path.read_bytes()
     return plain_relations({"yard": relations})
@@ -295,12 +311,12 @@ def segment_arrays(rng, path):
 
 def read_segment_rows(path):
     rows = []
-    for own in read_segments(path).values():
-        for segment, row in np.argwhere(own.segments.mask):
-            tracklets = own.segments.tracklets[segment, row]
-            begin, end = own.segments.spans[segment, tracklets[0]]
-            names = Vocabulary(own.objects, own.predicates).names(own.segments.triplets[segment, row])
-            rows.append((*names, begin, end, own.segments.boxes[segment, tracklets, begin:end].tolist()))
+    for observed in read_segments(path).values():
+        for segment, row in np.argwhere(observed.segments.mask):
+            tracklets = observed.segments.tracklets[segment, row]
+            begin, end = observed.segments.spans[segment, tracklets[0]]
+            names = Vocabulary(observed.objects, observed.predicates).names(observed.segments.triplets[segment, row])
+            rows.append((*names, begin, end, observed.segments.boxes[segment, tracklets, begin:end].tolist()))
     return rows
 
 
@@ -308,7 +324,7 @@ def read_segment_rows(path):
 def segment_predictions(rng, path):
     relations = video(rng).relations(NAMES)
     write_predictions(path, {"yard": relations})
-    return [(*own[:3], own.begin, own.end, np.float32(own[6:8]).tolist()) for own in relations]
+    return [(*row[:3], row.begin, row.end, np.float32(row[6:8]).tolist()) for row in relations]
 
 
 @form("features.npz", lambda path: FeatureArrays(path).of_boxes("a.jpg", np.array([[0, 0, 9, 9]])).tolist())
@@ -318,27 +334,27 @@ def features(rng, path):
     return rows.tolist()
 
 
-@form("words.txt", lambda path: [own.tolist() for own in read_word_vectors(path, NAMES.objects).values()])
+@form("words.txt", lambda path: [vector.tolist() for vector in read_word_vectors(path, NAMES.objects).values()])
 def word_vectors(rng, path):
     vectors = (scores(rng, (4, 3)) - 0.5).tolist()
     words = (name.replace(" ", "_") for name in NAMES.objects)
     lines = [" ".join(map(str, [word, *vector])) for word, vector in zip(words, vectors, strict=True)]
-    write_text(path, "\n".join(["4 3"] * rng.integers(2) + lines))
+    write_text(path, "\n".join(["4 3", *lines] if rng.integers(2) else lines))
     return vectors
 
 
 @form("names.txt", lambda path: read_names(str(path)))
 def names(rng, path):
-    own = labels(rng, 3)
-    write_text(path, "\r\n".join(own))
-    return own
+    listed = labels(rng, 3)
+    write_text(path, "\r\n".join(listed))
+    return listed
 
 
 @form("senses.json", read_senses)
 def senses(rng, path):
-    own = {name: f"dog.n.0{rng.integers(1, 8)}" for name in NAMES.objects}
-    write_json(path, own)
-    return own
+    synsets = {name: f"dog.n.0{rng.integers(1, 8)}" for name in NAMES.objects}
+    write_json(path, synsets)
+    return synsets
 
 
 ODD_VALUES = st.sampled_from(
@@ -395,7 +411,7 @@ def places(value):
     return [place for key in keys for place in [(value, key), *places(value[key])]]
 
 
-@pytest.mark.parametrize("kind", [kind for kind, own in FORMS.items() if ".json" in own.name])
+@pytest.mark.parametrize("kind", [kind for kind, entry in FORMS.items() if ".json" in entry.name])
 @settings(max_examples=25)
 @given(data=st.data())
 def test_a_wrong_or_missing_value_gives_an_input_error_or_is_read(kind, data, folder):
@@ -417,5 +433,5 @@ def test_a_wrong_or_missing_array_gives_an_input_error_or_is_read(data, folder):
     whole = arrays.pop(key)
     changed = [whole.ravel()[1:], whole.ravel()[:0], whole[None], whole.astype(str), np.array(-1), np.array(np.nan)]
     changed += [np.full(whole.shape, value) for value in (-2, 0, 0.5, 10**6, 2**31, np.inf, "x")]
-    np.savez(path, **arrays, **data.draw(st.sampled_from([{}, *({key: own} for own in changed)])))
+    np.savez(path, **arrays, **data.draw(st.sampled_from([{}, *({key: array} for array in changed)])))
     read_damaged("segment_arrays", path)

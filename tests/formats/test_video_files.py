@@ -32,7 +32,8 @@ def test_a_relation_whose_object_has_no_box_is_left_out_and_counted(cli, tmp_pat
     record = {"triplet": ["dog", "chase", "ball"], "score": 1, "duration": [0, 15]}
     guesses = save(tmp_path / "guesses.json", {"a": [record | {"sub_traj": [DOG] * 15, "obj_traj": [BALL] * 15}]})
     run = cli("evaluate", "--predictions", guesses, "--dataset", "vidvrd", "--data", tmp_path / "data")
-    assert "2 relations whose subject or object has no box" in run.err and "100.0" in run.out
+    assert "2 relations whose subject or object has no box" in run.err
+    assert "100.0" in run.out
 
 
 def test_a_relation_of_an_unlisted_object_is_refused(tmp_path):
@@ -45,7 +46,8 @@ def test_an_annotations_size_is_kept_and_an_empty_box_costs_one_frame(tmp_path, 
     content["trajectories"][3][1]["bbox"]["xmax"] = 90
     write_annotation(tmp_path / "b.json", read_annotation(save(tmp_path / "a.json", content)))
     video = read_annotation(tmp_path / "b.json")
-    assert (video.size, len(video.tracks[1].frames)) == ((160, 96), 14) and "1 sighting with an empty box" in said.text
+    assert (video.size, len(video.tracks[1].frames)) == ((160, 96), 14)
+    assert "1 sighting with an empty box" in said.text
 
 
 def test_ground_truth_takes_memory_for_its_relations_not_for_the_videos_length():
@@ -57,7 +59,8 @@ def test_ground_truth_takes_memory_for_its_relations_not_for_the_videos_length()
     truth = video.relations(Vocabulary(("dog",), ("chase",)))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 10**7 and truth[49].object_boxes.tolist() == [np.add(DOG, 99).tolist()] * 5
+    assert peak < 10**7
+    assert truth[49].object_boxes.tolist() == [np.add(DOG, 99).tolist()] * 5
 
 
 def test_vidors_tracks_file_is_read(tmp_path, said):
@@ -69,7 +72,8 @@ def test_vidors_tracks_file_is_read(tmp_path, said):
     content = {"version": "VERSION 1.0", "results": {"2401075277": tracks, "other": []}, "external_data": {}}
     videos = read_tracks(save(tmp_path / "tracks.json", content))
     found = [(track.id, track.label, track.score, track.frames.tolist()) for track in videos["2401075277"]]
-    assert found == [(0, "dog", 0.9, [3, 5]), (2, "ball", 0.05, [0])] and videos["other"] == ()
+    assert found == [(0, "dog", 0.9, [3, 5]), (2, "ball", 0.05, [0])]
+    assert videos["other"] == ()
     assert all(words in said.text for words in ("percentages", "1 sighting with an empty", "1 track without a box"))
 
 

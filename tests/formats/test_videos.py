@@ -33,7 +33,9 @@ def animation(kind, images, delays):
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_every_orientation(degrees, mirrored, tmp_path):
-    path = encode(tmp_path / "a.mp4", [quarters()], prepare=lambda own: own.set_display_rotation(degrees, mirrored))
+    path = encode(
+        tmp_path / "a.mp4", [quarters()], prepare=lambda stream: stream.set_display_rotation(degrees, mirrored)
+    )
     wanted = np.rot90(quarters(), degrees // 90)[:, :: -1 if mirrored else 1]
     np.testing.assert_allclose(colours(first(path).image()), colours(wanted), atol=8)
     assert first(path).grey()[0].shape == wanted.shape[:2] == VideoSource(path).sizes[0][::-1]
@@ -42,7 +44,8 @@ def test_every_orientation(degrees, mirrored, tmp_path):
 @pytest.mark.parametrize(("aspect", "width"), [(Fraction(3, 2), 96), (Fraction(3, 4), 48), (Fraction(129, 128), 64)])
 def test_pixels_become_square(aspect, width, tmp_path):
     path = encode(tmp_path / "a.mp4", [quarters()], prepare=tagged(sample_aspect_ratio=aspect))
-    assert first(path).image().shape == (32, width, 3) and VideoSource(path).sizes == ((width, 32), (64, 32))
+    assert first(path).image().shape == (32, width, 3)
+    assert VideoSource(path).sizes == ((width, 32), (64, 32))
 
 
 @pytest.mark.parametrize("transfer", [16, 18], ids=["PQ", "HLG"])
@@ -108,7 +111,7 @@ def test_the_content_decides_what_a_file_is(tmp_path):
 
 def test_a_title_that_is_not_utf8(tmp_path):
     path = encode(
-        tmp_path / "a.avi", counting(3), "mpeg4", prepare=lambda own: own.container.metadata.update(title="cafX")
+        tmp_path / "a.avi", counting(3), "mpeg4", prepare=lambda stream: stream.container.metadata.update(title="cafX")
     )
     assert b"cafX" in path.read_bytes()
     assert numbers(VideoSource(path.read_bytes().replace(b"cafX", b"caf\xe9"))) == [0, 1, 2]
@@ -131,7 +134,8 @@ def test_joined_recordings_follow_each_other(starts, tmp_path, said):
 )
 def test_a_video_that_is_cut_off_is_used_and_says_so_once(name, codec, message, tmp_path, said):
     path = encode(tmp_path / name, counting(40), codec, bf="0", g="1", qmin="1", qmax="1")
-    assert numbers(VideoSource(path)) == list(range(40)) and not said.messages
+    assert numbers(VideoSource(path)) == list(range(40))
+    assert not said.messages
     path.write_bytes(path.read_bytes()[: packets(path)[10][0] + (2 if codec == "libx264" else -8)])
     source = VideoSource(path)
     assert numbers(source) == numbers(source) == list(range(10))
@@ -188,7 +192,9 @@ def test_a_datasets_video_gives_the_annotated_pixels_to_the_annotated_end(size, 
     source = find_videos(tmp_path, ["a"], "")["a"]
     fit_to_annotation(source, annotation(size))
     (_, last), (number, added) = source.images_at([36, 37])
-    assert (number, added.shape) == (37, (32, width, 3)) and (added == last).all() and "37 frames" in said.text
+    assert (number, added.shape) == (37, (32, width, 3))
+    assert (added == last).all()
+    assert "37 frames" in said.text
     with pytest.raises(InputError, match="ends before frame 38"):
         list(source.images_at([38]))
 
@@ -202,7 +208,8 @@ def test_a_written_video_reads_back_the_same(tmp_path_factory, delays, width, he
             write(image, second)
     source = VideoSource(path)
     assert [frame.second for frame in source.frames()] == pytest.approx(seconds)
-    assert numbers(source) == pytest.approx(range(len(delays)), abs=1) and not source.lost_until
+    assert numbers(source) == pytest.approx(range(len(delays)), abs=1)
+    assert not source.lost_until
     assert source.sizes[0] == (width + width % 2, height + height % 2)
 
 
@@ -223,4 +230,6 @@ def test_a_damaged_video_is_read_or_refused(samples, sample, data):
         source = VideoSource(data.draw(damaged(samples[sample])))
         seen = [(frame.second, frame.image().shape, frame.thumbnail(), frame.grey()) for frame in source.frames()]
         seconds, shapes, _, _ = zip(*seen, strict=True)
-        assert seconds[0] == 0 and (np.diff(seconds) > 0).all() and len(set(shapes)) == 1
+        assert seconds[0] == 0
+        assert (np.diff(seconds) > 0).all()
+        assert len(set(shapes)) == 1
