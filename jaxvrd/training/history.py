@@ -20,14 +20,15 @@ def read_rows(path: epath.Path) -> list[dict[str, Any]]:
 
 
 class History:
-    """One stage's rows, after those that the run's files already hold for other stages and for its earlier steps.
+    """Records one stage's rows. It keeps those of other stages, and of this stage up to step `done`.
 
-    The files are written with each checkpoint, so that they never run ahead of it. TensorBoard is told at once,
-    unless its file is in a bucket, where every flush uploads all of it again.
+    The files are written with each checkpoint, so that they never run ahead of it. TensorBoard's file is flushed at
+    once, unless it is in a bucket, where every flush uploads all of it again.
     """
 
     def __init__(self, files: Mapping[str, epath.Path], tensorboard: epath.Path, stage: str, done: int) -> None:
-        self._files, self._stage = files, stage
+        self._files = files
+        self._stage = stage
         self._rows = {
             kind: [row for row in read_rows(file) if row["stage"] != stage or row["step"] <= done]
             for kind, file in files.items()

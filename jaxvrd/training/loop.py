@@ -54,22 +54,25 @@ class _StageRun:
     signals: list[int]
 
     def train(self, earlier: Params) -> Params:
-        stage, workdir = self.stage, self.workdir
-        mesh, seed = make_mesh(jax.devices()), np.uint32(self.config.seed)
-        init, step = make_init(stage, mesh), make_step(stage, mesh)
-        checkpoints = Checkpoints(workdir.checkpoints / stage.name, workdir.finished_steps()) if workdir else None
-        restored = checkpoints.restore(init.eval_shape(earlier, seed), mesh, stage.steps) if checkpoints else None
+        stage = self.stage
+        workdir = self.workdir
+        mesh = make_mesh(jax.devices())
+        seed = np.uint32(self.config.seed)
+        init = make_init(stage, mesh)
+        step = make_step(stage, mesh)
+        checkpoints = restored = None
+        if workdir:
+            checkpoints = Checkpoints(workdir.checkpoints / stage.name, workdir.finished_steps())
+            restored = checkpoints.restore(init.eval_shape(earlier, seed), mesh, stage.steps)
         done, state = restored or (0, init(earlier, seed))
         if done == stage.steps:
             return state.result
         if done:
             log.info(f"Resuming {stage.name} from step {done}.")
 
-        logging = (
-            closing(History(workdir.histories, workdir.tensorboard, stage.name, done)) if workdir else nullcontext()
-        )
-        batch = global_batch(stage, mesh, self.config.seed, done)
-        with logging as history, progress(stage.name, stage.steps, done) as update:
+        history = History(workdir.histories, workdir.tensorboard, stage.name, done) if workdir else None
+        with closing(history) if history else nullcontext(), progress(stage.name, stage.steps, done) as update:
+            batch = global_batch(stage, mesh, self.config.seed, done)
             while done < stage.steps:
                 state, terms = step(state, earlier, batch, seed, np.int32(done))
                 done += 1
@@ -91,18 +94,20 @@ class _StageRun:
         if self.validate and self._due(self.config.eval_every, done):
             metrics = self.validate(jax.device_get(params))
             history.add("validation", done, metrics)
-            log.info("step {}: {} {:.2f}".format(done, *next(iter(metrics.items()))))
+            name, value = next(iter(metrics.items()))
+            log.info(f"step {done}: {name} {value:.2f}")
 
     def _save_or_stop(self, history: History, checkpoints: Checkpoints, done: int, state: State) -> None:
-        polled = jax.process_count() == 1 or done % _STEPS_BETWEEN_POLLS == 0
-        stop = max(hosts.gather(max(self.signals, default=0))) if polled else 0
-        if stop or self._due(self.config.checkpoint_every, done):
+        stop_signal = 0
+        if jax.process_count() == 1 or done % _STEPS_BETWEEN_POLLS == 0:
+            stop_signal = max(hosts.gather(max(self.signals, default=0)))
+        if stop_signal or self._due(self.config.checkpoint_every, done):
             leaves = jax.tree.leaves(jax.device_get(state))
             _require_finite(all(np.isfinite(leaf).all() for leaf in leaves), self.stage, done)
             history.save()
             checkpoints.save(done, state)
-        if stop:
-            raise Stopped(stop, f"{self.stage.name} step {done}")
+        if stop_signal:
+            raise Stopped(stop_signal, f"{self.stage.name} step {done}")
 
 
 def _require_finite(finite: bool, stage: Stage, step: int) -> None:
@@ -117,14 +122,14 @@ def _require_finite(finite: bool, stage: Stage, step: int) -> None:
 def _deferred_signals(wanted: bool) -> Iterator[list[int]]:
     """Notes SIGINT and SIGTERM, so that the loop can save before it stops."""
     received: list[int] = []
-    numbers = (
-        (signal.SIGINT, signal.SIGTERM) if wanted and threading.current_thread() is threading.main_thread() else ()
-    )
-    before = {number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers}
+    old_handlers = {}
+    if wanted and threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            old_handlers[number] = signal.signal(number, lambda number, _: received.append(number))
     try:
         yield received
     finally:
-        for number, handler in before.items():
+        for number, handler in old_handlers.items():
             signal.signal(number, handler)
     if received and jax.process_count() == 1:
         raise Stopped(received[0], "the end of training")

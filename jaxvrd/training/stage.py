@@ -42,8 +42,8 @@ class Stage:
 def adam(learning_rate: float, weight_decay: float = 0, decay_steps: int = 0) -> optax.GradientTransformation:
     """AdamW with a warm-up, after which the rate is constant, or falls along a cosine to 0 at `decay_steps`.
 
-    At a constant rate nothing depends on the number of steps, so a run that is given more equals one that had them
-    from the start.
+    A constant rate does not depend on the number of steps, so an extended run equals one that was as long from the
+    start.
     """
     warmup = optax.linear_schedule(learning_rate / _WARMUP_STEPS, learning_rate, _WARMUP_STEPS)
     decay = optax.cosine_decay_schedule(1, decay_steps) if decay_steps else optax.constant_schedule(1)
@@ -51,7 +51,7 @@ def adam(learning_rate: float, weight_decay: float = 0, decay_steps: int = 0) ->
 
 
 def last_stage(name: str, config: Config, examples: Examples, init: Init, loss: Loss) -> Stage:
-    """The stage that takes a config's own steps, batch size, optimiser and averaging."""
+    """Builds the last stage, whose steps, batch size, optimiser and averaging come from the config."""
     return Stage(
         name,
         config.steps,

@@ -26,12 +26,12 @@ class Workdir:
         return str(self.path)
 
     def finished_steps(self) -> int:
-        """The steps of the model that is here, which a longer run replaces only at its end; 0 if there is none."""
+        """The steps of the finished model, or 0 if there is none. A longer run replaces the model only at its end."""
         return read_record(self.path).settings["steps"] if is_present(self.weights) else 0
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps a second run out, until this process ends. The lock is on a file, as NFS shares no folder's."""
+        """Keeps a second run out. It locks a file, since NFS does not share a lock on a folder between hosts."""
         with ExitStack() as stack:
 
             def lock() -> None:

@@ -31,7 +31,8 @@ def lowered(function, *arguments):
     leaves, tree = jax.tree.flatten(arguments)
     flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*jax.tree.unflatten(tree, leaves))))
     exported = jax.export.export(flat, platforms=["cuda", "tpu"])(*leaves)
-    assert exported.platforms == ("cuda", "tpu") and "callback" not in exported.mlir_module()
+    assert exported.platforms == ("cuda", "tpu")
+    assert "callback" not in exported.mlir_module()
     return exported.mlir_module()
 
 

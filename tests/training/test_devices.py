@@ -16,7 +16,8 @@ def assert_close(workdir, reference):
     np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5)
     np.testing.assert_allclose(parameters(workdir), parameters(reference), atol=2e-3)
     ours, theirs = (load(folder / "metrics.json") for folder in (workdir, reference))
-    assert ours["protocol"] == theirs["protocol"] and ours["metrics"] == pytest.approx(theirs["metrics"])
+    assert ours["protocol"] == theirs["protocol"]
+    assert ours["metrics"] == pytest.approx(theirs["metrics"])
 
 
 def two_hosts(*arguments):
@@ -41,7 +42,7 @@ sys.exit(cli.main(["train", "--coordinator", "{free_address()}", "--num-processe
     options = {"cwd": ROOT, "env": os.environ | {"JAX_PLATFORMS": "cpu"} | variables, "text": True}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return finish(
-        *(subprocess.Popen([sys.executable, "-c", program, own], **options, **pipes) for own in "01"), status=status
+        *(subprocess.Popen([sys.executable, "-c", program, rank], **options, **pipes) for rank in "01"), status=status
     )
 
 
@@ -73,8 +74,9 @@ def test_a_host_that_fails_ends_the_other_with_its_message(failing, error, other
         {others}
     """
     errors = [error for _, error in two_commands(body, status)]
-    assert all("the very cause" in own for own in errors)
-    assert f"in process {failing}" in errors[1 - failing] and "Traceback" not in errors[1 - failing]
+    assert all("the very cause" in printed for printed in errors)
+    assert f"in process {failing}" in errors[1 - failing]
+    assert "Traceback" not in errors[1 - failing]
 
 
 def test_eight_devices_equal_one_and_checkpoints_move_both_ways(cli, image_run, tmp_path):
@@ -87,7 +89,9 @@ def test_eight_devices_equal_one_and_checkpoints_move_both_ways(cli, image_run, 
 def test_two_hosts_resume_and_equal_one_and_only_the_first_prints(cli, image_run, tmp_path):
     cli("train", *TINY, "steps=20", "--workdir", tmp_path)
     (first, said), (second, _) = two_hosts("train", *TINY, "eval_every=40", "--workdir", tmp_path)
-    assert "from step 20" in said and "predicate/k=1" in first and "predicate/k=1" not in second
+    assert "from step 20" in said
+    assert "predicate/k=1" in first
+    assert "predicate/k=1" not in second
     assert_close(tmp_path, image_run)
     assert "damaged" not in cli("train", *TINY, "--workdir", tmp_path).err
 

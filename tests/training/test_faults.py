@@ -45,6 +45,12 @@ def saved(workdir):
     return sorted(path.name for path in (workdir / "checkpoints/fall").iterdir())
 
 
+def remove_seals(workdir):
+    """Makes the checkpoints look like those of an old release."""
+    for path in list(workdir.rglob(SEAL)):
+        path.unlink()
+
+
 def test_more_steps_equal_an_unbroken_run(cli, image_run, tmp_path):
     cli("train", *TINY, "steps=30", "--workdir", tmp_path)
     assert "Resuming head from step 30" in cli("train", *TINY, "--workdir", tmp_path).err
@@ -69,7 +75,8 @@ def test_a_signal_saves_then_exits(number, cli, image_run, tmp_path):
     wait_for(tmp_path / "checkpoints/transe/20", process)
     process.send_signal(number)
     ((_, error),) = finish(process, status=128 + number)
-    assert "Stopped and saved" in error and "Traceback" not in error
+    assert "Stopped and saved" in error
+    assert "Traceback" not in error
     cli("train", *TINY, "--workdir", tmp_path)
     assert_same_run(tmp_path, image_run)
 
@@ -96,7 +103,8 @@ def test_a_failed_save_names_its_cause_and_loses_nothing(cause, tmp_path, monkey
         patch.setattr(checkpoints.orbax.Checkpointer, "save", fail)
         fall(tmp_path, 6)
     assert ("Free some space" in str(raised.value)) == ("space" in cause)
-    assert saved(tmp_path) == ["3"] and fall(tmp_path, 6) == 0.5
+    assert saved(tmp_path) == ["3"]
+    assert fall(tmp_path, 6) == 0.5
 
 
 @pytest.mark.parametrize("sealed", [True, False])
@@ -106,8 +114,8 @@ def test_a_passing_fault_sets_no_checkpoint_aside(fault, sealed, tmp_path, monke
         raise fault
 
     fall(tmp_path, 6)
-    for path in () if sealed else list(tmp_path.rglob(SEAL)):
-        path.unlink()
+    if not sealed:
+        remove_seals(tmp_path)
     with monkeypatch.context() as patch, pytest.raises(TrainingError, match="Nothing was changed"):
         patch.setattr(checkpoints.ocp, "load", fail)
         fall(tmp_path, 6)
@@ -117,33 +125,53 @@ def test_a_passing_fault_sets_no_checkpoint_aside(fault, sealed, tmp_path, monke
 def test_damage_to_any_file_of_a_checkpoint_is_survived(tmp_path):
     fall(tmp_path / "whole", 6)
     files = [path for path in (tmp_path / "whole/checkpoints/fall/6").rglob("*") if path.is_file()]
-    set_aside = 0
     for number, (file, removed) in enumerate(itertools.product(files, (False, True))):
         workdir = shutil.copytree(tmp_path / "whole", tmp_path / str(number))
-        own = workdir / file.relative_to(tmp_path / "whole")
-        own.unlink() if removed else own.write_bytes(own.read_bytes()[:9])
+        copy = workdir / file.relative_to(tmp_path / "whole")
+        if removed:
+            copy.unlink()
+        else:
+            copy.write_bytes(copy.read_bytes()[:9] + b"?")
         assert fall(workdir, 6) == 0.5
-        set_aside += len(saved(workdir)) - 2
-    assert set_aside >= 4  # some of the files are never read
+        is_harmless = file.name == "commit_success.txt" or (removed and file.name == SEAL)
+        assert saved(workdir)[-1].startswith("6" if is_harmless else "damaged-6")
 
 
-def test_damage_to_a_checkpoint_without_a_seal_is_proven_by_its_checksums(tmp_path):
+def test_a_checkpoint_without_a_seal_resumes_and_is_never_set_aside(tmp_path):
     fall(tmp_path, 6)
-    (tmp_path / "checkpoints/fall/6" / SEAL).unlink()
+    remove_seals(tmp_path)
+    assert fall(tmp_path, 6, start=100) == 0.5
     for file in (tmp_path / "checkpoints/fall/6").rglob("d/*"):
         file.write_bytes(bytes(file.stat().st_size))
-    assert fall(tmp_path, 6) == 0.5 and saved(tmp_path)[-1].startswith("damaged-6")
+    with pytest.raises(TrainingError, match="move that folder away"):
+        fall(tmp_path, 6)
+    assert saved(tmp_path) == ["3", "6"]
+
+
+def test_a_run_that_stops_before_sealing_resumes_from_the_step_before(tmp_path, monkeypatch):
+    def stop(folder):
+        raise KeyboardInterrupt
+
+    fall(tmp_path, 3)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(checkpoints, "seal", stop)
+        fall(tmp_path, 6)
+    assert saved(tmp_path) == ["3", "6.tmp"]
+    assert fall(tmp_path, 6, start=100) == 0.5
+    assert saved(tmp_path) == ["3", "6"]
 
 
 def test_brackets_in_a_workdirs_path_are_no_pattern(tmp_path):
     workdir = tmp_path / "lr[1] *?"
     fall(workdir, 3)
     (workdir / "checkpoints/fall/6.orbax-checkpoint-tmp").mkdir()
-    assert fall(workdir, 6, start=100) == 0.5 and saved(workdir) == ["3", "6"]
+    assert fall(workdir, 6, start=100) == 0.5
+    assert saved(workdir) == ["3", "6"]
 
 
 def test_a_longer_run_that_stops_leaves_the_model_and_the_ways_back_and_on(cli, image_run, tmp_path, monkeypatch):
-    workdir, save = shutil.copytree(image_run, tmp_path / "run"), checkpoints.Checkpoints.save
+    workdir = shutil.copytree(image_run, tmp_path / "run")
+    save = checkpoints.Checkpoints.save
 
     def finished():
         return [(workdir / name).read_bytes() for name in ("config.json", "model.safetensors", "metrics.json")]
@@ -162,7 +190,8 @@ def test_a_longer_run_that_stops_leaves_the_model_and_the_ways_back_and_on(cli, 
     cli("train", *TINY, "--workdir", workdir)
     assert finished() == before
     assert "from step 120" in cli("train", *TINY, "steps=121", "--workdir", workdir).err
-    assert load(workdir / "config.json")["settings"]["steps"] == 121 and finished()[1] != before[1]
+    assert load(workdir / "config.json")["settings"]["steps"] == 121
+    assert finished()[1] != before[1]
 
 
 def test_a_second_run_is_kept_out(cli, image_run):
@@ -173,7 +202,8 @@ def test_a_second_run_is_kept_out(cli, image_run):
 def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
     with pytest.raises(TrainingError, match="NaN or infinite at step 8"):
         fall(tmp_path, 20)
-    assert saved(tmp_path) == ["3", "6"] and fall(tmp_path, 3) == 3.5
+    assert saved(tmp_path) == ["3", "6"]
+    assert fall(tmp_path, 3) == 3.5
 
 
 @pytest.mark.parametrize("change", ["learning_rate=0.5", "steps=50", "holdout=true"])
