@@ -16,12 +16,12 @@ NONE = -1  # no row, no node, no id
 
 
 def round_up(count: int, multiple: int) -> int:
-    """The first multiple that holds the count."""
+    """The smallest multiple of `multiple` that is at least `count`."""
     return -(-count // multiple) * multiple
 
 
 def capacity(count: int, least: int) -> int:
-    """The first of least, 2 * least, 4 * least ... that holds the count."""
+    """The smallest of least, 2 * least, 4 * least ... that is at least `count`."""
     return least << (max(count - 1, 0) // least).bit_length()
 
 
@@ -35,14 +35,14 @@ def pad_to(array: np.ndarray, shape: Sequence[int], value: float = 0) -> np.ndar
 
 
 def stack(trees: Sequence[Item]) -> Item:
-    """Trees of one structure as one tree, whose leaves have a new leading axis."""
+    """Stacks trees of one structure into one tree, whose leaves have a new leading axis."""
     import jax
 
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
 def take(tree: Item, index: Any) -> Item:
-    """Every leaf at the index."""
+    """Indexes every leaf of a tree."""
     import jax
 
     return jax.tree.map(lambda leaf: leaf[index], tree)

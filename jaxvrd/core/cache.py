@@ -1,15 +1,12 @@
 """The one folder for downloads, prepared datasets, features and compiled code. It may be read-only."""
 
 import errno
-import glob
 import os
-import re
 import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 from filelock import FileLock
@@ -22,7 +19,7 @@ def cache_root() -> Path:
 
 
 def cache_folder(name: str) -> Path:
-    """A folder of the cache. If it cannot be made, that is an error only for whoever writes there."""
+    """Returns a folder of the cache, and creates it if possible. In a read-only cache, only a later write fails."""
     folder = cache_root() / name
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
@@ -31,7 +28,7 @@ def cache_folder(name: str) -> Path:
 
 @contextmanager
 def cache_lock(folder: Path) -> Iterator[None]:
-    """Keeps other processes from building a folder. One that may not write there needs no lock."""
+    """Keeps other processes from building a folder. In a read-only cache it takes no lock."""
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(folder.with_name(f"{folder.name}.lock")))
@@ -48,7 +45,10 @@ def downloading(folder: Path, *partial: str) -> Iterator[None]:
     def remove_partial() -> None:
         for path in [path for pattern in partial for path in folder.glob(pattern)]:
             with suppress(OSError):  # the cache may be read-only
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+                if path.is_dir():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
 
     with cache_lock(folder):
         remove_partial()
@@ -63,26 +63,33 @@ def keep_compiled_code() -> None:
     import jax
 
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    if not jax.config.values["jax_compilation_cache_dir"] and os.path.isdir(folder := cache_folder("compiled")):  # noqa: PTH112
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        _remove_unreadable_programs(folder)
-        if not os.access(folder, os.W_OK):  # XLA opens its own caches for writing
-            jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
+    if jax.config.values["jax_compilation_cache_dir"]:
+        return
+    folder = cache_folder("compiled")
+    if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir can raise PermissionError)
+        return
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    # After either error JAX uses a freshly compiled program, so the user has nothing to do.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")
+    if os.access(folder, os.W_OK):
+        with suppress(OSError):  # such as a full disk; the next command checks again
+            _remove_damaged_programs(folder)
+    else:
+        jax.config.update("jax_persistent_cache_enable_xla_caches", "none")  # XLA opens these for writing
 
 
-def _remove_unreadable_programs(folder: Path) -> None:
-    """JAX warns of an entry that a kill or a full disk cut short, and would never write over it."""
-    show = warnings.showwarning
+def _remove_damaged_programs(folder: Path) -> None:
+    """Checks the entries that were written since the last check. JAX never replaces one that a kill cut short."""
+    from jax._src.compilation_cache import decompress_executable  # JAX chooses between zlib and Zstandard
 
-    def remove_or_show(message: Warning | str, *place: Any, **options: Any) -> None:
-        fault = re.match(r"Error (reading|writing) persistent compilation cache entry for '(.*?)': ", str(message))
-        if not fault:
-            show(message, *place, **options)
-        elif fault[1] == "reading":
-            # It names the function but not the entry, so that function's other shapes are compiled again too.
-            for entry in folder.glob(f"{glob.escape(fault[2])}-*"):
-                with suppress(OSError):
-                    entry.unlink()
-
-    warnings.filterwarnings("always", "Error reading persistent compilation cache")
-    warnings.showwarning = remove_or_show
+    stamp = folder / ".checked"
+    last_check = stamp.stat().st_mtime if stamp.exists() else 0
+    for entry in folder.glob("*-cache"):
+        if entry.stat().st_mtime < last_check:
+            continue
+        content = entry.read_bytes()
+        try:
+            decompress_executable(content)
+        except Exception:  # each compressor has a different error type
+            entry.unlink(missing_ok=True)
+    stamp.touch()

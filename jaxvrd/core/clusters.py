@@ -1,4 +1,4 @@
-"""What a process's options and environment say of its job, and of its share of the GPUs."""
+"""Finds a process's job, and its share of the GPUs, from its options and environment variables."""
 
 import importlib.util
 import re
@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from jaxvrd.core.errors import require
 
-_GPU_LISTS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
-_FIRST_PORT, _PORTS = 61440, 4096  # above those that Linux gives to outgoing connections
+_VISIBLE_GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+_PORTS = range(61440, 65536)  # above those that Linux gives to outgoing connections
 
 
 class HostOptions(NamedTuple):
@@ -21,18 +21,18 @@ class HostOptions(NamedTuple):
 
 def job_arguments(options: HostOptions, variables: Mapping[str, str]) -> dict[str, Any] | None:
     """The arguments of `jax.distributed.initialize`; None for a process that runs alone."""
-    given = [option is not None for option in options[:3]]
+    given = [option is not None for option in (options.coordinator, options.num_processes, options.process_id)]
     require(all(given) or not any(given), "Give --coordinator, --num-processes and --process-id together.")
     # Under Slurm, JAX would pick the GPU numbered SLURM_LOCALID. An empty list leaves the choice to `gpus_of_process`.
     arguments: dict[str, Any] = {"local_device_ids": None if variables.get("JAX_LOCAL_DEVICE_IDS") else []}
     if address := options.coordinator:
         require(re.fullmatch(r".+:\d+", address), f"--coordinator must be HOST:PORT, not {address!r}.")
-        numbered = options.process_id in range(options.num_processes or 0)
-        require(numbered, "--process-id counts from 0, and must be less than --num-processes.")
-        return arguments | _spelled_out(address, options.num_processes, options.process_id)
+        is_in_range = options.process_id in range(options.num_processes or 0)
+        require(is_in_range, "--process-id counts from 0, and must be less than --num-processes.")
+        return arguments | _explicit_arguments(address, options.num_processes, options.process_id)
     if options.distributed and (address := _open_mpi_address(variables)):
         size, rank = int(variables["OMPI_COMM_WORLD_SIZE"]), int(variables["OMPI_COMM_WORLD_RANK"])
-        return arguments | _spelled_out(address, size, rank)
+        return arguments | _explicit_arguments(address, size, rank)
     # SLURM_NTASKS counts the whole allocation's tasks, also in a batch script that runs alone.
     if (tasks := int(variables.get("SLURM_STEP_NUM_TASKS") or 1)) > 1:
         return arguments | {"num_processes": tasks, "cluster_detection_method": "slurm"}
@@ -44,7 +44,7 @@ def job_arguments(options: HostOptions, variables: Mapping[str, str]) -> dict[st
     return arguments if options.distributed else None
 
 
-def _spelled_out(address: str, processes: int | None, process: int | None) -> dict[str, Any]:
+def _explicit_arguments(address: str, processes: int | None, process: int | None) -> dict[str, Any]:
     return {
         "coordinator_address": address,
         "num_processes": processes,
@@ -55,10 +55,11 @@ def _spelled_out(address: str, processes: int | None, process: int | None) -> di
 
 
 def _open_mpi_address(variables: Mapping[str, str]) -> str | None:
-    """Process 0 is taken to run where mpirun does. None without Open MPI, or where JAX's own detection serves."""
-    if "OMPI_COMM_WORLD_SIZE" not in variables or not (job := variables.get("PMIX_NAMESPACE")):
+    """The address of process 0, assumed to be on mpirun's host. None leaves the detection to JAX."""
+    job = variables.get("PMIX_NAMESPACE")
+    if not job or "OMPI_COMM_WORLD_SIZE" not in variables:
         return None
-    port = variables.get("JAX_COORDINATOR_PORT") or _FIRST_PORT + zlib.crc32(job.encode()) % _PORTS
+    port = variables.get("JAX_COORDINATOR_PORT") or _PORTS[zlib.crc32(job.encode()) % len(_PORTS)]
     if variables.get("OMPI_COMM_WORLD_LOCAL_SIZE") == variables["OMPI_COMM_WORLD_SIZE"]:
         return f"127.0.0.1:{port}"
     launcher = re.fullmatch(r"(?:prterun|prte|mpirun|mpiexec)-(.+)-\d+@\d+", job)  # as Open MPI 5 names a job
@@ -66,7 +67,7 @@ def _open_mpi_address(variables: Mapping[str, str]) -> str | None:
 
 
 def leave_gpu_memory_free(variables: MutableMapping[str, str]) -> None:
-    """JAX then takes memory as it needs it, and not 75% at once. It must come before JAX opens a GPU."""
+    """Makes JAX take GPU memory as it needs it, not 75% at once. Call this before JAX opens a GPU."""
     variables.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
@@ -87,7 +88,7 @@ class GpuView(NamedTuple):
     """The GPUs that one process sees. Processes with equal views see the same ones, unless they are `reserved`."""
 
     host: str
-    listed: str  # by the variables that hide the others
+    listed: str  # the values of the variables that select GPUs
     visible: int
     reserved: bool  # Slurm gave them to this task alone, and may number each task's from 0
     installed: int  # on its host
@@ -95,20 +96,14 @@ class GpuView(NamedTuple):
 
 
 def gpu_view(variables: Mapping[str, str], host: str, installed: int) -> GpuView:
-    """`installed` counts the host's GPUs, which a process sees unless a variable lists some."""
-    listed = next((variables[name] for name in _GPU_LISTS if name in variables), None)
+    """Reads which GPUs a process sees: all that are `installed` on its host, unless a variable lists some."""
+    listed = next((variables[name] for name in _VISIBLE_GPU_VARIABLES if name in variables), None)
     visible = installed if listed is None else len([name for name in listed.split(",") if name not in ("", "-1")])
     # Such as SLURM_GPUS_PER_TASK=a100:2, or SLURM_TRES_PER_TASK=cpu=8,gres/gpu=2.
     asked = f"gpu:{variables.get('SLURM_GPUS_PER_TASK', '')},{variables.get('SLURM_TRES_PER_TASK', '')}"
     reserved = str(visible) in re.findall(r"gpu[^,]*[:=](\d+)(?:,|$)", asked)
-    return GpuView(
-        host,
-        f"{listed} of {variables.get('NVIDIA_VISIBLE_DEVICES')}",
-        visible,
-        reserved,
-        installed,
-        "SLURM_JOB_ID" in variables,
-    )
+    selection = f"{listed} of {variables.get('NVIDIA_VISIBLE_DEVICES')}"
+    return GpuView(host, selection, visible, reserved, installed, in_slurm="SLURM_JOB_ID" in variables)
 
 
 def shares_a_gpu(views: Sequence[GpuView], process: int) -> bool:
@@ -121,9 +116,10 @@ def shares_a_gpu(views: Sequence[GpuView], process: int) -> bool:
 
 
 def gpus_of_process(views: Sequence[GpuView], process: int) -> list[int]:
-    """Which of the GPUs that it sees a process opens, from all processes' views. Those that share some split them."""
+    """Chooses the GPUs that a process opens. Processes that see the same GPUs split them evenly."""
     view = views[process]
     if view.reserved or not view.visible:
         return list(range(view.visible))
-    rank, each = views[:process].count(view), max(view.visible // views.count(view), 1)
-    return [(rank * each + offset) % view.visible for offset in range(each)]
+    rank = views[:process].count(view)
+    per_process = max(view.visible // views.count(view), 1)
+    return [(rank * per_process + offset) % view.visible for offset in range(per_process)]

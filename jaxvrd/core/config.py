@@ -1,4 +1,4 @@
-"""The settings that every task has. The optimiser's are those of its last stage."""
+"""The settings that every task has. The optimiser's settings apply to the last stage."""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 log = logging.getLogger("jaxvrd")
 _SECONDS_BETWEEN_LINES = 20
-# What a terminal would act on, less tab and newline; Unicode's direction overrides; and lone surrogates.
+# Terminal control characters except tab and newline, Unicode's direction overrides, and lone surrogates.
 CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -22,7 +22,7 @@ class _Handler(logging.Handler):
 
 
 def printable(text: str) -> str:
-    """One line of text, with ? for each control code. Labels and file names may hold any."""
+    """Replaces control codes, tabs and newlines with ?. Labels and file names may contain any of them."""
     return re.sub(r"[\t\n]", "?", CONTROL_CODES.sub("?", text))
 
 
@@ -40,7 +40,8 @@ def show_messages(level: int = logging.INFO) -> None:
     Example:
         >>> show_messages()
     """
-    log.handlers, log.propagate = [_Handler()], False
+    log.handlers = [_Handler()]
+    log.propagate = False
     log.setLevel(level)
     logging.getLogger("absl").addFilter(_is_no_error)
     logging.getLogger("asyncio").addFilter(_is_no_error)
@@ -49,12 +50,12 @@ def show_messages(level: int = logging.INFO) -> None:
 
 
 def _is_no_error(record: logging.LogRecord) -> bool:
-    """Orbax logs, with tracebacks, the faults that are reported here in a line. Its warnings get through."""
+    """Filters out Orbax's logged errors and tracebacks, since the command reports the same fault in one line."""
     return record.levelno < logging.ERROR and not record.exc_info
 
 
 def _report_unraisable(fault: Any) -> None:
-    """After a checkpoint has failed, each of its arrays still calls back into Orbax's event loop."""
+    """Hides the error that each array of a failed checkpoint raises when it calls Orbax's closed event loop."""
     if str(fault.exc_value) != "Event loop is closed":
         sys.__unraisablehook__(fault)
 
@@ -86,15 +87,18 @@ def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[
         def update(completed: int, note: str) -> None:
             nonlocal last_line
             bar.update(task, completed=completed, note=note)
-            if not drawn and (time.monotonic() - last_line > _SECONDS_BETWEEN_LINES or (note and completed == total)):
-                last_line, left = time.monotonic(), bar.tasks[0].time_remaining
-                log.info(f"{title} {completed}/{total or '?'} {note}" + (f" ({left:.0f} s left)" if left else ""))
+            is_due = time.monotonic() - last_line > _SECONDS_BETWEEN_LINES or (note and completed == total)
+            if is_due and not drawn:
+                last_line = time.monotonic()
+                seconds_left = bar.tasks[0].time_remaining
+                estimate = f" ({seconds_left:.0f} s left)" if seconds_left else ""
+                log.info(f"{title} {completed}/{total or '?'} {note}{estimate}")
 
         yield update
 
 
 def tracked(items: Iterable[Item], title: str, total: int | None) -> Iterator[Item]:
-    """The items, with a progress bar."""
+    """Yields the items, and shows a progress bar."""
     with progress(title, total) as update:
         for done, item in enumerate(items, 1):
             yield item

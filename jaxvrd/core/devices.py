@@ -15,7 +15,7 @@ Results = TypeVar("Results")
 
 
 def make_mesh(devices: Sequence[Any]) -> Mesh:
-    """The devices along one axis, the batch."""
+    """Arranges the devices along one axis, the batch."""
     return Mesh(np.array(devices), (BATCH,), axis_types=(AxisType.Auto,))
 
 
@@ -30,7 +30,7 @@ def copied_over(mesh: Mesh) -> NamedSharding:
 
 
 def on_local_devices(tree: Rows) -> Rows:
-    """A copy on each of this host's devices."""
+    """Copies a tree to each of this host's devices."""
     return jax.device_put(tree, copied_over(make_mesh(jax.local_devices())))
 
 

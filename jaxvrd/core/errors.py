@@ -48,12 +48,12 @@ class Stopped(Exception):
 
 
 def remedy(cause: str) -> str:
-    """What mends a fault of the system, if anything is known to. Libraries pass such faults on as text."""
+    """Advice for a system error, or "". It takes the error's text, since libraries pass on only that."""
     return next((advice for number, advice in _REMEDIES.items() if os.strerror(number) in cause), "")
 
 
 def describe(error: BaseException) -> tuple[str, int] | None:
-    """A command's last message and its exit status. None for a fault of the code, which needs its traceback."""
+    """Returns the message and the exit status for an error, or None for a bug, which needs its traceback."""
     match error:
         case InputError():
             return f"error: {error}", 2
@@ -106,19 +106,19 @@ def parsing() -> Iterator[None]:
 
 @contextmanager
 def located(place: object) -> Iterator[None]:
-    """`parsing`, with the file or record `named`."""
+    """Combines `parsing` and `named`: bad input is reported with the name of its file or record."""
     with named(place), parsing():
         yield
 
 
 def is_bug(error: Exception) -> bool:
-    """Whether no file could have caused it: the code uses a name or an argument that does not exist."""
+    """Whether the error comes from code that uses an unknown name or argument, and not from a file's content."""
     if isinstance(error, TypeError):
         # A record's fields may be a constructor's arguments.
         return bool(_WRONG_CALL.search(str(error))) and not _CONSTRUCTOR.search(str(error))
     if isinstance(error, AttributeError):
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        is_ours = frame.f_globals.get("__name__", "").startswith("jaxvrd.")
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        is_ours = frames[-1].f_globals.get("__name__", "").startswith("jaxvrd.")
         is_from_a_file = isinstance(error.obj, _PARSED_TYPES) or type(error.obj).__module__ == "numpy"
         return is_ours and not is_from_a_file
     return isinstance(error, NameError | ImportError)

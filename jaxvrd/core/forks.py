@@ -1,4 +1,4 @@
-"""JAX's threads do not survive a fork, so a forked process that uses them waits for ever. It gets an error instead."""
+"""Raises an error in a forked process that uses JAX. JAX's threads do not survive a fork, so it would hang."""
 
 import os
 from collections.abc import Callable
@@ -21,7 +21,7 @@ def require_not_forked() -> None:
 
 
 def unpickled(build: Callable[[], Any]) -> Any:
-    """What `build` makes or, after a fork, an object that raises when it is called.
+    """Returns `build()` or, after a fork, an object that raises an error when it is called.
 
     An error in unpickling would end a pool's worker, and the pool would wait for its task for ever.
     """
@@ -36,16 +36,16 @@ class _Unusable:
         raise InputError(_MESSAGE)
 
 
-def _note_fork() -> None:
+def _after_fork_in_child() -> None:
     global _threads_are_lost
     _threads_are_lost = _jax_had_started
 
 
-def _note_jax() -> None:
-    # The parent asks, since asking takes a lock, which another thread may hold at the fork.
+def _before_fork() -> None:
+    # This takes a lock, so it runs in the parent: in the child, a lost thread may still hold that lock.
     global _jax_had_started
     _jax_had_started = backends_are_initialized()
 
 
 if hasattr(os, "register_at_fork"):  # Windows has no fork
-    os.register_at_fork(before=_note_jax, after_in_child=_note_fork)
+    os.register_at_fork(before=_before_fork, after_in_child=_after_fork_in_child)

@@ -13,7 +13,7 @@ from jaxvrd.core.arrays import NONE, Array, capacity, pad_to
 if TYPE_CHECKING:
     import jax
 
-Boxes = TypeVar("Boxes", np.ndarray, "jax.Array", Array)  # a result lies where its arguments do
+Boxes = TypeVar("Boxes", np.ndarray, "jax.Array", Array)  # a result has the array type of its arguments
 
 
 def size(boxes: Boxes) -> Boxes:
@@ -58,12 +58,12 @@ def enclosing(a: Boxes, b: Boxes) -> Boxes:
 
 
 def from_xywh(boxes: np.ndarray) -> np.ndarray:
-    """From left, top, width and height."""
+    """Converts boxes from left, top, width and height."""
     return np.concatenate([boxes[..., :2], boxes[..., :2] + boxes[..., 2:] - 1], -1)
 
 
 def to_xywh(boxes: np.ndarray) -> np.ndarray:
-    """To left, top, width and height."""
+    """Converts boxes to left, top, width and height."""
     return np.concatenate([boxes[..., :2], size(boxes)], -1)
 
 
@@ -73,12 +73,12 @@ def interpolate(wanted: np.ndarray, frames: np.ndarray, boxes: np.ndarray) -> np
 
 
 def smoothed(boxes: np.ndarray, deviation: float) -> np.ndarray:
-    """The boxes [F, 4] of frames in a row, under a Gaussian kernel of this many frames."""
-    reach = min(int(2 * deviation), len(boxes) - 1)
-    if not reach:
+    """Smooths the boxes [F, 4] of consecutive frames with a Gaussian kernel. `deviation` is in frames."""
+    radius = min(int(2 * deviation), len(boxes) - 1)
+    if not radius:
         return boxes
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
-    extended = np.pad(boxes, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")  # keeps steady motion exact
+    kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / deviation) ** 2)
+    extended = np.pad(boxes, ((radius, radius), (0, 0)), "reflect", reflect_type="odd")  # keeps steady motion exact
     return np.stack([np.convolve(side, kernel / kernel.sum(), "valid") for side in extended.T], 1)
 
 
@@ -105,11 +105,12 @@ def nms(boxes: Array, scores: Array, threshold: float, keep: int, classes: Array
 
 
 def suppress(boxes: np.ndarray, scores: np.ndarray, threshold: float, classes: np.ndarray) -> np.ndarray:
-    """The rows that `nms` keeps of any number of boxes on the host."""
+    """Runs `nms` on any number of NumPy boxes, and returns the rows that it keeps."""
     import jax
 
     rows = capacity(len(boxes), 128)
-    padded = pad_to(boxes.astype(np.float32), [rows]), pad_to(scores.astype(np.float32), [rows], -np.inf)
-    compiled = jax.jit(nms, static_argnames="keep")
-    kept = np.asarray(compiled(*padded, threshold, rows, pad_to(classes.astype(np.int32), [rows])))
+    boxes = pad_to(boxes.astype(np.float32), [rows])
+    scores = pad_to(scores.astype(np.float32), [rows], -np.inf)
+    classes = pad_to(classes.astype(np.int32), [rows])
+    kept = np.asarray(jax.jit(nms, static_argnames="keep")(boxes, scores, threshold, rows, classes))
     return kept[kept != NONE]

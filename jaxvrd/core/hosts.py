@@ -18,19 +18,19 @@ def is_leader() -> bool:
 
 
 def gather(value: Item) -> list[Item]:
-    """Every host's value, on every host."""
+    """Returns the values of all hosts, on every host."""
     if jax.process_count() == 1:
         return [value]
     return list(map(pickle.loads, exchange(pickle.dumps(value))))
 
 
 def together(action: Callable[[], Item]) -> list[Item]:
-    """Runs an action on every host and gathers the results. One host's fault ends them all alike."""
+    """Runs an action on every host and gathers the results. If it fails on one host, all hosts raise."""
     try:
         result = action()
     except Exception as error:
         if jax.process_count() > 1:
-            gather(_portable(error))
+            gather(_picklable(error))
         raise
     outcomes = gather(result)
     for outcome in outcomes:
@@ -39,12 +39,14 @@ def together(action: Callable[[], Item]) -> list[Item]:
     return outcomes
 
 
-def _portable(error: Exception) -> Exception:
-    """The fault as other hosts raise it. Not every exception survives pickling."""
+def _picklable(error: Exception) -> Exception:
+    """Copies an error for the other hosts to raise. Not every exception survives pickling."""
     if isinstance(error, OSError):
         return OSError(error.errno, error.strerror or str(error), error.filename)
-    if isinstance(error, InputError | TrainingError):
-        return (InputError if isinstance(error, InputError) else TrainingError)(str(error))
+    if isinstance(error, InputError):
+        return InputError(str(error))
+    if isinstance(error, TrainingError):
+        return TrainingError(str(error))
     return TrainingError(f"{type(error).__name__}: {error} (in process {jax.process_index()})")
 
 
@@ -58,7 +60,7 @@ def leader_first(action: Callable[[], Item]) -> Item:
     """Runs an action on the first host, then on the others, which find its work in a shared cache."""
     results: list[Item] = []
     by_leader(lambda: results.append(action()))
-    together(lambda: None if results else results.append(action()))
+    together(lambda: None if is_leader() else results.append(action()))
     return results[0]
 
 

@@ -1,6 +1,6 @@
 """The processes of one job start together, wait for each other, and end together.
 
-They talk through JAX's coordination service, which waits as long as it is told to. A collective does not.
+They talk through JAX's coordination service. Unlike a collective, it can wait for any length of time.
 """
 
 import itertools
@@ -21,7 +21,7 @@ from jaxvrd.core.clusters import GpuView, HostOptions, gpu_view, gpus_of_process
 from jaxvrd.core.console import log, say
 from jaxvrd.core.errors import InputError, describe, require
 
-_TIMEOUT_MS = 20 * 24 * 3600 * 1000  # a process that dies is found by its heartbeat, not by this
+_TIMEOUT_MS = 20 * 24 * 3600 * 1000  # 20 days; JAX's heartbeat finds a dead process much sooner
 _POLL_SECONDS = 0.5
 _FAILURES = "jaxvrd/failures"
 _SHARED_GPU = "This host has fewer GPUs than processes, so some would share one."
@@ -62,25 +62,26 @@ def meeting(options: HostOptions, work: str) -> Iterator[Share]:
     The block must use no device.
     """
     with _connected(options) as is_gpu_shared:
-        is_in_job = is_gpu_shared is not None
-        works = exchange(work.encode()) if is_in_job else [work.encode()]
-        rank = works[: global_state.process_id].count(work.encode()) if is_in_job else 0
-        yield Share(rank, works.count(work.encode()))
-    if is_in_job:
-        jax.distributed.shutdown()
-        global_state.process_id, global_state.num_processes = 0, 1
+        if is_gpu_shared is None:
+            yield Share(rank=0, hosts=1)
+            return
+        works = [data.decode() for data in exchange(work.encode())]
+        yield Share(rank=works[: global_state.process_id].count(work), hosts=works.count(work))
+    jax.distributed.shutdown()
+    global_state.process_id = 0
+    global_state.num_processes = 1
     if is_gpu_shared and jax.default_backend() == "gpu":
         log.warning(f"{_SHARED_GPU} They take turns on it.")
 
 
 @contextmanager
 def _connected(options: HostOptions) -> Iterator[bool | None]:
-    """Yields whether this process shares a GPU with another; None if it is in no job."""
+    """Joins the job. Yields whether this process shares a GPU with another, or None if there is no job."""
     arguments = job_arguments(options, os.environ)
     if arguments is None:
         yield None
         return
-    # Left on, JAX takes SIGTERM for itself, and a preempted run would not save.
+    # This service would catch SIGTERM, and a preempted run would not save.
     jax.config.update("jax_enable_preemption_service", False)
     try:
         jax.distributed.initialize(**arguments)
@@ -89,18 +90,20 @@ def _connected(options: HostOptions) -> Iterator[bool | None]:
             f"JAX found no cluster ({error}) Give --coordinator, --num-processes and --process-id."
         ) from None
     with _ending_together():
-        yield arguments["local_device_ids"] is not None and _choose_gpus()
-        exchange(b"")
+        user_chose_gpus = arguments["local_device_ids"] is None
+        yield False if user_chose_gpus else _choose_gpus()
+        exchange(b"")  # waits until all processes have finished
 
 
 def exchange(data: bytes) -> list[bytes]:
-    """Every process's data, once all have called it, however long that takes. It needs no device."""
+    """Waits until all processes have called it, and returns the data of each. It needs no device."""
     require(
         global_state.client,
         "This host is one of several, but has not joined the others. Add --distributed, or --coordinator, "
         "--num-processes and --process-id. From Python, call jax.distributed.initialize() first.",
     )
-    number, process = next(_rounds), global_state.process_id
+    number = next(_rounds)
+    process = global_state.process_id
     _service().key_value_set_bytes(f"jaxvrd/{number}/{process:06}", b"-" + data)
     _service().wait_at_barrier(f"jaxvrd/{number}", _TIMEOUT_MS)
     if number:  # every process has read the round before
@@ -109,10 +112,9 @@ def exchange(data: bytes) -> list[bytes]:
 
 
 def describe_devices() -> str:
-    devices, processes = jax.devices(), jax.process_count()
-    return f"Running on {len(devices)} x {devices[0].device_kind}" + (
-        f" in {processes} processes." if processes > 1 else "."
-    )
+    devices = jax.devices()
+    processes = f" in {jax.process_count()} processes" if jax.process_count() > 1 else ""
+    return f"Running on {len(devices)} x {devices[0].device_kind}{processes}."
 
 
 def _service() -> Any:
@@ -121,7 +123,8 @@ def _service() -> Any:
 
 def _choose_gpus() -> bool:
     """Gives this process its GPUs, and returns whether it shares one. It must come before JAX opens any."""
-    view = gpu_view(os.environ, socket.gethostname(), len(list(Path("/dev").glob("nvidia[0-9]*"))))
+    installed = len(list(Path("/dev").glob("nvidia[0-9]*")))
+    view = gpu_view(os.environ, socket.gethostname(), installed)
     views = [GpuView(*json.loads(data)) for data in exchange(json.dumps(view).encode())]
     if gpus := gpus_of_process(views, global_state.process_id):
         for setting in ("jax_cuda_visible_devices", "jax_rocm_visible_devices"):
@@ -131,12 +134,16 @@ def _choose_gpus() -> bool:
 
 @contextmanager
 def _ending_together() -> Iterator[None]:
-    """A thread looks out for another process's failure, since this one may be held in a collective by then."""
-    ended, ending = threading.Event(), threading.Lock()
+    """Reports this process's failure to the others, and exits if one of them fails.
+
+    A thread watches for their failures, since the main thread may be stuck in a collective by then.
+    """
+    ended = threading.Event()
+    lock = threading.Lock()
 
     def watch() -> None:
         while not ended.wait(_POLL_SECONDS):
-            with ending:
+            with lock:
                 if not ended.is_set() and (failures := _service().key_value_dir_get(_FAILURES)):
                     _exit_with(*json.loads(failures[0][1]))
 
@@ -144,14 +151,14 @@ def _ending_together() -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        with ending, suppress(jax.errors.JaxRuntimeError):  # the service may be what failed
+        with lock, suppress(jax.errors.JaxRuntimeError):  # the service may be what failed
             ended.set()
             message, status = describe(error) or (f"error: {type(error).__name__}: {error}", 1)
             message += f" (in process {global_state.process_id} on {socket.gethostname()})"
             _service().key_value_set(f"{_FAILURES}/{global_state.process_id}", json.dumps([message, status]))
         raise
     finally:
-        with ending:
+        with lock:
             ended.set()
 
 

@@ -17,7 +17,7 @@ def logit(probabilities: np.ndarray) -> np.ndarray:
 def fit_logistic(
     features: Any, labels: np.ndarray, prior: np.ndarray, spread: np.ndarray, ceilings: np.ndarray | float = 1.0
 ) -> np.ndarray:
-    """The likeliest weights w, if a label is true with the probability ceiling * sigmoid(features @ w).
+    """Fits the most probable weights w, where a label is true with the probability ceiling * sigmoid(features @ w).
 
     Args:
         features: [N, F] floats, in whose precision the products are taken.
@@ -33,9 +33,9 @@ def fit_logistic(
         logits = features @ (prior + spread * z).astype(features.dtype)
         logits = logits.astype(float)
         yes, no = sigmoid(logits), sigmoid(-logits)
-        false = no + (1 - ceilings) * yes + 1e-30
-        value = np.where(labels, np.logaddexp(0, -logits), -np.log(false)).sum() + z @ z / 2
-        slopes = np.where(labels, -no, ceilings * yes * no / false).astype(features.dtype)
+        false_probability = no + (1 - ceilings) * yes + 1e-30
+        value = np.where(labels, np.logaddexp(0, -logits), -np.log(false_probability)).sum() + z @ z / 2
+        slopes = np.where(labels, -no, ceilings * yes * no / false_probability).astype(features.dtype)
         return value, spread * (features.T @ slopes) + z
 
     return prior + spread * minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B").x

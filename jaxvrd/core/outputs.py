@@ -13,7 +13,8 @@ _outputs: ContextVar[tuple[str | os.PathLike, ...]] = ContextVar("outputs", defa
 @contextmanager
 def guarding_inputs(outputs: Iterable[str | os.PathLike | None]) -> Iterator[None]:
     """Inside the block, reading a file that is one of these outputs is an error. So read first, and write last."""
-    token = _outputs.set((*_outputs.get(), *(path for path in outputs if path and os.path.isfile(path))))  # noqa: PTH113
+    existing = [path for path in outputs if path and os.path.isfile(path)]  # noqa: PTH113
+    token = _outputs.set((*_outputs.get(), *existing))
     try:
         yield
     finally:
@@ -21,7 +22,7 @@ def guarding_inputs(outputs: Iterable[str | os.PathLike | None]) -> Iterator[Non
 
 
 def require_not_output(path: str | os.PathLike) -> None:
-    """Whatever opens an input calls this first."""
+    """Refuses an input that is also a guarded output. Every reader calls this before it opens a file."""
     for output in _outputs.get():
         with suppress(OSError):  # the reader says what is wrong with the path
             same = os.path.samefile(path, output)  # noqa: PTH121

@@ -1,4 +1,4 @@
-"""Parts by name: a shipped one's own name, or `FILE.py:Class` or `package.module:Class` for a user's."""
+"""Builds parts from their names. A user's part is named `FILE.py:Class` or `package.module:Class`."""
 
 import importlib
 import inspect
@@ -41,12 +41,12 @@ def import_file(path: Path) -> ModuleType:
 
 
 def import_object(name: str) -> Any:
-    """What an import path stands for. This runs the user's code."""
+    """Imports the object that an import path names. This runs the user's code."""
     source, _, attribute = name.rpartition(":")
     try:
         module = import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
         return attrgetter(attribute)(module)
-    except Exception as error:  # it is the user's own program
+    except Exception as error:  # the user's code may raise anything
         raise InputError(f"{name}: {type(error).__name__}: {error}") from error
 
 
@@ -56,11 +56,11 @@ class Registry(Generic[Part]):
 
     key: str  # the setting that names one
     shipped: Mapping[str, Callable[[], Part]]
-    bases: tuple[type, ...] = (object,)  # such a part derives from one of these
-    needs: tuple[str, ...] = ()  # or the methods that they have
+    bases: tuple[type, ...] = (object,)  # a part must derive from one of these
+    needs: tuple[str, ...] = ()  # the attributes that a part must have
 
     def build(self, name: Any) -> Part:
-        """The part with its default settings, from a name or a class. A ready object is only checked."""
+        """Builds a part with its default settings, from a name or a class. A ready object is only checked."""
         if isinstance(name, str):
             require(
                 name in self.shipped or is_import_path(name),

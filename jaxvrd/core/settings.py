@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import inspect
 import math
+import os
 import types
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -16,7 +17,7 @@ from jaxvrd.core.plugins import Registry, import_path
 
 Owner = TypeVar("Owner")
 Value = TypeVar("Value")
-_PLAIN = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _NOT_SETTINGS = ("parent", "name", "vocabulary")  # Flax and the training data fill these fields of a model
 
 
@@ -51,7 +52,7 @@ def setting(
 
 
 def part(registry: Registry[Value], default: str, meaning: str) -> Value:
-    """Declares a field that holds an object with settings of its own, and whose class is a setting too."""
+    """Declares a field that holds a part. The part's class and its fields are all settings."""
     metadata = {"meaning": f"{meaning} One of {', '.join(registry.shipped)}, or FILE.py:Class.", "registry": registry}
     return dataclasses.field(default_factory=registry.shipped[default], metadata=metadata)
 
@@ -80,14 +81,15 @@ class TracedSettings(Settings):
         super().__init_subclass__()
 
         def flatten(config: Any) -> tuple[list[Any], tuple[Any, ...]]:
-            leaves = _traced_fields(config.__class__)
-            static = tuple((name, value) for name, value in vars(config).items() if name not in leaves)
-            return [getattr(config, name) for name in leaves], (leaves, static)
+            traced = _traced_fields(config.__class__)
+            static = tuple((name, value) for name, value in vars(config).items() if name not in traced)
+            return [getattr(config, name) for name in traced], (traced, static)
 
-        def unflatten(names: tuple[Any, ...], leaves: Any) -> Any:
-            config = object.__new__(cls)  # unchecked: JAX puts all sorts of things in leaves
-            vars(config).update(zip(names[0], leaves, strict=True))
-            vars(config).update(names[1])
+        def unflatten(structure: tuple[Any, ...], leaves: Any) -> Any:
+            traced, static = structure
+            config = object.__new__(cls)  # skips the checks, since JAX may put any object in a leaf
+            vars(config).update(zip(traced, leaves, strict=True))
+            vars(config).update(static)
             return config
 
         jax.tree_util.register_pytree_node(cls, flatten, unflatten)
@@ -126,17 +128,19 @@ def flatten(config: object) -> dict[str, Any]:
 
 
 def override(config: Owner, values: Mapping[str, Any], strict: bool = True) -> Owner:
-    """A copy with the dotted keys replaced. Text is converted to the setting's type.
+    """Returns a copy with new values for the dotted keys. Text is converted to the setting's type.
 
     Naming another class for a part starts from that class's defaults. An unknown key is refused if `strict`.
     """
     unused = dict(values)
     config = _replace(config, unused, "")
     if strict and unused:
-        key, known = next(iter(unused)), flatten(config)
-        inside = [name for name in known if name.endswith(f".{key}") or name.startswith(f"{key}.")]
-        nearest = inside or difflib.get_close_matches(key, known, n=1, cutoff=0)
-        raise InputError(f"There is no setting {key!r}." + (f" Did you mean {nearest[0]!r}?" if nearest else ""))
+        key = next(iter(unused))
+        known = flatten(config)
+        partial_matches = [name for name in known if name.endswith(f".{key}") or name.startswith(f"{key}.")]
+        nearest = partial_matches or difflib.get_close_matches(key, known, n=1, cutoff=0)
+        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise InputError(f"There is no setting {key!r}.{hint}")
     return config
 
 
@@ -157,7 +161,8 @@ def _fields(config: Any) -> list[dataclasses.Field]:
 
 def _walk(config: object, prefix: str) -> Iterator[Setting]:
     for field in _fields(config):
-        key, value = prefix + field.name, getattr(config, field.name)
+        key = prefix + field.name
+        value = getattr(config, field.name)
         meaning = field.metadata.get("meaning", "")
         if choices := field.metadata.get("choices"):
             meaning += f" One of {', '.join(choices)}."
@@ -165,7 +170,7 @@ def _walk(config: object, prefix: str) -> Iterator[Setting]:
             yield Setting(f"{key}.{registry.key}", registry.name_of(value), meaning)
         if registry or (isinstance(value, Settings) and not meaning):
             yield from _walk(value, f"{key}.")
-        elif value is None or isinstance(value, (*_PLAIN, tuple)):
+        elif value is None or isinstance(value, (*_TYPE_NAMES, tuple)):
             yield Setting(key, value, meaning)
         elif value is not field.default:  # such as an activation function that was changed
             yield Setting(key, import_path(value), meaning)
@@ -181,7 +186,7 @@ def _replace(config: Any, unused: dict[str, Any], prefix: str) -> Any:
             registry = field.metadata.get("registry")
             name = unused.pop(f"{key}.{registry.key}", None) if registry else None
             if registry and name is not None and name != registry.name_of(value):
-                value = _built(field, name)
+                value = _build_part(field, name)
             value = _checked(config, field, value)
         except InputError as error:
             raise InputError(f"{prefix}{error}") from None
@@ -190,7 +195,7 @@ def _replace(config: Any, unused: dict[str, Any], prefix: str) -> Any:
     return dataclasses.replace(config, **changes) if changes else config
 
 
-def _built(field: dataclasses.Field, name: Any) -> Any:
+def _build_part(field: dataclasses.Field, name: Any) -> Any:
     try:
         return field.metadata["registry"].build(name)
     except InputError as error:
@@ -204,9 +209,9 @@ def _annotations(owner: type) -> Mapping[str, Any]:
 
 
 def _checked(owner: Any, field: dataclasses.Field, value: Any) -> Any:
-    """The value in the field's declared type, if it is within the field's range. Tracers and arrays pass."""
+    """Converts a value to the field's type, and checks its range. Tracers and arrays pass unchecked."""
     if "registry" in field.metadata:
-        return _built(field, value)
+        return _build_part(field, value)
     value = _convert(field.name, value, _annotations(owner.__class__)[field.name])
     low, high = field.metadata.get("range", (-math.inf, math.inf))
     if isinstance(value, int | float):
@@ -219,16 +224,16 @@ def _checked(owner: Any, field: dataclasses.Field, value: Any) -> Any:
 
 
 def _convert(name: str, value: Any, kind: Any) -> Any:
-    """Text or a number in the type `kind`. Anything else, such as an array, stays as it is."""
+    """Converts text or a number to the type `kind`. Anything else, such as an array, stays as it is."""
     if get_origin(kind) in (types.UnionType, Union):
         unset = type(None) in get_args(kind) and str(value).lower() in ("none", "auto")
         return None if unset else _convert(name, value, get_args(kind)[0])
     if get_origin(kind) is tuple:
         items = [item for item in value.strip("()[]").split(",") if item.strip()] if isinstance(value, str) else value
         return tuple(_convert(name, item, get_args(kind)[0]) for item in items)
-    if kind is str and hasattr(value, "__fspath__"):
+    if kind is str and isinstance(value, os.PathLike):
         return str(value)
-    if kind not in _PLAIN or not (value is None or isinstance(value, Real | str | list)):
+    if kind not in _TYPE_NAMES or not (value is None or isinstance(value, Real | str | list)):
         return value
     try:
         if kind is bool:
@@ -240,4 +245,4 @@ def _convert(name: str, value: Any, kind: Any) -> Any:
             return kind(number)
     except (KeyError, ValueError, TypeError, AttributeError):
         pass
-    raise InputError(f"{name} must be {_PLAIN[kind]}, not {value!r}.")
+    raise InputError(f"{name} must be {_TYPE_NAMES[kind]}, not {value!r}.")

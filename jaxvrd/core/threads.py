@@ -1,4 +1,4 @@
-"""Work that goes on beside the caller's. Networks, decoders and NumPy release the GIL, so threads use every core."""
+"""Runs work in background threads. Networks, decoders and NumPy release the GIL, so threads use every core."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -23,7 +23,8 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], ahead: 
     if not ahead:
         yield from map(function, items)
         return
-    pool, pending = ThreadPoolExecutor(1), deque[Future[Result]]()
+    pool = ThreadPoolExecutor(1)
+    pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(copy_context().run, function, item))

@@ -12,7 +12,7 @@ _INSTALLED = ("site-packages", "dist-packages")
 
 
 def source_files(name: str) -> set[Path]:
-    """The file of an import path, and all that it imports from its own folder or package, directly or not."""
+    """Finds the file of an import path, and all files of its folder or package that it imports, directly or not."""
     module = name.rpartition(":")[0]
     if module.endswith(".py"):
         first = Path(module).expanduser().resolve()
@@ -22,11 +22,13 @@ def source_files(name: str) -> set[Path]:
         if not (file := getattr(sys.modules[module], "__file__", None)):
             return set()
         first = Path(file).resolve()
-        root = first.parents[module.count(".") + (first.stem == "__init__")]
+        module_path = first.parent if first.stem == "__init__" else first
+        root = module_path.parents[module.count(".")]
     # Beside an installed package lie all the libraries, which are not the user's code.
     within = root / module.partition(".")[0] if root.name in _INSTALLED else root
     jaxvrd = Path(__file__).resolve().parents[1]
-    found, pending = {first}, [first]
+    found = {first}
+    pending = [first]
     while pending:
         for imported in _imported_files(pending.pop(), root):
             if imported not in found and imported.is_relative_to(within) and not imported.is_relative_to(jaxvrd):
@@ -36,7 +38,7 @@ def source_files(name: str) -> set[Path]:
 
 
 def _imported_files(file: Path, root: Path) -> Iterator[Path]:
-    """Imports inside functions count too, although they have not run yet."""
+    """Yields the files that a file imports, also inside functions that have not run yet."""
     for folder, dotted in _imports(file, root):
         for part in dotted.split("."):
             folder = folder / part

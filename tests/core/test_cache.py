@@ -34,7 +34,8 @@ def python(program, *before):
 def test_two_builders_that_start_on_a_cold_cache_both_get_the_dataset(data):
     for builder in [Vrd(data), Vrd(data)]:
         builder.prepare_quietly()
-        assert "person" in builder.info.metadata["objects"] and len(builder.as_data_source(split="test")) == 15
+        assert "person" in builder.info.metadata["objects"]
+        assert len(builder.as_data_source(split="test")) == 15
 
 
 @pytest.mark.parametrize("name", ["*train.array_record*", "dataset_info.json", "metadata.json", ".digests"])
@@ -42,7 +43,8 @@ def test_a_damaged_prepared_dataset_is_made_again(name, data):
     before = open_images("vrd", data).fingerprint()
     (file,) = (data.parent / "cache[1]").rglob(name)
     file.write_bytes(file.read_bytes()[:50])
-    assert open_images("vrd", data).fingerprint() == before and file.stat().st_size > 50
+    assert open_images("vrd", data).fingerprint() == before
+    assert file.stat().st_size > 50
 
 
 @pytest.mark.parametrize("generate", [lambda: generate_scenes(4, False, True), lambda: generate_videos(4)])
@@ -58,8 +60,8 @@ def test_a_damaged_download_is_fetched_again(server, tmp_path):
     shutil.move(tmp_path / "packed.zip", server.folder)
     remote = Remote(server.url, {"plain.json": None, "packed.zip": None})
     for name in ("plain.json", "packed/plain.json"):
-        (download("own", remote, "demo") / name).write_text("[2]")
-        assert (download("own", remote, "demo") / name).read_text() == "[1]"
+        (download("mine", remote, "demo") / name).write_text("[2]")
+        assert (download("mine", remote, "demo") / name).read_text() == "[1]"
     assert len(server.requests) == 4
 
 
@@ -73,19 +75,23 @@ def test_a_damaged_entry_of_features_is_absent_or_right(tmp_path_factory, draws)
     np.testing.assert_array_equal(read_entry(path).get("features", features), features)
 
 
-def test_a_compiled_program_that_is_cut_off_is_replaced(data):
+def test_a_compiled_program_that_is_cut_off_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXVRD_CACHE", str(tmp_path / "cache[1]"))
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR", raising=False)
     program = """
 import jax
 from jaxvrd.core.cache import cache_folder, keep_compiled_code
 keep_compiled_code()
 def double(x): return 2 * x
-jax.jit(double)(1)
+assert jax.jit(double)(1) == 2
 (entry,) = cache_folder("compiled").glob("jit_double*")
+assert entry.stat().st_size > 20
 entry.write_bytes(entry.read_bytes()[:20])
 jax.clear_caches()
-assert jax.jit(double)(1) == 2 and entry.stat().st_size > 20
+assert jax.jit(double)(1) == 2
 """
     assert "Warning" not in python(program).stderr
+    assert "Warning" not in python(program).stderr  # it starts with the entry that the first run cut off
 
 
 def test_a_read_only_cache_stops_only_what_must_write(data):
@@ -112,4 +118,5 @@ assert main(scoring) == 2
 """
     error = python(program, *bound).stderr
     subprocess.run(["chmod", "-R", "u+w", cache], check=True)
-    assert "features are not kept" in error and "Run the command again. JAXVRD_CACHE can name" in error
+    assert "features are not kept" in error
+    assert "Run the command again. JAXVRD_CACHE can name" in error

@@ -41,7 +41,9 @@ def test_the_job_follows_from_the_variables(variables, wanted):
 
 def test_options_come_before_the_variables():
     assert job_arguments(HostOptions(distributed=True), {}) == ASKS_JAX
-    far, near = (job_arguments(HostOptions(own, 2, 1), {"SLURM_STEP_NUM_TASKS": "4"}) for own in ("a:1", "localhost:1"))
+    slurm = {"SLURM_STEP_NUM_TASKS": "4"}
+    far = job_arguments(HostOptions("a:1", 2, 1), slurm)
+    near = job_arguments(HostOptions("localhost:1", 2, 1), slurm)
     assert (far["cluster_detection_method"], far["num_processes"], far["process_id"]) == ("deactivate", 2, 1)
     assert (far["coordinator_bind_address"], near["coordinator_bind_address"]) == (None, "localhost:1")
 
@@ -75,7 +77,7 @@ def sees(listed, **others):
     ],
 )
 def test_each_process_gets_gpus_of_its_own(machines, variables, wanted):
-    views = [gpu_view(own, machine, 4) for machine, own in zip(machines, variables, strict=True)]
+    views = [gpu_view(environment, machine, 4) for machine, environment in zip(machines, variables, strict=True)]
     assert [gpus_of_process(views, process) for process in range(len(views))] == wanted
 
 

@@ -31,7 +31,8 @@ def test_another_model_starts_from_its_own_defaults():
     config = load_config("vrd_kg", {"model.width": 8})
     assert override(config, {"model.name": "pair_head"}).model.width == 8
     changed = flatten(override(config, {"model.name": "vtranse"}))
-    assert changed["model.width"] == 256 and "model.dropout" not in changed
+    assert changed["model.width"] == 256
+    assert "model.dropout" not in changed
 
 
 def test_a_config_serves_as_in_axes():

@@ -8,11 +8,11 @@ from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import InputError, require
 
 SCORE_TOLERANCE = 0.01  # how far past 1 low-precision arithmetic may round a probability
-_LARGEST = 1e12  # products of three such numbers still fit float32
+MAX_MAGNITUDE = 1e12  # a product of three such numbers still fits float32
 
 
 def finite(values: Any, what: str) -> np.ndarray:
-    """Finite numbers, as float64."""
+    """Converts to float64, and refuses what is not a finite number."""
     try:
         array = np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
@@ -22,14 +22,14 @@ def finite(values: Any, what: str) -> np.ndarray:
 
 
 def as_float32(values: Any, what: str) -> np.ndarray:
-    """Numbers that will not overflow on a device."""
+    """Converts to float32, and refuses numbers that could overflow on a device."""
     array = finite(values, what)
-    require((np.abs(array) < _LARGEST).all(), f"{what} must be smaller than {_LARGEST:g}.")
+    require((np.abs(array) < MAX_MAGNITUDE).all(), f"{what} must be smaller than {MAX_MAGNITUDE:g}.")
     return array.astype(np.float32)
 
 
 def as_rows(values: Any, width: int, what: str) -> np.ndarray:
-    """Finite numbers [N, width]."""
+    """Converts to finite numbers of the shape [N, width]."""
     array = finite(values, what)
     array = array.reshape(0, width) if array.size == 0 else array
     if array.shape[1:] != (width,):
@@ -38,7 +38,7 @@ def as_rows(values: Any, width: int, what: str) -> np.ndarray:
 
 
 def whole(values: Any, what: str, least: int = 0) -> np.ndarray:
-    """Whole numbers, as int32."""
+    """Converts to int32, and refuses fractions and numbers below `least`."""
     array = finite(values, what)
     fits = (array >= least) & (array < 2**31) & (array % 1 == 0)
     require(fits.all(), f"{what} must be whole numbers from {least}, below 2**31.")
@@ -46,7 +46,7 @@ def whole(values: Any, what: str, least: int = 0) -> np.ndarray:
 
 
 def as_ids(values: Any, count: int) -> np.ndarray:
-    """[count] ids of distinct objects. NONE is unknown."""
+    """Converts to `count` ids. They must be distinct, except for NONE, which means unknown."""
     ids = whole(values, "ids", NONE)
     require(ids.shape == (count,), "each object needs one id; -1 is unknown.")
     known = ids[ids != NONE].tolist()
@@ -55,12 +55,14 @@ def as_ids(values: Any, count: int) -> np.ndarray:
 
 
 def known_ids(ids: np.ndarray | None, count: int) -> tuple[Any, ...]:
-    """Ids as Python's numbers, with None for the unknown."""
-    return (None,) * count if ids is None else tuple(None if value == NONE else value for value in ids.tolist())
+    """Converts ids to Python ints, with None for each unknown one."""
+    if ids is None:
+        return (None,) * count
+    return tuple(None if value == NONE else value for value in ids.tolist())
 
 
 def as_boxes(values: Any) -> np.ndarray:
-    """Boxes [N, 4] that have an area."""
+    """Converts to boxes [N, 4], and refuses any without an area."""
     boxes = as_rows(values, 4, "the boxes")
     flipped = boxes[:, 2:] + 1 <= boxes[:, :2]
     if flipped.any():
@@ -70,7 +72,7 @@ def as_boxes(values: Any) -> np.ndarray:
 
 
 def require_probabilities(scores: Any) -> None:
-    """A relation's score is a product with its objects' scores, so those must not be above 1."""
+    """Refuses object scores above 1, since a relation's score is multiplied by them."""
     if (largest := np.max(scores, initial=0)) > 1 + SCORE_TOLERANCE:
         raise InputError(
             f"a score of {largest:g} is no probability. Give scores from 0 to 1: divide percentages by 100."

@@ -86,7 +86,7 @@ class Detections:
         features: np.ndarray | None,
         ids: np.ndarray,
     ) -> Self:
-        """For values that were checked already. Checking them again would take a sixth of a tracker's time."""
+        """Builds from values that were checked already. A second check would take a sixth of a tracker's time."""
         detections = object.__new__(cls)
         vars(detections).update(boxes=boxes, labels=labels, scores=scores, features=features, ids=ids, encoder="")
         return detections
@@ -136,7 +136,7 @@ class Detections:
         return (self[row] for row in range(len(self)))
 
     def take(self, rows: np.ndarray) -> Self:
-        """Some of the objects.
+        """Selects some of the objects.
 
         Args:
             rows: their indices [n], or a mask [N].
@@ -147,14 +147,15 @@ class Detections:
             ('dog',)
         """
         rows = np.arange(len(self))[rows]
-        features, ids = (None if array is None else array[rows] for array in (self.features, self.ids))
+        features = None if self.features is None else self.features[rows]
+        ids = None if self.ids is None else self.ids[rows]
         labels = tuple(self.labels[row] for row in rows)
         return replace(
             self, boxes=self.boxes[rows], labels=labels, scores=self.scores[rows], features=features, ids=ids
         )
 
     def distinct(self, threshold: float) -> Self:
-        """What non-maximum suppression keeps, best first.
+        """Applies non-maximum suppression, and returns the remaining objects, best first.
 
         Args:
             threshold: the IoU above which a box suppresses a weaker one of its class.
@@ -168,9 +169,9 @@ class Detections:
 
 
 def _supervision_labels(detections: Any, names: Any) -> Sequence[str]:
-    carried = getattr(detections, "data", {}).get("class_name")
-    if carried is not None and (names is None or detections.class_id is None):
-        return list(carried)
+    class_names = getattr(detections, "data", {}).get("class_name")
+    if class_names is not None and (names is None or detections.class_id is None):
+        return list(class_names)
     require(names is not None, "these detections carry no class names. Use Detections.from_supervision(d, names).")
     require(not isinstance(names, str), "names must be a list or a dict of class names by class_id.")
     by_id = dict(names) if isinstance(names, Mapping) else dict(enumerate(names))
@@ -180,7 +181,7 @@ def _supervision_labels(detections: Any, names: Any) -> Sequence[str]:
         if class_id in by_id:
             labels.append(by_id[class_id])
         elif class_id is None or class_id == NONE:
-            labels.append(UNNAMED if carried is None else carried[row])
+            labels.append(UNNAMED if class_names is None else class_names[row])
         else:
             raise InputError(f"class_id {class_id} is not among the {len(by_id)} names. Give the detector's own names.")
     return labels

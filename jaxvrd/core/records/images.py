@@ -41,7 +41,7 @@ def id_fields(subject_id: int | None, object_id: int | None) -> dict[str, int]:
 
 
 def plain(record: dict[str, Any]) -> dict[str, Any]:
-    """A record with lists in place of its arrays."""
+    """Replaces a record's arrays with lists."""
     return {key: value.tolist() if isinstance(value, np.ndarray) else value for key, value in record.items()}
 
 
@@ -83,9 +83,9 @@ class ImageRelations:
         return (self[row] for row in range(len(self)))
 
     def exchanged(self, rows: np.ndarray) -> Self:
-        """With the subject and the object exchanged in these rows [R], as a passive predicate needs."""
-        triplets, boxes = self.triplets.copy(), self.boxes.copy()
-        triplets[rows], boxes[rows] = triplets[rows, ::-1], boxes[rows, ::-1]
+        """Swaps subject and object where the mask `rows` [R] is true, as a passive predicate needs."""
+        triplets = np.where(rows[:, None], self.triplets[:, ::-1], self.triplets)
+        boxes = np.where(rows[:, None, None], self.boxes[:, ::-1], self.boxes)
         ids = None if self.ids is None else np.where(rows[:, None], self.ids[:, ::-1], self.ids)
         return replace(self, triplets=triplets, boxes=boxes, ids=ids)
 
@@ -96,11 +96,12 @@ class ImageRelations:
             >>> image_relations.to_dict()["objects"][0]
             {'id': 0, 'label': 'person', 'score': 0.9, 'box': [130.0, 30.0, 189.0, 169.0]}
         """
-        objects = [
-            {"id": row, "label": label, "score": score, "box": box.tolist()}
-            | ({} if track_id is None else {"track_id": track_id})
-            for row, (label, score, box, track_id) in enumerate(self.objects or ())
-        ]
+        objects = []
+        for row, (label, score, box, track_id) in enumerate(self.objects or ()):
+            record = {"id": row, "label": label, "score": score, "box": box.tolist()}
+            if track_id is not None:
+                record["track_id"] = track_id
+            objects.append(record)
         return {"objects": objects, "relations": [plain(relation.record()) for relation in self]}
 
 
@@ -114,7 +115,7 @@ class ImageAnnotation:
     rows: np.ndarray  # [R, 3]: the subject's index in boxes, the predicate, the object's index
     source: int = 0  # which of the datasets that were joined it comes from
     refuted: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # rows that a reviewer removed
-    # [k, 3], two classes and a predicate each, if it only names its actions. Then any box is its subject's.
+    # [k, 3] triplets, for an image that is labelled only with actions. Any box that it has is then the subject's.
     actions: np.ndarray | None = None
 
     @property

@@ -14,14 +14,14 @@ from jaxvrd.core.errors import require
 from jaxvrd.core.records.segments import Segment, require_feature_width, stack_segments
 from jaxvrd.core.records.vocabulary import Vocabulary
 
-_OF_TRACKLETS = ("boxes", "spans", "ids")
-_OF_OBSERVATIONS = ("triplets", "tracklets", "scores", "mask")
-_STACKED = 64  # segments of one size that are trimmed together
+_TRACKLET_FIELDS = ("boxes", "spans", "ids")
+_OBSERVATION_FIELDS = ("triplets", "tracklets", "scores", "mask")
+_BATCH_SIZE = 64  # segments of one size that are trimmed together
 
 
 @dataclass(frozen=True, eq=False)
 class SegmentTable:
-    """The T tracklets and N observations of S segments, less the padding at the end of each."""
+    """The T tracklets and N observations of S segments, without the padding at the end of each."""
 
     tracklet_bounds: np.ndarray  # [S + 1], where each segment's tracklets begin
     observation_bounds: np.ndarray  # [S + 1]
@@ -37,37 +37,39 @@ class SegmentTable:
 
     @classmethod
     def of(cls, segments: Segment) -> Self:
-        """From segments that are stacked over time."""
-        used = np.where(segments.mask[..., None], segments.tracklets + 1, 0).max((1, 2), initial=0)
-        counts = np.maximum(_extent(segments.spans[..., 1] > 0), used), _extent(segments.mask)
-        tubes, rows = (np.arange(size) < own[:, None] for size, own in zip(segments.capacities, counts, strict=True))
-        fields = {name: getattr(segments, name)[tubes] for name in _OF_TRACKLETS}
-        fields |= {name: getattr(segments, name)[rows] for name in _OF_OBSERVATIONS}
-        features = np.zeros((*tubes.shape, 0), np.float32) if segments.features is None else segments.features
-        bounds = _bounds(counts[0]), _bounds(counts[1])
-        return cls(*bounds, **fields, features=np.asarray(features)[tubes], capacities=segments.capacities)
+        """Builds a table from segments that are stacked over time."""
+        referenced = np.where(segments.mask[..., None], segments.tracklets + 1, 0).max((1, 2), initial=0)
+        tracklet_counts = np.maximum(_unpadded_lengths(segments.spans[..., 1] > 0), referenced)
+        observation_counts = _unpadded_lengths(segments.mask)
+        kept_tracklets = np.arange(segments.capacities[0]) < tracklet_counts[:, None]
+        kept_observations = np.arange(segments.capacities[1]) < observation_counts[:, None]
+        fields = {name: getattr(segments, name)[kept_tracklets] for name in _TRACKLET_FIELDS}
+        fields |= {name: getattr(segments, name)[kept_observations] for name in _OBSERVATION_FIELDS}
+        features = np.zeros((*kept_tracklets.shape, 0), np.float32) if segments.features is None else segments.features
+        fields["features"] = np.asarray(features)[kept_tracklets]
+        return cls(_bounds(tracklet_counts), _bounds(observation_counts), **fields, capacities=segments.capacities)
 
     @classmethod
     def joined(cls, tables: Sequence["SegmentTable"]) -> Self:
-        """One after another. Only a table without observations may lack the others' features."""
+        """Concatenates tables in time. Only a table without observations may lack the others' features."""
         tables = tables or [cls.of(stack_segments([]))]
         width = max(table.feature_width for table in tables)
         for table in tables:
             require_feature_width(table.feature_width, width, bool(table.mask.any()))
         features = [
-            own.features if own.feature_width == width else np.zeros((len(own.ids), width), np.float32)
-            for own in tables
+            table.features if table.feature_width == width else np.zeros((len(table.ids), width), np.float32)
+            for table in tables
         ]
         fields = {
             name: np.concatenate([getattr(table, name) for table in tables])
-            for name in _OF_TRACKLETS + _OF_OBSERVATIONS
+            for name in _TRACKLET_FIELDS + _OBSERVATION_FIELDS
         }
         return cls(
             _bounds(np.concatenate([np.diff(table.tracklet_bounds) for table in tables])),
             _bounds(np.concatenate([np.diff(table.observation_bounds) for table in tables])),
             **fields,
             features=np.concatenate(features),
-            capacities=(max(own.capacities[0] for own in tables), max(own.capacities[1] for own in tables)),
+            capacities=(max(table.capacities[0] for table in tables), max(table.capacities[1] for table in tables)),
         )
 
     def __len__(self) -> int:
@@ -93,25 +95,26 @@ class SegmentTable:
         return self.tracklets + self.tracklet_bounds[self.observation_places[0], None]
 
     def padded(self, begin: int, length: int, tracklets: int, observations: int, features: int) -> Segment:
-        """Some segments as padded arrays. Those past the end are empty."""
+        """Returns `length` segments from `begin` as padded arrays. Segments past the video's end are empty."""
         window = slice(min(begin, len(self)), min(begin + length, len(self)) + 1)
 
-        def spread(values: np.ndarray, bounds: np.ndarray, rows: int, blank: int = 0) -> np.ndarray:
-            own, counts = bounds[window], np.diff(bounds[window])
-            array = np.full((length, rows, *values.shape[1:]), blank, values.dtype)
-            array[: len(counts)][np.arange(rows) < counts[:, None]] = values[own[0] : own[-1]]
+        def pad(values: np.ndarray, bounds: np.ndarray, rows: int, fill: int = 0) -> np.ndarray:
+            bounds = bounds[window]
+            counts = np.diff(bounds)
+            array = np.full((length, rows, *values.shape[1:]), fill, values.dtype)
+            array[: len(counts)][np.arange(rows) < counts[:, None]] = values[bounds[0] : bounds[-1]]
             return array
 
-        fields = {name: spread(getattr(self, name), self.observation_bounds, observations) for name in _OF_OBSERVATIONS}
-        for name, blank in zip(_OF_TRACKLETS, (0, 0, NONE), strict=True):
-            fields[name] = spread(getattr(self, name), self.tracklet_bounds, tracklets, blank)
+        fields = {name: pad(getattr(self, name), self.observation_bounds, observations) for name in _OBSERVATION_FIELDS}
+        for name in _TRACKLET_FIELDS:
+            fields[name] = pad(getattr(self, name), self.tracklet_bounds, tracklets, NONE if name == "ids" else 0)
         if self.feature_width:
-            fields["features"] = spread(self.features, self.tracklet_bounds, tracklets)
+            fields["features"] = pad(self.features, self.tracklet_bounds, tracklets)
         return Segment(**fields).with_features(features)
 
 
-def _extent(real: Array) -> np.ndarray:
-    """[S]: how many rows of each segment [S, rows] it takes to hold the real ones."""
+def _unpadded_lengths(real: Array) -> np.ndarray:
+    """[S]: each segment's number of rows up to its last real one. `real` is [S, rows]."""
     return (np.asarray(real) * np.arange(1, real.shape[1] + 1)).max(1, initial=0)
 
 
@@ -148,17 +151,18 @@ class Observations:
             require(segments.mask.ndim == 2, "segments need one leading time axis: use stack_segments, or a list.")
             self.table = SegmentTable.of(jax.device_get(segments))
         else:
-            require(all(own.mask.ndim == 1 for own in segments), "A list must hold single segments.")
-            runs = (run for _, run in groupby(segments, lambda own: (own.capacities, own.feature_width)))
-            stacks = (stack(some) for run in runs for some in batched(run, _STACKED))
-            self.table = SegmentTable.joined([SegmentTable.of(own) for own in stacks])
+            require(all(segment.mask.ndim == 1 for segment in segments), "A list must hold single segments.")
+            tables: list[SegmentTable] = []
+            for _, same_size in groupby(segments, lambda segment: (segment.capacities, segment.feature_width)):
+                tables.extend(SegmentTable.of(stack(batch)) for batch in batched(same_size, _BATCH_SIZE))
+            self.table = SegmentTable.joined(tables)
         sizes = len(self.objects), len(self.predicates), len(self.objects)
         known = (self.table.triplets[self.table.mask] < np.array(sizes)).all()
         require(known, f"a triplet's id is past the {sizes[0]} objects or {sizes[1]} predicates named.")
 
     @cached_property
     def segments(self) -> Segment:
-        """All of them, padded alike and stacked over time, for `mha_paths`. To change them, make new `Observations`."""
+        """The segments, padded alike and stacked over time, for `mha_paths`. They are read-only."""
         segments = self.table.padded(0, len(self), *self.table.capacities, self.table.feature_width)
         for array in jax.tree.leaves(segments):
             array.flags.writeable = False  # `associate` reads the table, and would not see a change

@@ -8,13 +8,14 @@ import jax
 import numpy as np
 
 from jaxvrd.core import limits
-from jaxvrd.core.arrays import NONE, Array, capacity, pad_to
+from jaxvrd.core.arrays import NONE, Array, capacity, pad_to, stack
 from jaxvrd.core.errors import require
 from jaxvrd.core.records.checks import as_boxes, as_float32, as_ids, as_rows, require_pixels, whole
 
 FRAMES = 30  # the length of a segment
 STRIDE = 15  # segment k starts at frame STRIDE * k
-USUAL_TRACKLETS, USUAL_OBSERVATIONS = 20, 200  # the smallest capacities; larger ones double
+USUAL_TRACKLETS = 20  # the smallest capacity; larger ones double
+USUAL_OBSERVATIONS = 200
 
 
 @jax.tree_util.register_dataclass
@@ -82,7 +83,8 @@ class Segment:
         if features is not None:
             features = as_float32(features, "the features")
             require(features.ndim == 2 and len(features) == len(boxes), "features must be [tracklets, F].")
-        boxes, scores = as_float32(boxes, "the boxes"), as_float32(scores, "the scores")
+        boxes = as_float32(boxes, "the boxes")
+        scores = as_float32(scores, "the scores")
         segment = cls(boxes, spans, triplets, tracklets, scores, np.ones(len(scores), bool), ids, features=features)
         return segment.padded(capacity(len(boxes), USUAL_TRACKLETS), capacity(len(scores), USUAL_OBSERVATIONS))
 
@@ -100,7 +102,7 @@ class Segment:
         return cls.from_arrays([], [], [], [], features=np.zeros((0, features)) if features else None)
 
     def padded(self, tracklets: int, observations: int, leading: Sequence[int] | None = None) -> "Segment":
-        """The same with larger capacities.
+        """Pads the segment to larger capacities.
 
         Args:
             tracklets: the new K.
@@ -136,7 +138,7 @@ class Segment:
         return 0 if self.features is None else self.features.shape[-1]
 
     def with_features(self, width: int) -> "Segment":
-        """The same, fit to stand beside segments whose features are `width` wide. Only an empty one may differ."""
+        """Gives an empty segment `width` features a tracklet. Any other segment must have that many already."""
         if self.feature_width == width:
             return self
         require_feature_width(self.feature_width, width, bool(self.mask.any()))
@@ -144,11 +146,11 @@ class Segment:
 
 
 def require_feature_width(width: int, wanted: int, observed: bool) -> None:
-    """Segments that stand together have equally wide features. Only those without observations may differ."""
+    """Refuses a segment that has observations and another number of features than the `wanted` one."""
     require(
         width == wanted or not observed,
         f"one segment has {width} features for a tracklet, another {wanted}. "
-        "Give all as many, an empty one by Segment.empty(F).",
+        "Give every segment the same number. For an empty one, use Segment.empty(F).",
     )
 
 
@@ -166,7 +168,7 @@ def stack_segments(segments: Sequence[Segment]) -> Segment:
     if not len(segments):
         return jax.tree.map(lambda field: field[None][:0], Segment.empty())
     require(len({segment.mask.ndim for segment in segments}) == 1, "stack either single segments or whole videos.")
-    *leading, tracklets, observations = np.max([(*s.mask.shape[:-1], *s.capacities) for s in segments], 0).tolist()
+    shapes = [(*segment.mask.shape[:-1], *segment.capacities) for segment in segments]
+    *leading, tracklets, observations = np.max(shapes, 0).tolist()
     width = max(segment.feature_width for segment in segments)
-    padded = [segment.with_features(width).padded(tracklets, observations, leading) for segment in segments]
-    return jax.tree.map(lambda *fields: np.stack(fields), *padded)
+    return stack([segment.with_features(width).padded(tracklets, observations, leading) for segment in segments])

@@ -16,7 +16,7 @@ from jaxvrd.core.records.images import id_fields, plain
 from jaxvrd.core.records.vocabulary import Labeller, Vocabulary
 
 TRACK_KEYS = ("id", "label", "score", "frames", "boxes")  # the fields of a track that JSON holds
-_LONGEST_STEP = 60  # frames; boxes further apart are separate sightings
+_MAX_FILLED_GAP = 60  # frames; boxes further apart are separate sightings
 _NO_BOXES = np.zeros((0, 4))
 
 
@@ -69,12 +69,13 @@ class Track:
         fields.update(frames=frames[order], boxes=boxes[order])
         if self.features is not None:
             features = np.atleast_2d(as_float32(self.features, "the features"))
-            described = frames[:1] if len(features) == 1 else frames
-            described = described if self.feature_frames is None else whole(self.feature_frames, "feature_frames")
-            require(
-                len(features) == len(described), f"features need one row, or one for each of {len(described)} frames."
-            )
-            fields.update(features=features[np.argsort(described)], feature_frames=np.sort(described))
+            if self.feature_frames is None:
+                feature_frames = frames[:1] if len(features) == 1 else frames
+            else:
+                feature_frames = whole(self.feature_frames, "feature_frames")
+            count = len(feature_frames)
+            require(len(features) == count, f"features need one row, or one for each of {count} frames.")
+            fields.update(features=features[np.argsort(feature_frames)], feature_frames=np.sort(feature_frames))
 
     @property
     def begin(self) -> int:
@@ -89,11 +90,13 @@ class Track:
         return interpolate(frames, self.frames, self.boxes)
 
     def filled(self) -> "Track":
-        """With a box in every frame that it skips as a rule, as a tracker's that looks at every fifth does."""
-        pauses = np.diff(self.frames)
-        if not len(pauses) or (step := np.median(pauses)) == 1:
+        """Interpolates the frames that are regularly skipped, as by a tracker that looks at every fifth frame."""
+        gaps = np.diff(self.frames)
+        usual_gap = np.median(gaps) if len(gaps) else 1
+        if usual_gap == 1:
             return self
-        frames = ranges(self.frames, np.append(np.where(pauses <= min(2 * step, _LONGEST_STEP), pauses, 1), 1))
+        is_regular = gaps <= min(2 * usual_gap, _MAX_FILLED_GAP)
+        frames = ranges(self.frames, np.append(np.where(is_regular, gaps, 1), 1))
         return replace(self, frames=frames, boxes=self.at(frames))
 
     def to_dict(self) -> dict[str, Any]:
@@ -132,7 +135,7 @@ class VideoRelation(NamedTuple):
         return self.subject_id, self.object_id
 
     def exchanged(self) -> Self:
-        """With the subject and the object exchanged, as a passive predicate needs."""
+        """Swaps the subject and the object, as a passive predicate needs."""
         return self._replace(
             subject=self.object,
             object=self.subject,
@@ -143,19 +146,21 @@ class VideoRelation(NamedTuple):
         )
 
     def without_known_boxes(self) -> "VideoRelation":
-        """With no boxes for an object whose id is known: `VideoRelations.from_rows` takes them from its track."""
-        subject, object_ = (
-            boxes if own is None else _NO_BOXES for boxes, own in zip(self.trajectories, self.ids, strict=True)
+        """Drops the boxes of an object whose id is known. `VideoRelations.from_rows` takes them from its track."""
+        return self._replace(
+            subject_boxes=self.subject_boxes if self.subject_id is None else _NO_BOXES,
+            object_boxes=self.object_boxes if self.object_id is None else _NO_BOXES,
         )
-        return self._replace(subject_boxes=subject, object_boxes=object_)
 
     def record(self) -> dict[str, Any]:
         """Its entry in a predictions file, with the boxes still arrays."""
-        timing = {"duration": [self.begin, self.end]} | ({"seconds": list(self.seconds)} if self.seconds else {})
-        boxes = {"sub_traj": self.subject_boxes, "obj_traj": self.object_boxes}
-        boxes = {key: own for key, own in boxes.items() if len(own)}
-        ids = id_fields(self.subject_id, self.object_id)
-        return {"triplet": list(self.triplet), "score": self.score} | ids | timing | boxes
+        record: dict[str, Any] = {"triplet": list(self.triplet), "score": self.score}
+        record |= id_fields(self.subject_id, self.object_id)
+        record["duration"] = [self.begin, self.end]
+        if self.seconds:
+            record["seconds"] = list(self.seconds)
+        trajectories = {"sub_traj": self.subject_boxes, "obj_traj": self.object_boxes}
+        return record | {key: boxes for key, boxes in trajectories.items() if len(boxes)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,16 +192,16 @@ class VideoRelations:
 
     @classmethod
     def from_rows(cls, rows: Sequence[VideoRelation], objects: Mapping[int, Track]) -> Self:
-        """Gathers relations. One without boxes for its subject or its object has those of that track."""
-        ids = np.array([[NONE if own is None else own for own in row.ids] for row in rows], int).reshape(-1, 2)
+        """Gathers relations. A subject or object without boxes gets them from its track in `objects`."""
+        ids = np.array([[NONE if id_ is None else id_ for id_ in row.ids] for row in rows], int).reshape(-1, 2)
         durations = np.array([(row.begin, row.end) for row in rows], int).reshape(-1, 2)
-        own_boxes = [boxes for row in rows for boxes in row.trajectories]
-        lengths = np.array([len(boxes) for boxes in own_boxes], int)
+        trajectories = [boxes for row in rows for boxes in row.trajectories]
+        lengths = np.array([len(boxes) for boxes in trajectories], int)
         starts = (np.cumsum(lengths) - lengths).reshape(-1, 2)
-        borrowed = lengths.reshape(-1, 2) == 0
-        track_boxes, track_starts = _track_boxes(objects, np.where(borrowed, ids, NONE), durations)
-        starts = np.where(borrowed, lengths.sum() + track_starts, starts)
-        boxes = np.concatenate([*own_boxes, track_boxes])
+        from_track = lengths.reshape(-1, 2) == 0
+        track_boxes, track_starts = _track_boxes(objects, np.where(from_track, ids, NONE), durations)
+        starts = np.where(from_track, lengths.sum() + track_starts, starts)
+        boxes = np.concatenate([*trajectories, track_boxes])
         classes, predicates = Labeller(), Labeller()
         numbered = [(classes(row.subject), predicates(row.predicate), classes(row.object)) for row in rows]
         triplets = np.array(numbered, int).reshape(-1, 3)
@@ -240,8 +245,10 @@ class VideoRelations:
 
 
 def _track_boxes(tracks: Mapping[int, Track], ids: np.ndarray, durations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The boxes [F, 4] that relations need of their tracks `ids` [R, 2], and the rows [R, 2] where theirs start."""
-    tables, starts, size = [_NO_BOXES], np.zeros(ids.shape, int), 0
+    """Returns the boxes [F, 4] of the tracks `ids` [R, 2], and the row [R, 2] where each trajectory starts in them."""
+    tables = [_NO_BOXES]
+    starts = np.zeros(ids.shape, int)
+    size = 0
     for identity in np.unique(ids[ids != NONE]).tolist():
         row, role = np.nonzero(ids == identity)
         frames = np.arange(durations[row, 0].min(), durations[row, 1].max())

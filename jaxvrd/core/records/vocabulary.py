@@ -45,7 +45,7 @@ class Vocabulary:
 
     @classmethod
     def joined(cls, parts: Iterable["Vocabulary"]) -> "Vocabulary":
-        """All their names, once each."""
+        """Merges vocabularies, and keeps each name once."""
         objects, predicates = Labeller(), Labeller()
         for part in parts:
             objects.number(part.objects)
@@ -62,10 +62,11 @@ class Vocabulary:
         return np.array(rows, np.int32).reshape(-1, 3)
 
     def translate(self, triplets: np.ndarray, source: "Vocabulary") -> np.ndarray:
-        """Another vocabulary's triplets [N, 3] in this one's ids. Unknown labels get new, distinct ids."""
+        """Converts another vocabulary's triplets [N, 3] to this one's ids. Unknown labels get new, distinct ids."""
         if source == self:
             return triplets
-        objects, predicates = _numbers(self.objects, source.objects), _numbers(self.predicates, source.predicates)
+        objects = _numbers(self.objects, source.objects)
+        predicates = _numbers(self.predicates, source.predicates)
         return np.stack([objects[triplets[:, 0]], predicates[triplets[:, 1]], objects[triplets[:, 2]]], 1)
 
 
@@ -85,7 +86,7 @@ class Ontology:
 
 
 class Scope(NamedTuple):
-    """What the annotators of some images looked for. Of anything else, a missing row says nothing."""
+    """What the annotators of some images looked for. Other relations may be present but not labelled."""
 
     predicates: Sequence[int]
     classes: Sequence[int]
