@@ -45,24 +45,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog="examples:\n  jaxvrd detect holiday.jpg street.mp4 -o out/\n  jaxvrd train --config demo",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    versioned = [parser]
+    _add_version(parser)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
         if name in arguments[:1]:  # importing them all would slow every start
-            module = _import_quickly(f"jaxvrd.cli.{name}")
+            module = _import_without_gc(f"jaxvrd.cli.{name}")
             command.description, _, command.epilog = str(module.__doc__).partition("\n\n")
             module.add_options(command)
-            versioned.append(command)  # train.py and evaluate.py answer too
-    for own in versioned:
-        own.add_argument("--version", action="version", version=f"jaxvrd {__version__}")
+            _add_version(command)  # for train.py and evaluate.py, which start at a command
     options = parser.parse_args(_one_assignment_each(arguments))
     try:
         return _run(module, options)
     except (Exception, KeyboardInterrupt) as error:
-        if not (ending := describe(error)):
+        description = describe(error)
+        if not description:
             raise
-        message, status = ending
+        message, status = description
         if isinstance(error, BrokenPipeError):
             drop_stdout()
         elif isinstance(error, OSError) and Path(str(error.filename)).is_relative_to(cache_root()):
@@ -71,8 +70,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return status
 
 
-def _import_quickly(name: str) -> ModuleType:
-    """Libraries make objects by the hundred thousand and keep them, so searching those for garbage only costs time."""
+def _add_version(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--version", action="version", version=f"jaxvrd {__version__}")
+
+
+def _import_without_gc(name: str) -> ModuleType:
+    """Imports with the garbage collector off, which is faster: libraries create many objects and keep them."""
     if name not in sys.modules:
         gc.disable()
         importlib.import_module(name)
@@ -82,7 +85,7 @@ def _import_quickly(name: str) -> ModuleType:
 
 
 def _run(command: ModuleType, options: argparse.Namespace) -> int:
-    if options.command != "search":  # it would load JAX for this alone
+    if options.command != "search":  # search does not need JAX, which is slow to import
         keep_compiled_code()
     if options.command != "train":
         leave_gpu_memory_free(os.environ)
@@ -109,10 +112,11 @@ def _on_many_hosts(options: argparse.Namespace) -> Iterator[None]:
 
 
 def _one_assignment_each(arguments: Sequence[str]) -> list[str]:
-    """Reads `--set a=1 b=2` as `--set a=1 --set b=2`. With argparse's own `nargs`, it would swallow a file name too."""
-    spelled: list[str] = []
+    """Rewrites `--set a=1 b=2` as `--set a=1 --set b=2`. argparse's `nargs` would also take a following file name."""
+    expanded: list[str] = []
     for argument in arguments:
-        if spelled[-2:-1] in (["--set"], ["--grid"]) and re.match(r"[\w.]+=", argument):
-            spelled.append(spelled[-2])
-        spelled.append(argument)
-    return spelled
+        follows_assignment = len(expanded) >= 2 and expanded[-2] in ("--set", "--grid")
+        if follows_assignment and re.match(r"[\w.]+=", argument):
+            expanded.append(expanded[-2])
+        expanded.append(argument)
+    return expanded

@@ -46,7 +46,7 @@ def run(options: Namespace) -> None:
     relations = associate(videos, config, options.top)
     write_predictions(options.output, relations)
     log.info(f"{sum(map(len, relations.values())):,} relations of {len(videos):,} videos are in {options.output}")
-    # The package loads these on first use, and Matplotlib with them, which most runs do without.
+    # `jaxvrd` imports its plots on first use, so runs without a plot do not load Matplotlib.
     if options.plot_trees and isinstance(config, MHAConfig):
         jaxvrd.plot_trees(videos[name], config, options.plot_trees)
     if options.plot_timeline:

@@ -17,7 +17,7 @@ from jaxvrd.tasks.collect import evaluate_all
 from jaxvrd.tasks.compare import compare
 from jaxvrd.tasks.scoring import PUBLISHED_DATASETS
 
-_TOLD = ("dataset", "split", "boxes", "features", "association")
+_PRINTED_PROTOCOL_KEYS = ("dataset", "split", "boxes", "features", "association")
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--detections", metavar="FILE", help="a detector's boxes or tracks, for the workdirs")
     add_set(parser, "detect")
     add_names(parser, "--measures", "the metrics' keys, if not the usual ones")
-    parser.add_argument("--format", choices=list(FORMATS), default="table", help="of what is printed (default: table)")
+    parser.add_argument("--format", choices=list(FORMATS), default="table", help="the output format (default: table)")
     parser.add_argument("--json", metavar="FILE", help="write the figures")
 
 
@@ -43,7 +43,8 @@ def run(options: Namespace) -> None:
     comparison = compare(evaluate_all(options.runs, options.data, options.dataset, **given), measures)
     if options.json:
         comparison.write(options.json)
-    tell = print if options.format == "table" else log.info  # the other formats are for programs
+    show = print if options.format == "table" else log.info  # the other formats are for programs
     for name, protocol in comparison.protocols.items():
-        tell(printable(f"{name}: " + ", ".join(f"{key} {protocol[key]}" for key in _TOLD if key in protocol)))
+        details = ", ".join(f"{key} {protocol[key]}" for key in _PRINTED_PROTOCOL_KEYS if key in protocol)
+        show(printable(f"{name}: {details}"))
     sys.stdout.write(comparison.text(options.format))

@@ -36,7 +36,7 @@ from jaxvrd.results.review import check_destination, write_review
 from jaxvrd.results.staging import StagingFolder
 
 HOSTS_WORK_APART = True  # they share no computation, so one can die without the others
-_PRINTED = 12
+_PRINTED_RELATIONS = 12
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -82,21 +82,22 @@ def run(options: Namespace) -> int:
     classes = read_names(options.classes, numbered=bool(options.tracks))
     given = GivenObjects(options.detections, options.tracks, classes, options.coco_index)
     folder = ResultsFolder(options.output)
-    inputs = gather_inputs(options.media, "frames" if options.tracks and options.folders == "auto" else options.folders)
+    folder_kind = "frames" if options.tracks and options.folders == "auto" else options.folders
+    inputs = gather_inputs(options.media, folder_kind)
     objects = given.read(inputs)
     if options.label_studio:
         check_destination(folder, options.label_studio)
         require(not all(map(is_video, inputs)), "--label-studio is for pictures, and these are all videos.")
     work = digest(str(options.output.resolve()), [str(path.resolve()) for path in inputs])
-    with ExitStack() as working:
+    with ExitStack() as stack:
         with job.meeting(host_options(options), work) as share:
             staging = StagingFolder(options.output, share, draw=not options.no_draw)
             if share.hosts > 1:
-                working.enter_context(staging.working())
+                stack.enter_context(staging.working())
         detector = make_detector(options, [] if options.tracks else classes)
         log.info(job.describe_devices())
         if any(path.exists() for path in inputs):
-            # If the networks cannot be loaded, that is one error and not one for each input.
+            # Load the networks now, so that a failure gives one error and not one for each input.
             labels = {label for boxes in objects if boxes for label in boxes.labels}
             detector.perception.prepare(labels if given.path else None)
         made_by = fingerprints(detector.model, detector.config, None if given.path else options.detector)
@@ -113,17 +114,17 @@ def run(options: Namespace) -> int:
 
 
 def _fill_folder(batch: Batch, inputs: list[Path], objects: Sequence[Given | None], review: Path | None) -> int:
-    """Returns the exit status."""
+    """Adds every input's result to the folder, writes the report and the table, and returns the exit status."""
     folder = batch.folder
     results: list[Result] = []
     with folder.adding():
         try:
             for result in batch.run(inputs, objects):
-                _print(result, batch.draw)
+                _print_result(result, batch.draw)
                 results.append(result._replace(shown=()))  # a long run must not hold every box
         finally:
             _say_replaced(batch.replacements())
-            # A report that exists may show results that have gone since.
+            # Rewrite an existing report even without results, since it may show some that were removed.
             wanted = folder.index.count() or (folder.path / REPORT).exists()
             overview = (write_report(folder), write_table(folder)) if wanted else None
         if review:
@@ -133,7 +134,7 @@ def _fill_folder(batch: Batch, inputs: list[Path], objects: Sequence[Given | Non
     _say_skipped(results)
     failed = sum(bool(result.error) for result in results)
     if overview and failed < len(results):
-        _announce(*overview)
+        _print_overview(*overview)
     if failed:
         log.error(f"{failed:,} of {len(results):,} inputs failed.")
     return 2 if failed else 0
@@ -144,9 +145,8 @@ def _send_for_review(detector: RelationDetector, folder: ResultsFolder, results:
     if len(pictures) < len(results):
         log.info(f"{len(results) - len(pictures):,} inputs are videos or failed, and get no task.")
     if pictures:
-        names = Vocabulary(
-            detector.config.classes or detector.perception.usual_classes(), detector.predictor.predicates
-        )
+        classes = detector.config.classes or detector.perception.usual_classes()
+        names = Vocabulary(classes, detector.predictor.predicates)
         review = write_review(folder, pictures, path, names)
         print(printable(f"Label Studio: import {review.tasks}, with the labelling config {review.config}"))
         root = shlex.quote(str(review.storage.parent))
@@ -155,7 +155,7 @@ def _send_for_review(detector: RelationDetector, folder: ResultsFolder, results:
         print(printable(f"  In the project's settings, add the local storage {review.storage}, and do not sync it."))
 
 
-def _print(result: Result, drawn: bool) -> None:
+def _print_result(result: Result, drawn: bool) -> None:
     if result.error:
         log.error(printable(f"error: {result.error}"))
     if result.slot and result.is_new:
@@ -168,7 +168,7 @@ def _print_relations(result: Result) -> None:
     if not result.is_new:
         return
     print(printable(str(result.source)))
-    for edge in result.shown[:_PRINTED]:
+    for edge in result.shown[:_PRINTED_RELATIONS]:
         when = f"  ({edge.seconds[0]:.1f} to {edge.seconds[1]:.1f} s)" if edge.seconds else ""
         print(printable(f"  {score_text(edge.score)}  {edge.text}{when}"))
     if not result.shown:
@@ -195,7 +195,7 @@ def _say_skipped(results: list[Result]) -> None:
     )
 
 
-def _announce(report: Path, table: Table) -> None:
+def _print_overview(report: Path, table: Table) -> None:
     print(printable(f"Report: {report}"), printable(f"Table: {table.path}"), sep="\n", flush=True)
     if table.left_out:
         command = shlex.join(["jaxvrd", "search", str(table.path.parent), "--min-score", "0"])

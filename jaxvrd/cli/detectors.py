@@ -1,6 +1,7 @@
 """The options that make a `RelationDetector`, for the commands that keep one running."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from jaxvrd.cli.options import add_detector, add_names, add_set
 from jaxvrd.core.settings import assignments
@@ -26,11 +27,11 @@ def add_detector_options(parser: ArgumentParser) -> None:
 
 
 def make_detector(options: Namespace, classes: list[str] | None = None) -> RelationDetector:
-    """`classes` take the place of those in the options. `--set predicates=FILE` means what `--predicates FILE` does."""
-    settings = {
-        key: read_names(value) if key in ("classes", "predicates") and names_a_file(value) else value
-        for key, value in assignments(options.set).items()
-    }
+    """Builds the detector that the options describe. `classes`, if given, replaces `--classes`."""
+    settings: dict[str, Any] = assignments(options.set)
+    for key in ("classes", "predicates"):
+        if key in settings and names_a_file(settings[key]):  # `--set classes=FILE` works like `--classes FILE`
+            settings[key] = read_names(settings[key])
     return RelationDetector(
         options.model,
         options.detector,

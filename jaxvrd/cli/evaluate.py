@@ -65,14 +65,12 @@ def run(options: Namespace) -> None:
 
 
 def _evaluation(options: Namespace) -> Evaluation:
-    given = {name: getattr(options, name) for name in ("detections", "detector", "preset", "save", "save_segments")}
-    given = {name: value for name, value in given.items() if value}
+    model_only = ("detections", "detector", "preset", "save", "save_segments")
+    given = {name: getattr(options, name) for name in model_only if getattr(options, name)}
     shared = {"dataset": options.dataset, "data": options.data, "split": options.split}
     shared["diagnose"] = bool(options.diagnose)
     if not options.predictions:
         return evaluate(options.workdir, settings=assignments(options.set), **shared, **given)
     require(options.dataset, f"--predictions needs --dataset: one of {', '.join(PUBLISHED_DATASETS)}.")
-    require(
-        not given and not options.set, "--predictions takes only --dataset, --data, --split, --json and --diagnose."
-    )
+    require(not (given or options.set), "--predictions takes only --dataset, --data, --split, --json and --diagnose.")
     return evaluate_predictions(options.predictions, **shared)

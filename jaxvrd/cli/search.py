@@ -35,5 +35,5 @@ def run(options: Namespace) -> None:
         table = to_csv(Row._fields, search(*question, absent=options.absent))
     try:
         print(table, end="", flush=True)
-    except BrokenPipeError:  # whoever reads the rows, such as `head`, has had enough
+    except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
         drop_stdout()

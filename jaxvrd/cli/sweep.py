@@ -22,7 +22,7 @@ from jaxvrd.report.tables import print_metrics, print_table
 from jaxvrd.tasks.study import read_study
 from jaxvrd.tasks.sweep import GOAL, cross_fit, labelled_in_chunks, make_grid, sweep
 
-_PRINTED = 10
+_PRINTED_ROWS = 10
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--data", required=True, metavar="DIR", help="the dataset with the ground truth")
     parser.add_argument("--grid", action="append", required=True, metavar="KEY=V1,V2,...", help="one axis of the grid")
     parser.add_argument("--split", metavar="NAME", help="default: train, or test with --cross-fit")
-    meaning = "choose on each half of the videos and score on the other, which is honest on a test split"
+    meaning = "choose on each half of the videos and score on the other, for an unbiased score on a test split"
     parser.add_argument("--cross-fit", action="store_true", help=meaning)
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="gets sweep.csv, sweep.png and best.txt")
     add_hosts(parser)
@@ -60,16 +60,17 @@ def run(options: Namespace) -> None:
         return
     rows = [{key: point.settings[key] for key in axes} | point.metrics for point in points]
     ranked = sorted(rows, key=lambda row: -row[GOAL])
-    best = " ".join(f"--set {key}={value}" for key, value in (fixed | {key: ranked[0][key] for key in axes}).items())
+    best_settings = fixed | {key: ranked[0][key] for key in axes}
+    best = " ".join(f"--set {key}={value}" for key, value in best_settings.items())
     write_csv(folder / "sweep.csv", rows)
     plot_sweep(rows, list(axes), GOAL, folder / "sweep.png")
     write_text(folder / "best.txt", f"{best}\n")
-    table = [[str(value) if key in axes else value for key, value in row.items()] for row in ranked[:_PRINTED]]
+    table = [[str(value) if key in axes else value for key, value in row.items()] for row in ranked[:_PRINTED_ROWS]]
     print_table([key.rpartition("/")[2] for key in rows[0]], table, len(axes))
     print(f"Best on {split}: --method {options.method} {best}")
     if fitted:
         chosen = [{key: point.settings[key] for key in axes} for point in fitted.chosen]
         write_json(folder / "cross_fit.json", {"metrics": fitted.metrics, "chosen": chosen}, indent=True)
-        print(f"The rows above are tuned on what they score. Report these, for which the halves took {chosen}:")
+        print(f"The rows above are tuned on the videos that they score. Report these instead (halves chose {chosen}):")
         print_metrics({"cross-fitted": fitted.metrics}, {"split": split, "points": len(points)})
     log.info(f"All {len(rows):,} points are in {folder}")

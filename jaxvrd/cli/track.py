@@ -35,16 +35,19 @@ def run(options: Namespace) -> None:
     settings = assignments(options.set)
     fps = FrameRate(settings.pop("fps", FrameRate.fps)).fps  # type: ignore[arg-type]
     tracker = override(TRACKERS.build(options.method), settings)
-    path, classes = options.detections, read_names(options.classes, numbered=True)
+    path = options.detections
+    classes = read_names(options.classes, numbered=True)
     require(not (classes and is_json(path)), "--classes is for MOT text. COCO JSON names its own.")
     require(is_json(path) or not options.coco_index, "--coco-index is for COCO JSON. MOT text takes --classes.")
     given = MotFile(read_frame_detections(path, options.coco_index)) if is_json(path) else read_mot(path, classes)
     detections = given.detections
     tracks = track(detections, tracker, fps)
     if is_json(options.output):
-        write_tracks(options.output, {options.video_id or Path(options.detections.removesuffix(".gz")).stem: tracks})
+        video_id = options.video_id or Path(path.removesuffix(".gz")).stem
+        write_tracks(options.output, {video_id: tracks})
     else:
         write_mot(options.output, tracks, given)
-    if lost := {label for frame in detections.values() for label in frame.labels} - {own.label for own in tracks}:
-        log.info(f"No track has the class {', '.join(sorted(lost))}. `jaxvrd settings track` says what starts one.")
+    detected = {label for frame in detections.values() for label in frame.labels}
+    if lost := detected - {track.label for track in tracks}:
+        log.info(f"No track has the class {', '.join(sorted(lost))}. `jaxvrd settings track` lists the thresholds.")
     log.info(f"{len(tracks):,} tracks from {sum(map(len, detections.values())):,} detections are in {options.output}")

@@ -28,8 +28,11 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    config, name = load_config(options.config, assignments(options.set)), Path(options.config).stem
-    workdir = options.workdir or (options.config if is_workdir(options.config) else f"runs/{name}-seed{config.seed}")
+    config = load_config(options.config, assignments(options.set))
+    name = Path(options.config).stem
+    workdir = options.workdir
+    if not workdir:
+        workdir = options.config if is_workdir(options.config) else f"runs/{name}-seed{config.seed}"
     evaluation = train(config, options.data, workdir).evaluation
     if evaluation and hosts.is_leader():
         print_metrics({name: evaluation.metrics, **evaluation.baselines}, evaluation.protocol)

@@ -37,15 +37,16 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    rules, source = read_rules(options.rules) if options.rules else [], options.source
+    rules = read_rules(options.rules) if options.rules else []
+    source = options.source
     name = camera_name(source) if is_camera(source) else as_text(Path(source).name)
     detector = make_detector(options).for_rules(rules)
-    stop, signals = threading.Event(), list[int]()
+    stop = threading.Event()
     with ExitStack() as stack:
         webhook = stack.enter_context(closing(Webhook(options.webhook))) if options.webhook else None
         detector.perception.prepare()
         events = stack.enter_context(keeping_alerts(options.output, name)) if options.output else None
-        stack.enter_context(_stopping(stop, signals))
+        signals = stack.enter_context(_stop_on_signal(stop))
         outputs: list[Callable[[Alert], None]] = [_print]
         if webhook:
             outputs.append(lambda alert: webhook.send(alert.to_dict()))
@@ -60,7 +61,7 @@ def _print(alert: Alert) -> None:
 
 
 def _deliver(alerts: Iterator[Alert], outputs: list[Callable[[Alert], None]], stop: threading.Event) -> None:
-    """If one output fails, as at a full disk or a closed pipe, the video ends and the others still get every end."""
+    """Sends each alert to every output. If one fails, the video stops, and the others still get each event's end."""
     faults: dict[int, OSError] = {}
     for alert in alerts:
         for number, output in enumerate(outputs):
@@ -75,12 +76,13 @@ def _deliver(alerts: Iterator[Alert], outputs: list[Callable[[Alert], None]], st
 
 
 @contextmanager
-def _stopping(stop: threading.Event, received: list[int]) -> Iterator[None]:
-    """The first signal ends the video, so that every open event gets its end. A second one acts as usual."""
-    usual = {number: signal.getsignal(number) for number in _SIGNALS}
+def _stop_on_signal(stop: threading.Event) -> Iterator[list[int]]:
+    """Yields the signals received. The first sets `stop`, so that open events get their end. A second acts as usual."""
+    received: list[int] = []
+    old_handlers = {number: signal.getsignal(number) for number in _SIGNALS}
 
     def restore() -> None:
-        for number, handler in usual.items():
+        for number, handler in old_handlers.items():
             signal.signal(number, handler)
 
     def on_signal(number: int, frame: object) -> None:
@@ -91,6 +93,6 @@ def _stopping(stop: threading.Event, received: list[int]) -> Iterator[None]:
     for number in _SIGNALS:
         signal.signal(number, on_signal)
     try:
-        yield
+        yield received
     finally:
         restore()
