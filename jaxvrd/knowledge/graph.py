@@ -21,6 +21,7 @@ class Graph:
 
 
 def annotation_graph(vocabulary: Vocabulary, triplets: np.ndarray) -> Graph:
+    """Builds a graph with one edge for each distinct triplet [n, 3]."""
     edges, counts = np.unique(triplets.astype(np.int32), axis=0, return_counts=True)
     return Graph(vocabulary.objects, vocabulary.predicates, edges, counts)
 

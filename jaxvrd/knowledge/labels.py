@@ -11,7 +11,7 @@ _STOP_WORDS = frozenset(
 )
 _SHORTEST_CORRECTED = 4  # shorter words are one edit from too many others
 _CORRECTION_RATIO = 20  # a correction must be this many times as frequent as the misspelling
-_SIDES = ("left", "right")
+_OTHER_SIDE = {"left": "right", "right": "left"}
 
 
 def clean_label(name: str) -> str:
@@ -20,7 +20,7 @@ def clean_label(name: str) -> str:
 
 
 def clean_object_name(name: str) -> str:
-    """For typed names, also without stop words and anything but letters. Never for predicates: `on` is one."""
+    """Cleans a typed class name, and drops stop words and non-letters. Do not use it for predicates."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"'s\b", "", name.lower()))
     return clean_label(" ".join(word for word in words if word not in _STOP_WORDS))
 
@@ -29,8 +29,8 @@ def merge_spellings(names: Sequence[str], counts: Sequence[int]) -> list[str]:
     """Each name as its most frequent spelling: `surf board` becomes `surfboard`."""
     usual: dict[str, str] = {}
     for name, _ in _totals(names, counts).most_common():
-        usual.setdefault(_squeezed(name), name)
-    return [usual[_squeezed(name)] for name in names]
+        usual.setdefault(_without_separators(name), name)
+    return [usual[_without_separators(name)] for name in names]
 
 
 def correct_spelling(names: Sequence[str], counts: Sequence[int], real_words: Collection[str]) -> list[str]:
@@ -39,18 +39,17 @@ def correct_spelling(names: Sequence[str], counts: Sequence[int], real_words: Co
     frequent = {name: count for name, count in totals.items() if count >= _CORRECTION_RATIO}
     corrections: dict[str, str] = {}
     for name, count in sorted(frequent.items(), key=lambda item: item[1]):
-        for typo in _edits(name):
-            rare = 0 < totals.get(typo, 0) * _CORRECTION_RATIO <= count
-            if rare and len(typo) >= _SHORTEST_CORRECTED and typo not in real_words:
+        for typo in _single_edits(name):
+            is_rare = 0 < totals.get(typo, 0) * _CORRECTION_RATIO <= count
+            if is_rare and len(typo) >= _SHORTEST_CORRECTED and typo not in real_words:
                 corrections[typo] = name
     return [corrections.get(name, name) for name in names]
 
 
 def mirrored_predicates(predicates: Sequence[str]) -> list[int]:
-    """What each predicate becomes in a mirror: `left` and `right` swap. -1 if its mirror image has no name."""
-    swap = dict(zip(_SIDES, reversed(_SIDES), strict=True))
+    """The index of each predicate's mirror image, in which `left` and `right` swap; -1 if it is not in the list."""
     index = {name: position for position, name in enumerate(predicates)}
-    return [index.get(re.sub("left|right", lambda word: swap[word[0]], name), -1) for name in predicates]
+    return [index.get(re.sub("left|right", lambda word: _OTHER_SIDE[word[0]], name), -1) for name in predicates]
 
 
 def _totals(names: Sequence[str], counts: Sequence[int]) -> Counter[str]:
@@ -60,11 +59,11 @@ def _totals(names: Sequence[str], counts: Sequence[int]) -> Counter[str]:
     return totals
 
 
-def _squeezed(name: str) -> str:
+def _without_separators(name: str) -> str:
     return re.sub(r"[\s_-]", "", name)
 
 
-def _edits(word: str) -> Iterator[str]:
+def _single_edits(word: str) -> Iterator[str]:
     for cut in range(len(word) + 1):
         head, tail = word[:cut], word[cut:]
         yield head + tail[1:]

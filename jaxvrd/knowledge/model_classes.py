@@ -1,8 +1,8 @@
-"""Any class name, as a trained model understands it."""
+"""Maps any class name to the classes that a trained model knows."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import jax
@@ -17,8 +17,9 @@ from jaxvrd.knowledge.names import ANIMAL_SENSE, PERSON_SENSE, class_rows, every
 from jaxvrd.knowledge.wordnet import lineage
 
 
-class Classes(NamedTuple):
-    """A model's classes, followed by the other names that some input has."""
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """A model's classes, followed by the other class names in some input."""
 
     vocabulary: Vocabulary
     table: ClassTable  # padded, on the devices
@@ -32,6 +33,7 @@ class Classes(NamedTuple):
         return self.is_person(row) or ANIMAL_SENSE in self.lineages[row]
 
     def number(self, labels: Iterable[str]) -> np.ndarray:
+        """Returns each label's row."""
         return Labeller(self.vocabulary.objects).number(labels)
 
 
@@ -41,18 +43,21 @@ class _Meaning(NamedTuple):
 
 
 class ClassResolver:
-    """A name outside the vocabulary is a synonym or a kind of one of its classes, or is placed by WordNet and `text`.
+    """Describes class names for a model, including names that are not in its vocabulary.
 
-    It only remembers what it has looked up, so an answer never depends on earlier calls or on other threads.
+    Such a name is mapped to one of the model's classes if it is a synonym or a kind of it. Otherwise it is described by
+    WordNet and by `text`. An answer never depends on earlier calls or on other threads.
     """
 
     def __init__(
         self, vocabulary: Vocabulary, ontology: Ontology, text: Callable[[Sequence[str]], np.ndarray] | None = None
     ) -> None:
-        self._vocabulary, self._ontology, self._text = vocabulary, ontology, text
+        self._vocabulary = vocabulary
+        self._ontology = ontology
+        self._text = text
         self._rows = {label_key(name): row for row, name in enumerate(vocabulary.objects)}
-        self._known: dict[str, _Meaning] = {}
-        self._extended = lru_cache(32)(self._extend)
+        self._cached_meaning = cache(self._meaning)
+        self._cached_extend = lru_cache(32)(self._extend)
         self.in_terms_of = lru_cache(256)(self._in_terms_of)
 
     def resolve(self, labels: Iterable[str]) -> Classes:
@@ -60,57 +65,77 @@ class ClassResolver:
         new = sorted(label for label in set(labels) if label_key(label) not in self._rows)
         labeller = Labeller()
         labeller.number(new)
-        return self._extended(tuple(labeller.names))
+        return self._cached_extend(tuple(labeller.names))
 
     def _in_terms_of(self, vocabulary: Vocabulary, wanted: tuple[str, ...]) -> Vocabulary:
-        """Renames each class that is not wanted to the wanted word for it, or else to the model's word."""
-        foreign = [name for name in vocabulary.objects if name not in wanted and label_key(name) not in self._rows]
-        rows = {name: meaning.row for name, meaning in zip(foreign, self._meanings(foreign), strict=True)}
-        known = self._vocabulary.objects
-        names = [name if rows.get(name, NONE) == NONE else known[rows[name]] for name in vocabulary.objects]
-        spelled = (
-            name if row == NONE else wanted[row] for name, row in zip(names, class_rows(names, wanted), strict=True)
-        )
-        return replace(vocabulary, objects=tuple(spelled))
+        """Renames each class to the `wanted` word for it or, if there is none, to the model's word."""
+        names = [name if name in wanted else self._model_name(name) for name in vocabulary.objects]
+        rows = class_rows(names, wanted)
+        renamed = [name if row == NONE else wanted[row] for name, row in zip(names, rows, strict=True)]
+        return replace(vocabulary, objects=tuple(renamed))
+
+    def _model_name(self, name: str) -> str:
+        """The model's word for a class, or the name itself if the model has no other."""
+        if label_key(name) in self._rows:
+            return name
+        row = self._cached_meaning(name).row
+        return name if row == NONE else self._vocabulary.objects[row]
 
     def _extend(self, names: tuple[str, ...]) -> Classes:
-        ontology = self._ontology
-        person = next((row for row, own in enumerate(ontology.lineages) if own[:1] and own[0] == PERSON_SENSE), NONE)
-        own = [
-            _Meaning(person, ontology.lineages[person])
-            if not seen and person != NONE and PERSON_SENSE in line
-            else _Meaning(row, line)
-            for row, (seen, line) in enumerate(zip(ontology.seen, ontology.lineages, strict=True))
-        ]
-        rows, lineages = zip(*own, *self._meanings(names), strict=True)
+        """Describes the model's classes, followed by these new names."""
+        vocabulary = replace(self._vocabulary, objects=self._vocabulary.objects + names)
+        meanings = [*self._vocabulary_meanings(), *map(self._cached_meaning, names)]
+        rows = [meaning.row for meaning in meanings]
+        lineages = [meaning.lineage for meaning in meanings]
         vectors = np.array(self._ontology.vectors, np.float32)
         if len(vectors):
             assert self._text is not None
-            vectors, outside = vectors[list(rows)], np.flatnonzero(np.array(rows) == NONE)
-            vectors[outside] = self._text([usual_class(names[row - len(own)]) for row in outside])
+            vectors = vectors[rows]
+            unmapped = np.flatnonzero(np.array(rows) == NONE)
+            vectors[unmapped] = self._text([usual_class(vocabulary.objects[index]) for index in unmapped])
         table = class_table(self._ontology, rows, lineages, vectors)
         table = jax.tree.map(lambda field: pad_to(field, [capacity(len(rows), 256)]), table)
-        vocabulary = replace(self._vocabulary, objects=self._vocabulary.objects + names)
         return Classes(vocabulary, on_local_devices(table), lineages, np.array(rows))
 
-    def _meanings(self, names: Sequence[str]) -> list[_Meaning]:
-        ontology = self._ontology
-        if new := [name for name in names if name not in self._known]:
-            by_synset = {own[0]: row for row, own in enumerate(ontology.lineages) if own and ontology.seen[row]}
-            by_spelling = {usual_class(name): row for name, row in self._rows.items()}
-            for name in new:
-                row, sense = by_spelling.get(usual_class(name), NONE), ""
-                if row == NONE and any(ontology.lineages):
-                    sense = read_class(name).sense
-                if row == NONE and PERSON_SENSE in lineage(sense):
-                    row = by_synset.get(sense, by_synset.get(PERSON_SENSE, NONE))
-                if row == NONE and len(ontology.vectors):  # a `hard hat` is worn as a `helmet` is
-                    parent = by_spelling.get(everyday_parent(name) or "", NONE)
-                    row = parent if parent != NONE and ontology.seen[parent] else NONE
-                if row == NONE and not len(ontology.vectors):  # with vectors, a similar class keeps its own meaning
-                    row = self._rows.get(_synonyms().get(usual_class(name), ""), by_synset.get(sense, NONE))
-                self._known[name] = _Meaning(row, lineage(sense) if row == NONE else ontology.lineages[row])
-        return [self._known[name] for name in names]
+    def _vocabulary_meanings(self) -> Iterator[_Meaning]:
+        """Maps each of the model's classes to itself, except that an unseen kind of person is mapped to `person`."""
+        lineages = self._ontology.lineages
+        senses = [synsets[0] if synsets else "" for synsets in lineages]
+        for row, is_seen in enumerate(self._ontology.seen):
+            is_unseen_person = not is_seen and PERSON_SENSE in lineages[row]
+            target = senses.index(PERSON_SENSE) if is_unseen_person and PERSON_SENSE in senses else row
+            yield _Meaning(target, lineages[target])
+
+    def _meaning(self, name: str) -> _Meaning:
+        """Resolves a name that is not in the vocabulary."""
+        sense = read_class(name).sense if any(self._ontology.lineages) else ""
+        row = self._matching_row(name, sense)
+        return _Meaning(row, lineage(sense) if row == NONE else self._ontology.lineages[row])
+
+    def _matching_row(self, name: str, sense: str) -> int:
+        """The row of the model's class that a name is treated as, or NONE."""
+        usual = usual_class(name)
+        if usual in self._rows_by_usual_name:
+            return self._rows_by_usual_name[usual]
+        if PERSON_SENSE in lineage(sense):
+            for synset in (sense, PERSON_SENSE):
+                if synset in self._seen_rows_by_sense:
+                    return self._seen_rows_by_sense[synset]
+        if len(self._ontology.vectors):
+            # Name vectors can describe a similar class, so only a kind is mapped, such as `hard hat` to `helmet`.
+            parent = self._rows_by_usual_name.get(everyday_parent(name) or "", NONE)
+            return parent if parent != NONE and self._ontology.seen[parent] else NONE
+        synonym = _synonyms().get(usual, "")
+        return self._rows.get(synonym, self._seen_rows_by_sense.get(sense, NONE))
+
+    @cached_property
+    def _rows_by_usual_name(self) -> dict[str, int]:
+        return {usual_class(name): row for name, row in self._rows.items()}
+
+    @cached_property
+    def _seen_rows_by_sense(self) -> dict[str, int]:
+        seen = self._ontology.seen
+        return {synsets[0]: row for row, synsets in enumerate(self._ontology.lineages) if synsets and seen[row]}
 
 
 @cache

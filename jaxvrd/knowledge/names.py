@@ -19,10 +19,11 @@ from jaxvrd.knowledge.predicates import base_verb
 from jaxvrd.knowledge.wordnet import lineage, wordnet
 
 PERSON_SENSE, ANIMAL_SENSE = "person.n.01", "animal.n.01"
-_LINKS = ("in", "on", "at", "of", "with", "without", "near", "under", "behind", "who", "that")  # these end a head
+# These words end the head of a phrase, as in `woman in jeans`.
+_LINKING_WORDS = ("in", "on", "at", "of", "with", "without", "near", "under", "behind", "who", "that")
 _NEGATION = re.compile(r"\b(no(?! \d)|not|never|without|w/o|missing|lack(s|ing)?|cannot|\w+n't|(is|are|do|does)nt)\b")
-# People take these for kinds of the other, and WordNet does not.
-_ALSO_KINDS = {
+# People regard each key as a kind of its value, but WordNet has no such link.
+_EXTRA_HYPERNYMS = {
     "public_transport.n.01": "vehicle.n.01",
     "footwear.n.02": "clothing.n.01",
     "bag.n.04": "bag.n.01",
@@ -54,11 +55,12 @@ def read_class(name: str) -> ClassName:
         return ClassName(key, key, "", False)  # `no helmet` is no kind of helmet
     head, rest = _split_phrase(key)
     head = _usual_noun(head)
-    return ClassName(head + rest, head, _nearest_sense(head), not rest and _is_exact(head))
+    is_exact = not rest and _is_exact(head)
+    return ClassName(head + rest, head, _nearest_sense(head), is_exact)
 
 
 def usual_class(name: str) -> str:
-    """`bikes` is `bicycle`."""
+    """The standard name of a class: `bicycle` for `bikes`."""
     return read_class(name).usual
 
 
@@ -80,12 +82,12 @@ def is_negation(name: str) -> bool:
 
 def broader_senses(sense: str) -> list[str]:
     """A synset and all that it is a kind of, nearest first."""
-    others = (other for synset in lineage(sense) for other in lineage(_ALSO_KINDS.get(synset, "")))
+    others = (other for synset in lineage(sense) for other in lineage(_EXTRA_HYPERNYMS.get(synset, "")))
     return list(dict.fromkeys([*lineage(sense), *others]))
 
 
 def is_animate(name: str) -> bool:
-    """Whether it is a person or an animal."""
+    """Whether a class is a person or an animal."""
     return not {PERSON_SENSE, ANIMAL_SENSE}.isdisjoint(lineage(read_class(name).sense))
 
 
@@ -111,9 +113,8 @@ def everyday_parent(name: str) -> str | None:
     meaning = read_class(name)
     if meaning.head in everyday_classes():
         return meaning.head
-    return next(
-        (_everyday_by_sense()[sense] for sense in lineage(meaning.sense) if sense in _everyday_by_sense()), None
-    )
+    everyday = _everyday_by_sense()
+    return next((everyday[sense] for sense in lineage(meaning.sense) if sense in everyday), None)
 
 
 def kinds_among(narrow: Sequence[str], general: Sequence[str]) -> np.ndarray:
@@ -126,17 +127,19 @@ def kinds_among(narrow: Sequence[str], general: Sequence[str]) -> np.ndarray:
             columns[meaning.sense].append(column)
     table = np.zeros((len(narrow), len(general)), bool)
     for row, meaning in enumerate(map(read_class, narrow)):
-        for column in (column for key in (meaning.head, *broader_senses(meaning.sense)) for column in columns[key]):
-            other = meanings[column]
-            table[row, column] = other.usual != meaning.usual and not (meaning.exact and meaning.sense == other.sense)
+        for key in (meaning.head, *broader_senses(meaning.sense)):
+            for column in columns[key]:
+                other = meanings[column]
+                is_same = other.usual == meaning.usual or (meaning.exact and meaning.sense == other.sense)
+                table[row, column] = not is_same
     return table
 
 
 def names_for(labels: Iterable[str], wanted: Sequence[str]) -> dict[str, int]:
-    """The row of the wanted name that each label stands for, if any: its own, a synonym, or its nearest kind."""
+    """Maps labels to rows of `wanted`: by the same name, else by a synonym, else by the nearest broader class."""
     senses = [meaning.sense if meaning.exact else "" for meaning in map(read_class, wanted)]
     rows: dict[str, int] = {}
-    for keys in (senses, map(usual_class, wanted), map(label_key, wanted)):
+    for keys in (senses, map(usual_class, wanted), map(label_key, wanted)):  # of equal keys, the first row wins
         rows |= {key: row for row, key in reversed(list(enumerate(keys)))}
     found = {}
     for label in labels:
@@ -153,28 +156,35 @@ def listed_senses() -> dict[str, str]:
 
 
 def _split_phrase(key: str) -> tuple[str, str]:
-    """`man` and ` wearing a hat`. A noun of several words, such as `chest of drawers`, stays whole."""
+    """Splits a phrase into head and rest: `man` and ` wearing a hat`. A noun such as `chest of drawers` stays whole."""
     words = key.split()
     if _sense(singular(key)):
         return key, ""
     for place in range(1, len(words)):
-        head, rest = " ".join(words[:place]), " ".join(words[place:])
-        if (words[place] in _LINKS and words[place + 1 :]) or _describes(rest, head):
+        head = " ".join(words[:place])
+        rest = " ".join(words[place:])
+        is_link = words[place] in _LINKING_WORDS and place + 1 < len(words)
+        if is_link or _is_participle_phrase(rest, head):
             return head, f" {rest}"
     return key, ""
 
 
-def _describes(rest: str, head: str) -> bool:
+def _is_participle_phrase(rest: str, head: str) -> bool:
     """Whether a participle follows the head, as in `truck carrying logs` but not in `electric washing machine`."""
     word, *following = rest.split()
-    is_participle = word.endswith("ing") or (word.endswith("ed") and set(following[:1]) & set(_LINKS))
+    has_link = bool(following) and following[0] in _LINKING_WORDS
+    is_participle = word.endswith("ing") or (word.endswith("ed") and has_link)
     if not is_participle or base_verb(word) in (None, word):
         return False
     parent = everyday_parent(head)
-    return parent == "person" or (parent is not None and not (following and _sense(singular(rest))))
+    if parent == "person":
+        return True
+    is_compound_noun = following and _sense(singular(rest))
+    return parent is not None and not is_compound_noun
 
 
 def _usual_noun(key: str) -> str:
+    """The singular of a noun in its standard spelling, or the everyday class that it is a synonym of."""
     noun = singular(key)
     if not _nearest_sense(noun):
         # People write `hardhat` for `hard hat`.
@@ -197,14 +207,14 @@ def _sense(noun: str) -> str:
 
 
 def _nearest_sense(noun: str) -> str:
-    """A compound that WordNet lacks takes the sense of its last words."""
+    """The synset of a noun or, for a compound that WordNet lacks, of its last words."""
     words = noun.split()
     endings = (" ".join(words[start:]) for start in range(len(words)))
     return next(filter(None, map(_sense, endings)), "")
 
 
 def _is_exact(noun: str) -> bool:
-    """A listed class that WordNet lacks, such as `golf cart`, is listed with a hypernym."""
+    """Whether the noun's sense is its own synset. A class that WordNet lacks, such as `golf cart`, has a hypernym's."""
     spellings = [other for other, meant in read_spellings("classes").items() if meant == noun]
     forms = (noun, singular(noun), noun.replace(" ", ""), *spellings)
     return any(_sense(noun) in wordnet().senses(form) for form in forms)

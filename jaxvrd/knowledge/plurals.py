@@ -24,7 +24,7 @@ def with_s(word: str) -> str:
 
 
 def plurals(name: str) -> set[str]:
-    """`kitchen knife` has `kitchen knives`. The regular form is always among them, as people type it."""
+    """The plurals of a name, such as `kitchen knives`. The regular form is always included, since people type it."""
     start, space, word = name.rpartition(" ")
     forms = {with_s(word), *read_inflections().plurals.get(word, ())}
     if word.endswith("man"):
@@ -33,7 +33,7 @@ def plurals(name: str) -> set[str]:
 
 
 def singular(name: str) -> str:
-    """`red shoes` is `red shoe`.
+    """The singular of a name: `red shoe` for `red shoes`.
 
     The singular of a physical thing comes before the word itself, since WordNet's `shoes` is a situation.
     """
@@ -49,7 +49,8 @@ def singular(name: str) -> str:
     nouns = [form for form in (word, *guesses) if len(form) > 2 and wordnet().senses(form)]
     # A word that WordNet lacks, such as `roombas`, only loses its s.
     unknown = re.sub(r"(?<=\w[^siu])s$", "", word)
-    return start + space + [*things, *nouns, unknown][0]
+    best_first = [*things, *nouns, unknown]
+    return start + space + best_first[0]
 
 
 @cache

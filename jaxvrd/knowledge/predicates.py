@@ -21,33 +21,34 @@ PREPOSITIONS = frozenset(
     )
 )
 _UNCHANGED_PARTICIPLES = ("beat", "cast", "cut", "hit", "hurt", "put", "read", "set", "shut", "split", "spread")
-_PLACED = ("located", "parked", "placed", "positioned", "sat", "seated", "situated", "stood", "stopped")  # `by` is near
-_NO_VERBS = ("close to", "close by", "equal to", "parallel to")  # WordNet has their first words as verbs
+# After these words, `by` means "near" and does not make a passive.
+_PLACEMENT_PARTICIPLES = ("located", "parked", "placed", "positioned", "sat", "seated", "situated", "stood", "stopped")
+_NON_VERB_PHRASES = ("close to", "close by", "equal to", "parallel to")  # WordNet has their first words as verbs
 
 
 def predicate_key(name: str) -> str:
-    """`"Is sitting-on"` is `sitting on`."""
+    """Normalises a predicate as it was typed: `"Is sitting-on"` becomes `sitting on`."""
     return re.sub(r"^((is|are|was|were|be) )?(being )?(?=.)", "", name_key(name))
 
 
 def usual_predicate(name: str) -> str:
-    """`beside` is `next to`."""
+    """The standard spelling of a predicate: `next to` for `beside`."""
     key = predicate_key(name)
     return read_spellings("predicates").get(key, key)
 
 
 def active_form(name: str) -> str | None:
-    """`ride` for `ridden by`, whose subject and object change places. None if the predicate is not passive."""
+    """The active form of a passive predicate: `ride` for `ridden by`. None if the predicate is not passive."""
     match = re.fullmatch(r"(?:(?:gets?|got|getting) )?(\w+)(.*) by", predicate_key(name))
     match = match or re.fullmatch(r"(?:\w+ )?being (\w+)(.*)", name_key(name))
-    if not match or match[1] in _PLACED:
+    if not match or match[1] in _PLACEMENT_PARTICIPLES:
         return None
     verb = match[1] if match[1] in _UNCHANGED_PARTICIPLES else _verb_of_past(match[1])
     return verb + match[2] if verb else None
 
 
 def passive_forms(predicate: str) -> list[str]:
-    """`looked at by` for `look at`."""
+    """The passive forms of a predicate: `looked at by` for `look at`."""
     verb, space, rest = base_form(predicate).partition(" ")
     forms = (f"{form}{space}{rest} by" for form in (verb, *_past_forms(verb)))
     return [form for form in forms if active_form(form) == verb + space + rest]
@@ -55,39 +56,46 @@ def passive_forms(predicate: str) -> list[str]:
 
 def base_verb(word: str) -> str | None:
     """The verb that a word is a form of, if WordNet has it."""
-    verbs, stem = read_inflections().verbs, word.removesuffix("ing")
-    guesses = [word, word[:-1], word[:-2], word[:-3] + "y", stem, f"{stem}e", stem[:-1], f"{stem[:-1]}ie"]
-    present = (verb for verb in guesses if verb in verbs and word in (verb, with_s(verb), _with_ing(verb)))
-    return "have" if word == "has" else next(present, None) or _verb_of_past(word)
+    if word == "has":
+        return "have"
+    stem = word.removesuffix("ing")
+    for verb in (word, word[:-1], word[:-2], word[:-3] + "y", stem, f"{stem}e", stem[:-1], f"{stem[:-1]}ie"):
+        if verb in read_inflections().verbs and word in (verb, with_s(verb), _with_ing(verb)):
+            return verb
+    return _verb_of_past(word)
 
 
 def base_form(predicate: str) -> str:
-    """`holding`, `holds` and `held` are `hold`."""
+    """The predicate with its verb in the infinitive: `hold` for `holding`, `holds` and `held`."""
     key = predicate_key(predicate)
     word, space, rest = key.partition(" ")
-    return _verb(word) + space + rest if _starts_with_verb(key) else key
+    return _base_verb_or_guess(word) + space + rest if _starts_with_verb(key) else key
 
 
 def gerund(predicate: str) -> str:
-    """The words after "a person": `sit on` is `sitting on`. `next to`, `part of` and `tied to` stay as they are."""
+    """The predicate's -ing form: `sitting on` for `sit on`. `next to`, `part of` and `tied to` stay as they are."""
     key = predicate_key(predicate)
     word, space, rest = key.partition(" ")
-    verb = base_verb(word)
-    is_participle = rest and verb != word and _verb_of_past(word)
-    is_inflected = verb != word and word.endswith(("ing", "ed"))
-    if is_participle or not _starts_with_verb(key) or (is_inflected and not _verb_of_past(word)):
+    if not _starts_with_verb(key):
         return key
-    return _with_ing(_verb(word)) + space + rest
+    is_inflected = base_verb(word) != word
+    is_past = _verb_of_past(word) is not None
+    if is_inflected and is_past and rest:  # such as `tied to`
+        return key
+    if is_inflected and not is_past and word.endswith(("ing", "ed")):  # such as `riding`
+        return key
+    return _with_ing(_base_verb_or_guess(word)) + space + rest
 
 
 def predicate_forms(predicates: Iterable[str]) -> dict[str, int]:
     """The row of each form of these predicates: `ride`, `rides`, `riding`, `rode`, and other spellings."""
-    names = list(enumerate(predicates))[::-1]
-    rows = {predicate_key(name): row for row, name in names} | {label_key(name): row for row, name in names}
-    usual = {usual_predicate(name): row for name, row in rows.items()} | rows
-    rows = {name: usual[meant] for name, meant in read_spellings("predicates").items() if meant in usual} | usual
-    forms = {form: row for name, row in rows.items() if not active_form(name) for form in _inflected(base_form(name))}
-    return forms | rows
+    names = list(enumerate(predicates))[::-1]  # reversed, so that the first of two equal names wins
+    # In each union the right side wins, so a closer match replaces a looser one.
+    exact = {predicate_key(name): row for row, name in names} | {label_key(name): row for row, name in names}
+    usual = {usual_predicate(name): row for name, row in exact.items()} | exact
+    spelled = {name: usual[meant] for name, meant in read_spellings("predicates").items() if meant in usual} | usual
+    active = {name: row for name, row in spelled.items() if not active_form(name)}
+    return {form: row for name, row in active.items() for form in _inflected(base_form(name))} | spelled
 
 
 def predicate_rows(names: Iterable[str], known: Iterable[str]) -> np.ndarray:
@@ -96,7 +104,7 @@ def predicate_rows(names: Iterable[str], known: Iterable[str]) -> np.ndarray:
     return np.array([forms.get(label_key(name), forms.get(predicate_key(name), NONE)) for name in names], int)
 
 
-def _verb(word: str) -> str:
+def _base_verb_or_guess(word: str) -> str:
     return base_verb(word) or re.sub(r"(?<=[^su])s$", "", word)
 
 
@@ -108,17 +116,19 @@ def _inflected(base: str) -> list[str]:
 
 
 def _starts_with_verb(key: str) -> bool:
-    """A word that WordNet lacks, such as `vape`, counts as a verb, but `similar to` and `full of` are none."""
+    """Whether the first word is a verb. An unknown word, such as `vape`, counts, but not `similar to` or `full of`."""
     word, following, *_ = [*key.split(), ""]
-    if word in PREPOSITIONS or following == "than" or key.startswith(_NO_VERBS):
+    if word in PREPOSITIONS or following == "than" or key.startswith(_NON_VERB_PHRASES):
         return False
     if following == "of" and wordnet().senses(word):
         return False
-    return bool(base_verb(word)) or not (word.endswith("ly") or following in ("of", "to", "as", "from"))
+    if base_verb(word):
+        return True
+    return not word.endswith("ly") and following not in ("of", "to", "as", "from")
 
 
 def _with_ing(verb: str) -> str:
-    """WordNet lists the past of a verb that doubles its last letter, such as `stopped`."""
+    """Adds -ing to a verb. WordNet's past forms, such as `stopped`, show whether its last letter doubles."""
     is_short = re.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]", verb)
     if is_short or f"{verb}{verb[-1:]}ed" in read_inflections().verbs.get(verb, ()):
         return f"{verb}{verb[-1]}ing"
@@ -132,6 +142,7 @@ def _past_forms(verb: str) -> list[str]:
 
 
 def _verb_of_past(word: str) -> str | None:
+    """The verb whose past form this word is, or None."""
     verbs = read_inflections().verbs
     regular = [verb for verb in (word[:-1], word[:-2]) if verb in verbs and word not in verbs and word.endswith("ed")]
     return _irregular_pasts().get(word) or next(iter(regular), None)

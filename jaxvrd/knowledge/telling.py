@@ -1,4 +1,4 @@
-"""How much a predicate says."""
+"""Rates how informative a predicate is."""
 
 from functools import cache
 
@@ -10,7 +10,7 @@ _STATES = {"hold", "wear", "sit on", "stand on", "straddle", "wield"}  # true al
 
 @cache
 def tellingness(predicate: str) -> float:
-    """1 for an action, and less for what says less: `ride` before `sit on`, `on` and `next to`, in that order."""
+    """Rates how informative a predicate is: 1 for an action such as `ride`; less for `sit on`, `on` and `next to`."""
     names = {usual_predicate(form) for form in (predicate, active_form(predicate) or base_form(predicate))}
     if names & _VAGUE:
         return 0.25

@@ -11,7 +11,7 @@ import optax
 from jaxvrd.core.arrays import Array, Params
 from jaxvrd.core.records import Vocabulary
 
-TRANSE = "transe"  # its stage
+TRANSE = "transe"  # the name of its training stage, and the key of its parameters
 
 
 class Embedding(NamedTuple):
@@ -20,10 +20,12 @@ class Embedding(NamedTuple):
 
 
 def unit(vectors: Array) -> Array:
+    """Scales vectors to unit length."""
     return vectors / optax.safe_norm(vectors, 1e-6, axis=-1, keepdims=True)
 
 
 def energy(head: Array, relation: Array, tail: Array, norm: str = "squared") -> Array:
+    """The distance from head + relation to tail. It is low for a true edge."""
     difference = head + relation - tail
     return (jnp.abs(difference) if norm == "l1" else jnp.square(difference)).sum(-1)
 
@@ -66,5 +68,5 @@ def corrupt(key: Array, edges: Array, nodes: int, predicates: int = 0) -> Array:
 
 def transe_loss(model: TransE, params: Params, edges: Array, corrupted: Array, margin: float) -> Array:
     """The mean of max(0, margin + energy(edge) - energy(corrupted))."""
-    true, false = jnp.asarray(model.apply({"params": params}, jnp.stack([edges, corrupted])))
-    return nn.relu(margin + true - false).mean()
+    true_energy, corrupted_energy = jnp.asarray(model.apply({"params": params}, jnp.stack([edges, corrupted])))
+    return nn.relu(margin + true_energy - corrupted_energy).mean()

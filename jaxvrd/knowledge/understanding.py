@@ -12,7 +12,7 @@ from jaxvrd.knowledge.wordnet import wordnet
 
 
 def require_no_negation(name: str) -> None:
-    """The networks overlook a `not`, and would find exactly the opposite."""
+    """Refuses a negated name. The networks ignore a `not`, and would find exactly the opposite."""
     require(
         not is_negation(name),
         f'"{name}" is a negation. Name the relation itself, such as the predicate "wear" and the class "helmet", and '
@@ -27,7 +27,7 @@ def check_classes(names: Iterable[str]) -> None:
         _require_askable(name)
         if not read_class(name).sense:
             unknown.append(name)
-    _warn_of(unknown, "noun")
+    _warn_of_unknown_words(unknown, "noun")
 
 
 def check_predicates(names: Iterable[str]) -> None:
@@ -36,13 +36,14 @@ def check_predicates(names: Iterable[str]) -> None:
     for name in names:
         _require_askable(name)
         words = predicate_key(name).split()
-        if not (base_verb(words[0]) or wordnet().senses(words[0]) or {*PREPOSITIONS, "of", "than"} & set(words)):
+        has_preposition = any(word in PREPOSITIONS or word in ("of", "than") for word in words)
+        if not (base_verb(words[0]) or wordnet().senses(words[0]) or has_preposition):
             unknown.append(name)
-    _warn_of(unknown, "verb or preposition")
+    _warn_of_unknown_words(unknown, "verb or preposition")
 
 
 def say_readings(readings: Mapping[str, str]) -> None:
-    """One message for all the names that are read as others."""
+    """Logs, in one message, how each of these names is understood."""
     if readings:
         log.info("Reading " + "; ".join(f'"{name}" as {meant}' for name, meant in readings.items()) + ".")
 
@@ -65,10 +66,10 @@ def _require_askable(name: str) -> None:
     )
 
 
-def _warn_of(names: list[str], what: str) -> None:
+def _warn_of_unknown_words(names: list[str], what: str) -> None:
     if names:
         listed = ", ".join(f'"{name}"' for name in names)
         log.warning(
             f"Not an English {what} that WordNet knows: {listed}. "
-            "It is looked for all the same, which works for brands but not for other languages or for typos."
+            "The search still runs. That works for brand names, but not for typos or other languages."
         )

@@ -21,7 +21,7 @@ class WordNet:
 
     def senses(self, word: str) -> list[str]:
         """A word's synsets. The one that a picture is likeliest to show comes first."""
-        _, synsets = _starting_with(self._nouns.senses, self._word_rows.get(word, -1))
+        _, synsets = _columns_with_key(self._nouns.senses, self._word_rows.get(word, -1))
         return [self._nouns.synsets[row] for row in synsets]
 
     def words(self, synset: str) -> list[str]:
@@ -33,26 +33,28 @@ class WordNet:
 
     def links(self, synset: str) -> list[tuple[str, str]]:
         """The kind of each link, and the synset that it leads to."""
-        links = _starting_with(self._nouns.links, self._synset_rows[synset])
+        links = _columns_with_key(self._nouns.links, self._synset_rows[synset])
         return [(self._nouns.kinds[kind], self._nouns.synsets[other]) for _, kind, other in links.T]
 
     def lineage(self, synset: str) -> tuple[str, ...]:
         """A synset and all its hypernyms, nearest first. Empty for a class without a sense."""
         found = [synset] if synset else []
-        for current in found:
+        for current in found:  # a breadth-first search: the list grows while it is read
             found += [other for kind, other in self.links(current) if kind.endswith("hypernym") and other not in found]
         return tuple(found)
 
     def one_hop(self, synsets: Iterable[str]) -> set[str]:
+        """The synsets and their direct neighbours."""
         return {other for synset in synsets for other in (synset, *(link[1] for link in self.links(synset)))}
 
     def closure(self, synsets: Iterable[str]) -> set[str]:
+        """The synsets and all their hypernyms."""
         return {other for synset in synsets for other in self.lineage(synset)}
 
 
 @cache
 def wordnet() -> WordNet:
-    """The one that ships in the package."""
+    """The WordNet that ships in the package."""
     return WordNet(read_nouns())
 
 
@@ -62,7 +64,7 @@ def lineage(synset: str) -> tuple[str, ...]:
     return wordnet().lineage(synset)
 
 
-def _starting_with(table: np.ndarray, first: int) -> np.ndarray:
+def _columns_with_key(table: np.ndarray, first: int) -> np.ndarray:
     """The columns of a table that have this value in its first row, which is sorted."""
     start, stop = np.searchsorted(table[0], np.array([first, first + 1], table.dtype))
     return table[:, start:stop]

@@ -37,7 +37,7 @@ def finds_exchanged(name: str, predicate: str) -> bool:
 
 @cache
 def class_words(label: str, sense: str | None = None) -> frozenset[str]:
-    """For `horse`: `horse`, `horses`, `equine`, `animal` and so on. `sense` is its synset, if that is known."""
+    """The words that find a class, such as `horses` and `animal` for `horse`. `sense` is its synset, if known."""
     meaning = read_class(label)
     if sense is None or (sense and sense not in wordnet()) or is_negation(label):
         sense = meaning.sense
@@ -51,7 +51,7 @@ def class_words(label: str, sense: str | None = None) -> frozenset[str]:
 
 @cache
 def predicate_words(predicate: str) -> frozenset[str]:
-    """For `next to`: `near`, `beside` and so on. For `sit on`: `sat on`, `sitting on`, and also `sit`."""
+    """The words that find a predicate: `near` for `next to`; `sat on`, `sitting on` and `sit` for `sit on`."""
     names = [predicate]
     verb, *rest = base_form(predicate).split()
     is_active_verb = base_verb(verb) and verb not in PREPOSITIONS and not active_form(predicate)
@@ -62,7 +62,7 @@ def predicate_words(predicate: str) -> frozenset[str]:
 
 @cache
 def exchanged_words(predicate: str) -> frozenset[str]:
-    """For `ride`: `ridden by`. For `ridden by`: the words of `ride`."""
+    """The words that find a predicate with its subject and object exchanged: `ridden by` for `ride`, and back."""
     if active := active_form(predicate):
         return predicate_words(active)
     return frozenset(map(search_key, passive_forms(predicate)))
@@ -70,6 +70,6 @@ def exchanged_words(predicate: str) -> frozenset[str]:
 
 @cache
 def _words_for(synset: str) -> list[str]:
-    """A listed class has only its listed sense, or `dog` would find every `hot dog`."""
+    """The words for a synset. A listed class counts only in its listed sense, or `dog` would find every `hot dog`."""
     listed = [word for word, sense in listed_senses().items() if sense == synset and read_class(word).exact]
     return [*listed, *(word for word in wordnet().words(synset) if word not in listed_senses())]

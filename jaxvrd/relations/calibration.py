@@ -1,4 +1,4 @@
-"""The one map from a scene model's logits to the chance that a relation is right."""
+"""Maps a scene model's logits to the probability that a relation is right."""
 
 from typing import NamedTuple, Self
 
@@ -12,11 +12,11 @@ CALIBRATION = "calibration"  # its key among a model's parameters
 class Calibration(NamedTuple):
     """Platt scaling. Unfamiliar triplets and pictures without pixels each add a slope and an offset."""
 
-    weights: np.ndarray = np.eye(1, 6, dtype=np.float32)[0]  # as they stand, they change nothing
+    weights: np.ndarray = np.eye(1, 6, dtype=np.float32)[0]  # three slopes and three offsets; by default the identity
 
     @classmethod
     def fit(cls, logits: np.ndarray, familiar: np.ndarray, seen: np.ndarray, labels: np.ndarray) -> Self:
-        """From the logits [n] of judged relations, in pictures that the model was not trained on."""
+        """Fits the weights to the logits [n] of labelled relations, in pictures that the model was not trained on."""
         kinds = np.column_stack([np.ones(len(logits)), ~familiar, ~seen])
         features = np.hstack([kinds * logits[:, None], kinds])
         return cls(fit_logistic(features, labels, cls().weights, np.ones(6)).astype(np.float32))

@@ -11,7 +11,7 @@ from jaxvrd.core.records import STRIDE, Track
 from jaxvrd.relations.scene.inputs import Sight
 from jaxvrd.tracking.tracklets import Tracklets, cut_tracks
 
-SightOfTracks: TypeAlias = Callable[[np.ndarray], list[Sight]]  # from their ids, in the frames around a segment
+SightOfTracks: TypeAlias = Callable[[np.ndarray], list[Sight]]  # maps track ids to a `Sight` for each nearby frame
 LEAST_SUBJECT = 0.2  # the score under which a faint track can be a relation's object, but not its subject
 
 
@@ -32,23 +32,33 @@ class Clip(NamedTuple):
         paired = np.minimum(ends[:, None], ends) > np.maximum(begins[:, None], begins)
         np.fill_diagonal(paired, False)
         if 0 < self.neighbours < len(ends) - 1:
-            boxes = self.tracklets.boxes[segment].mean(1)
-            distances = (np.abs(centre(boxes)[:, None] - centre(boxes)) / (size(boxes)[:, None] + size(boxes))).max(-1)
-            distances = np.where(paired, distances, np.inf)
-            near = distances <= np.partition(distances, self.neighbours - 1, 1)[:, self.neighbours - 1, None]
+            distances = np.where(paired, _distances(self.tracklets.boxes[segment].mean(1)), np.inf)
+            last = self.neighbours - 1
+            near = distances <= np.partition(distances, last, 1)[:, last, None]
             paired &= near | near.T
         if self.faint:
             paired &= self.tracklets.scores[segment, :, None] >= LEAST_SUBJECT
         return np.argwhere(paired)
 
 
+def _distances(boxes: np.ndarray) -> np.ndarray:
+    """[K, K]: the larger of the horizontal and vertical distances between boxes' centres, relative to their sizes."""
+    across, down = (
+        np.abs(centres[:, None] - centres) / (sizes[:, None] + sizes)
+        for centres, sizes in zip(centre(boxes).T, size(boxes).T, strict=True)
+    )
+    return np.maximum(across, down)
+
+
 def make_clip(tracks: Sequence[Track], classes: np.ndarray, frames: int, most: int) -> Clip:
-    """Cuts tracks, with their classes [T], into segments of at most `most`. They have features all or none."""
+    """Cuts tracks, with their classes [T], into segments of at most `most` tracklets. All or none have features."""
     tracklets = cut_tracks(tracks, frames, most)
+    # A padding slot has the track NONE, which is -1, so it takes the value that is appended here.
     ids = np.array([*(track.id for track in tracks), NONE], np.int32)[tracklets.track]
-    described = bool(tracks) and tracks[0].features is not None
-    appearance = _pooled_features(tracks, tracklets) if described else None
-    return Clip(tracklets, ids, np.append(classes, np.int32(0))[tracklets.track], appearance)
+    tracklet_classes = np.append(classes, np.int32(0))[tracklets.track]
+    has_features = bool(tracks) and tracks[0].features is not None
+    appearance = _pooled_features(tracks, tracklets) if has_features else None
+    return Clip(tracklets, ids, tracklet_classes, appearance)
 
 
 def _pooled_features(tracks: Sequence[Track], tracklets: Tracklets) -> np.ndarray:

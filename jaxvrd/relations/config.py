@@ -24,9 +24,9 @@ class RelationConfig(Config):
     jitter: float = setting(0.0, "Noise on the boxes, as a share of their size.", 0, 1)
 
     def prediction_defaults(self) -> dict[str, Any]:
-        """The settings of `DetectConfig` that a model of this config brings along."""
+        """The defaults that a model of this config sets in `DetectConfig`."""
         return {}
 
     def pipeline_settings(self) -> dict[str, Any]:
-        """Others that it brings along, by dotted key. A whole `DetectConfig` from the caller overrides them."""
+        """More defaults for `DetectConfig`, by dotted key. A whole `DetectConfig` from the caller overrides them."""
         return {}

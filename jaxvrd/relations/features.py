@@ -24,7 +24,7 @@ from jaxvrd.vision.protocols import RegionEncoder
 
 
 class Features:
-    """Describes pictures as a model learned them. A scene model has a `patch_encoder`, and any other an `encoder`.
+    """Computes the features that a model was trained on. A scene model has a `patch_encoder`, others an `encoder`.
 
     Args:
         model: its setting `appearance` names the encoder.
@@ -33,7 +33,10 @@ class Features:
     """
 
     def __init__(self, model: TrainedModel[Any], cache: bool = False, crops: int = CROPS) -> None:
-        self._config, self._metadata, self._cache, self.crops = model.config, model.metadata, cache, crops
+        self.crops = crops
+        self._config = model.config
+        self._metadata = model.metadata
+        self._cache = cache
         self._loading = threading.RLock()
 
     @property
@@ -44,6 +47,7 @@ class Features:
 
     @property
     def encoder(self) -> RegionEncoder | None:
+        """The region encoder, behind the disk cache if that is on."""
         return cached(self.network) if self.network and self._cache else self.network
 
     @property
@@ -62,7 +66,7 @@ class Features:
         return patches_of(encoder, images) if encoder else [None] * len(images)
 
     def describe_images(self, images: Sequence[ImageSource], scenes: Sequence[Detections]) -> list[Detections]:
-        """The scenes with the features that the model needs."""
+        """Adds features to the scenes that have none, if the model needs them."""
         scenes = list(scenes)
         lacking = [index for index, scene in enumerate(scenes) if len(scene) and scene.features is None]
         if lacking and self.encoder:
@@ -77,7 +81,7 @@ class Features:
         return getattr(self.network, "NEEDS_TRACKS", False)
 
     def describe_frames(self, images: Sequence[np.ndarray], scenes: Sequence[Detections]) -> list[Detections]:
-        """As `describe_images`, for the frames of a video whose tracks are not known yet."""
+        """Adds features to the scenes of a video's frames, unless the encoder needs the tracks first."""
         return list(scenes) if self.needs_tracks else self.describe_images(list(map(ImageSource, images)), scenes)
 
     def describe_unions(self, image: ImageSource, boxes: np.ndarray) -> np.ndarray:
@@ -88,20 +92,21 @@ class Features:
         return self.encoder.regions([image], [around])[0][places.ravel()]
 
     def describe_tracks(self, video: VideoSource, tracks: Sequence[Track]) -> list[Track]:
-        """The tracks as the model needs them: filled in, and with its features and no others."""
+        """Fills the tracks' gaps. Adds features if the model needs them, and removes them if it does not."""
         require_probabilities([track.score for track in tracks])
         if self.encoder is None:
-            return [(track if track.features is None else replace(track, features=None)).filled() for track in tracks]
-        lacking = [track for track in tracks if track.features is None]
-        described = iter(self.encoder.tracks(video, lacking) if lacking else ())
-        return [(next(described) if track.features is None else track).filled() for track in tracks]
+            tracks = [track if track.features is None else replace(track, features=None) for track in tracks]
+        elif lacking := [track for track in tracks if track.features is None]:
+            described = iter(self.encoder.tracks(video, lacking))
+            tracks = [next(described) if track.features is None else track for track in tracks]
+        return [track.filled() for track in tracks]
 
     @cached_property
     def _network(self) -> RegionEncoder | None:
         if self._config.kind == "scene":
             return None
         encoder = as_encoder(self._config.appearance, self._config.weights)
-        self._require_learned(encoder)
+        self._require_same_weights(encoder)
         return encoder
 
     @cached_property
@@ -109,10 +114,10 @@ class Features:
         if not (self.crops and self._metadata.encoder and self._config.kind == "scene"):
             return None
         encoder = as_patch_encoder(self._config.appearance, self._config.weights)
-        self._require_learned(encoder)
+        self._require_same_weights(encoder)
         return CachedPatches(encoder) if encoder and self._cache else encoder
 
-    def _require_learned(self, encoder: RegionEncoder | PatchEncoder | None) -> None:
+    def _require_same_weights(self, encoder: RegionEncoder | PatchEncoder | None) -> None:
         require(
             encoder is None or self._metadata.encoder in ("", encoder.fingerprint),
             f"The weights of {self._config.appearance} are not those whose features this model learned; they may have "

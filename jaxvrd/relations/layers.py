@@ -15,7 +15,7 @@ _NO_NAMES = Vocabulary((), ())
 
 
 class RelationModel(nn.Module):
-    """A subclass's own fields are its settings. `vocabulary` is filled in from the training data."""
+    """The base of all relation models. A subclass's fields are its settings; `vocabulary` comes from the data."""
 
     vocabulary: Vocabulary = _NO_NAMES
 
@@ -34,12 +34,13 @@ class MLP(nn.Module):
     @nn.compact
     def __call__(self, values: Array, train: bool = False) -> Array:
         for _ in range(self.layers):
-            values = nn.Dropout(self.dropout, deterministic=not train)(nn.relu(nn.Dense(self.width)(values)))
+            values = nn.relu(nn.Dense(self.width)(values))
+            values = nn.Dropout(self.dropout, deterministic=not train)(values)
         return values
 
 
 def standardise(features: Array) -> Array:
-    """Puts vectors of any origin on one scale. A single number has no spread, and stays."""
+    """Gives each vector zero mean and unit variance. A vector of one number is returned as it is."""
     if features.shape[-1] == 1:
         return features
     centred = features - features.mean(-1, keepdims=True)
@@ -47,7 +48,7 @@ def standardise(features: Array) -> Array:
 
 
 def trainable(variables: Mapping[str, Any]) -> Params:
-    """The parameters among a model's variables, which must be all of them."""
+    """Returns a model's parameters, and refuses a model that has other variables, such as batch statistics."""
     kinds = ", ".join(variables) or "none"
     require(
         kinds == "params", f"A model's variables must all be params; this one has {kinds}. Use LayerNorm for norms."

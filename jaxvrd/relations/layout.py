@@ -10,7 +10,7 @@ from jaxvrd.core.arrays import Array
 from jaxvrd.core.geometry import area, centre, enclosing, shared_area, size
 from jaxvrd.knowledge.labels import mirrored_predicates
 
-_LOPSIDED = 0.6  # a mean sign beyond this shows a predicate that tells left from right
+_ONE_SIDED_MEAN_SIGN = 0.6  # if the mean horizontal direction of its rows is larger, a predicate implies a side
 
 
 def box_offsets(box: Array, partner: Array) -> Array:
@@ -34,7 +34,8 @@ def pair_layout(subject: Array, object_: Array) -> Array:
     chex.assert_shape([subject, object_], (..., 4))
     subject, object_ = jnp.broadcast_arrays(subject, object_)
     around = enclosing(subject, object_)
-    origin, extent = jnp.tile(around[..., :2], 2), jnp.tile(size(around), 2)
+    origin = jnp.tile(around[..., :2], 2)
+    extent = jnp.tile(size(around), 2)
     shared = shared_area(subject, object_)
     overlaps = [shared / area(subject), shared / area(object_), shared / (area(subject) + area(object_) - shared)]
     shapes = [jnp.log(size(box)[..., 0] / size(box)[..., 1]) for box in (subject, object_, around)]
@@ -73,5 +74,7 @@ def mirror_map(names: Sequence[str], predicates: np.ndarray, *signs: np.ndarray)
     """
     mirrored = np.array(mirrored_predicates(names))
     counts = np.bincount(predicates, minlength=len(names))
-    lean = np.max([np.abs(np.bincount(predicates, sign, len(names))) for sign in signs], 0)
-    return np.where((mirrored == np.arange(len(names))) & (lean > _LOPSIDED * counts), -1, mirrored)
+    imbalance = np.max([np.abs(np.bincount(predicates, sign, len(names))) for sign in signs], 0)
+    is_unchanged = mirrored == np.arange(len(names))
+    is_one_sided = imbalance > _ONE_SIDED_MEAN_SIGN * counts
+    return np.where(is_unchanged & is_one_sided, -1, mirrored)

@@ -1,4 +1,4 @@
-"""Any predicate by name, in terms of those that a model was trained on."""
+"""Describes any predicate in terms of the predicates that a model was trained on."""
 
 from collections.abc import Sequence
 
@@ -12,11 +12,15 @@ from jaxvrd.vision.text import TextEncoder
 
 
 def usual_names(names: Sequence[str], trained: Sequence[str]) -> list[str]:
-    """One name for all the forms of a predicate: the model's, if it knows it."""
+    """The standard form of each predicate. For a trained predicate, that is the model's name for it."""
     usual = []
     for name, row in zip(names, predicate_rows(names, trained), strict=True):
-        is_same = gerund(base_form(name)) == gerund(name)  # `tied to` says something else than `tie to`
-        usual.append(label_key(trained[row]) if row != NONE else base_form(name) if is_same else predicate_key(name))
+        if row != NONE:
+            usual.append(label_key(trained[row]))
+        elif gerund(base_form(name)) == gerund(name):
+            usual.append(base_form(name))
+        else:  # the base form would change the meaning: `tied to` is not `tie to`
+            usual.append(predicate_key(name))
     return usual
 
 

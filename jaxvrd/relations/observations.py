@@ -25,8 +25,8 @@ class SegmentScores(NamedTuple):
 def best_observations(clip: Clip, segment: int, scores: SegmentScores, per_pair: int, per_segment: int) -> Segment:
     """Keeps each pair's best triplets by c_s * c_p * c_o, then the segment's. With `per_pair` 0, all of a pair's."""
     pairs = clip.pairs(segment)
-    # A model that is given faint tracks has weighed their scores already.
-    confidences = scores.shares * (1 if clip.faint else clip.tracklets.scores[segment, :, None])
+    # With faint tracks, the model's probabilities already include the tracks' scores.
+    confidences = scores.shares if clip.faint else scores.shares * clip.tracklets.scores[segment, :, None]
     subjects, objects = confidences[pairs[:, 0]], confidences[pairs[:, 1]]
     products = subjects[:, :, None, None] * scores.predicates[:, None, :, None] * objects[:, None, None, :]
     flat = products.reshape(len(pairs), -1)
@@ -34,10 +34,10 @@ def best_observations(clip: Clip, segment: int, scores: SegmentScores, per_pair:
     possible = flat[pair, best] > 0
     pair, best = pair[possible], best[possible]
     subject, predicate, object_ = np.unravel_index(best, products.shape[1:])
-    triplets = [scores.classes[pairs[pair, 0], subject], predicate, scores.classes[pairs[pair, 1], object_]]
-    chosen = [subjects[pair, subject], scores.predicates[pair, predicate], objects[pair, object_]]
+    ends = pairs[pair]
+    triplets = np.column_stack([scores.classes[ends[:, 0], subject], predicate, scores.classes[ends[:, 1], object_]])
+    factors = np.column_stack([subjects[pair, subject], scores.predicates[pair, predicate], objects[pair, object_]])
     real = clip.tracklets.spans[segment, :, 1] > 0
     boxes, spans, ids = (field[segment, real] for field in (clip.tracklets.boxes, clip.tracklets.spans, clip.ids))
     features = None if scores.features is None else scores.features[real]
-    observed = np.column_stack(triplets), pairs[pair], np.column_stack(chosen)
-    return Segment.from_arrays(boxes, *observed, spans, ids, features)
+    return Segment.from_arrays(boxes, triplets, ends, factors, spans, ids, features)

@@ -16,7 +16,7 @@ from jaxvrd.relations.image.ranking import PairScores
 from jaxvrd.relations.predictor import Model, Predictor
 from jaxvrd.vision.patches import Patches
 
-_LAYOUTS = 256  # that `likely_predicates` tries
+_LAYOUTS_TRIED = 256  # by `likely_predicates`
 
 
 class PicturePredictor(Predictor[Model]):
@@ -41,25 +41,30 @@ class PicturePredictor(Predictor[Model]):
 
     def nearest_classes(self, name: str, count: int) -> list[tuple[str, float]]:
         """The seen classes nearest to any class, with their cosines: by name vectors, or else in the graph."""
-        classes, width = self.classes.resolve([name]), np.shape(self.metadata.ontology.vectors)[-1]
-        index, table = classes.number([name])[0], jax.device_get(classes.table)
+        ontology = self.metadata.ontology
+        classes = self.classes.resolve([name])
+        index = classes.number([name])[0]
+        table = jax.device_get(classes.table)
+        width = np.shape(ontology.vectors)[-1]
         if width:
             vectors = np.asarray(unit(table.concepts[:, -width:]))
-            entities, vector = vectors[: len(self.metadata.ontology.seen)], vectors[index]
+            entities = vectors[: len(ontology.seen)]
+            vector = vectors[index]
         elif embedding := trained_embedding(self.params, self.metadata.vocabulary):
             entities = np.asarray(embedding.entities)
-            vector = table.relatives[index] @ entities if table.own[index] == NONE else entities[table.own[index]]
+            seen_row = table.seen_rows[index]
+            vector = table.relatives[index] @ entities if seen_row == NONE else entities[seen_row]
         else:
             raise InputError("This model was trained without a graph, so its classes have no neighbours.")
         require(vector.any(), f"{name!r} is neither among the model's classes nor placed by WordNet.")
         cosines = entities @ vector / np.linalg.norm(vector)
-        rows = [row for row in np.argsort(-cosines) if self.metadata.ontology.seen[row] and row != index]
+        rows = [row for row in np.argsort(-cosines) if ontology.seen[row] and row != index]
         return [(classes.vocabulary.objects[row], float(cosines[row])) for row in rows[:count]]
 
     def likely_predicates(self, subject: str, object: str, count: int) -> list[tuple[str, float]]:
         """The likeliest predicates between two classes, seen or not, over the layouts that could relate them."""
         require(not self.metadata.appearance_width, "This model predicts from pixels; class names are not enough.")
-        scenes = [Detections(boxes, [subject, object]) for boxes in self.metadata.layouts[:_LAYOUTS]]
+        scenes = [Detections(boxes, [subject, object]) for boxes in self.metadata.layouts[:_LAYOUTS_TRIED]]
         scored = self.score_pairs([ImageSource(None)] * len(scenes), scenes, [np.array([[0, 1]])] * len(scenes))
         chances = np.concatenate([scores.predicates * scores.related[:, None] for scores in scored])
         totals = chances.max(1) ** 3 @ chances  # the power favours the layouts that suit the two

@@ -32,13 +32,13 @@ class Predictor(Generic[Model]):
 
     Args:
         trained: the model.
-        named: the predicates to report, if not all its own.
+        named: the predicates to report; by default, all that the model was trained on.
         text: an encoder of names, for a model that has none.
-        features: what describes pictures for it; by default, without a cache.
+        features: computes the pictures' features; by default, without a cache.
     """
 
-    raises_objects = False  # true if it weighs the default detector's scores itself, and its own include them
-    takes_any_predicate = False  # true if it judges a predicate that it was not trained on by that name
+    raises_objects = False  # true if its scores already include the default detector's scores for the objects
+    takes_any_predicate = False  # true if it can score an untrained predicate from its name
 
     def __init__(
         self,
@@ -47,9 +47,13 @@ class Predictor(Generic[Model]):
         text: TextEncoder | None = None,
         features: Features | None = None,
     ) -> None:
-        self.metadata, self.named, self.weights = trained.metadata, tuple(named), trained.config.weights
+        self.metadata = trained.metadata
+        self.named = tuple(named)
+        self.weights = trained.config.weights
         self.features = features or Features(trained)
-        self.text = text or (name_vectors(trained.config.weights) if trained.config.knowledge.text else None)
+        if not text and trained.config.knowledge.text:
+            text = name_vectors(self.weights)
+        self.text = text
         self.classes = ClassResolver(self.metadata.vocabulary, self.metadata.ontology, self.text)
         self.model: Model = trained.config.model.clone(vocabulary=self.metadata.vocabulary)
         self.params = on_local_devices(trained.params)
@@ -62,12 +66,14 @@ class Predictor(Generic[Model]):
     def active_predicates(self) -> tuple[str, ...]:
         """What the model is asked for each predicate: `ride` for `ridden by`, unless it was trained on that."""
         rows = predicate_rows(self.predicates, self.metadata.vocabulary.predicates)
-        actives = (active_form(name) if row == NONE else None for name, row in zip(self.predicates, rows, strict=True))
-        return tuple(active or name for name, active in zip(self.predicates, actives, strict=True))
+        return tuple(
+            (active_form(name) or name) if row == NONE else name
+            for name, row in zip(self.predicates, rows, strict=True)
+        )
 
     @cached_property
     def passive_predicates(self) -> list[str]:
-        """Those whose subject and object change places in the output."""
+        """The predicates whose subject and object must change places in the output."""
         return [name for name, active in zip(self.predicates, self.active_predicates, strict=True) if name != active]
 
     def check_names(self) -> None:
@@ -88,23 +94,25 @@ class Predictor(Generic[Model]):
         return [OWLVIT] if self.text and name_vectors(self.weights).unknown(self.new_names(classes)) else []
 
     def new_names(self, classes: Sequence[str]) -> list[str]:
-        """Those of the classes and of its named predicates that it was not trained on."""
+        """The classes and the named predicates that the model was not trained on."""
         vocabulary = self.metadata.vocabulary
         known = set(map(usual_class, vocabulary.objects))
         names = [name for name in map(usual_class, classes) if name not in known]
         predicates = usual_names(self.active_predicates, vocabulary.predicates)
-        return [*names, *np.compress(predicate_rows(predicates, vocabulary.predicates) == NONE, predicates).tolist()]
+        is_new = predicate_rows(predicates, vocabulary.predicates) == NONE
+        return [*names, *np.compress(is_new, predicates).tolist()]
 
     @property
     def feature_width(self) -> int:
-        """The features that it gives each tracklet, for association."""
+        """The number of features that it gives each tracklet, for association."""
         return 0
 
     def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
-        """Its predictions for some segments of a clip, each of which has a pair."""
+        """Scores the pairs of some segments of a clip. Each of these segments must have a pair."""
         raise NotImplementedError
 
     def require_width(self, features: np.ndarray | None) -> None:
-        """Refuses features [..., D] that are not like those of its training."""
-        wanted, given = self.metadata.appearance_width, 0 if features is None else features.shape[-1]
+        """Refuses features [..., D] whose width differs from that in training."""
+        wanted = self.metadata.appearance_width
+        given = 0 if features is None else features.shape[-1]
         require(given == wanted, f"This model needs {wanted} features for each object, as in training, not {given}.")

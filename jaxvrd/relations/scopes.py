@@ -18,7 +18,7 @@ class ScopeTable(NamedTuple):
 
     @classmethod
     def of(cls, scopes: Sequence[Scope], rows: np.ndarray, predicates: int) -> Self:
-        """`rows` [C] is the class that each one counts as, or NONE. Without scopes, everything was judged."""
+        """Builds the table. `rows` [C] maps each class to the model's, or NONE. No scopes means all was judged."""
         if not scopes:
             everywhere = np.ones((len(rows), 1), bool)
             return cls(everywhere, everywhere, np.ones((1, predicates), bool))

@@ -31,13 +31,9 @@ def test_labels_are_cleaned():
 
 def test_a_predicate_with_a_hidden_side_is_never_mirrored():
     names = ["left of", "right of", "on", "west of", "fly_left"]
-    assert mirror_map(names, np.array([0, 1, 2, 2, 3, 3]), np.array([-1, 1, 1, -1, -1, -1])).tolist() == [
-        1,
-        0,
-        2,
-        -1,
-        -1,
-    ]
+    predicates = np.array([0, 1, 2, 2, 3, 3])
+    signs = np.array([-1, 1, 1, -1, -1, -1])
+    assert mirror_map(names, predicates, signs).tolist() == [1, 0, 2, -1, -1]
 
 
 def test_wordnet_expansion():
@@ -65,9 +61,10 @@ def test_the_users_sense_comes_first_and_any_noun_has_one(monkeypatch):
 def test_a_class_without_rows_is_described_by_its_relatives():
     senses = choose_senses(["horse", "car", "bus", "dog", "zebra"], {}, {})
     table = class_table(Ontology([True] * 4 + [False], list(map(lineage, senses)), 4))
-    assert table.own.tolist() == [0, 1, 2, 3, NONE]
+    assert table.seen_rows.tolist() == [0, 1, 2, 3, NONE]
     assert table.relatives[4].argmax() == 0
-    assert not table.relatives.diagonal().any() and not table.relatives[:, 4].any()
+    assert not table.relatives.diagonal().any()
+    assert not table.relatives[:, 4].any()
 
 
 @pytest.mark.parametrize(("predicates", "changed"), [(0, [True, False, True]), (50, [True, True, True])])
@@ -92,19 +89,20 @@ def test_transe_learns_a_graph_on_the_unit_sphere():
 
 
 def test_the_triplet_loss_is_its_definition():
-    rng, classes = np.random.default_rng(0), [0, 0, 1, 3, 2]
+    rng = np.random.default_rng(0)
+    classes = [0, 0, 1, 3, 2]
     v, e = (np.asarray(unit(rng.normal(size=(count, 6)))) for count in (5, 4))
     to_classes = [
-        max(0, 0.2 - v[i] @ e[own] + v[i] @ e[other])
-        for i, own in enumerate(classes)
+        max(0, 0.2 - v[i] @ e[label] + v[i] @ e[other])
+        for i, label in enumerate(classes)
         for other in range(4)
-        if other != own
+        if other != label
     ]
     to_objects = [
-        max(0, 0.2 - v[i] @ e[own] + v[j] @ e[own])
-        for i, own in enumerate(classes)
+        max(0, 0.2 - v[i] @ e[label] + v[j] @ e[label])
+        for i, label in enumerate(classes)
         for j in range(5)
-        if classes[j] != own
+        if classes[j] != label
     ]
     np.testing.assert_allclose(
         triplet_losses(v, np.array(classes), e, 0.2), [np.mean(to_classes), np.mean(to_objects)], rtol=1e-5

@@ -65,8 +65,8 @@ class ImageConfig(RelationConfig):
         return self.model.KIND
 
     def prediction_defaults(self) -> dict[str, Any]:
-        several = self.multi_label or self.kind == "scene"
-        return {"per_pair": 0, "top": 200, "min_score": 0.001} if several else {}
+        is_multi_label = self.multi_label or self.kind == "scene"
+        return {"per_pair": 0, "top": 200, "min_score": 0.001} if is_multi_label else {}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,14 +74,13 @@ class ImageConfig(RelationConfig):
             self._check_pair_model()
 
     def _check_pair_model(self) -> None:
+        name = MODELS.name_of(self.model)
         require(self.multi_label or self.dataset != "joint", "The joint dataset needs multi_label=true.")
         if self.model.SEES_UNION:
-            name = MODELS.name_of(self.model)
             require(self.appearance != "none", f"The {name} model needs pixels: appearance cannot be none.")
-            others = self.negatives or self.multi_label or self.mirror or self.init
             require(
-                not others,
+                not (self.negatives or self.multi_label or self.mirror or self.init),
                 f"The {name} model learns annotated pairs as they are: no negatives, multi_label, mirror or init.",
             )
-        learns = self.model.HAS_HEAD or self.knowledge.graph != "none"
-        require(learns, f"The {MODELS.name_of(self.model)} model needs a graph: knowledge.graph cannot be none.")
+        if not self.model.HAS_HEAD:
+            require(self.knowledge.graph != "none", f"The {name} model needs a graph: knowledge.graph cannot be none.")

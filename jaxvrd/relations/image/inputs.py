@@ -18,7 +18,7 @@ from jaxvrd.relations.layout import box_offsets
 
 MAPPING, HEAD = "mapping", "head"  # the stages after TransE
 WORDS = "words"  # the fixed word vectors, among the stages' parameters
-_NEVER = -1e9  # the logit of "no relation" in a model that has no such outcome
+_IMPOSSIBLE_LOGIT = -1e9  # for "no relation", in a model that has no such outcome
 
 
 class Pairs(NamedTuple):
@@ -85,8 +85,8 @@ def independent_logits(logits: Array) -> Array:
 
 
 def without_no_relation(logits: Array) -> Array:
-    """Logits [B, predicates] as the result of a model that takes every pair to be related."""
-    return jnp.pad(logits, ((0, 0), (0, 1)), constant_values=_NEVER)
+    """Appends an impossible "no relation" to logits [B, predicates], for a model that takes all pairs as related."""
+    return jnp.pad(logits, ((0, 0), (0, 1)), constant_values=_IMPOSSIBLE_LOGIT)
 
 
 def union_boxes(boxes: np.ndarray) -> np.ndarray:
@@ -104,7 +104,8 @@ def pair_inputs(
     appearance = None if pairs.appearance is None else standardise(pairs.appearance)
     offsets = box_offsets(pairs.boxes, pairs.boxes[:, ::-1])
     features = jnp.concatenate([classes.distribution if appearance is None else appearance, offsets], -1)
-    embedding, projected = trained_embedding(params, model.vocabulary), None
+    embedding = trained_embedding(params, model.vocabulary)
+    projected = None
     if embedding and MAPPING in params:
         projected = jnp.asarray(Mapping(embedding.entities.shape[1]).apply({"params": params[MAPPING]}, features))
     union = None if pairs.union is None else standardise(pairs.union)

@@ -19,8 +19,8 @@ from jaxvrd.relations.image.mapping import Mapping, triplet_losses
 from jaxvrd.relations.layers import trainable
 from jaxvrd.relations.layout import jitter, mirror
 
-_NEW_ON_REHEARSED = 0.1  # the weight of "a new predicate is false" on a made-up pair, where it may well be true
-Batch = tuple[Pairs, Array]  # and each pair's predicate [B]
+NEW_PREDICATE_REHEARSAL_WEIGHT = 0.1  # the weight of "a new predicate is false" on a made-up pair, where it may be true
+Batch = tuple[Pairs, Array]  # the pairs, and their predicates [B]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,10 @@ class HeadLoss:
     mirrored: Array  # [predicates], from `mirror_map`
 
     def init(self, key: jax.Array, earlier: Params, batch: Batch) -> Params:
-        logits, variables = self.model.init_with_output(key, pair_inputs(self.model, earlier, self.table, batch[0]))
-        wanted, given = (len(batch[1]), self.model.predicates + 1), getattr(logits, "shape", logits)
+        pairs, labels = batch
+        logits, variables = self.model.init_with_output(key, pair_inputs(self.model, earlier, self.table, pairs))
+        wanted = (len(labels), self.model.predicates + 1)
+        given = getattr(logits, "shape", logits)
         require(given == wanted, f"The model must return logits [B, self.predicates + 1], here {wanted}, not {given}.")
         return trainable(variables)
 
@@ -93,7 +95,7 @@ class MultiLabelLoss(HeadLoss):
 
 class RetrainingBatch(NamedTuple):
     pairs: Pairs
-    labels: np.ndarray  # [B, P]: 1, 0, or NONE where the model that it started from has the say
+    labels: np.ndarray  # [B, P]: 1, 0, or NONE where the starting model's answer is the target
     rehearsed: np.ndarray  # [B]
 
 
@@ -104,21 +106,23 @@ class RetrainingLoss:
     config: ImageConfig
     model: ImageModel
     table: ClassTable
-    start: Params  # the head's
-    new: np.ndarray  # [P], the predicates that it started without
+    start: Params  # the starting model's head
+    new: np.ndarray  # [P], true for the predicates that the starting model lacks
 
     def __call__(self, params: Params, earlier: Params, batch: RetrainingBatch, key: jax.Array) -> dict[str, Array]:
         pairs, labels, rehearsed = batch
         boxes = jitter(pairs.boxes, self.config.jitter * jax.random.normal(key, pairs.boxes.shape))
         inputs = pair_inputs(self.model, earlier, self.table, pairs._replace(boxes=boxes))
-        logits, before = (cast(Array, self.model.apply({"params": own}, inputs)) for own in (params, self.start))
+        logits = cast(Array, self.model.apply({"params": params}, inputs))
+        before = cast(Array, self.model.apply({"params": self.start}, inputs))
         if self.config.multi_label:
             targets = jnp.where(labels == NONE, jax.nn.sigmoid(independent_logits(before)) * ~self.new, labels)
-            weights = jnp.where(rehearsed[:, None] & self.new, _NEW_ON_REHEARSED, 1)
+            weights = jnp.where(rehearsed[:, None] & self.new, NEW_PREDICATE_REHEARSAL_WEIGHT, 1)
             losses = (weights * optax.sigmoid_binary_cross_entropy(independent_logits(logits), targets)).sum(1)
         else:
             outcomes = jnp.pad(labels, ((0, 0), (0, 1)), constant_values=NONE)  # "no relation" is never ruled out
-            allowed = jax.nn.softmax(before, where=(outcomes == NONE) & ~np.append(self.new, False))
-            true = (outcomes == 1) / jnp.maximum((outcomes == 1).sum(1, keepdims=True), 1)
-            losses = optax.softmax_cross_entropy(logits, jnp.where(true.any(1, keepdims=True), true, allowed))
+            from_start = jax.nn.softmax(before, where=(outcomes == NONE) & ~np.append(self.new, False))
+            from_labels = (outcomes == 1) / jnp.maximum((outcomes == 1).sum(1, keepdims=True), 1)
+            targets = jnp.where(from_labels.any(1, keepdims=True), from_labels, from_start)
+            losses = optax.softmax_cross_entropy(logits, targets)
         return {"labelled": (losses * ~rehearsed).mean(), "rehearsed": (losses * rehearsed).mean()}

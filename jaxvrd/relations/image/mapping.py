@@ -26,12 +26,13 @@ def triplet_losses(projected: Array, classes: Array, entities: Array, margin: fl
     """
     chex.assert_shape(projected, (len(classes), entities.shape[1]))
     cosines = projected @ entities.T  # [N, C]
-    own = jnp.take_along_axis(cosines, classes[:, None], 1)
+    positives = jnp.take_along_axis(cosines, classes[:, None], 1)
 
-    def hinge(rivals: Array, valid: Array) -> Array:
-        return (nn.relu(margin - own + rivals) * valid).sum() / jnp.maximum(valid.sum(), 1)
+    def hinge(negatives: Array, valid: Array) -> Array:
+        return (nn.relu(margin - positives + negatives) * valid).sum() / jnp.maximum(valid.sum(), 1)
 
-    other_classes, other_objects = classes[:, None] != jnp.arange(len(entities)), classes[:, None] != classes
+    other_classes = classes[:, None] != jnp.arange(len(entities))
+    other_objects = classes[:, None] != classes
     return hinge(cosines, other_classes), hinge(entities[classes] @ projected.T, other_objects)
 
 

@@ -30,7 +30,7 @@ from jaxvrd.relations.scopes import ScopeTable
 from jaxvrd.vision.owlvit.weights import name_vectors
 from jaxvrd.vision.patches import Patches
 
-_FEW_PAIRS, _PAIRS_A_DEVICE = 64, 1024  # the two sizes of a batch
+_FEW_PAIRS, _PAIRS_A_DEVICE = 64, 1024  # the two batch sizes that are compiled
 _PAIRS_A_ROUND = 16 * _PAIRS_A_DEVICE  # bounds the memory that the pairs' features take
 _SAMPLED_FRAMES = [4, 14, 25]  # of a segment
 
@@ -50,7 +50,7 @@ def _predict(
 
 
 class ImagePredictor(PicturePredictor[ImageModel]):
-    """A named predicate that it was not trained on takes the mean of those that are nearest in meaning."""
+    """Runs a trained pair model. An untrained predicate gets a weighted mean of those nearest to it in meaning."""
 
     def __init__(self, trained: TrainedModel[ImageConfig], named: Sequence[str] = (), **options: Any) -> None:
         super().__init__(trained, named, **options)
@@ -63,36 +63,39 @@ class ImagePredictor(PicturePredictor[ImageModel]):
         pairs: Sequence[np.ndarray],
         patches: Sequence[Patches | None] = (),
     ) -> list[PairScores]:
-        """All the images share their batches."""
+        """Scores the pairs of all the images in shared batches."""
         classes = self.classes.resolve(label for scene in scenes for label in scene.labels)
         appearance, unions = None, None
         if self.model.SEES_UNION:
             each = zip(images, scenes, pairs, strict=True)
             described = [self.features.describe_unions(image, scene.boxes[listed]) for image, scene, listed in each]
-            unions = _joined(described)
+            unions = _concatenate_present(described)
         else:
             found = [scene.features for scene in self.features.describe_images(images, scenes) if len(scene)]
             for features in found:
                 self.require_width(features)
-            appearance = _joined(found)
-        firsts = np.cumsum([0, *map(len, scenes)])
+            appearance = _concatenate_present(found)
+        starts = np.cumsum([0, *map(len, scenes)])
         fields = self._score(
             classes,
             classes.number(label for scene in scenes for label in scene.labels),
             np.concatenate([scene.boxes for scene in scenes]),
             appearance,
-            np.concatenate([listed + first for listed, first in zip(pairs, firsts, strict=False)]),
+            np.concatenate([listed + first for listed, first in zip(pairs, starts, strict=False)]),
             unions,
         )
-        parts = (np.split(field, np.cumsum(list(map(len, pairs)))[:-1]) for field in fields)
+        parts = (_split_like(field, pairs) for field in fields)
         return [PairScores(self.reported(classes), *scored) for scored in zip(scenes, pairs, *parts, strict=True)]
 
     def score_segments(self, clip: Clip, classes: Classes, segments: Sequence[int]) -> list[SegmentScores]:
         """A pair's probabilities are averaged over a few of the segment's frames."""
         require(not self.model.SEES_UNION, "This model looks at the box around a pair, and takes images only.")
-        chosen, frames, width = list(segments), len(_SAMPLED_FRAMES), clip.classes.shape[1]
+        chosen = list(segments)
+        frames = len(_SAMPLED_FRAMES)
+        width = clip.classes.shape[1]
         pairs = [clip.pairs(segment) for segment in chosen]
         rows = np.concatenate([listed + width * position for position, listed in enumerate(pairs)])
+        # Each tracklet becomes one object in each sampled frame, in the order [frames, segments, tracklets].
         _, predicates, related = self._score(
             classes,
             np.tile(clip.classes[chosen].ravel(), frames),
@@ -101,10 +104,9 @@ class ImagePredictor(PicturePredictor[ImageModel]):
             np.concatenate([rows + width * len(chosen) * frame for frame in range(frames)]),
         )
         mean = np.mean(np.split(predicates * related[:, None], frames), 0)
-        parts = np.split(mean, np.cumsum(list(map(len, pairs)))[:-1])
         return [
             SegmentScores(probabilities, clip.classes[segment, :, None], np.ones((width, 1), np.float32))
-            for segment, probabilities in zip(chosen, parts, strict=True)
+            for segment, probabilities in zip(chosen, _split_like(mean, pairs), strict=True)
         ]
 
     def _score(
@@ -116,7 +118,7 @@ class ImagePredictor(PicturePredictor[ImageModel]):
         pairs: np.ndarray,
         unions: np.ndarray | None = None,
     ) -> list[np.ndarray]:
-        """What `_predict` gives for pairs [n, 2] of objects, for the reported predicates."""
+        """Runs `_predict` on pairs [n, 2] of objects, and keeps the reported predicates."""
         parts: list[Any] = [(labels[pairs[:0]], np.zeros((0, self.model.predicates), np.float32), np.zeros(0))]
         for start in range(0, len(pairs), _PAIRS_A_ROUND):
             self.require_width(features if unions is None else unions)
@@ -131,7 +133,9 @@ class ImagePredictor(PicturePredictor[ImageModel]):
         if self.metadata.scopes:
             scopes = ScopeTable.of(self.metadata.scopes, classes.rows, self.model.predicates)
             probabilities = probabilities * scopes.for_subjects(ends[:, 0])
-        return [ends, probabilities @ self._mixtures.T if self.named else probabilities, related]
+        if self.named:
+            probabilities = probabilities @ self._mixtures.T
+        return [ends, probabilities, related]
 
     @cached_property
     def _mixtures(self) -> np.ndarray:
@@ -144,6 +148,11 @@ class ImagePredictor(PicturePredictor[ImageModel]):
         return mixtures
 
 
-def _joined(parts: Sequence[np.ndarray | None]) -> np.ndarray | None:
+def _split_like(values: np.ndarray, parts: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Splits the values into pieces that are as long as the parts."""
+    return np.split(values, np.cumsum(list(map(len, parts)))[:-1])
+
+
+def _concatenate_present(parts: Sequence[np.ndarray | None]) -> np.ndarray | None:
     filled = [part for part in parts if part is not None and len(part)]
     return np.concatenate(filled) if filled else None

@@ -56,11 +56,13 @@ def best_entries(scores: np.ndarray, per_row: int, top: int) -> tuple[np.ndarray
         columns = np.argsort(-scores, axis=1, kind="stable")[:, :per_row]
     else:
         columns = np.indices(scores.shape)[1]
-    row, place = np.divmod(_best_first(np.take_along_axis(scores, columns, 1).ravel(), top), columns.shape[1])
+    candidates = np.take_along_axis(scores, columns, 1)
+    row, place = np.divmod(_best_first(candidates.ravel(), top), columns.shape[1])
     return rows[row], columns[row, place]
 
 
 def _best_first(scores: np.ndarray, top: int) -> np.ndarray:
+    """The indices of the `top` highest scores, in descending order. 0 keeps all."""
     least = np.partition(scores, -top)[-top] if 0 < top < len(scores) else -np.inf
     places = np.flatnonzero(scores >= least)
     return places[np.argsort(-scores[places], kind="stable")[: top or None]]

@@ -27,14 +27,14 @@ class Scene(NamedTuple):
         return self.sight.size if self.sight else self.boxes[:, 2:].max(0) + 1
 
     def part(self, rows: np.ndarray, columns: np.ndarray) -> "Scene":
-        """With only some of its pairs, and some of its predicates."""
+        """Keeps only these rows of its pairs, and these columns of its predicates."""
         scene = self._replace(pairs=self.pairs[rows], predicates=self.predicates[columns])
         if self.class_fits is None or self.fits is None:
             return scene
         return scene._replace(class_fits=self.class_fits[rows], fits=self.fits[rows[:, None], columns])
 
     def within(self, most: int) -> "Scene":
-        """With at most this many objects, first those that are in a pair and then others of their classes."""
+        """Keeps at most this many objects: first those that are in a pair, and then others of their classes."""
         if len(self.boxes) <= most:
             return self
         paired = np.isin(np.arange(len(self.boxes)), self.pairs)
@@ -47,7 +47,7 @@ class Scene(NamedTuple):
         return self._replace(**objects, pairs=np.searchsorted(rows, self.pairs), sight=sight)
 
     def flipped(self) -> "Scene":
-        """As in a mirror. The patches change places, but their vectors stay."""
+        """Mirrors the scene from left to right. The patches change places, but their vectors stay the same."""
         right = self.size[0] - 1
         boxes = np.column_stack(
             [right - self.boxes[:, 2], self.boxes[:, 1], right - self.boxes[:, 0], self.boxes[:, 3]]
@@ -70,7 +70,8 @@ class Capacity(NamedTuple):
 
 def pad_scenes(scenes: Sequence[Scene], capacity: Capacity) -> Scenes:
     """The scenes as one batch."""
-    count, objects, pairs, predicates = len(scenes), *capacity[:3]
+    count = len(scenes)
+    objects, pairs, predicates = capacity.objects, capacity.pairs, capacity.predicates
     width = capacity.grid[-1]
     pixels = Pixels(
         seen=np.zeros(count, bool),
@@ -93,33 +94,29 @@ def pad_scenes(scenes: Sequence[Scene], capacity: Capacity) -> Scenes:
         pixels=pixels,
     )
     for row, scene in enumerate(scenes):
-        _fill(batch, row, scene)
+        _copy_scene(batch, row, scene)
     return batch
 
 
-def _fill(batch: Scenes, row: int, scene: Scene) -> None:
-    objects, pairs, predicates = (slice(len(field)) for field in (scene.boxes, scene.pairs, scene.predicates))
-    fields: list[tuple[Any, tuple[slice, ...], Any]] = [
-        (batch.boxes, (objects,), scene.boxes),
-        (batch.scores, (objects,), scene.scores),
-        (batch.labels, (objects,), scene.labels),
-        (batch.mask, (objects,), True),
-        (batch.pairs, (pairs,), scene.pairs),
-        (batch.pair_mask, (pairs,), True),
-        (batch.predicates, (predicates,), scene.predicates),
-        (batch.size, (), scene.size),
-    ]
-    if sight := scene.sight:
-        pixels = batch.pixels
-        fields += [
-            (pixels.seen, (), True),
-            (pixels.patches, (), sight.patches),
-            (pixels.picture, (), sight.vectors[0]),
-            (pixels.regions, (objects,), sight.vectors[1:]),
-            (pixels.close, (objects,), sight.close),
-            (pixels.class_fits, (pairs,), scene.class_fits),
-            (pixels.fits, (pairs, predicates), scene.fits),
-        ]
-    for target, place, values in fields:
-        if target is not None:
-            target[row, *place] = values
+def _copy_scene(batch: Any, row: int, scene: Scene) -> None:
+    """Writes a scene into one row of a `Scenes` of NumPy arrays."""
+    objects, pairs, predicates = len(scene.boxes), len(scene.pairs), len(scene.predicates)
+    batch.size[row] = scene.size
+    batch.boxes[row, :objects] = scene.boxes
+    batch.scores[row, :objects] = scene.scores
+    batch.labels[row, :objects] = scene.labels
+    batch.mask[row, :objects] = True
+    batch.pairs[row, :pairs] = scene.pairs
+    batch.pair_mask[row, :pairs] = True
+    batch.predicates[row, :predicates] = scene.predicates
+    if scene.sight is None:
+        return
+    pixels = batch.pixels
+    pixels.seen[row] = True
+    pixels.picture[row] = scene.sight.vectors[0]
+    pixels.regions[row, :objects] = scene.sight.vectors[1:]
+    pixels.close[row, :objects] = scene.sight.close
+    pixels.class_fits[row, :pairs] = scene.class_fits
+    pixels.fits[row, :pairs, :predicates] = scene.fits
+    if pixels.patches is not None:
+        pixels.patches[row] = scene.sight.patches

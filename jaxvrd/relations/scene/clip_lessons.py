@@ -11,7 +11,7 @@ from jaxvrd.knowledge.words import finds_class
 from jaxvrd.relations.scene.windows import Window, change_features
 
 CLIP_LESSONS = "clips"  # their key among a model's parameters
-_SPREADS = 3.0, 10.0  # of the weights' prior in the two rounds of `fit_lesson`; cross-validated on UT-Interaction
+_PRIOR_SPREADS = 3.0, 10.0  # one for each round of `fit_lesson`; cross-validated on UT-Interaction
 
 
 class ClipLesson(NamedTuple):
@@ -21,7 +21,7 @@ class ClipLesson(NamedTuple):
     weights: np.ndarray  # [8 * D + 1]; the last is the offset
 
     def chances(self, window: Window, rows: np.ndarray, column: int) -> np.ndarray:
-        """For the rows of its pairs and its predicate's column. It says what happens, and the scene model to whom."""
+        """Probabilities for some pairs. The lesson scores the action, and the scene model's `column` picks the pair."""
         before = window.chances[rows, column]
         shares = before / before.max(initial=1e-30)
         return shares * sigmoid(change_features(window, rows) @ self.weights[:-1] + self.weights[-1])
@@ -29,16 +29,15 @@ class ClipLesson(NamedTuple):
 
 def pairs_of(window: Window, subject: str, object: str) -> np.ndarray:
     """The rows of the pairs of these two classes."""
-    is_subject, is_object = (
-        np.array([finds_class(name, label) for label in window.labels]) for name in (subject, object)
-    )
+    is_subject = np.array([finds_class(subject, label) for label in window.labels])
+    is_object = np.array([finds_class(object, label) for label in window.labels])
     return np.flatnonzero(is_subject[window.pairs[:, 0]] & is_object[window.pairs[:, 1]])
 
 
 def fit_lesson(features: np.ndarray, clips: np.ndarray, shows: np.ndarray) -> np.ndarray:
-    """The weights of a `ClipLesson`.
+    """Fits the weights of a `ClipLesson`.
 
-    A clip does not show its action in every window. So a first fit picks the better half of each, for the second.
+    A clip does not show its action in every window. So a second fit uses only the better half of each positive clip.
 
     Args:
         features: [n, F], the `change_features` of each window's likeliest pair.
@@ -49,16 +48,19 @@ def fit_lesson(features: np.ndarray, clips: np.ndarray, shows: np.ndarray) -> np
     # There are far fewer windows than features, and the weights lie in the space that the windows span.
     _, _, basis = np.linalg.svd(features - mean, full_matrices=False)
     reduced = np.column_stack([(features - mean) @ basis.T, np.ones(len(features))]).astype(float)
-    used, zeros = np.ones(len(features), bool), np.zeros(reduced.shape[1])
-    for spread in _SPREADS:
+    used = np.ones(len(features), bool)
+    zeros = np.zeros(reduced.shape[1])
+    for spread in _PRIOR_SPREADS:
         weights = fit_logistic(reduced[used], shows[used], zeros, zeros + spread)
         logits = reduced @ weights
-        used = ~shows | (logits >= np.array([np.median(logits[clips == clip]) for clip in clips]))
+        medians = np.array([np.median(logits[clips == clip]) for clip in clips])
+        used = ~shows | (logits >= medians)
     slopes = weights[:-1] @ basis
     return np.append(slopes, weights[-1] - slopes @ mean).astype(np.float32)
 
 
 def clip_lessons(model: TrainedModel[Any]) -> Sequence[ClipLesson]:
+    """Reads the lessons that are stored among a model's parameters."""
     arrays = model.params.get(CLIP_LESSONS)
     if arrays is None:
         return []

@@ -131,7 +131,7 @@ def scene_inputs(
     table: NameTable, scenes: Scenes, hidden_classes: Array | bool = False, hidden_predicates: Array | bool = False
 ) -> SceneInputs:
     """Looks up the scenes' names. Hidden classes [B, N] and predicates [B, Q] are described as if untrained."""
-    table, scenes = jax.tree.map(_widened, (table, scenes))
+    table, scenes = jax.tree.map(_without_float16, (table, scenes))
     pictures = jnp.arange(len(scenes.pairs))[:, None, None]
     subjects, objects = jnp.moveaxis(scenes.labels[pictures, scenes.pairs], -1, 0)
     asked = scenes.predicates[:, None]
@@ -145,11 +145,10 @@ def scene_inputs(
     covered = for_asked(table.scopes.covering(subjects, objects) @ table.scopes.predicates)
     hidden = jnp.broadcast_to(hidden_classes, scenes.labels.shape)[pictures, scenes.pairs]
     familiar = covered & ~hidden.any(-1, keepdims=True)
-    prior = jnp.concatenate(
-        [table.prior[objects[..., None], asked, :2], table.prior[subjects[..., None], asked, 2:]], -1
-    )
+    object_prior = table.prior[objects[..., None], asked, :2]
+    subject_prior = table.prior[subjects[..., None], asked, 2:]
 
-    # A relation may have its sentence only because training saw it. That must not give a hidden name away.
+    # Some relations have a sentence only because training saw them. Drop it for a hidden name, or it would reveal it.
     has_sentence = familiar | table.likely[objects[..., None], asked]
     fits = scenes.pixels.fits
     fits = jnp.concatenate([fits[..., :3], fits[..., 3:] * has_sentence[..., None]], -1)
@@ -171,11 +170,11 @@ def scene_inputs(
         covered=covered,
         familiar=familiar,
         able=table.animate[subjects][..., None] | ~table.verbs[asked],
-        prior=prior,
+        prior=jnp.concatenate([object_prior, subject_prior], -1),
         pixels=scenes.pixels._replace(fits=fits),
     )
 
 
-def _widened(values: Array) -> Array:
-    """The host keeps some arrays in half precision."""
+def _without_float16(values: Array) -> Array:
+    """Converts float16, in which the host keeps some arrays, to float32."""
     return jnp.asarray(values, jnp.float32 if values.dtype == np.float16 else None)

@@ -22,27 +22,27 @@ class LanguagePrior(NamedTuple):
 
         The last is relative to a person as the subject.
         """
-        objects = self._of_objects(classes, predicates)
-        totals = np.logaddexp.reduce(self._of_objects(classes, self.trained), 1, keepdims=True)
-        return np.stack([objects, objects - totals, self._of_subjects(classes, predicates)], -1)
+        objects = self._object_logs(classes, predicates)
+        totals = np.logaddexp.reduce(self._object_logs(classes, self.trained), 1, keepdims=True)
+        return np.stack([objects, objects - totals, self._subject_logs(classes, predicates)], -1)
 
-    def _of_objects(self, classes: Sequence[str], predicates: Sequence[str]) -> np.ndarray:
-        """That "The person is riding a" goes on with "horse". A name of several words takes their mean."""
+    def _object_logs(self, classes: Sequence[str], predicates: Sequence[str]) -> np.ndarray:
+        """[C, Q]: log P("horse" | "The person is riding a"). A name of several words takes their mean."""
         counts = np.array([len(name.split()) for name in classes])
         vectors = self.vectors(_nouns(classes))
         nouns = np.add.reduceat(vectors, np.cumsum(counts) - counts) / counts[:, None]
-        logs = nouns @ self.vectors(_before_objects(predicates)).T
+        logs = nouns @ self.vectors(_object_prompts(predicates)).T
         return np.logaddexp.reduce(logs.reshape(len(classes), len(predicates), len(_ARTICLES)), -1)
 
-    def _of_subjects(self, classes: Sequence[str], predicates: Sequence[str]) -> np.ndarray:
-        """That "The dog is" goes on with "riding"."""
-        logs = self.vectors(_before_verbs(classes)) @ self.vectors(_verbs(predicates)).T
+    def _subject_logs(self, classes: Sequence[str], predicates: Sequence[str]) -> np.ndarray:
+        """[C, Q]: log P("riding" | "The dog is"), minus the same for a person."""
+        logs = self.vectors(_verb_prompts(classes)) @ self.vectors(_verbs(predicates)).T
         return logs[1:] - logs[0]
 
 
 def prior_texts(classes: Sequence[str], predicates: Sequence[str]) -> list[str]:
-    """All the texts whose vectors the prior of these names takes."""
-    return [*_nouns(classes), *_verbs(predicates), *_before_verbs(classes), *_before_objects(predicates)]
+    """All the texts whose vectors are needed for the prior of these names."""
+    return [*_nouns(classes), *_verbs(predicates), *_verb_prompts(classes), *_object_prompts(predicates)]
 
 
 def _nouns(classes: Sequence[str]) -> list[str]:
@@ -53,9 +53,9 @@ def _verbs(predicates: Sequence[str]) -> list[str]:
     return [f" {gerund(predicate).split()[0]}" for predicate in predicates]
 
 
-def _before_verbs(classes: Sequence[str]) -> list[str]:
+def _verb_prompts(classes: Sequence[str]) -> list[str]:
     return [f"The {name} is" for name in ("person", *classes)]
 
 
-def _before_objects(predicates: Sequence[str]) -> list[str]:
+def _object_prompts(predicates: Sequence[str]) -> list[str]:
     return [f"The person is {gerund(predicate)} {article}" for predicate in predicates for article in _ARTICLES]

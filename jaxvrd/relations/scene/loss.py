@@ -11,12 +11,12 @@ import optax
 from jaxvrd.core.arrays import NONE, Array, Params
 from jaxvrd.core.errors import require
 from jaxvrd.relations.image.config import ImageConfig
+from jaxvrd.relations.image.loss import NEW_PREDICATE_REHEARSAL_WEIGHT
 from jaxvrd.relations.layers import trainable
 from jaxvrd.relations.layout import jitter
 from jaxvrd.relations.scene.inputs import NameTable, SceneInputs, SceneModel, Scenes, scene_inputs
 
-CANDIDATE = 2  # the label of the pairs among which one has the predicate, in a picture that only names its action
-_NEW_ON_REHEARSED = 0.1  # the weight of "a new predicate is false" on a made-up pair, where it may well be true
+CANDIDATE = 2  # a label: one of the pairs that have it shows the predicate, but the annotation does not say which
 
 
 class SceneBatch(NamedTuple):
@@ -27,14 +27,15 @@ class SceneBatch(NamedTuple):
 
 
 def settled(labels: Array, logits: Array, pairs: Array) -> Array:
-    """The labels [B, M, Q] with each predicate given to its best candidate, and denied to that subject's others."""
+    """Resolves CANDIDATE in labels [B, M, Q]: 1 for the best pair, 0 for its subject's other pairs, else NONE."""
     xp = logits.__array_namespace__()
     candidates = labels == CANDIDATE
     best = xp.where(candidates, logits, -np.inf).argmax(1, keepdims=True)
     subjects = pairs[..., :1]
     same_subject = subjects == xp.take_along_axis(xp.broadcast_to(subjects, labels.shape), best, axis=1)
     is_best = xp.arange(labels.shape[1])[:, None] == best
-    return xp.where(candidates, xp.where(same_subject, is_best, NONE), labels)
+    resolved = xp.where(same_subject, is_best, NONE)
+    return xp.where(candidates, resolved, labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,8 @@ class SceneLoss:
 
     def init(self, key: jax.Array, earlier: Params, batch: SceneBatch) -> Params:
         logits, variables = self.model.init_with_output(key, scene_inputs(self.table, batch.scenes))
-        wanted, given = batch.labels.shape, getattr(logits, "shape", logits)
+        wanted = batch.labels.shape
+        given = getattr(logits, "shape", logits)
         require(given == wanted, f"The model must return logits [B, M, Q], here {wanted}, not {given}.")
         return trainable(variables)
 
@@ -81,7 +83,7 @@ class TeachingLoss(SceneLoss):
         labels = settled(batch.labels, logits, inputs.pairs)
         new = jnp.asarray(self.new)[batch.scenes.predicates][:, None]
         targets = jnp.where(labels == NONE, jax.nn.sigmoid(before) * ~new, labels)
-        weights = batch.weights * jnp.where((labels == NONE) & new, _NEW_ON_REHEARSED, 1)
+        weights = batch.weights * jnp.where((labels == NONE) & new, NEW_PREDICATE_REHEARSAL_WEIGHT, 1)
         losses = (optax.sigmoid_binary_cross_entropy(logits, targets) * weights).sum((1, 2))
         pairs = batch.weights.max(-1).sum(-1)
 

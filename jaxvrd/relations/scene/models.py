@@ -48,19 +48,19 @@ class SceneHead(SceneModel):
         if train:
             # A triplet outside the scopes teaches the judge alone, which must learn how far to trust a guess.
             by_layout = jnp.where(inputs.covered, by_layout, jax.lax.stop_gradient(by_layout))
-            # Without noise, the judge could tell the few triplets of the examples by their priors.
+            # Without noise, the judge could recognise the few training triplets by their priors.
             prior += self.prior_noise * jax.random.normal(self.make_rng("dropout"), prior[:, :1].shape)
 
-        # What the other predicates say of the pair stands in for an untrained one.
+        # An untrained predicate is estimated from the pair's probabilities for the trained ones.
         chances = jax.lax.stop_gradient(nn.sigmoid(layout) * inputs.judged)
-        borrowed = jnp.log(jnp.einsum("bmp,bqp->bmq", chances, inputs.relatives) + 1e-4)
-        others = jnp.log(jnp.einsum("bmp,bqp->bmq", chances, jnp.sign(inputs.relatives)) + 1e-4)
-        guess = jnp.logaddexp(jnp.where(inputs.trained, by_layout, borrowed), self.least_guess)
+        by_relatives = jnp.log(jnp.einsum("bmp,bqp->bmq", chances, inputs.relatives) + 1e-4)
+        by_others = jnp.log(jnp.einsum("bmp,bqp->bmq", chances, jnp.sign(inputs.relatives)) + 1e-4)
+        guess = jnp.logaddexp(jnp.where(inputs.trained, by_layout, by_relatives), self.least_guess)
         by_layout = jnp.where(inputs.familiar, by_layout, guess)
 
         evidence = [
             jnp.stack([inputs.familiar, inputs.able | inputs.trained], -1),
-            jnp.stack([by_layout, by_probes, borrowed, others], -1) / _LOG_SCALE,
+            jnp.stack([by_layout, by_probes, by_relatives, by_others], -1) / _LOG_SCALE,
             prior / _LOG_SCALE,
             inputs.pixels.fits[..., :-1] / _LOG_SCALE,
             inputs.pixels.fits[..., -1:],
@@ -83,7 +83,8 @@ class SceneHead(SceneModel):
 
     def _probes(self, inputs: SceneInputs, train: bool) -> Array:
         """Logits [B, M, P] that are linear in the picture's vector and in the two regions'."""
-        pixels, scale = inputs.pixels, inputs.pixels.picture.shape[-1] ** 0.5
+        pixels = inputs.pixels
+        scale = pixels.picture.shape[-1] ** 0.5
         project = nn.Dense(self.region_width, use_bias=False, name="projection")
         subjects, objects = inputs.of_pairs(project(pixels.regions))
         picture = jnp.broadcast_to(project(pixels.picture)[:, None], subjects.shape)
@@ -93,7 +94,7 @@ class SceneHead(SceneModel):
         logits = probes(joined) / _LOG_SCALE
         if not train:
             return logits
-        # Most predicates have no photographs, so the judge must not come to lean on the probes.
+        # Most predicates have no photographs, so the judge must also learn to work without the probes.
         kept = jax.random.bernoulli(self.make_rng("dropout"), 1 - self.probe_dropout, (len(logits), 1, 1))
         return kept * logits
 
@@ -133,11 +134,13 @@ class _Rivals(nn.Module):
         logits = nn.Dense(self.heads, use_bias=False)(jnp.stack(jnp.broadcast_arrays(*features), -1))  # [B, N, N, H]
         real = inputs.mask[:, :, None] & inputs.mask[:, None] & ~jnp.eye(inputs.mask.shape[1], dtype=bool)
         weights = jnp.exp(30 * jnp.tanh(logits / 30)) * real[..., None]
-        # How many weak boxes a class has depends on the other classes. Its likely ones and its better ones do not.
-        counts = inputs.scores[:, None] >= jnp.minimum(inputs.scores[:, :, None], self.least_score)
-        alike = (counts & (inputs.labels[:, :, None] == inputs.labels[:, None])).astype(jnp.float32)
-        totals = jnp.einsum("bst,btoh->bsoh", alike, weights), jnp.einsum("bot,bsth->bsoh", alike, weights)
+        # The number of weak boxes depends on which other classes were asked for, so only strong or better boxes count.
+        is_strong = inputs.scores[:, None] >= jnp.minimum(inputs.scores[:, :, None], self.least_score)
+        is_rival = (is_strong & (inputs.labels[:, :, None] == inputs.labels[:, None])).astype(jnp.float32)
+        over_subjects = jnp.einsum("bst,btoh->bsoh", is_rival, weights)
+        over_objects = jnp.einsum("bot,bsth->bsoh", is_rival, weights)
         pairs = jnp.arange(len(weights))[:, None], inputs.pairs[..., 0], inputs.pairs[..., 1]
+        totals = over_subjects, over_objects
         shares = jnp.concatenate([weights[pairs] / jnp.maximum(total[pairs], 1e-18) for total in totals], -1)
         return jnp.log(shares + 1e-3) / _LOG_SCALE
 
@@ -151,7 +154,8 @@ def _pair_context(inputs: SceneInputs) -> Array:
     plain = jnp.stack([inputs.scores, inputs.scores == 1, seen, inputs.pixels.close, prominence], -1)
     subjects, objects = inputs.of_pairs(inputs.boxes)
     shared = shared_area(subjects, objects)
-    distance = jnp.arcsinh(2 * (jnp.abs(centre(subjects) - centre(objects)) / (size(subjects) + size(objects))).max(-1))
+    offsets = jnp.abs(centre(subjects) - centre(objects)) / (size(subjects) + size(objects))
+    distance = jnp.arcsinh(2 * offsets.max(-1))
     likeness = jnp.einsum("bnd,bkd->bnk", inputs.pixels.regions, inputs.pixels.regions)
     likeness = likeness[jnp.arange(len(likeness))[:, None], inputs.pairs[..., 0], inputs.pairs[..., 1]]
     overlaps = jnp.stack([shared / area(subjects), shared / area(objects), distance, likeness], -1)

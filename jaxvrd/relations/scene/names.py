@@ -1,7 +1,7 @@
 """All that a scene model is told about names: their vectors, the language prior, and how a picture fits them."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import jax
@@ -30,12 +30,13 @@ from jaxvrd.vision.smollm.weights import language_vectors
 PERSON = "person"
 FITS, CLASS_FITS = 7, 6  # the widths of the fields of `Pixels`
 SUBJECT_FIT, HAS_SENTENCE = 4, 6  # two columns of its `fits`
-_LIKELY = 3  # a predicate gets a sentence with an object if the prior finds it this many times likelier than average
-_LIKELY_IF_UNUSUAL = 0.5  # other names come a few at a time, so more of their sentences are affordable
+# A predicate gets a sentence with an object if its prior is this many times the average.
+_MIN_PRIOR_RATIO = 3
+_MIN_PRIOR_RATIO_IF_UNUSUAL = 0.5  # unusual names come a few at a time, so more of their sentences can be encoded
 
 
 class _Sentences(NamedTuple):
-    """The vectors of one class."""
+    """The encoded sentences about one class."""
 
     name: np.ndarray  # [D]
     columns: np.ndarray  # [k], the predicates that have a sentence with it as their object
@@ -49,13 +50,14 @@ class SceneNames:
         metadata: the model's.
         predicates: the Q names.
         weights: the folder of the pretrained networks, if the user named one.
-        encoder: what sees the pictures, if anything does.
+        encoder: encodes the sentences; None if no pixels are used.
     """
 
     def __init__(
         self, metadata: Metadata, predicates: Sequence[str], weights: str, encoder: PatchEncoder | None
     ) -> None:
-        self._metadata, self._encoder = metadata, encoder
+        self._metadata = metadata
+        self._encoder = encoder
         self._trained = tuple(map(label_key, metadata.vocabulary.predicates))
         self._predicates = usual_names(predicates, self._trained)
         self._text = name_vectors(weights)
@@ -66,6 +68,7 @@ class SceneNames:
         self._usual_predicates = np.isin(predicate_rows(self._predicates, self._trained), metadata.trained_predicates)
         self._priors: dict[str, np.ndarray] = {}
         self._sentences: dict[str, _Sentences] = {}
+        self._cached_table = lru_cache(16)(self._build_table)  # the segments of a video mostly have the same classes
 
     def networks(self, classes: Sequence[str]) -> list[Published]:
         """The text networks that must be loaded for its predicates and these classes."""
@@ -74,11 +77,15 @@ class SceneNames:
         return [vectors.model for vectors, wanted in texts.items() if vectors.unknown(wanted)]
 
     def table(self, classes: Classes, rows: np.ndarray) -> NameTable:
-        """The table of some rows [C] of the classes."""
+        """The table of some rows [C] of the classes. It is cached, so callers must not change it."""
+        return self._cached_table(classes, tuple(rows.tolist()))
+
+    def _build_table(self, classes: Classes, row_numbers: tuple[int, ...]) -> NameTable:
+        rows = np.array(row_numbers, int)
         names = class_names(classes, rows)
         scopes = ScopeTable.of(self._metadata.scopes, classes.rows, len(self._trained))
         scopes = scopes._replace(subjects=scopes.subjects[rows], objects=scopes.objects[rows])
-        predicate_vectors, trained, related = self._of_predicates
+        predicate_vectors, trained, related = self._predicate_fields
         return NameTable(
             classes=take(jax.device_get(classes.table), rows),
             class_vectors=self._text(names),
@@ -95,15 +102,15 @@ class SceneNames:
     def prior(self, names: Sequence[str]) -> np.ndarray:
         """[C, Q, 3], as `LanguagePrior` gives it."""
         new = sorted(set(names) - self._priors.keys())
-        self._words(prior_texts(new, ()))  # the network takes them all at once
+        self._words(prior_texts(new, ()))  # fills the cache of vectors with one call of the network
         for name in new:  # one at a time, since a product's rounding depends on its batch
             self._priors[name] = self._language([name], self._predicates)[0].astype(np.float32)
         return np.array([self._priors[name] for name in names])
 
     def likely(self, names: Sequence[str]) -> np.ndarray:
-        """[C, Q]: where the prior makes a relation worth a sentence. One for every triplet would take minutes."""
+        """[C, Q]: whether a relation is likely enough to get a sentence. Encoding all of them would take minutes."""
         usual = np.array([name in self._usual_classes for name in names])[:, None] & self._usual_predicates
-        least = np.where(usual, _LIKELY, _LIKELY_IF_UNUSUAL) / len(self._trained)
+        least = np.where(usual, _MIN_PRIOR_RATIO, _MIN_PRIOR_RATIO_IF_UNUSUAL) / len(self._trained)
         return self.prior(names)[..., 1] > np.log(least)
 
     def fits(self, vectors: np.ndarray, names: Sequence[str], pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -112,10 +119,10 @@ class SceneNames:
         A fit is a sentence's logit, less the log-sum-exp of the logits of all the model's `sentences`.
         """
         fits = np.zeros((len(pairs), len(self._predicates), FITS), np.float16)
-        if self._reference is None or not len(pairs):
+        if self._reference_sentences is None or not len(pairs):
             return np.zeros((len(pairs), CLASS_FITS), np.float16), fits
         scaled = LOGIT_SCALE * vectors
-        totals = logsumexp(scaled @ self._reference.T, 1, keepdims=True)
+        totals = logsumexp(scaled @ self._reference_sentences.T, 1, keepdims=True)
         views = np.pad(1 + pairs, ((0, 0), (1, 0)))  # [n, 3]: the picture, the subject and the object
         fits[..., :3] = (scaled @ self._predicate_sentences.T - totals)[views].swapaxes(1, 2)
         sentences = self._sentences_of(names)
@@ -123,11 +130,12 @@ class SceneNames:
         subjects, objects = np.array(names)[pairs.T]
         for name in set(objects[subjects == PERSON]):
             rows = np.flatnonzero((subjects == PERSON) & (objects == name))
-            whole = (scaled @ sentences[name].relations.T - totals)[views[rows]].swapaxes(1, 2)
-            fits[rows[:, None], sentences[name].columns, 3:] = np.pad(
-                whole, ((0, 0), (0, 0), (0, 1)), constant_values=1
-            )
-        return by_class[views[:, None], pairs[:, :, None]].reshape(-1, CLASS_FITS).astype(np.float16), fits
+            columns = sentences[name].columns
+            by_relation = scaled @ sentences[name].relations.T - totals
+            fits[rows[:, None], columns, 3:HAS_SENTENCE] = by_relation[views[rows]].swapaxes(1, 2)
+            fits[rows[:, None], columns, HAS_SENTENCE] = 1
+        class_fits = by_class[views[:, None], pairs[:, :, None]]
+        return class_fits.reshape(-1, CLASS_FITS).astype(np.float16), fits
 
     @cached_property
     def verbs(self) -> np.ndarray:
@@ -138,7 +146,7 @@ class SceneNames:
         for name in set(names) - self._sentences.keys():
             texts = [relation_sentence(predicate, name) for predicate in self._predicates]
             known = [text in self._known_sentences for text in texts]
-            # The prior doubts most of what people do to each other, and only a clip's sentences can tell those apart.
+            # The prior is low for most actions between two people, so every verb gets a sentence with a person.
             columns = np.flatnonzero(self.likely([name])[0] | known | ((name == PERSON) & self.verbs))
             vectors = self._encode([class_sentence(name), *(texts[column] for column in columns)])
             self._sentences[name] = _Sentences(vectors[0], columns, vectors[1:])
@@ -149,7 +157,7 @@ class SceneNames:
         return np.asarray(self._encoder.sentences(texts))
 
     @cached_property
-    def _reference(self) -> np.ndarray | None:
+    def _reference_sentences(self) -> np.ndarray | None:
         return self._encode(self._metadata.sentences) if self._metadata.sentences else None
 
     @cached_property
@@ -157,7 +165,7 @@ class SceneNames:
         return self._encode(list(map(predicate_sentence, self._predicates)))
 
     @cached_property
-    def _of_predicates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _predicate_fields(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The `predicate_vectors`, `trained` and `relatives` of a `NameTable`."""
         one_hot = predicate_rows(self._predicates, self._trained)[:, None] == np.arange(len(self._trained))
         weights = relatives(self._predicates, self._trained, self._text)
@@ -165,7 +173,7 @@ class SceneNames:
 
 
 def usual_classes(metadata: Metadata) -> frozenset[str]:
-    """The everyday classes and the model's own, whose sentences it has."""
+    """The everyday classes and the model's classes, whose sentences are already encoded."""
     return frozenset(map(usual_class, [*everyday_classes(), *metadata.vocabulary.objects]))
 
 

@@ -1,6 +1,6 @@
 """A trained scene model: it scores the pairs of a picture, or of a video's segment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -39,7 +39,7 @@ def scene_logits(model: SceneModel, params: Params, table: NameTable, scenes: Sc
 
 
 class ScenePredictor(PicturePredictor[SceneModel]):
-    """It reports any predicates that are named, whether or not it was trained on them."""
+    """Runs a trained scene model. It can report any named predicate, whether or not it was trained on it."""
 
     takes_any_predicate = True
 
@@ -59,8 +59,8 @@ class ScenePredictor(PicturePredictor[SceneModel]):
         return SceneNames(self.metadata, self.active_predicates, self.weights, self.patch_encoder)
 
     def networks(self, classes: Sequence[str]) -> list[Published]:
-        looks = self.patch_encoder.NETWORKS if self.patch_encoder else ()
-        return [*looks, *self.names.networks(classes)]
+        for_pixels = self.patch_encoder.NETWORKS if self.patch_encoder else ()
+        return [*for_pixels, *self.names.networks(classes)]
 
     def score_pairs(
         self,
@@ -71,15 +71,18 @@ class ScenePredictor(PicturePredictor[SceneModel]):
     ) -> list[PairScores]:
         classes = self.classes.resolve(label for scene in scenes for label in scene.labels)
         vocabulary = self.reported(classes)
+        views = patches or self._encode_pictures(images, pairs)
         results = []
-        for image, objects, listed, view in zip(
-            images, scenes, pairs, patches or self._views(images, pairs), strict=True
-        ):
-            rows, sight = classes.number(objects.labels), None
+        for image, objects, listed, view in zip(images, scenes, pairs, views, strict=True):
+            rows = classes.number(objects.labels)
+            sight = None
             if view and len(listed):
                 people = np.array(class_names(classes, rows)) == PERSON
                 sight = look(np.asarray(image), view, objects, people, self.features.crops)
-            chances, _ = self._chances(classes, rows, objects.boxes, objects.scores, listed, sight)
+            chances = np.zeros((0, len(self.predicates)), np.float32)
+            if len(listed):
+                rounds = self._score_in_rounds(classes, rows, objects.boxes, objects.scores, listed, sight)
+                chances = np.concatenate([part for part, _ in rounds])
             related = np.ones(len(listed))
             results.append(PairScores(vocabulary, objects, listed, rows[listed], chances, related, self.raises_objects))
         return results
@@ -90,24 +93,37 @@ class ScenePredictor(PicturePredictor[SceneModel]):
 
     def _score_segment(self, clip: Clip, classes: Classes, segment: int) -> SegmentScores:
         count = np.count_nonzero(clip.tracklets.track[segment] >= 0)
-        rows, pairs = clip.classes[segment], clip.pairs(segment)
+        rows = clip.classes[segment, :count]
+        pairs = clip.pairs(segment)
         boxes = clip.tracklets.boxes[segment, :count, FRAMES // 2]
         scores = clip.tracklets.scores[segment, :count] if clip.faint else np.ones(count)
         sights = clip.sight(clip.ids[segment, :count]) if clip.sight else []
-        chances, fits = self._chances(
-            classes, rows[:count], boxes, scores, pairs, mean_sight(sights) if sights else None
-        )
+        sight = mean_sight(sights) if sights else None
+        parts, fits = zip(*self._score_in_rounds(classes, rows, boxes, scores, pairs, sight), strict=True)
+        chances = np.concatenate(parts)
         window = None
         if sights:
-            names, labels = class_names(classes, rows[:count]), np.array(classes.vocabulary.objects)[rows[:count]]
-            # The scene model has learned little about what people do to each other.
-            doubts = np.where(np.array(names) == PERSON, scores, 1 - scores)
-            priors = self.names.prior(names)[pairs[:, 1], :, 0]
-            window = Window(pairs, labels, doubts, chances, fits, priors, np.array([sight.vectors for sight in sights]))
-            chances = self._over_time(window)
-        return SegmentScores(chances, rows[:, None], np.ones((len(rows), 1), np.float32), window=window)
+            names = class_names(classes, rows)
+            window = Window(
+                pairs=pairs,
+                labels=np.array(classes.vocabulary.objects)[rows],
+                # The scene model has learned little about what people do to each other.
+                doubts=np.where(np.array(names) == PERSON, scores, 1 - scores),
+                chances=chances,
+                sentence_fits=self._sentence_fits(np.concatenate(fits)),
+                priors=self.names.prior(names)[pairs[:, 1], :, 0],
+                vectors=np.array([frame.vectors for frame in sights]),
+            )
+            chances = self._add_evidence_over_time(window)
+        given = clip.classes[segment, :, None]
+        return SegmentScores(chances, given, np.ones(given.shape, np.float32), window=window)
 
-    def _over_time(self, window: Window) -> np.ndarray:
+    def _sentence_fits(self, fits: np.ndarray) -> np.ndarray:
+        """The `sentence_fits` [n, Q] of a `Window`, from the `fits` [n, Q, 7] of its pairs."""
+        has_sentence = (fits[..., HAS_SENTENCE] > 0) & self.names.verbs
+        return np.where(has_sentence, fits[..., SUBJECT_FIT], np.nan).astype(np.float32)
+
+    def _add_evidence_over_time(self, window: Window) -> np.ndarray:
         # The weights of actions were fitted on calibrated chances.
         chances = with_actions(window) if self.raises_objects else window.chances.copy()
         for lesson in self._lessons:
@@ -116,13 +132,13 @@ class ScenePredictor(PicturePredictor[SceneModel]):
                 chances[rows, column] = lesson.chances(window, rows, column)
         return chances
 
-    def _views(self, images: Sequence[ImageSource], pairs: Sequence[np.ndarray]) -> list[Patches | None]:
-        """The pictures go to the encoder together. One that has no pixels or no pair is not looked at."""
+    def _encode_pictures(self, images: Sequence[ImageSource], pairs: Sequence[np.ndarray]) -> list[Patches | None]:
+        """Encodes the pictures in one call. A picture that has no pixels or no pair gives None."""
         wanted = [index for index, image in enumerate(images) if image.has_pixels and len(pairs[index])]
         views = dict(zip(wanted, self.features.patches([np.asarray(images[index]) for index in wanted]), strict=True))
         return [views.get(index) for index in range(len(images))]
 
-    def _chances(
+    def _score_in_rounds(
         self,
         classes: Classes,
         rows: np.ndarray,
@@ -130,26 +146,19 @@ class ScenePredictor(PicturePredictor[SceneModel]):
         scores: np.ndarray,
         pairs: np.ndarray,
         sight: Sight | None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The `chances` and `sentence_fits` of a `Window`, for some pairs of objects whose classes are the `rows`."""
-        chances = np.zeros((len(pairs), len(self.predicates)), np.float32)
-        sentence_fits = np.full_like(chances, np.nan)
-        if not len(pairs):
-            return chances, sentence_fits
+    ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """Yields the probabilities [n, Q] and the `Scene.fits` of n pairs at a time. `rows` are the classes."""
         distinct, labels = np.unique(rows, return_inverse=True)
         objects = capacity(len(rows), _USUAL_OBJECTS)
         table = self.names.table(classes, pad_to(distinct, [objects], distinct[0]))
+        names = class_names(classes, rows)
         scores = scores if self.raises_objects else np.ones(len(rows))
         for start in range(0, len(pairs), _PAIRS_A_ROUND):
             some = pairs[start : start + _PAIRS_A_ROUND]
-            fits = self.names.fits(sight.vectors, class_names(classes, rows), some) if sight else ()
-            scene = Scene(boxes, scores, labels, some, np.arange(len(self.predicates)), sight, *fits)
+            class_fits, fits = self.names.fits(sight.vectors, names, some) if sight else (None, None)
+            scene = Scene(boxes, scores, labels, some, np.arange(len(self.predicates)), sight, class_fits, fits)
             sizes = objects, capacity(len(some), _FEW_PAIRS), len(self.predicates)
             batch = pad_scenes([scene], Capacity(*sizes, self.metadata.patch_grid, self.model.READS_PATCHES))
             logits, familiar = jax.device_get(scene_logits(self.model, self.params[SCENE], table, batch))
-            found = self._calibration(logits[0, : len(some)], familiar[0, : len(some)], sight is not None)
-            chances[start : start + len(some)] = found
-            if fits:
-                has_sentence = (fits[1][..., HAS_SENTENCE] > 0) & self.names.verbs
-                sentence_fits[start : start + len(some)] = np.where(has_sentence, fits[1][..., SUBJECT_FIT], np.nan)
-        return chances, sentence_fits
+            chances = self._calibration(logits[0, : len(some)], familiar[0, : len(some)], sight is not None)
+            yield chances.astype(np.float32), fits

@@ -4,19 +4,8 @@ from jaxvrd.knowledge.predicates import gerund
 from jaxvrd.vision.queries import with_article
 
 # What people do with no object. A relation's sentence must fit better than these.
-_ALONE = (
-    "standing",
-    "sitting",
-    "walking",
-    "running",
-    "jumping",
-    "lying down",
-    "talking",
-    "smiling",
-    "waving",
-    "dancing",
-)
-PLAIN_SENTENCES = tuple(f"a photo of a person {activity}." for activity in _ALONE)
+_SOLO_ACTIVITIES = "standing, sitting, walking, running, jumping, lying down, talking, smiling, waving, dancing"
+PLAIN_SENTENCES = tuple(f"a photo of a person {activity}." for activity in _SOLO_ACTIVITIES.split(", "))
 
 
 def predicate_sentence(predicate: str) -> str:

@@ -10,17 +10,17 @@ from jaxvrd.relations.scene.inputs import Sight
 from jaxvrd.vision.patches import Patches, crop, patches_of
 
 CROPS = 3  # passes of the encoder for a picture
-_SMALL = 0.05  # the share of the picture under which a person gets a close-up: about ten of SigLIP's patches
-_LIKELY = 0.5  # the least score of such a person
+_CLOSE_UP_MAX_AREA = 0.05  # as a share of the picture: about ten of SigLIP's patches
+_CLOSE_UP_MIN_SCORE = 0.5
 
 
 def pool_regions(patches: Patches, boxes: np.ndarray) -> Sight:
-    """The sight of some boxes [N, 4] of a picture."""
+    """Pools a picture's patches into one vector for the whole picture, and one for each box [N, 4]."""
     return Sight(patches.size, patches.tokens, patches.with_whole(boxes), np.zeros(len(boxes), bool))
 
 
 def mean_sight(sights: Sequence[Sight]) -> Sight:
-    """One sight for several frames of the same objects. It has the middle frame's patches."""
+    """Averages the sights of several frames of the same objects. The result has the middle frame's patches."""
     sums = np.sum([sight.vectors for sight in sights], 0)
     return sights[len(sights) // 2]._replace(vectors=sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9))
 
@@ -28,9 +28,10 @@ def mean_sight(sights: Sequence[Sight]) -> Sight:
 def look(image: np.ndarray, patches: Patches, objects: Detections, people: np.ndarray, crops: int) -> Sight:
     """The sight of a picture's objects, from its `patches` and up to `crops - 1` close-ups of small `people` [N]."""
     sight = pool_regions(patches, objects.boxes)
-    small = people & (objects.scores >= _LIKELY) & (area(objects.boxes) < _SMALL * np.prod(patches.size))
-    by_weight = np.argsort(-objects.scores * area(objects.boxes), kind="stable")
-    rows = by_weight[small[by_weight]][: crops - 1]
+    is_small = area(objects.boxes) < _CLOSE_UP_MAX_AREA * np.prod(patches.size)
+    needs_close_up = people & is_small & (objects.scores >= _CLOSE_UP_MIN_SCORE)
+    order = np.argsort(-objects.scores * area(objects.boxes), kind="stable")
+    rows = order[needs_close_up[order]][: crops - 1]
     close_ups = patches_of(patches.encoder, [crop(image, box) for box in objects.boxes[rows]])
     for row, close_up in zip(rows, close_ups, strict=True):
         sight.vectors[1 + row] = pool_regions(close_up, np.zeros((0, 4))).vectors[0]

@@ -24,15 +24,15 @@ class Window(NamedTuple):
 
 
 def action_features(window: Window) -> np.ndarray:
-    """[n, Q, 4]"""
+    """[n, Q, 4]: the inputs of the logistic model whose weights are `ACTION_WEIGHTS`."""
     return np.stack([logit(window.chances), window.sentence_fits, window.priors, np.ones_like(window.priors)], -1)
 
 
 def with_actions(window: Window, weights: tuple[float, ...] = ACTION_WEIGHTS) -> np.ndarray:
-    """The chances [n, Q], raised where a person's look fits an action.
+    """Returns the chances [n, Q], raised where a person's appearance fits an action.
 
-    In a clip the thing that is swung or thrown is often a blur, and the scene model doubts its box. The person still
-    shows the action, so it goes to that person's best box of the object's class, as far as that box is in doubt.
+    In a clip, a thing that is swung or thrown is often blurred, so its box has a low score. The person still shows the
+    action. So the person's best pair with an object of that class is raised, in proportion to the object's `doubts`.
     """
     _, classes = np.unique(window.labels, return_inverse=True)
     groups = window.pairs[:, 0] * len(classes) + classes[window.pairs[:, 1]]

@@ -14,7 +14,7 @@ from jaxvrd.relations.video.inputs import SegmentModel
 from jaxvrd.relations.video.models import MODELS
 from jaxvrd.tracking.repair import NO_REPAIR, TrackRepair
 
-# Each is the settings of `DetectConfig` that it stands for.
+# The settings of `DetectConfig` that each pipeline stands for.
 _PIPELINES: dict[str, dict[str, Any]] = {
     "usual": {},
     "paper": {"fgfa": 1, "rate": 15, "tracker.method": "seq_nms", "kcf": True},
@@ -60,10 +60,12 @@ class VideoConfig(RelationConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        pixels = self.appearance != "none" or not self.model.embedding_width
-        require(pixels, f"The {MODELS.name_of(self.model)} model needs pixels: appearance cannot be none.")
-        described = self.word_vectors or self.knowledge.graph != "none" or not self.model.NEEDS_VECTORS
-        require(described, f"The {MODELS.name_of(self.model)} model needs word_vectors or a knowledge.graph.")
+        name = MODELS.name_of(self.model)
+        if self.model.embedding_width:
+            require(self.appearance != "none", f"The {name} model needs pixels: appearance cannot be none.")
+        if self.model.NEEDS_VECTORS:
+            has_vectors = self.word_vectors or self.knowledge.graph != "none"
+            require(has_vectors, f"The {name} model needs word_vectors or a knowledge.graph.")
 
     def prediction_defaults(self) -> dict[str, Any]:
         names = "association", "repair", "least_confidence", "per_pair", "per_segment"

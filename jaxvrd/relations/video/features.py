@@ -17,8 +17,8 @@ def pair_rows(window: Window, segment: int) -> tuple[Array, Array]:
 
 def pair_tubes(window: Window, segment: int = CURRENT) -> tuple[Array, Array, Array]:
     """The pairs' boxes [B, P, 2, 30, 4] and spans in one of the three segments, and whether both tracks are there."""
-    rows, there = pair_rows(window, segment)
-    return rows_of(window.boxes[:, segment], rows), rows_of(window.spans[:, segment], rows), there
+    rows, present = pair_rows(window, segment)
+    return rows_of(window.boxes[:, segment], rows), rows_of(window.spans[:, segment], rows), present
 
 
 def relativity(tubes: Array) -> Array:
@@ -36,20 +36,24 @@ def scale(boxes: Array) -> Array:
     return jnp.sqrt(area(boxes))[..., None]
 
 
-def own_motion(tubes: Array, spans: Array) -> Array:
-    """[..., 9]: how a tracklet [..., 30, 4] moves and grows, in its own size."""
-    typical, pace = tubes.mean(-2), FRAMES / jnp.maximum(spans[..., 1:] - spans[..., :1], 1)
-    moved = (centre(tubes[..., -1, :]) - centre(tubes[..., 0, :])) * pace / scale(typical)
-    halves = (centre(tubes[..., STRIDE:, :].mean(-2)) - centre(tubes[..., :STRIDE, :].mean(-2))) * pace / scale(typical)
+def tracklet_motion(tubes: Array, spans: Array) -> Array:
+    """[..., 9]: how a tracklet [..., 30, 4] moves and grows, relative to its size."""
+    mean_boxes = tubes.mean(-2)
+    pace = FRAMES / jnp.maximum(spans[..., 1:] - spans[..., :1], 1)  # scales a short tracklet's motion to a segment
+    moved = (centre(tubes[..., -1, :]) - centre(tubes[..., 0, :])) * pace / scale(mean_boxes)
+    halves = (
+        (centre(tubes[..., STRIDE:, :].mean(-2)) - centre(tubes[..., :STRIDE, :].mean(-2))) * pace / scale(mean_boxes)
+    )
     grown = jnp.log(size(tubes[..., -1, :]) / size(tubes[..., 0, :]))
     speeds = [jnp.log(length(shift) + 0.02) + 2 for shift in (moved, halves)]
     return jnp.concatenate([jnp.arcsinh(4 * moved), jnp.arcsinh(8 * halves), *speeds, 3 * grown, pace - 1], -1)
 
 
 def pair_motion(tubes: Array, spans: Array) -> Array:
-    """A fuller description of a pair's tubes [..., 2, 30, 4], with lengths and angles as well as coordinates."""
-    typical, first, last = tubes.mean(-2), tubes[..., 0, :], tubes[..., -1, :]
-    unit = scale(typical).mean(-2)
+    """Describes the layout and motion of a pair's tubes [..., 2, 30, 4] by coordinates, lengths and angles."""
+    mean_boxes = tubes.mean(-2)
+    first, last = tubes[..., 0, :], tubes[..., -1, :]
+    unit = scale(mean_boxes).mean(-2)
 
     def apart(boxes: Array) -> Array:
         return (centre(boxes[..., 0, :]) - centre(boxes[..., 1, :])) / unit
@@ -59,16 +63,18 @@ def pair_motion(tubes: Array, spans: Array) -> Array:
 
     moved = (centre(last) - centre(first)) / unit[..., None, :]
     subject, object_ = moved[..., 0, :], moved[..., 1, :]
-    lengths = [jnp.log(length(vector) + 0.02) + 1 for vector in (subject, object_, subject - object_, apart(typical))]
+    lengths = [
+        jnp.log(length(vector) + 0.02) + 1 for vector in (subject, object_, subject - object_, apart(mean_boxes))
+    ]
     return jnp.concatenate(
         [
-            pair_layout(typical[..., 0, :], typical[..., 1, :]),
-            own_motion(tubes, spans).reshape(*unit.shape[:-1], -1),
-            jnp.arcsinh(2 * apart(typical)),
+            pair_layout(mean_boxes[..., 0, :], mean_boxes[..., 1, :]),
+            tracklet_motion(tubes, spans).reshape(*unit.shape[:-1], -1),
+            jnp.arcsinh(2 * apart(mean_boxes)),
             jnp.arcsinh(4 * (apart(last) - apart(first))),
             jnp.arcsinh(4 * (length(apart(last)) - length(apart(first)))),
             jnp.log((length(apart(last)) + 0.05) / (length(apart(first)) + 0.05)),
-            jnp.log(scale(typical)[..., 0, :] / scale(typical)[..., 1, :]) * 2,
+            jnp.log(scale(mean_boxes)[..., 0, :] / scale(mean_boxes)[..., 1, :]) * 2,
             2 * viou(tubes[..., 0, :, :], tubes[..., 1, :, :])[..., None],
             *lengths,
             lengths[0] - lengths[1],

@@ -71,13 +71,13 @@ class SegmentModel(RelationModel):
 
 
 def cut_window(clip: Clip, segment: int, width: int, pairs: np.ndarray) -> Window:
-    """One example, without the batch axis. `width` must hold the tracklets of the three segments."""
+    """Cuts out a segment and its two neighbours, without the batch axis. `width` must hold each one's tracklets."""
     first, last = max(segment - 1, 0), min(segment + 2, len(clip.classes))
 
     def cut(field: np.ndarray, blank: int = 0) -> np.ndarray:
-        own = field[first:last, :width]
+        part = field[first:last, :width]
         padded = np.full((3, width, *field.shape[2:]), blank, field.dtype)
-        padded[first - segment + 1 : last - segment + 1, : own.shape[1]] = own
+        padded[first - segment + 1 : last - segment + 1, : part.shape[1]] = part
         return padded
 
     track, boxes, spans = cut(clip.tracklets.track, NONE), cut(clip.tracklets.boxes), cut(clip.tracklets.spans)
@@ -105,8 +105,8 @@ def window_inputs(
 
 
 def rows_of(values: Array, rows: Array) -> Array:
-    """values [B, K, ...] at rows [B, ...]."""
-    return jax.vmap(lambda own, wanted: own[wanted])(values, rows)
+    """Takes the rows [B, ...] of the values [B, K, ...], separately for each example."""
+    return jax.vmap(lambda example, wanted: example[wanted])(values, rows)
 
 
 def of_pairs(values: Array, pairs: Array) -> Array:

@@ -6,10 +6,10 @@ from jaxvrd.core.arrays import Array
 from jaxvrd.core.geometry import centre, iou, size
 from jaxvrd.core.records import FRAMES
 from jaxvrd.relations.layout import pair_layout
-from jaxvrd.relations.video.features import length, own_motion, pair_motion, scale
+from jaxvrd.relations.video.features import length, pair_motion, scale, tracklet_motion
 
-_POOLED = 3  # frames averaged into one step, which damps a detector's jitter
-_END = FRAMES // 3  # frames averaged into a tube's start or end
+_FRAMES_PER_STEP = 3  # frames averaged into one step, which damps a detector's jitter
+_END_FRAMES = FRAMES // 3  # frames averaged into a tube's start or end
 
 
 def fill_out(tubes: Array, spans: Array) -> Array:
@@ -17,24 +17,27 @@ def fill_out(tubes: Array, spans: Array) -> Array:
     first, last = spans[..., :1], jnp.maximum(spans[..., 1:] - 1, spans[..., :1])
     frames = jnp.arange(FRAMES)
     nearest = jnp.clip(frames, first, last)
-    pivot, source = (
-        jnp.take_along_axis(tubes, at[..., None], -2) for at in (nearest, jnp.clip(2 * nearest - frames, first, last))
-    )
-    middle, half = 2 * centre(pivot) - centre(source), (size(pivot) * (size(pivot) / size(source)) - 1) / 2
+    reflected = jnp.clip(2 * nearest - frames, first, last)
+    pivot = jnp.take_along_axis(tubes, nearest[..., None], -2)
+    source = jnp.take_along_axis(tubes, reflected[..., None], -2)
+    middle = 2 * centre(pivot) - centre(source)
+    half = (size(pivot) * (size(pivot) / size(source)) - 1) / 2
     return jnp.concatenate([middle - half, middle + half], -1)
 
 
 def tracklet_features(tubes: Array) -> Array:
     """[..., 32]: a tube's shape, its motion, its wobble, and the motion of each side of its box."""
-    typical, steps = tubes.mean(-2), _steps(tubes)
-    sides, sizes = jnp.tile(size(typical), 2), jnp.log(size(steps))
+    mean_boxes = tubes.mean(-2)
+    steps = _pool_steps(tubes)
+    sides = jnp.tile(size(mean_boxes), 2)
+    sizes = jnp.log(size(steps))
     aspects = sizes[..., :1] - sizes[..., 1:]
     return jnp.concatenate(
         [
-            own_motion(tubes, _whole_spans(tubes))[..., :-1],
+            tracklet_motion(tubes, _whole_spans(tubes))[..., :-1],
             2 * aspects.mean(-2),
-            _wobble(jnp.concatenate([centre(steps) / scale(typical)[..., None], sizes, aspects], -1)),
-            0.7 * jnp.arcsinh(15 * _shift(tubes) / sides),
+            _wobble(jnp.concatenate([centre(steps) / scale(mean_boxes)[..., None], sizes, aspects], -1)),
+            0.7 * jnp.arcsinh(15 * _start_to_end(tubes) / sides),
             _log_scale((steps / sides[..., None, :]).std(-2), 0.003),
         ],
         -1,
@@ -43,12 +46,13 @@ def tracklet_features(tubes: Array) -> Array:
 
 def edge_features(tubes: Array) -> Array:
     """[B, K, K, 33]: each tracklet's layout and motion against each other's. Motion they share may be the camera's."""
-    typical, moved = tubes.mean(-2), centre(_shift(tubes))
-    unit = scale(typical)[:, :, None]
+    mean_boxes = tubes.mean(-2)
+    moved = centre(_start_to_end(tubes))
+    unit = scale(mean_boxes)[:, :, None]
     against = (moved[:, :, None] - moved[:, None]) / unit
     return jnp.concatenate(
         [
-            pair_layout(typical[:, :, None], typical[:, None]),
+            pair_layout(mean_boxes[:, :, None], mean_boxes[:, None]),
             jnp.arcsinh(8 * against),
             _log_scale(length(against), 0.01),
             jnp.arcsinh(8 * moved[:, None] / unit),
@@ -59,16 +63,18 @@ def edge_features(tubes: Array) -> Array:
 
 def pair_features(tubes: Array) -> Array:
     """[..., 108], from a subject's and an object's tubes [..., 2, 30, 4]."""
-    return jnp.concatenate([pair_motion(tubes, _whole_spans(tubes)), _gaps(tubes), _interplay(tubes)], -1)
+    return jnp.concatenate([pair_motion(tubes, _whole_spans(tubes)), _gaps(tubes), _joint_motion(tubes)], -1)
 
 
 def _gaps(tubes: Array) -> Array:
     """[..., 17]: the room between two boxes, where each is heading, and which is larger."""
-    typical, moved = tubes.mean(-2), centre(_shift(tubes))
-    subject, object_ = typical[..., 0, :], typical[..., 1, :]
-    unit, smaller = jnp.sqrt(scale(subject) * scale(object_)), size(typical).min(-2)
-    gaps = typical[..., :2].max(-2) - typical[..., 2:].min(-2)
-    headings = moved / (length(moved) + 0.03 * scale(typical))
+    mean_boxes = tubes.mean(-2)
+    moved = centre(_start_to_end(tubes))
+    subject, object_ = mean_boxes[..., 0, :], mean_boxes[..., 1, :]
+    unit = jnp.sqrt(scale(subject) * scale(object_))
+    smaller = size(mean_boxes).min(-2)
+    gaps = mean_boxes[..., :2].max(-2) - mean_boxes[..., 2:].min(-2)
+    headings = moved / (length(moved) + 0.03 * scale(mean_boxes))
     apart = (centre(subject) - centre(object_)) / unit
     return jnp.concatenate(
         [
@@ -84,12 +90,14 @@ def _gaps(tubes: Array) -> Array:
     )
 
 
-def _interplay(tubes: Array) -> Array:
+def _joint_motion(tubes: Array) -> Array:
     """[..., 25]: how a pair's layout varies from step to step, and whether the two move in time with each other."""
-    steps, scales = _steps(tubes), scale(tubes.mean(-2))[..., None]
+    steps = _pool_steps(tubes)
+    scales = scale(tubes.mean(-2))[..., None]
     subject, object_ = steps[..., 0, :, :], steps[..., 1, :, :]
     apart = (centre(subject) - centre(object_)) / jnp.sqrt(scales.prod(-3))
-    speeds, overlaps = jnp.diff(centre(steps), axis=-2) / scales, iou(subject, object_)[..., None]
+    speeds = jnp.diff(centre(steps), axis=-2) / scales
+    overlaps = iou(subject, object_)[..., None]
     return jnp.concatenate(
         [
             _wobble(jnp.concatenate([apart, jnp.log(size(subject) / size(object_))], -1)),
@@ -121,21 +129,21 @@ def _wobble(series: Array) -> Array:
 
 
 def _correlation(series: Array) -> Array:
-    """[..., F], of two series [..., 2, steps, F]."""
+    """[..., F]: the uncentred correlation of two series [..., 2, steps, F]."""
     return series.prod(-3).mean(-2) / (jnp.sqrt(jnp.square(series).mean(-2).prod(-2)) + 1e-5)
 
 
 def _log_scale(amounts: Array, floor: float) -> Array:
-    """Amounts that span orders of magnitude, with a spread of about 1. Those below `floor` look alike."""
+    """Maps amounts to a log scale with a spread of about 1. Amounts below `floor` get almost the same value."""
     return 0.6 * jnp.log((amounts + floor) / (5 * floor))
 
 
-def _steps(tubes: Array) -> Array:
-    return tubes.reshape(*tubes.shape[:-2], FRAMES // _POOLED, _POOLED, 4).mean(-2)
+def _pool_steps(tubes: Array) -> Array:
+    return tubes.reshape(*tubes.shape[:-2], FRAMES // _FRAMES_PER_STEP, _FRAMES_PER_STEP, 4).mean(-2)
 
 
-def _shift(tubes: Array) -> Array:
-    return tubes[..., -_END:, :].mean(-2) - tubes[..., :_END, :].mean(-2)
+def _start_to_end(tubes: Array) -> Array:
+    return tubes[..., -_END_FRAMES:, :].mean(-2) - tubes[..., :_END_FRAMES, :].mean(-2)
 
 
 def _whole_spans(tubes: Array) -> Array:

@@ -28,7 +28,10 @@ _CLASSES_TRIED = 3
 def _predict(
     model: SegmentModel, params: Params, table: ClassTable, word_vectors: Array | None, window: Window
 ) -> tuple[Array, Array | None, Array | None]:
-    """The predicates' probabilities [B, P, predicates]; and any of the classes' [B, K, C] and embeddings [B, K, E]."""
+    """Returns probabilities of predicates [B, P, predicates] and of classes [B, K, C], and embeddings [B, K, E].
+
+    The last two are None if the model does not give them.
+    """
     logits: Any = model.apply({"params": params[PREDICTOR]}, window_inputs(model, params, table, word_vectors, window))
     classes = None if logits.classes is None else nn.softmax(logits.classes)
     embeddings = None if logits.embeddings is None else logits.embeddings[:, CURRENT]
@@ -36,7 +39,7 @@ def _predict(
 
 
 class SegmentPredictor(Predictor[SegmentModel]):
-    """It can report only predicates that it was trained on."""
+    """Runs a trained video model. It can report only predicates that the model was trained on."""
 
     def __init__(self, trained: TrainedModel[Any], named: Sequence[str] = (), **options: Any) -> None:
         super().__init__(trained, named, **options)
@@ -53,30 +56,31 @@ class SegmentPredictor(Predictor[SegmentModel]):
         self.require_width(clip.appearance)
         width = capacity(clip.classes.shape[1], 5)
         pairs = {segment: clip.pairs(segment) for segment in segments}
-        rows = min(width * (width - 1), capacity(max(map(len, pairs.values())), _PAIRS_A_DEVICE))
-        windows = stack([cut_window(clip, segment, width, pad_to(own, [rows])) for segment, own in pairs.items()])
+        most_pairs = max(map(len, pairs.values()))
+        padded_pairs = min(width * (width - 1), capacity(most_pairs, _PAIRS_A_DEVICE))
+        windows = stack([cut_window(clip, index, width, pad_to(pairs[index], [padded_pairs])) for index in pairs])
         words = np.array(self.metadata.word_vectors, np.float32) if self.metadata.word_vectors else None
         predict = partial(_predict, self.model, self.params, classes.table, words)
-        size = max(_PAIRS_A_DEVICE // rows, 1) if segments[1:] else 1
-        predicates, probabilities, embeddings = map_rows(predict, windows, size)
-        own_rows = np.asarray(classes.table.own)
-        return [
-            SegmentScores(
-                np.asarray(predicates[row, : len(pairs[segment])])[:, self._columns],
-                *_likely_classes(
-                    clip.classes[segment], own_rows, None if probabilities is None else probabilities[row]
-                ),
-                None if embeddings is None else np.asarray(embeddings[row, : clip.classes.shape[1]]),
-            )
-            for row, segment in enumerate(segments)
-        ]
+        batch_size = max(_PAIRS_A_DEVICE // padded_pairs, 1) if len(segments) > 1 else 1
+        predicates, class_probabilities, embeddings = map_rows(predict, windows, batch_size)
+        seen_rows = np.asarray(classes.table.seen_rows)
+        results = []
+        for row, segment in enumerate(segments):
+            given = clip.classes[segment]
+            if class_probabilities is None:
+                likely, shares = given[:, None], np.ones((len(given), 1), np.float32)
+            else:
+                likely, shares = _likely_classes(given, seen_rows, class_probabilities[row, : len(given)])
+            probabilities = np.asarray(predicates[row, : len(pairs[segment])])[:, self._columns]
+            features = None if embeddings is None else np.asarray(embeddings[row, : len(given)])
+            results.append(SegmentScores(probabilities, likely, shares, features))
+        return results
 
 
-def _likely_classes(given: np.ndarray, own: np.ndarray, probabilities: Any) -> tuple[np.ndarray, np.ndarray]:
-    """A model may reconsider the classes that it was trained on. Any other keeps its name."""
-    if probabilities is None:
-        return given[:, None], np.ones((len(given), 1), np.float32)
-    best = np.argsort(-probabilities[: len(given)], axis=1, kind="stable")[:, :_CLASSES_TRIED]
-    seen = (own[given] == given)[:, None]
-    shares = np.where(seen, np.take_along_axis(probabilities[: len(given)], best, 1), np.arange(best.shape[1]) == 0)
-    return np.where(seen, best, given[:, None]), shares
+def _likely_classes(given: np.ndarray, seen_rows: np.ndarray, probabilities: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each tracklet's likeliest classes and their probabilities. A class that training never saw stays as given."""
+    best = np.argsort(-probabilities, axis=1, kind="stable")[:, :_CLASSES_TRIED]
+    is_seen = (seen_rows[given] == given)[:, None]
+    is_first = np.arange(best.shape[1]) == 0
+    shares = np.where(is_seen, np.take_along_axis(probabilities, best, 1), is_first)
+    return np.where(is_seen, best, given[:, None]), shares

@@ -15,11 +15,11 @@ from jaxvrd.core.arrays import Array
 from jaxvrd.core.settings import setting
 from jaxvrd.relations.image.inputs import ImageModel, PairInputs, without_no_relation
 
-_LEAST = 1e-6  # of a score, whose logarithm is taken
+_EPSILON = 1e-6  # keeps the logarithm of a score finite
 
 
 class LuV(ImageModel):
-    """The visual module alone. Its result is the logarithm of scores that rank, and are no probabilities."""
+    """The visual module alone. It returns the logarithm of scores, which rank predicates but are not probabilities."""
 
     SEES_UNION: ClassVar[bool] = True
 
@@ -27,18 +27,19 @@ class LuV(ImageModel):
         self.visual = nn.Dense(self.predicates, kernel_init=nn.initializers.zeros)
 
     def __call__(self, inputs: PairInputs, train: bool = False) -> Array:
-        return without_no_relation(jnp.log(self.rate(inputs) + _LEAST))
+        return without_no_relation(jnp.log(self.rate(inputs) + _EPSILON))
 
     def rate(self, inputs: PairInputs) -> Array:
-        """[B, predicates]."""
+        """Returns positive scores [B, predicates]."""
         assert inputs.union is not None
         return nn.softplus(self.visual(inputs.union / inputs.union.shape[-1] ** 0.5))
 
     def losses(self, inputs: PairInputs, predicates: Array) -> dict[str, Array]:
         """C: an annotated predicate outscores, by 1, the other predicates of its own pair and of another pair."""
-        scores, true = self.rate(inputs), jax.nn.one_hot(predicates, self.predicates, dtype=bool)
-        own = scores.sum(1, keepdims=True, where=true)
-        hinges = [nn.relu(1 - jnp.roll(own, shift, 0) + scores).mean(where=~true) for shift in (0, 1)]
+        scores = self.rate(inputs)
+        is_true = jax.nn.one_hot(predicates, self.predicates, dtype=bool)
+        true_scores = scores.sum(1, keepdims=True, where=is_true)
+        hinges = [nn.relu(1 - jnp.roll(true_scores, shift, 0) + scores).mean(where=~is_true) for shift in (0, 1)]
         return {"rank": hinges[0] + hinges[1]}
 
     @nn.nowrap
@@ -67,7 +68,7 @@ class LuVLK(LuV):
         return super().rate(inputs) * self.prior(inputs.classes.distribution @ inputs.words.entities)
 
     def losses(self, inputs: PairInputs, predicates: Array) -> dict[str, Array]:
-        """A batch draws triplets by their frequency. Each is paired with one drawn evenly, which is mostly unseen."""
+        """Adds L and K. Each annotated triplet is compared with a uniformly drawn one, which is usually unseen."""
         assert inputs.words is not None
         entities, relations = map(jnp.asarray, inputs.words)
         class_key, predicate_key = jax.random.split(self.make_rng("dropout"))

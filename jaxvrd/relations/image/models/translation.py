@@ -13,6 +13,5 @@ class Translation(ImageModel):
 
     def __call__(self, inputs: PairInputs, train: bool = False) -> Array:
         assert inputs.embedding is not None and inputs.projected is not None
-        return without_no_relation(
-            -energy(inputs.projected[:, :1], inputs.embedding.relations, inputs.projected[:, 1:])
-        )
+        subjects, objects = inputs.projected[:, :1], inputs.projected[:, 1:]
+        return without_no_relation(-energy(subjects, inputs.embedding.relations, objects))

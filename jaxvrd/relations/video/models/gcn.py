@@ -10,7 +10,7 @@ from jaxvrd.core.settings import setting
 from jaxvrd.knowledge.classes import ClassEncoder
 from jaxvrd.relations.layers import MLP, standardise
 from jaxvrd.relations.layout import box_offsets
-from jaxvrd.relations.video.features import own_motion, pair_motion, pair_tubes
+from jaxvrd.relations.video.features import pair_motion, pair_tubes, tracklet_motion
 from jaxvrd.relations.video.inputs import (
     CURRENT,
     NEXT,
@@ -39,9 +39,8 @@ class Messages(nn.Module):
             return nn.Dense(width // _HEADS * _HEADS)(values).reshape(*values.shape[:2], _HEADS, -1)
 
         logits = jnp.einsum("bthd,bshd->bhts", heads(targets), heads(sources)) * (width / _HEADS) ** -0.5
-        weights = nn.softmax(
-            jnp.where(real[:, None, None], logits + jnp.moveaxis(nn.Dense(_HEADS)(edges), -1, 1), -1e9)
-        )
+        logits += jnp.moveaxis(nn.Dense(_HEADS)(edges), -1, 1)
+        weights = nn.softmax(jnp.where(real[:, None, None], logits, -1e9))
         attended = [
             jnp.einsum("bhts,bshd->bthd", weights, heads(sources)),
             jnp.einsum("bhts,btsd->bthd", weights, edges),
@@ -61,39 +60,40 @@ class Gcn(SegmentModel):
     @nn.compact
     def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
         window = inputs.window
-        own = [ClassEncoder(self.class_width, name="classes")(inputs.classes), own_motion(window.boxes, window.spans)]
-        own += [] if inputs.vectors is None else [inputs.vectors]
-        own += [] if window.appearance is None else [standardise(window.appearance)]
-        values = nn.relu(nn.Dense(self.graph_width, name="embedding")(jnp.concatenate(own, -1)))
+        features = [ClassEncoder(self.class_width, name="classes")(inputs.classes)]
+        features.append(tracklet_motion(window.boxes, window.spans))
+        if inputs.vectors is not None:
+            features.append(inputs.vectors)
+        if window.appearance is not None:
+            features.append(standardise(window.appearance))
+        values = nn.relu(nn.Dense(self.graph_width, name="embedding")(jnp.concatenate(features, -1)))
         if self.graph_layers:
             edges = nn.relu(nn.Dense(_EDGE_WIDTH, name="edges")(_edge_features(window)))
             for _ in range(self.graph_layers):
-                values = values.at[:, CURRENT].set(
-                    Messages()(values[:, CURRENT], nodes(values), edges, nodes(window.track) >= 0)
-                )
+                updated = Messages()(values[:, CURRENT], nodes(values), edges, nodes(window.track) >= 0)
+                values = values.at[:, CURRENT].set(updated)
 
-        describe = nn.Dense(self.width, name="pair")
         context = [of_pairs(values[:, CURRENT], window.pairs)]
         neighbour = MLP(self.graph_width, 1, name="neighbour")
         for segment in (PREVIOUS, NEXT):
-            tubes, spans, there = pair_tubes(window, segment)
-            context.append(neighbour(pair_motion(tubes, spans)) * there[..., None])
-        hidden = describe(pair_motion(*pair_tubes(window)[:2]))
-        shape = *hidden.shape[:2], 1
-        kept = ~jax.random.bernoulli(self.make_rng("dropout"), _CONTEXT_DROPOUT, shape) if train else True
-        hidden += kept * nn.Dense(self.width, use_bias=False, kernel_init=nn.initializers.zeros, name="context")(
-            jnp.concatenate(context, -1)
-        )
-        hidden = MLP(self.width, self.layers - 1, self.dropout, name="hidden")(nn.relu(hidden), train)
-        return Logits(
-            nn.Dense(self.predicates, bias_init=nn.initializers.constant(-2), name="predicates")(hidden)[None]
-        )
+            tubes, spans, present = pair_tubes(window, segment)
+            context.append(neighbour(pair_motion(tubes, spans)) * present[..., None])
+        tubes, spans, _ = pair_tubes(window)
+        hidden = nn.Dense(self.width, name="pair")(pair_motion(tubes, spans))
+        project = nn.Dense(self.width, use_bias=False, kernel_init=nn.initializers.zeros, name="context")
+        from_context = project(jnp.concatenate(context, -1))
+        if train:
+            from_context *= ~jax.random.bernoulli(self.make_rng("dropout"), _CONTEXT_DROPOUT, (*hidden.shape[:2], 1))
+        hidden = MLP(self.width, self.layers - 1, self.dropout, name="hidden")(nn.relu(hidden + from_context), train)
+        logits = nn.Dense(self.predicates, bias_init=nn.initializers.constant(-2), name="predicates")(hidden)
+        return Logits(logits[None])
 
 
 def _edge_features(window: Window) -> Array:
     """[B, K, 3 * K, 9]: where each source lies from each target, in which segment, and whether it is the same track."""
-    typical, tracks = window.boxes.mean(-2), window.track
-    targets, sources = typical[:, CURRENT, :, None], nodes(typical)[:, None]
+    mean_boxes = window.boxes.mean(-2)
+    tracks = window.track
+    targets, sources = mean_boxes[:, CURRENT, :, None], nodes(mean_boxes)[:, None]
     same = tracks[:, CURRENT, :, None] == nodes(tracks)[:, None]
     segments = jnp.broadcast_to(jnp.eye(3).repeat(tracks.shape[-1], 0), (*same.shape, 3))
     return jnp.concatenate(

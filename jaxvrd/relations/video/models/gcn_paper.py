@@ -18,8 +18,10 @@ class VrdGcn(SegmentModel):
 
     @nn.compact
     def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
-        window, width = inputs.window, self.graph_width
-        real, tubes = nodes(window.track)[:, None] >= 0, nodes(window.boxes)
+        window = inputs.window
+        width = self.graph_width
+        real = nodes(window.track)[:, None] >= 0
+        tubes = nodes(window.boxes)
         overlaps = viou(tubes[:, :, None], tubes[:, None]) * real
         geometry = overlaps / jnp.maximum(overlaps.sum(-1, keepdims=True), 1e-6)
         values = nn.Dense(width, name="embedding")(nodes(inputs.features))

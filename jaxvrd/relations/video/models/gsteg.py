@@ -46,9 +46,10 @@ class Gsteg(SegmentModel):
 
     @nn.compact
     def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
-        window, classes = inputs.window, inputs.classes.distribution.shape[-1]
-        rows, there = zip(*(pair_rows(window, segment) for segment in _SEGMENTS), strict=True)
-        present = jnp.stack(there, 2)[..., None]  # [B, P, 3, 1]
+        window = inputs.window
+        classes = inputs.classes.distribution.shape[-1]
+        rows, is_present = zip(*(pair_rows(window, segment) for segment in _SEGMENTS), strict=True)
+        present = jnp.stack(is_present, 2)[..., None]  # [B, P, 3, 1]
 
         def by_segment(values: Array) -> Array:
             """[B, P, 3, 2 * F] from the tracklets' values [B, 3, K, F]."""
@@ -56,8 +57,8 @@ class Gsteg(SegmentModel):
 
         motion = jnp.stack([relativity(pair_tubes(window, segment)[0]) for segment in _SEGMENTS], 2)
         features = jnp.concatenate([by_segment(inputs.features), motion], -1)
-        own_classes = nn.Dense(classes, name="classes")(inputs.features)
-        subject, object_ = jnp.split(by_segment(own_classes), 2, -1)
+        class_logits = nn.Dense(classes, name="classes")(inputs.features)
+        subject, object_ = jnp.split(by_segment(class_logits), 2, -1)
         unaries = [subject, nn.Dense(self.predicates, name="predicates")(features), object_]
 
         gate = MLP(self.width, 1, self.dropout, name="gate")(features, train)
@@ -66,14 +67,13 @@ class Gsteg(SegmentModel):
         edges = []
         for (first, second), closeness in [*product(_WITHIN, [np.eye(3)]), *product(_ACROSS, [later])]:
             factors = (nn.Dense(self.rank * unaries[role].shape[-1])(gate) for role in (first, second))
-            left, right = (own.reshape(*gate.shape[:3], self.rank, -1) for own in factors)
+            left, right = (factor.reshape(*gate.shape[:3], self.rank, -1) for factor in factors)
             edges.append(_Edge(first, second, self.weight * jnp.asarray(closeness), left, right))
 
-        logits = jax.lax.fori_loop(0, self.rounds, lambda _, own: _mean_field(unaries, edges, own, present), unaries)
+        logits = jax.lax.fori_loop(0, self.rounds, lambda _, last: _mean_field(unaries, edges, last, present), unaries)
         ends = jnp.stack([logits[_SUBJECT], logits[_OBJECT]], 2)[:, :, :, CURRENT]
-        return Logits(
-            logits[_PREDICATE][None, :, :, CURRENT], _by_tracklet(ends, window.pairs, own_classes[:, CURRENT])
-        )
+        by_tracklet = _by_tracklet(ends, window.pairs, class_logits[:, CURRENT])
+        return Logits(logits[_PREDICATE][None, :, :, CURRENT], by_tracklet)
 
 
 def _mean_field(unaries: list[Array], edges: list[_Edge], logits: list[Array], present: Array) -> list[Array]:
@@ -81,13 +81,13 @@ def _mean_field(unaries: list[Array], edges: list[_Edge], logits: list[Array], p
     beliefs = [(nn.sigmoid if role == _PREDICATE else nn.softmax)(logits[role]) * present for role in _ROLES]
     logits = list(unaries)
     for first, second, closeness, left, right in edges:
-        logits[second] += jnp.einsum("st,bpsl->bptl", closeness, _through(beliefs[first], left, right))
-        logits[first] += _through(jnp.einsum("st,bptl->bpsl", closeness, beliefs[second]), right, left)
+        logits[second] += jnp.einsum("st,bpsl->bptl", closeness, _low_rank_message(beliefs[first], left, right))
+        logits[first] += _low_rank_message(jnp.einsum("st,bptl->bpsl", closeness, beliefs[second]), right, left)
     return logits
 
 
-def _through(beliefs: Array, near: Array, far: Array) -> Array:
-    """q A B, without forming A B."""
+def _low_rank_message(beliefs: Array, near: Array, far: Array) -> Array:
+    """Computes q A B without forming A B."""
     return jnp.einsum("...r,...rl->...l", jnp.einsum("...rl,...l->...r", near, beliefs), far)
 
 

@@ -10,7 +10,8 @@ from jaxvrd.relations.video.inputs import CURRENT, Logits, SegmentModel, WindowI
 class Linear(SegmentModel):
     @nn.compact
     def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
-        own, window = inputs.features[:, CURRENT], inputs.window
-        pairs = jnp.concatenate([of_pairs(own, window.pairs), relativity(pair_tubes(window)[0])], -1)
-        classes = nn.Dense(inputs.classes.distribution.shape[-1], name="classes")(own)
+        window = inputs.window
+        features = inputs.features[:, CURRENT]
+        pairs = jnp.concatenate([of_pairs(features, window.pairs), relativity(pair_tubes(window)[0])], -1)
+        classes = nn.Dense(inputs.classes.distribution.shape[-1], name="classes")(features)
         return Logits(nn.Dense(self.predicates, name="predicates")(pairs)[None], classes)

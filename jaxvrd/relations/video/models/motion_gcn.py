@@ -23,7 +23,7 @@ from jaxvrd.relations.video.motion import edge_features, fill_out, pair_features
 
 # Offsets to the logits, so that every predicate starts out rare, however many factors it has.
 _PART_OFFSET = -2.0
-_OWN_OFFSETS = (-4.0, -2.0, 2.0)  # by a predicate's number of shared parts
+_PREDICATE_OFFSETS = (-4.0, -2.0, 2.0)  # by a predicate's number of shared parts
 
 
 def shared_parts(predicates: Sequence[str]) -> np.ndarray:
@@ -37,12 +37,14 @@ def shared_parts(predicates: Sequence[str]) -> np.ndarray:
         [("rest", words)] if words in endings or len(words) == 1 else [("first", words[:1]), ("rest", words[1:])]
         for words in names
     ]
-    shared = sorted(part for part, uses in Counter(part for own in parts for part in own).items() if uses > 1)
-    return np.array([[part in own for own in parts] for part in shared], np.float32).reshape(len(shared), len(names))
+    uses = Counter(part for name_parts in parts for part in name_parts)
+    shared = sorted(part for part, count in uses.items() if count > 1)
+    table = [[part in name_parts for name_parts in parts] for part in shared]
+    return np.array(table, np.float32).reshape(len(shared), len(names))
 
 
-class _Scene(NamedTuple):
-    """What the members share."""
+class _SharedInputs(NamedTuple):
+    """The inputs that all members of the ensemble share."""
 
     classes: ClassView  # [B, K, ...]
     vectors: Array | None  # [B, K, W]
@@ -80,9 +82,9 @@ class MotionGcn(SegmentModel):
 
     @nn.compact
     def __call__(self, inputs: WindowInputs, train: bool = False) -> Logits:
-        scene = _describe(inputs)
+        shared = _shared_inputs(inputs)
         ensemble = nn.vmap(
-            lambda model: model._member(scene, train),
+            lambda model: model._member(shared, train),
             variable_axes={"params": 0},
             split_rngs={"params": True, "dropout": True},
             in_axes=None,
@@ -91,47 +93,48 @@ class MotionGcn(SegmentModel):
         return Logits(ensemble(self))
 
     @nn.nowrap
-    def _member(self, scene: _Scene, train: bool) -> Array:
+    def _member(self, shared: _SharedInputs, train: bool) -> Array:
         def noisy(values: Array) -> Array:
             if not train:
                 return values
             return values + self.feature_noise * jax.random.normal(self.make_rng("dropout"), values.shape)
 
         # The factors give the classes about as much weight at the start as the geometry has.
-        classes = 3 * ClassEncoder(self.class_width, name="classes")(scene.classes)
-        if scene.vectors is not None:
-            classes = jnp.concatenate([classes, 2 * scene.vectors], -1)
-        pair_classes = of_pairs(classes, scene.pairs)
-        values = [noisy(scene.geometry), pair_classes]
+        classes = 3 * ClassEncoder(self.class_width, name="classes")(shared.classes)
+        if shared.vectors is not None:
+            classes = jnp.concatenate([classes, 2 * shared.vectors], -1)
+        pair_classes = of_pairs(classes, shared.pairs)
+        values = [noisy(shared.geometry), pair_classes]
         if self.graph_layers:
-            nodes: Array = nn.relu(
-                nn.Dense(self.graph_width, name="nodes")(jnp.concatenate([classes, scene.tracklets], -1))
-            )
+            features = jnp.concatenate([classes, shared.tracklets], -1)
+            nodes: Array = nn.relu(nn.Dense(self.graph_width, name="nodes")(features))
             for _ in range(self.graph_layers):
-                nodes = GraphLayer(self.dropout)(nodes, scene.edges, scene.linked, train)
-            values.append(0.5 * of_pairs(nodes, scene.pairs))
+                nodes = GraphLayer(self.dropout)(nodes, shared.edges, shared.linked, train)
+            values.append(0.5 * of_pairs(nodes, shared.pairs))
         hidden = MLP(self.width, self.layers, self.dropout, name="hidden")(jnp.concatenate(values, -1), train)
         parts = shared_parts(self.vocabulary.predicates)
         # The classes also reach the output directly, as a prior over the predicates.
         output = nn.Dense(sum(parts.shape), kernel_init=nn.initializers.normal(0.02), name="factors")
-        return _product(output(jnp.concatenate([hidden, pair_classes], -1)), parts)
+        return _product_logits(output(jnp.concatenate([hidden, pair_classes], -1)), parts)
 
 
-def _describe(inputs: WindowInputs) -> _Scene:
+def _shared_inputs(inputs: WindowInputs) -> _SharedInputs:
     window = inputs.window
-    track, tubes = window.track[:, CURRENT], fill_out(window.boxes[:, CURRENT], window.spans[:, CURRENT])
+    track = window.track[:, CURRENT]
+    tubes = fill_out(window.boxes[:, CURRENT], window.spans[:, CURRENT])
     classes, vectors = jax.tree.map(lambda field: field[:, CURRENT], (inputs.classes, inputs.vectors))
     tracklets = tracklet_features(tubes)
     if window.appearance is not None:
         tracklets = jnp.concatenate([tracklets, standardise(window.appearance[:, CURRENT])], -1)
     linked = (track[:, None] >= 0) & (track[:, :, None] != track[:, None])
     geometry = jnp.concatenate([pair_features(rows_of(tubes, window.pairs)), of_pairs(tracklets, window.pairs)], -1)
-    return _Scene(classes, vectors, tracklets, edge_features(tubes), linked, window.pairs, geometry)
+    return _SharedInputs(classes, vectors, tracklets, edge_features(tubes), linked, window.pairs, geometry)
 
 
-def _product(factors: Array, parts: np.ndarray) -> Array:
+def _product_logits(factors: Array, parts: np.ndarray) -> Array:
     """The logits of p(walk_left) = p(walk) * p(left) * p(walk_left | both), from factors [..., predicates + parts]."""
-    own, shared = jnp.split(factors, [parts.shape[1]], -1)
-    offsets = np.array(_OWN_OFFSETS, np.float32)[parts.sum(0).astype(int)]
-    logs = nn.log_sigmoid(own + offsets) + nn.log_sigmoid(shared + _PART_OFFSET) @ parts - 1e-6  # never certain
+    of_predicates, of_parts = jnp.split(factors, [parts.shape[1]], -1)
+    offsets = np.array(_PREDICATE_OFFSETS, np.float32)[parts.sum(0).astype(int)]
+    logs = nn.log_sigmoid(of_predicates + offsets) + nn.log_sigmoid(of_parts + _PART_OFFSET) @ parts
+    logs -= 1e-6  # keeps the probability below 1, so that its logit is finite
     return logs - jnp.log(-jnp.expm1(logs))
