@@ -17,10 +17,10 @@ import numpy as np
 from jaxvrd.cli import main as jaxvrd
 from jaxvrd.core.geometry import iou
 from jaxvrd.core.logistic import fit_logistic, logit, sigmoid
-from jaxvrd.datasets.splits import hashed
+from jaxvrd.datasets.splits import stable_hash
 from jaxvrd.formats.files import read_json
 from jaxvrd.formats.results import read_summary
-from jaxvrd.knowledge.absence import LEAST_RELATION_SCORE
+from jaxvrd.knowledge.absence import MIN_RELATION_SCORE
 from jaxvrd.report.visibility import likely_objects, visible_spans
 
 ITEMS, FOLDS = ("helmet", "vest"), 5
@@ -46,8 +46,8 @@ def cases(folder, labels):
                 scores = [
                     r.score for r in summary.relations if found and (r.subject.id, r.object.label) == (found.id, item)
                 ]
-                best = logit(max([LEAST_RELATION_SCORE, *scores]))
-                yield Case(hashed(name) % FOLDS, item, not person[item], found.score if found else 0, best)
+                best = logit(max([MIN_RELATION_SCORE, *scores]))
+                yield Case(stable_hash(name) % FOLDS, item, not person[item], found.score if found else 0, best)
 
 
 def main():

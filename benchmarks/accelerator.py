@@ -23,7 +23,7 @@ from jaxvrd.tracking.kcf import follow_lines
 from jaxvrd.training.step import global_batch, make_init, make_step
 from jaxvrd.vision.detr.model import Detr
 from jaxvrd.vision.motion.flow import optical_flow
-from jaxvrd.vision.network import IMAGES_AN_ACCELERATOR
+from jaxvrd.vision.network import IMAGES_PER_ACCELERATOR
 from jaxvrd.vision.owlvit.model import OwlVitImage
 from jaxvrd.vision.siglip.model import SiglipImage
 
@@ -62,7 +62,7 @@ def training_rate(name, device):
 def network_rate(network, device):
     """Through the batches that `detect` uses, from pixels on the host to results on the host."""
     model, shapes = network
-    rng, count = np.random.default_rng(0), 1 if device.platform == "cpu" else IMAGES_AN_ACCELERATOR
+    rng, count = np.random.default_rng(0), 1 if device.platform == "cpu" else IMAGES_PER_ACCELERATOR
     inputs = [rng.integers(256, size=(count, *shapes, 3), dtype=np.uint8)]
     inputs += [np.tile(shapes, (count, 1))] * isinstance(model, Detr)
     shapes = jax.eval_shape(model.init, jax.random.key(0), *inputs)

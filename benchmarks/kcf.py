@@ -19,7 +19,7 @@ from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.carry import BoxCarrier
 from jaxvrd.report.tables import print_table
 
-RATE, LEAST_SCORE = 3, 0.7
+RATE, MIN_SCORE = 3, 0.7
 
 
 def gaps(path, seconds):
@@ -90,7 +90,7 @@ def main():
     detector = load_detector("detr", size=448)
     rows = []
     for path in options.videos:
-        results = measure(path, options.seconds, lambda frame: detector.detect([frame.image()], LEAST_SCORE)[0])
+        results = measure(path, options.seconds, lambda frame: detector.detect([frame.image()], MIN_SCORE)[0])
         rows.append([path.name, len(results[0]), *(f"{np.mean(values):.3f}" for values in results)])
     print_table(["Clip", "Boxes", "IoU, interpolation", "IoU, KCF", "ms a frame"], rows)
 

@@ -18,7 +18,7 @@ from jaxvrd.core.cache import keep_compiled_code
 from jaxvrd.core.settings import assignments
 from jaxvrd.datasets.genome import relabel
 from jaxvrd.datasets.images import open_images
-from jaxvrd.datasets.splits import hashed
+from jaxvrd.datasets.splits import stable_hash
 from jaxvrd.tasks.image import ImageTask
 from jaxvrd.tasks.image_results import ImageBenchmark
 from jaxvrd.tasks.scoring import score_images
@@ -41,7 +41,7 @@ def trained(config, dataset, training, images):
     plan = task.plan()
     detector = RelationDetector(TrainedModel(config, plan.metadata, fit(plan.stages, config)))
     results = ImageBenchmark(detector, task.dataset).results([(image, None, None) for image in images])
-    return task.dataset, [result.ranks for result in results]
+    return task.dataset, [result.matches.ranks for result in results]
 
 
 def seen_case(name, config, dataset, options):
@@ -49,7 +49,7 @@ def seen_case(name, config, dataset, options):
     dataset, split = (dataset.with_holdout(0), "holdout") if options.develop else (dataset, "test")
     training, images = dataset.split("train"), dataset.split(split)
     if name == "tenth":
-        training = sorted(training, key=lambda image: hashed(f"tenth {image.name}"))[: len(training) // 10]
+        training = sorted(training, key=lambda image: stable_hash(f"tenth {image.name}"))[: len(training) // 10]
         config = replace(config, steps=config.steps // 6)  # the full schedule overfits so few rows, in every arm
     runs = (trained(replace(config, seed=seed), dataset, training, images) for seed in range(options.seeds))
     return [score_images(subset, "scored", ranks, subset.training_triplets(), {}) for subset, ranks in runs]

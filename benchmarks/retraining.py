@@ -20,7 +20,7 @@ from jaxvrd.core.cache import keep_compiled_code
 from jaxvrd.core.geometry import iou
 from jaxvrd.core.records import Vocabulary
 from jaxvrd.datasets.joint import open_joint
-from jaxvrd.datasets.splits import hashed
+from jaxvrd.datasets.splits import stable_hash
 from jaxvrd.formats.files import write_json
 from jaxvrd.formats.label_studio import make_task
 from jaxvrd.formats.results import Origin, Relation, read_summary, write_result
@@ -99,7 +99,7 @@ def main():
     data = parser.parse_args().data
     keep_compiled_code()
     photographs = sorted(
-        map(renamed, load_photographs(data / "vcoco-photos")), key=lambda photo: hashed(photo.image.name)
+        map(renamed, load_photographs(data / "vcoco-photos")), key=lambda photo: stable_hash(photo.image.name)
     )
     new = [photo for photo in photographs if NEW["skateboard"] in photo.objects.labels][::2]
     chosen = (

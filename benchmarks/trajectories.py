@@ -16,7 +16,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 
 from jaxvrd.core.cache import keep_compiled_code
-from jaxvrd.datasets.splits import hashed
+from jaxvrd.datasets.splits import stable_hash
 from jaxvrd.formats.files import read_arrays, read_json
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.vision.motion.words import CODEBOOKS, bags, shipped_trajectory_encoder, video_trajectories
@@ -88,7 +88,7 @@ def main():
         np.savez_compressed(CODEBOOKS, **{name: words.astype(np.float16) for name, words in codebooks.items()})
     training, test = (clip_bags(shipped_trajectory_encoder(), files[split]) for split in files)
     actions, truth = (np.array([label["action"] for label in labels[split].values()]) for split in labels)
-    folds = np.array([hashed(label["source"]) % 5 for label in labels["train"].values()])
+    folds = np.array([stable_hash(label["source"]) % 5 for label in labels["train"].values()])
     validation, penalty = max((cross_validated(training, actions, folds, penalty), penalty) for penalty in PENALTIES)
     accuracy = 100 * np.mean(classify(training, actions, test, penalty) == truth)
     print(f"penalty {penalty}: {validation:.1f}% cross-validated on train, {accuracy:.1f}% on test")

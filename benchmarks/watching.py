@@ -21,7 +21,7 @@ import requests
 from jaxvrd import RelationDetector
 from jaxvrd.core.cache import keep_compiled_code
 from jaxvrd.formats.cameras import connections
-from jaxvrd.inference.frames import Live
+from jaxvrd.inference.video_reader import Live
 
 NAMES = {"classes": ["person", "helmet"], "predicates": ["wear"]}
 CLIENTS = 8

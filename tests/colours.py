@@ -12,7 +12,7 @@ from jaxvrd.vision.queries import class_sentence
 
 COLOURS = {"person": (255, 0, 0), "horse": (0, 255, 0), "hat": (0, 0, 255), "sports ball": (255, 255, 0)}
 BOXES, SCALE = 16, 12
-LEAST_SIDE = 6  # of an object that it sees, in the pixels of OWL-ViT's input
+MIN_SIDE = 6  # of an object that it sees, in the pixels of OWL-ViT's input
 passes = []  # the shape of each image that it was shown
 
 
@@ -36,7 +36,7 @@ def proposals_of(image):
     for name, colour in COLOURS.items():
         for down, across in ndimage.find_objects(ndimage.label(codes == np.sign(colour) @ [4, 2, 1])[0]):
             low, high = np.array([[across.start, down.start], [across.stop, down.stop]]) / image.shape[1::-1]
-            if row < BOXES and (high - low).min() * SIDE >= LEAST_SIDE:
+            if row < BOXES and (high - low).min() * SIDE >= MIN_SIDE:
                 boxes[row] = [*(low + high) / 2, *(high - low)]
                 vectors[row] = (SCALE + 1) * name_vectors()([class_sentence(name)])[0]
                 row += 1

@@ -12,7 +12,7 @@ from hypothesis import settings
 
 from jaxvrd.cli import main
 from jaxvrd.core.cache import keep_compiled_code
-from jaxvrd.datasets.splits import hashed
+from jaxvrd.datasets.splits import stable_hash
 from jaxvrd.formats.weights import fetch
 from jaxvrd.relations import features
 from jaxvrd.vision.detr.weights import DETR
@@ -45,14 +45,18 @@ def cache(tmp_path_factory):
 
 def stand_in_text(weights=""):
     """A fixed random vector for each text."""
-    return lambda texts: np.array([np.random.default_rng(hashed(text)).normal(0, 512**-0.5, 512) for text in texts])
+    return lambda texts: np.array(
+        [np.random.default_rng(stable_hash(text)).normal(0, 512**-0.5, 512) for text in texts]
+    )
 
 
 def stand_in_language(weights=""):
     """Every word is about equally unlikely after every text."""
 
     def vector(text):
-        return np.append(np.random.default_rng(hashed(text)).normal(0, 0.02, 576), 1 if text.startswith(" ") else -9)
+        return np.append(
+            np.random.default_rng(stable_hash(text)).normal(0, 0.02, 576), 1 if text.startswith(" ") else -9
+        )
 
     return lambda texts: np.array(list(map(vector, texts)))
 

@@ -147,7 +147,7 @@ def clip(path, times):
     return path
 
 
-def own_scenes(folder, looks=False, drawn=False):
+def copied_scenes(folder, looks=False, drawn=False):
     """A copy of the generated scenes that stands for a user's dataset."""
     return Path(
         shutil.copytree(

@@ -17,7 +17,7 @@ import jaxvrd
 from jaxvrd.cli import COMMANDS, main
 from jaxvrd.datasets.generated_videos import generate_videos
 from jaxvrd.inference.models import CONFIGS
-from tests.helpers import ROOT, blank, own_scenes, tube
+from tests.helpers import ROOT, blank, copied_scenes, tube
 
 MODULES = [
     info.name for info in pkgutil.walk_packages(jaxvrd.__path__, "jaxvrd.") if not info.name.endswith("__main__")
@@ -52,7 +52,7 @@ def names(image_run, detector_run, tmp_path_factory):
         "detections": detections,
         "image_relations": jaxvrd.RelationDetector()(None, detections),
         "image_workdir": image_run,
-        "image_data": own_scenes(tmp_path_factory.mktemp("examples") / "data"),
+        "image_data": copied_scenes(tmp_path_factory.mktemp("examples") / "data"),
         "video_data": generate_videos(16),
         "detector_workdir": detector_run,
     }

@@ -129,7 +129,7 @@ def _fill_folder(batch: Batch, inputs: list[Path], objects: Sequence[Given | Non
             overview = (write_report(folder), write_table(folder)) if wanted else None
         if review:
             _send_for_review(batch.detector, folder, results, review)
-    if batch.is_of_hosts:
+    if batch.has_several_hosts:
         folder.remove_staged()  # also what an earlier job left under other settings
     _say_skipped(results)
     failed = sum(bool(result.error) for result in results)

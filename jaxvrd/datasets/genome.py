@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxvrd.core.records import ImageAnnotation, Vocabulary
-from jaxvrd.datasets.splits import hashed
+from jaxvrd.datasets.splits import stable_hash
 from jaxvrd.formats.visual_genome import RawGenome
 from jaxvrd.knowledge.labels import clean_label, clean_object_name, correct_spelling, merge_spellings
 
@@ -23,7 +23,7 @@ class Genome(NamedTuple):
 
 def prepare_genome(raw: RawGenome, objects: int, predicates: int) -> Genome:
     """Cleans and splits the dataset. No split is published, so the ids that hash lowest are for testing."""
-    ordered = sorted(raw.images, key=lambda image: hashed(image.name))
+    ordered = sorted(raw.images, key=lambda image: stable_hash(image.name))
     tested = round(len(ordered) * TEST_IMAGES / ALL_IMAGES)
     triplets = np.concatenate([image.triplets for image in ordered[tested:]])
     linked = {label for label, _ in raw.senses}

@@ -9,8 +9,8 @@ from jaxvrd.core.arrays import NONE
 from jaxvrd.core.geometry import iou
 from jaxvrd.core.records import ImageAnnotation
 from jaxvrd.datasets.images import ImageDataset
-from jaxvrd.knowledge.telling import tellingness
-from jaxvrd.metrics.matching import LEAST_OVERLAP
+from jaxvrd.knowledge.telling import informativeness
+from jaxvrd.metrics.matching import MIN_OVERLAP
 from jaxvrd.relations.scene.batches import Scene
 from jaxvrd.relations.scene.loss import CANDIDATE
 from jaxvrd.relations.scopes import ScopeTable
@@ -48,7 +48,7 @@ class Labelling:
         for image in dataset.split("train"):
             if image.actions is not None:
                 self._has_examples[*image.actions.T] = True
-        self._is_state = np.array([tellingness(name) < 1 for name in dataset.vocabulary.predicates])
+        self._is_state = np.array([informativeness(name) < 1 for name in dataset.vocabulary.predicates])
 
     def annotated(self, image: ImageAnnotation, bystanders: Sequence[ImageAnnotation] = ()) -> Labelled:
         """Labels the annotated objects. The last object of each of the `bystanders` is added, with no relation."""
@@ -71,12 +71,12 @@ class Labelling:
         """
         overlaps = _overlaps(objects, image.boxes, image.classes)
         if subjects is None:
-            subjects = overlaps[:, image.rows[:, 0]].max(1, initial=0) >= LEAST_OVERLAP
+            subjects = overlaps[:, image.rows[:, 0]].max(1, initial=0) >= MIN_OVERLAP
         pairs = _pairs_of(subjects)
         labels = self._default_labels(image, len(pairs))
         for subject, predicate, object_ in image.rows:
             both = np.minimum(overlaps[pairs[:, 0], subject], overlaps[pairs[:, 1], object_])
-            if both.max(initial=0) >= LEAST_OVERLAP:
+            if both.max(initial=0) >= MIN_OVERLAP:
                 labels[both.argmax(), predicate] = 1
         return self._labelled(image, objects, pairs, labels)
 
@@ -85,7 +85,7 @@ class Labelling:
 
         Only `subjects` [N] are used. An action stays unjudged if another dataset allows it for such a subject.
         """
-        same = _overlaps(objects, boxed.boxes, boxed.classes) >= LEAST_OVERLAP
+        same = _overlaps(objects, boxed.boxes, boxed.classes) >= MIN_OVERLAP
         could_act = same.any(1) & self._animate[objects.classes]
         pairs = _pairs_of(subjects & ~could_act)
         pairs = pairs[iou(*objects.boxes[pairs.T]) > 0]
@@ -100,7 +100,7 @@ class Labelling:
         assert image.actions is not None
         subjects = subjects & self._has_examples[objects.classes].any((1, 2))
         if len(image.boxes):
-            subjects &= iou(objects.boxes, image.boxes[0]) >= LEAST_OVERLAP
+            subjects &= iou(objects.boxes, image.boxes[0]) >= MIN_OVERLAP
         pairs = _pairs_of(subjects)
         ends = objects.classes[pairs]
         labels = self._default_labels(image, len(pairs))

@@ -6,8 +6,8 @@ from functools import partial
 from jaxvrd.datasets.example_folders import open_examples
 from jaxvrd.datasets.images import ImageDataset, open_images
 from jaxvrd.datasets.joint import open_joint
-from jaxvrd.datasets.own import open_coco, open_label_studio
 from jaxvrd.datasets.scene_graphs import open_scene_graphs
+from jaxvrd.datasets.user_datasets import open_coco, open_label_studio
 from jaxvrd.formats.files import PathLike
 
 _WITHOUT_BUILDER: dict[str, Callable[[PathLike | None], ImageDataset]] = {

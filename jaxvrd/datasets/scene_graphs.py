@@ -4,8 +4,8 @@ import os
 
 from jaxvrd.core.errors import require
 from jaxvrd.datasets.images import ImageDataset
-from jaxvrd.datasets.own import open_coco
 from jaxvrd.datasets.sources import locate
+from jaxvrd.datasets.user_datasets import open_coco
 from jaxvrd.formats.files import PathLike
 
 

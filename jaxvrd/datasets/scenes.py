@@ -13,7 +13,7 @@ from jaxvrd.relations.scene.batches import Capacity, Scene, pad_scenes
 from jaxvrd.relations.scene.loss import SceneBatch
 
 PAIRS, PREDICATES = 16, 32  # of a scene, in one step
-MOST_OBJECTS = 2 * PAIRS
+MAX_OBJECTS = 2 * PAIRS
 _MIN_SHARE_WITH_PIXELS = 0.45  # of a batch, if some scenes have pixels
 _ACTIONS_WEIGHT = 2  # of a picture that only names its actions, against one with boxes
 _DROP_PIXELS_CHANCE = 0.15  # how often a scene loses its pixels, so that the model works without them too

@@ -10,7 +10,7 @@ HOLDOUT = "holdout"
 _CLIP = re.compile(r"(ILSVRC\d+_[a-z]+_\d{5})\d{3}")  # the last three digits number the clips of one source video
 
 
-def hashed(name: str) -> int:
+def stable_hash(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8])
 
 
@@ -22,7 +22,7 @@ def source_of(name: str) -> str:
 
 def part_of(name: str, parts: int) -> int:
     """Which of some equal parts an example falls in. The clips of one source video stay together."""
-    return hashed(source_of(name)) % parts
+    return stable_hash(source_of(name)) % parts
 
 
 def held_out(name: str, fold: int) -> bool:

@@ -9,7 +9,7 @@ from jaxvrd.core.records import VideoAnnotation
 from jaxvrd.formats.videos import VideoSource
 
 _SLACK_FRAMES, _SLACK_SHARE = 2, 0.01  # how far the lengths may differ, since decoders disagree on the last frames
-_MOST_OUTSIDE = 0.05  # the share of the boxes whose centres may lie outside the picture
+_MAX_OUTSIDE = 0.05  # the share of the boxes whose centres may lie outside the picture
 
 
 def fit_to_annotation(source: VideoSource, video: VideoAnnotation) -> None:
@@ -31,7 +31,7 @@ def fit_to_annotation(source: VideoSource, video: VideoAnnotation) -> None:
     if not all(video.size):
         boxes = np.concatenate([track.boxes for track in video.tracks])
         right, bottom = boxes[:, 2:].max(0)
-        inside = (centre(boxes) >= (width, height)).any(1).mean() <= _MOST_OUTSIDE
+        inside = (centre(boxes) >= (width, height)).any(1).mean() <= _MAX_OUTSIDE
         require(inside, f"{found}, but {annotated}, with boxes as far as {right:.0f}, {bottom:.0f}.")
     if frames < video.frames:
         source.padded_to = video.frames

@@ -24,7 +24,7 @@ from jaxvrd.formats.videos import FOLDER_FPS, Frame, VideoSource
 _TIMEOUT = 10.0  # seconds of silence after which a connection counts as lost
 _FIRST_RETRY, _LONGEST_RETRY = 0.5, 4.0  # seconds
 _LONGEST_WAIT = 1.0  # seconds for which a frame may wait for the reader
-_MOST_WAITING = 64  # frames
+_MAX_WAITING = 64  # frames
 _LONGEST_STEP = 10.0  # seconds between two frames' times; more is a jump of the source's clock
 _REPORT_EVERY = 30.0  # seconds between messages about dropped frames
 _ENDLESS_SIZE = 2_000_000_000  # bytes; some cameras state a huge size to mean that the stream has no end
@@ -147,7 +147,7 @@ class Connection(VideoSource):
             for second, frame in self._timed_frames():
                 with self._changed:
                     if self.is_recording:
-                        self._changed.wait_for(lambda: len(self._waiting) < _MOST_WAITING or self._is_closed)
+                        self._changed.wait_for(lambda: len(self._waiting) < _MAX_WAITING or self._is_closed)
                     elif self._is_behind():
                         self._dropped += len(self._waiting)
                         self._waiting.clear()
@@ -166,7 +166,7 @@ class Connection(VideoSource):
 
     def _is_behind(self) -> bool:
         waited = time.monotonic() - self._waiting[0][0] if self._waiting else 0
-        return waited > _LONGEST_WAIT or len(self._waiting) >= _MOST_WAITING
+        return waited > _LONGEST_WAIT or len(self._waiting) >= _MAX_WAITING
 
     def _timed_frames(self) -> Iterator[tuple[float, Any]]:
         """Yields each frame with its second, which always rises. Damaged packets are skipped."""

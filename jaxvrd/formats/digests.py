@@ -8,7 +8,7 @@ from pathlib import Path
 from jaxvrd.core.cache import cache_folder
 from jaxvrd.formats.files import digest, file_digest, write_text
 
-_LEAST_CACHED_BYTES = 20_000_000  # bytes
+_MIN_CACHED_BYTES = 20_000_000  # bytes
 _SETTLED_SECONDS = 3  # some disks keep times in steps of two seconds
 
 
@@ -26,7 +26,7 @@ def stamp_of(files: Iterable[Path]) -> str | None:
 def remembered_digest(path: Path) -> str:
     """The SHA-256 of a file's content. It is cached for large files."""
     stamp = stamp_of([path])
-    if stamp is None or path.stat().st_size < _LEAST_CACHED_BYTES:
+    if stamp is None or path.stat().st_size < _MIN_CACHED_BYTES:
         return file_digest(path)
     entry = cache_folder("digests") / digest(str(path.stat().st_dev), stamp)
     with suppress(OSError, UnicodeDecodeError):

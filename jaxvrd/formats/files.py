@@ -239,7 +239,7 @@ def _warn_unreadable(error: OSError) -> None:
     log.warning(f"{error.filename}: left out, since it cannot be read ({error.strerror}). Check its permissions.")
 
 
-def composed(name: object) -> str:
+def to_nfc(name: object) -> str:
     """Normalises a name to Unicode NFC. macOS stores accents apart from their letters, and annotations rarely do."""
     return unicodedata.normalize("NFC", str(name))
 

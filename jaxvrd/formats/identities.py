@@ -11,8 +11,8 @@ from jaxvrd.core.geometry import iou
 from jaxvrd.formats.imperfections import Notes
 
 _SAME_BOX_IOU = 0.9
-_MOST_CLASHES = 0.2  # the share of boxes that may have the frame, id and label of another box
-_MOST_LISTED = 3
+_MAX_CLASHES = 0.2  # the share of boxes that may have the frame, id and label of another box
+_MAX_LISTED = 3
 
 
 class Sightings(NamedTuple):
@@ -32,7 +32,7 @@ def are_track_ids(sightings: Sightings) -> bool:
     # A line that stands twice is no clash.
     distinct_boxes = len(np.unique(np.hstack([objects, boxes]), axis=0))
     clashes = distinct_boxes - len(np.unique(objects, axis=0))
-    return clashes <= max(_MOST_CLASHES * distinct_boxes, 1)
+    return clashes <= max(_MAX_CLASHES * distinct_boxes, 1)
 
 
 def object_ids(sightings: Sightings, notes: Notes) -> np.ndarray:
@@ -75,8 +75,8 @@ def _renumbered(sightings: Sightings, notes: Notes) -> np.ndarray:
     others = sorted({(label, identity) for label, identity in objects if keepers[identity] != label})
     new_ids = {other: number for number, other in enumerate(others, max(keepers) + 1)}
     changes = [f"{label} {identity} is now {number}" for (label, identity), number in new_ids.items()]
-    rest = ", and so on" if len(changes) > _MOST_LISTED else ""
-    notes.assume(f"each class counts its own ids, so {', '.join(changes[:_MOST_LISTED])}{rest}")
+    rest = ", and so on" if len(changes) > _MAX_LISTED else ""
+    notes.assume(f"each class counts its own ids, so {', '.join(changes[:_MAX_LISTED])}{rest}")
     return np.array([new_ids.get((label, identity), identity) for label, identity in objects])
 
 

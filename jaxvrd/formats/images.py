@@ -16,7 +16,7 @@ from PIL import ExifTags, Image, ImageOps, ImageSequence
 from jaxvrd.core import limits
 from jaxvrd.core.errors import InputError, is_bug, named, require
 from jaxvrd.formats.containers import open_container
-from jaxvrd.formats.files import PathLike, composed, digest, file_digest, visible_files, writing
+from jaxvrd.formats.files import PathLike, digest, file_digest, to_nfc, visible_files, writing
 from jaxvrd.formats.tones import to_8_bits, to_sdr
 
 SUFFIXES = (
@@ -26,7 +26,7 @@ SUFFIXES = (
 _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")  # in other formats, further frames are pages, layers or previews
 _TOO_SHORT_DELAY, _DEFAULT_DELAY = 10, 100  # milliseconds; browsers replace a delay of up to 10 by 100
 _UNSIGNED = (1,)  # a TIFF's SampleFormat
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 _HEIC_SIGNATURES = tuple(b"ftyp" + brand for brand in (b"heic", b"heix", b"heim", b"heis", b"mif1"))
 
 if find_spec("pillow_heif"):  # the extra `heic`
@@ -262,11 +262,11 @@ def matching_images(folder: Path, wanted: Sequence[tuple[str, str]]) -> list[lis
     """For each (split, name), the files below the folder that it could be."""
     by_stem = defaultdict(list)
     for path in visible_files(folder, SUFFIXES):
-        by_stem[composed(path.stem)].append(path)
+        by_stem[to_nfc(path.stem)].append(path)
     matches = []
     for split, name in wanted:
-        found = by_stem[composed(Path(name).stem)]  # VRD lists one GIF as a .jpg
-        found = [path for path in found if composed(path.as_posix()).endswith(composed(f"/{name}"))] or found
+        found = by_stem[to_nfc(Path(name).stem)]  # VRD lists one GIF as a .jpg
+        found = [path for path in found if to_nfc(path.as_posix()).endswith(to_nfc(f"/{name}"))] or found
         matches.append([path for path in found if split in str(path.parent.relative_to(folder))] or found)
     return matches
 
@@ -286,8 +286,8 @@ def unreadable(paths: Iterable[Path]) -> list[str]:
 
 def report_media(folder: Path, faults: list[str], advice: str, wrong: str = "are missing or unreadable") -> None:
     """Raises one error that lists the faults, if there are any."""
-    lines = sorted(faults, key=lambda fault: fault.endswith("missing"))[:_MOST_LISTED]
-    if len(faults) > _MOST_LISTED:
-        lines.append(f"and {len(faults) - _MOST_LISTED:,} more")
+    lines = sorted(faults, key=lambda fault: fault.endswith("missing"))[:_MAX_LISTED]
+    if len(faults) > _MAX_LISTED:
+        lines.append(f"and {len(faults) - _MAX_LISTED:,} more")
     listed = "\n  ".join(lines)
     require(not faults, f"{len(faults):,} files under {folder} {wrong}:\n  {listed}\n{advice}")

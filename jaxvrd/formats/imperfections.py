@@ -15,8 +15,8 @@ from jaxvrd.formats.files import PathLike
 
 _SCORE_KEYS = ("score", "confidence", "conf")
 _MAX_COORDINATE = 1e9  # pixels; it still fits int32
-_LEAST_PERCENT = 10  # in a file of percentages, the best score is above this
-_LEAST_NEGATIVE_SHARE = 0.05  # in a file of logits, at least this share of the distinct scores is negative
+_MIN_PERCENT = 10  # in a file of percentages, the best score is above this
+_MIN_NEGATIVE_SHARE = 0.05  # in a file of logits, at least this share of the distinct scores is negative
 
 
 class Notes:
@@ -89,7 +89,7 @@ def _scale_scores(scores: np.ndarray, notes: Notes) -> np.ndarray:
     largest = scores.max(initial=0)
     if largest <= 1 + SCORE_TOLERANCE:
         return np.minimum(scores, 1)
-    if _LEAST_PERCENT < largest <= 100:
+    if _MIN_PERCENT < largest <= 100:
         notes.assume(f"its scores reach {largest:g}, so they are read as percentages")
         return scores / 100
     notes.assume(f"its scores reach {largest:g}, so all are divided by that")
@@ -101,7 +101,7 @@ def _require_logits(scores: np.ndarray) -> None:
     values = np.unique(scores)
     negative_values = (values < -SCORE_TOLERANCE).sum()
     require(
-        negative_values >= max(2, _LEAST_NEGATIVE_SHARE * len(values)),
+        negative_values >= max(2, _MIN_NEGATIVE_SHARE * len(values)),
         f"it has the negative score {values[0]:g}, but too few different negative scores to be sure that they are "
         "logits. Correct or remove the negative scores or, if all are logits, convert them to probabilities.",
     )

@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, unquote
 from jaxvrd.core.console import log
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Vocabulary, label_key
-from jaxvrd.formats.files import composed
+from jaxvrd.formats.files import to_nfc
 
 Item = TypeVar("Item")
 
@@ -73,7 +73,7 @@ def _reversed_parts(name: str) -> tuple[str, ...]:
     if "://" in name or name.startswith("/data/upload/") or "?d=" in name:  # the last two are Label Studio's
         path, _, query = name.partition("?")
         name = parse_qs(query).get("d", [unquote(path)])[0]
-    return PureWindowsPath(composed(name)).parts[::-1] or ("",)
+    return PureWindowsPath(to_nfc(name)).parts[::-1] or ("",)
 
 
 def file_name(name: str) -> str:

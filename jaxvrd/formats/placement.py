@@ -10,7 +10,7 @@ from jaxvrd.core.geometry import centre, size
 # Multiples of the picture's width and height. Detectors' and trackers' boxes pass its edge a little.
 _NEAR_EDGE, _FAR_OUTSIDE = 1.05, 1.15
 _NEARLY_ALL = 0.99
-_MOST_OUTSIDE = 0.25  # the share of boxes that may lie wholly outside, as those of objects that have just left do
+_MAX_OUTSIDE = 0.25  # the share of boxes that may lie wholly outside, as those of objects that have just left do
 
 
 def may_be_corners(boxes: np.ndarray) -> bool:
@@ -39,7 +39,7 @@ def require_inside(boxes: np.ndarray, picture: tuple[int, int], place: str) -> N
     pixels = f"{picture[0]} x {picture[1]} pixels"
     outside = int((boxes[:, :2] >= picture).any(1).sum())
     require(
-        outside <= max(_MOST_OUTSIDE * len(boxes), 1),
+        outside <= max(_MAX_OUTSIDE * len(boxes), 1),
         f"{place}: {outside:,} of {len(boxes):,} boxes lie outside the picture's {pixels}. "
         "Scale them to it, or give the file that they were made for.",
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from jaxvrd.core.console import CONTROL_CODES
 
-MOST_ROWS = 1_048_575  # the most that Excel and LibreOffice open, below a header
+MAX_ROWS = 1_048_575  # the most that Excel and LibreOffice open, below a header
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # and their full-width forms
 
 

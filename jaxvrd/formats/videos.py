@@ -28,7 +28,7 @@ SUFFIXES = (
     *(".ts", ".mts", ".m2ts", ".mxf", ".vob", ".dv", ".h264", ".h265", ".264", ".265", ".hevc", ".mjpeg", ".mjpg"),
 )
 FOLDER_FPS = 25.0
-_LEAST_FPS, _MOST_FPS = 0.01, 1000  # the work grows with a video's seconds, and H.264 takes no higher rate
+_MIN_FPS, _MAX_FPS = 0.01, 1000  # the work grows with a video's seconds, and H.264 takes no higher rate
 _TICKS_PER_SECOND = 90_000  # the time base of a written video
 _BT709 = 1  # among colour matrices, primaries and transfers, as ITU-T H.273 numbers them
 
@@ -79,7 +79,7 @@ class VideoSource:
         with named(self.path):
             limits.FRAMES.check(header.frames)
             require(
-                header.fps >= _LEAST_FPS or self._stills is not None,
+                header.fps >= _MIN_FPS or self._stills is not None,
                 f"its frames are {1 / header.fps:,.0f} s apart, so its clock is damaged or it is a time lapse. "
                 "Save it again at a usual frame rate.",
             )
@@ -245,7 +245,7 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[np.ndarray, 
     with writing_mp4(path) as container:
         stream: Any = container.add_stream(
             "libx264",
-            Fraction(min(fps, _MOST_FPS)).limit_denominator(1001),
+            Fraction(min(fps, _MAX_FPS)).limit_denominator(1001),
             {"preset": "superfast", "crf": "25", "bf": "0"},
         )
         codec = stream.codec_context

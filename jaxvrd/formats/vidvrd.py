@@ -26,7 +26,7 @@ from jaxvrd.formats.predictions import unwrap
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 _BOX_ADVICE = "A box is xmin, ymin, xmax, ymax."
 # The share of flipped boxes that is tolerated. It is low, since x, y, w, h read as corners flips only some boxes.
-_MOST_FLIPPED = 0.05
+_MAX_FLIPPED = 0.05
 
 
 def read_annotation(path: Path) -> VideoAnnotation:
@@ -82,7 +82,7 @@ def _annotated_tracks(trajectories: Any, labels: Mapping[int, str], notes: Notes
         ]
         table = _sighting_table(rows)
         require_coordinates(table[:, 2:])
-        empty = empty_boxes(table[:, 2:], _BOX_ADVICE, _MOST_FLIPPED)
+        empty = empty_boxes(table[:, 2:], _BOX_ADVICE, _MAX_FLIPPED)
         notes.leave_out("sighting", "with an empty box", empty.sum())
         tids = whole(table[~empty, 0], "tids")
         table = table[~empty, 1:]
@@ -149,7 +149,7 @@ def read_tracks(path: PathLike) -> dict[str, tuple[Track, ...]]:
 
         boxes = np.concatenate([np.zeros((0, 4)), *(given.boxes for given in parsed)])
         require_coordinates(boxes)
-        empty = empty_boxes(boxes, _BOX_ADVICE, _MOST_FLIPPED)
+        empty = empty_boxes(boxes, _BOX_ADVICE, _MAX_FLIPPED)
         notes.leave_out("sighting", "with an empty box", empty.sum())
         usable = np.split(~empty, np.cumsum([len(given.boxes) for given in parsed], dtype=int))[:-1]
         scores = as_probabilities(np.array([given.score for given in parsed]), notes)

@@ -17,7 +17,7 @@ from jaxvrd.vision.boxes import to_continuous, to_inclusive
 Boxed = TypeVar("Boxed", Detections, Track)
 _KEY_ADVICE = "Key a video's detections by frame number, an integer from 0: round(second * fps)."
 _OVERSHOOT = 1.05  # detectors' boxes pass the picture's edge a little
-_LEAST_FPS = 4  # below it, seconds cannot be told from the first frames' numbers
+_MIN_FPS = 4  # below it, seconds cannot be told from the first frames' numbers
 
 
 def require_few_enough(objects: Detections, least_score: float) -> None:
@@ -48,7 +48,7 @@ def require_frame(index: int, source: VideoSource, frames: int) -> None:
 def warn_if_keyed_by_seconds(keys: Sequence[float], source: VideoSource, frames: int, seconds: float) -> None:
     """Warns if the keys end near the video's length in seconds. If they are floats too, they are refused."""
     last = max(keys, default=0)
-    if len(keys) > 1 and frames >= _LEAST_FPS * seconds and seconds / 2 - 1 <= last <= seconds + 1:
+    if len(keys) > 1 and frames >= _MIN_FPS * seconds and seconds / 2 - 1 <= last <= seconds + 1:
         message = (
             f"{source.path}: it has {frames:,} frames in {seconds:.1f} s, and its detections end at {last:g}, as if "
             f"they were keyed by seconds. {_KEY_ADVICE}"

@@ -20,7 +20,7 @@ from jaxvrd.inference.given import require_few_enough
 from jaxvrd.inference.models import READY_MODELS
 from jaxvrd.knowledge.names import names_for, usual_class, with_everyday_classes
 from jaxvrd.knowledge.words import finds_class
-from jaxvrd.relations.clips import LEAST_SUBJECT
+from jaxvrd.relations.clips import MIN_SUBJECT
 from jaxvrd.relations.config import RelationConfig
 from jaxvrd.relations.features import Features
 from jaxvrd.relations.predictor import Predictor
@@ -34,7 +34,7 @@ from jaxvrd.vision.protocols import Detector
 from jaxvrd.vision.zoom import ZoomingDetector
 
 _FGFA_NEEDS_DETR = "FGFA works with DETR alone. Add --detector detr, or --set fgfa=0."
-_MOST_NAMED_OBJECTS = 160  # at a time in a video, if the user names the classes
+_MAX_NAMED_OBJECTS = 160  # at a time in a video, if the user names the classes
 _CONTINUE_SCORE = 0.3  # the least score that continues a track, unless faint objects are tracked
 
 
@@ -107,7 +107,7 @@ class Perception:
     def most_in_a_video(self) -> int:
         """The most detected objects at a time. It is higher for classes that the user names, to keep a crowd whole."""
         if self._config.classes and self.tracks_faint_objects:
-            return self._config.objects or _MOST_NAMED_OBJECTS
+            return self._config.objects or _MAX_NAMED_OBJECTS
         return self._config.objects or self.finder.VIDEO_OBJECTS
 
     @property
@@ -139,7 +139,7 @@ class Perception:
 
         def select(objects: Detections) -> Detections:
             if faint:
-                is_kept = (np.arange(len(objects)) < self._finder.VIDEO_OBJECTS) | (objects.scores >= LEAST_SUBJECT)
+                is_kept = (np.arange(len(objects)) < self._finder.VIDEO_OBJECTS) | (objects.scores >= MIN_SUBJECT)
                 return objects.take(np.flatnonzero(is_kept)[: self.most_in_a_video])
             return _at_least(objects, self._least_for_tracker if objects.ids is None else self._config.confidence)
 

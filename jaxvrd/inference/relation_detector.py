@@ -29,7 +29,6 @@ from jaxvrd.formats.media import Media, open_media, open_video
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.config import DetectConfig, split_settings
-from jaxvrd.inference.frames import Live, VideoObjects, VideoReader
 from jaxvrd.inference.given import accept_tracks
 from jaxvrd.inference.models import ModelLike, load_model
 from jaxvrd.inference.perception import DetectorLoader, Perception
@@ -38,8 +37,9 @@ from jaxvrd.inference.rules import Rule, require_distinct_names
 from jaxvrd.inference.segments import report_left_out
 from jaxvrd.inference.stream import Event, relation_events
 from jaxvrd.inference.video_pass import VideoPass
+from jaxvrd.inference.video_reader import Live, VideoObjects, VideoReader
 from jaxvrd.inference.watching import rule_alerts
-from jaxvrd.relations.clips import LEAST_SUBJECT
+from jaxvrd.relations.clips import MIN_SUBJECT
 from jaxvrd.relations.config import RelationConfig
 from jaxvrd.relations.features import Features
 from jaxvrd.relations.image.predict import ImagePredictor
@@ -365,7 +365,7 @@ class RelationDetector:
         is_cut_short = len(relations) == self.config.top and relations.scores.min() > _WEAK_SCORE
         scores = relations.objects.scores if relations.objects else np.zeros(0)
         most = self.config.objects or (limits.TRACKLETS.most if given else self.perception.finder.PICTURE_OBJECTS)
-        lacks_objects = scores.size == most and scores.min() >= LEAST_SUBJECT
+        lacks_objects = scores.size == most and scores.min() >= MIN_SUBJECT
         return not is_cut_short and not lacks_objects
 
     def most_objects(self, given: bool) -> int:

@@ -10,9 +10,9 @@ import numpy as np
 from jaxvrd.core.arrays import take
 from jaxvrd.core.records import FRAMES, STRIDE, Labeller, Observations, Segment, Track, VideoRelation
 from jaxvrd.inference.config import DetectConfig
-from jaxvrd.inference.frames import VideoReader
 from jaxvrd.inference.segments import LIKELY_TRACK_SCORE, Observed, observe
-from jaxvrd.relations.clips import LEAST_SUBJECT
+from jaxvrd.inference.video_reader import VideoReader
+from jaxvrd.relations.clips import MIN_SUBJECT
 from jaxvrd.relations.predictor import Predictor
 from jaxvrd.relations.scene.windows import Window
 from jaxvrd.tracking.clock import Ticks
@@ -82,7 +82,7 @@ class VideoPass:
         log = self.reader.log
         if not self.reader.faint:
             return {track.id: track for track in log.tracks()}
-        scores = {identity: score for identity, score in log.scores().items() if score >= LEAST_SUBJECT}
+        scores = {identity: score for identity, score in log.scores().items() if score >= MIN_SUBJECT}
         for relation in relations:
             for identity in relation.ids:
                 if identity is not None:

@@ -88,7 +88,9 @@ class VideoSights:
                 labels = [track.label for track in tracks]
                 self._zoom(view, Detections(boxes, labels, [track.score for track in tracks]))
                 view.patches = self.patches(view.image)
-            view.vectors |= zip([None, *new], view.patches.with_whole(boxes - np.tile(view.corner, 2)), strict=True)
+            view.vectors |= zip(
+                [None, *new], view.patches.picture_and_box_vectors(boxes - np.tile(view.corner, 2)), strict=True
+            )
         assert view.patches is not None
         vectors = np.array([view.vectors[key] for key in [None, *ids]])
         return Sight(view.patches.size, view.patches.tokens, vectors, np.zeros(len(ids), bool))

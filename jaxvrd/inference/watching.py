@@ -13,7 +13,7 @@ from jaxvrd.formats.videos import Frame
 from jaxvrd.inference.alerts import Alert, Episodes, Key, Moment
 from jaxvrd.inference.rules import Rule
 from jaxvrd.inference.video_pass import Step, VideoPass, follow_steps
-from jaxvrd.knowledge.absence import LEAST_SUBJECT_SCORE, absence_score, can_be_judged, is_worn_low
+from jaxvrd.knowledge.absence import MIN_SUBJECT_SCORE, absence_score, can_be_judged, is_worn_low
 from jaxvrd.knowledge.words import finds_class
 from jaxvrd.tracking.clock import Ticks
 
@@ -99,7 +99,7 @@ def _judge(
     """An alert for each subject that can be judged. One that is outside the zone, or in no relation, scores 0."""
     subjects = [candidate for candidate in objects if finds_class(rule.subject, candidate.label)]
     if rule.absent:
-        subjects = [subject for subject in subjects if subject.score >= LEAST_SUBJECT_SCORE]
+        subjects = [subject for subject in subjects if subject.score >= MIN_SUBJECT_SCORE]
         boxes = np.reshape([subject.box for subject in subjects], (-1, 4))
         subjects = list(compress(subjects, can_be_judged(boxes, boxes, size, is_worn_low(rule.object))))
     matching = [

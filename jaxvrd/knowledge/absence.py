@@ -8,9 +8,9 @@ from jaxvrd.knowledge.names import broader_senses, read_class
 
 # The linear map from the logit of the relation's best score to the logit of its absence. See benchmarks/absence.py.
 SLOPE, OFFSET = -0.84, -1.79
-LEAST_RELATION_SCORE = 0.001  # the score of a relation that was not found
-LEAST_SUBJECT_SCORE = 0.5  # a subject with a lower score is probably a false detection
-LEAST_SECONDS = 2  # a shorter gap in a relation is treated as noise
+MIN_RELATION_SCORE = 0.001  # the score of a relation that was not found
+MIN_SUBJECT_SCORE = 0.5  # a subject with a lower score is probably a false detection
+MIN_SECONDS = 2  # a shorter gap in a relation is treated as noise
 _MIN_SIDE = 48  # pixels, of a subject's longer side; a helmet on it would have about six
 _EDGE_MARGIN = 0.005  # a box that comes this near to an edge, as a share of the picture, is cut off there
 _MIN_ASPECT_AT_EDGE = 0.3  # a box at an edge must reach into the picture by this share of its other side
@@ -20,7 +20,7 @@ _LEGWEAR_SENSES = {"footwear.n.01", "footwear.n.02", "trouser.n.01", "hosiery.n.
 
 def absence_score(relation_score: np.ndarray | float, subject_score: np.ndarray | float) -> np.ndarray:
     """The chance that a subject is there and is not in a relation, whose best score for it is given."""
-    return subject_score * sigmoid(SLOPE * logit(np.maximum(relation_score, LEAST_RELATION_SCORE)) + OFFSET)
+    return subject_score * sigmoid(SLOPE * logit(np.maximum(relation_score, MIN_RELATION_SCORE)) + OFFSET)
 
 
 def is_worn_low(name: str) -> bool:

@@ -9,7 +9,7 @@ _STATES = {"hold", "wear", "sit on", "stand on", "straddle", "wield"}  # true al
 
 
 @cache
-def tellingness(predicate: str) -> float:
+def informativeness(predicate: str) -> float:
     """Rates how informative a predicate is: 1 for an action such as `ride`; less for `sit on`, `on` and `next to`."""
     names = {usual_predicate(form) for form in (predicate, active_form(predicate) or base_form(predicate))}
     if names & _VAGUE:
@@ -22,7 +22,7 @@ def tellingness(predicate: str) -> float:
 
 def is_verb(predicate: str) -> bool:
     """Whether the subject does something, as in `sit on` but not in `on`."""
-    return tellingness(predicate) >= tellingness("hold")
+    return informativeness(predicate) >= informativeness("hold")
 
 
 def is_mutual(predicate: str) -> bool:

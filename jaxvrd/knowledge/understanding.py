@@ -42,7 +42,7 @@ def check_predicates(names: Iterable[str]) -> None:
     _warn_of_unknown_words(unknown, "verb or preposition")
 
 
-def say_readings(readings: Mapping[str, str]) -> None:
+def log_readings(readings: Mapping[str, str]) -> None:
     """Logs, in one message, how each of these names is understood."""
     if readings:
         log.info("Reading " + "; ".join(f'"{name}" as {meant}' for name, meant in readings.items()) + ".")

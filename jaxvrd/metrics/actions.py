@@ -8,7 +8,7 @@ import numpy as np
 from jaxvrd.core.geometry import iou
 from jaxvrd.core.records import ImageRelations
 from jaxvrd.metrics.images import match_candidates
-from jaxvrd.metrics.matching import LEAST_OVERLAP, MISSED, match, precision_at_hits, ranking
+from jaxvrd.metrics.matching import MIN_OVERLAP, MISSED, match, precision_at_hits, ranking
 
 
 class Verdicts(NamedTuple):
@@ -28,7 +28,7 @@ def judge_actions(truth: ImageRelations, predicted: ImageRelations) -> Verdicts:
     """Judges one image. A prediction counts only if its subject is annotated and the truth knows its predicate."""
     ranked = predicted[ranking(predicted.scores)]
     predicates = truth.vocabulary.translate(ranked.triplets, ranked.vocabulary)[:, 1]
-    annotated = (iou(ranked.boxes[:, None, 0], truth.boxes[:, 0]) >= LEAST_OVERLAP).any(1)
+    annotated = (iou(ranked.boxes[:, None, 0], truth.boxes[:, 0]) >= MIN_OVERLAP).any(1)
     judged = annotated & (predicates < len(truth.vocabulary.predicates))
     ranks = match(*match_candidates(truth, ranked[judged]), len(truth))
     right = np.zeros(judged.sum(), bool)

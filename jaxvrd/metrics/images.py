@@ -8,7 +8,7 @@ from jaxvrd.core.geometry import enclosing, iou
 from jaxvrd.core.records import ImageRelations
 from jaxvrd.core.records.vocabulary import triplet_codes
 from jaxvrd.metrics.causes import Errors, explain
-from jaxvrd.metrics.matching import LEAST_OVERLAP, match, ranking
+from jaxvrd.metrics.matching import MIN_OVERLAP, match, ranking
 from jaxvrd.metrics.samples import Sample
 
 CUTS = (50, 100)
@@ -42,7 +42,7 @@ def recall_by_predicate(found: np.ndarray, predicates: np.ndarray) -> dict[int, 
 def image_errors(truth: ImageRelations, predicted: ImageRelations) -> Errors:
     """Why an image's relations were missed. All the predictions count, however low."""
     ranked = predicted[ranking(predicted.scores)]
-    on_objects = iou(ranked.boxes[:, None], truth.boxes).min(-1) >= LEAST_OVERLAP
+    on_objects = iou(ranked.boxes[:, None], truth.boxes).min(-1) >= MIN_OVERLAP
     return explain(truth, ranked, match(*match_candidates(truth, ranked), len(truth)), on_objects, on_objects)
 
 

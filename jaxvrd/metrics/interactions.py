@@ -6,7 +6,7 @@ from jaxvrd.core.records import ImageRelations
 from jaxvrd.core.records.vocabulary import triplet_codes
 from jaxvrd.metrics.actions import Verdicts
 from jaxvrd.metrics.images import match_candidates
-from jaxvrd.metrics.matching import LEAST_OVERLAP, precision_at_hits, ranking
+from jaxvrd.metrics.matching import MIN_OVERLAP, precision_at_hits, ranking
 
 _RECALL_STEPS = 10
 
@@ -17,7 +17,7 @@ def judge_interactions(truth: ImageRelations, predicted: ImageRelations) -> Verd
     ranks, rows, overlaps = match_candidates(truth, ranked)
     by_overlap = np.lexsort((rows, -overlaps, ranks))
     nearest = by_overlap[np.unique(ranks[by_overlap], return_index=True)[1]]
-    nearest = nearest[overlaps[nearest] >= LEAST_OVERLAP]
+    nearest = nearest[overlaps[nearest] >= MIN_OVERLAP]
     first_to_take = nearest[np.unique(rows[nearest], return_index=True)[1]]
     right = np.isin(np.arange(len(ranked)), ranks[first_to_take])
     classes = triplet_codes(truth.vocabulary.translate(ranked.triplets, ranked.vocabulary))

@@ -3,7 +3,7 @@
 import numpy as np
 
 MISSED = np.iinfo(np.int32).max  # the rank of a ground-truth row that no prediction takes
-LEAST_OVERLAP = 0.5  # the least IoU or vIoU at which a prediction matches
+MIN_OVERLAP = 0.5  # the least IoU or vIoU at which a prediction matches
 
 
 def ranking(scores: np.ndarray) -> np.ndarray:
@@ -18,7 +18,7 @@ def match(ranks: np.ndarray, rows: np.ndarray, overlaps: np.ndarray, truths: int
     order, a prediction takes the free row that it overlaps most, the first on a tie.
     """
     order = np.lexsort((rows, -overlaps, ranks))
-    order = order[overlaps[order] >= LEAST_OVERLAP]
+    order = order[overlaps[order] >= MIN_OVERLAP]
     taken = [MISSED] * truths
     last_hit = -1
     for rank, row in zip(ranks[order].tolist(), rows[order].tolist(), strict=True):

@@ -5,7 +5,7 @@ import numpy as np
 from jaxvrd.core.arrays import ranges
 from jaxvrd.core.geometry import area, shared_area
 from jaxvrd.core.records import VideoRelations
-from jaxvrd.metrics.matching import LEAST_OVERLAP
+from jaxvrd.metrics.matching import MIN_OVERLAP
 
 
 def matching_overlaps(a: VideoRelations, b: VideoRelations, rows_a: np.ndarray, rows_b: np.ndarray) -> np.ndarray:
@@ -17,12 +17,12 @@ def matching_overlaps(a: VideoRelations, b: VideoRelations, rows_a: np.ndarray, 
     volumes_a, volumes_b = _volumes(a)[rows_a], _volumes(b)[rows_b]
     # No vIoU exceeds the ratio of the two volumes. Most pairs fail on that, so their boxes need not be compared.
     ratios = np.minimum(volumes_a, volumes_b) / np.maximum(volumes_a, volumes_b)
-    overlaps = ((frames > 0) & (np.minimum(*ratios.T) > 0.99 * LEAST_OVERLAP)).astype(float)  # with room for rounding
+    overlaps = ((frames > 0) & (np.minimum(*ratios.T) > 0.99 * MIN_OVERLAP)).astype(float)  # with room for rounding
     for role in (0, 1):
         pairs = np.flatnonzero(overlaps)
         shared = _shared_volumes(a.boxes, b.boxes, starts_a[pairs, role], starts_b[pairs, role], frames[pairs])
         viou = shared / (volumes_a[pairs, role] + volumes_b[pairs, role] - shared)
-        overlaps[pairs] = np.where(viou >= LEAST_OVERLAP, np.minimum(overlaps[pairs], viou), 0)
+        overlaps[pairs] = np.where(viou >= MIN_OVERLAP, np.minimum(overlaps[pairs], viou), 0)
     return overlaps
 
 

@@ -12,7 +12,7 @@ from jaxvrd.relations.scene.inputs import Sight
 from jaxvrd.tracking.tracklets import Tracklets, cut_tracks
 
 SightOfTracks: TypeAlias = Callable[[np.ndarray], list[Sight]]  # maps track ids to a `Sight` for each nearby frame
-LEAST_SUBJECT = 0.2  # the score under which a faint track can be a relation's object, but not its subject
+MIN_SUBJECT = 0.2  # the score under which a faint track can be a relation's object, but not its subject
 
 
 class Clip(NamedTuple):
@@ -37,7 +37,7 @@ class Clip(NamedTuple):
             near = distances <= np.partition(distances, last, 1)[:, last, None]
             paired &= near | near.T
         if self.faint:
-            paired &= self.tracklets.scores[segment, :, None] >= LEAST_SUBJECT
+            paired &= self.tracklets.scores[segment, :, None] >= MIN_SUBJECT
         return np.argwhere(paired)
 
 

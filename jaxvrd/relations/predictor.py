@@ -15,7 +15,7 @@ from jaxvrd.formats.weights import Published
 from jaxvrd.knowledge.model_classes import Classes, ClassResolver
 from jaxvrd.knowledge.names import usual_class
 from jaxvrd.knowledge.predicates import active_form, predicate_rows
-from jaxvrd.knowledge.understanding import check_predicates, say_readings
+from jaxvrd.knowledge.understanding import check_predicates, log_readings
 from jaxvrd.relations.clips import Clip
 from jaxvrd.relations.features import Features
 from jaxvrd.relations.layers import RelationModel
@@ -87,7 +87,7 @@ class Predictor(Generic[Model]):
                 readings[name] = f'"{usual}", with the subject and the object exchanged'
             elif usual != label_key(name):
                 readings[name] = f'"{usual}"'
-        say_readings(readings)
+        log_readings(readings)
 
     def networks(self, classes: Sequence[str]) -> list[Published]:
         """The pretrained networks that it needs for its predicates and these classes."""

@@ -8,10 +8,10 @@ import numpy as np
 
 from jaxvrd.core.geometry import area, centre
 from jaxvrd.core.records import ImageRelation, ImageRelations, VideoRelation, VideoRelations
-from jaxvrd.knowledge.telling import is_mutual, tellingness
+from jaxvrd.knowledge.telling import informativeness, is_mutual
 
 PALETTE = ("#e6194b", "#2f7ed8", "#1a9850", "#e66101", "#8e44ad", "#0097a7", "#c218b0", "#7c6f00", "#5d4037", "#3949ab")
-MOST_NAMED_AT_ONCE = 10  # relations shown at one time, if the user gave names
+MAX_NAMED_AT_ONCE = 10  # relations shown at one time, if the user gave names
 _MAX_AT_ONCE = 5  # relations shown at one time, if the user gave no names
 _MAX_PER_OBJECT = 3
 _LIKELY_SCORE = 0.3  # a named relation below this is shown only if it comes near the best one
@@ -146,7 +146,7 @@ def _strongest(by_score: list[Edge]) -> list[Edge]:
     stronger = np.zeros(max((edge.end for edge in by_score), default=0), int)
     chosen = []
     for edge in by_score:
-        if stronger[edge.begin : edge.end].min() < MOST_NAMED_AT_ONCE:
+        if stronger[edge.begin : edge.end].min() < MAX_NAMED_AT_ONCE:
             chosen.append(edge)
             stronger[edge.begin : edge.end] += 1
     return chosen
@@ -167,7 +167,7 @@ def _without_mirror_images(by_score: list[Edge]) -> list[Edge]:
 def _two_for_each_pair(by_score: list[Edge]) -> list[Edge]:
     """Keeps each pair's strongest relation and its most informative one, of the dozens that a model gives."""
     kept = set()
-    by_priority = sorted(enumerate(by_score), key=lambda item: -item[1].score * tellingness(item[1].predicate))
+    by_priority = sorted(enumerate(by_score), key=lambda item: -item[1].score * informativeness(item[1].predicate))
     for ranking in (enumerate(by_score), by_priority):
         better: dict[Hashable, list[Edge]] = defaultdict(list)
         for row, edge in ranking:
@@ -193,7 +193,7 @@ def _most_informative(edges: list[Edge], diagonal: float) -> list[Edge]:
     def priority(edge: Edge) -> float:
         """The score, lowered for a predicate that says little and for each object that is smaller than a label."""
         sizes = [min(np.sqrt(area(boxes).mean()) / (_LABEL_ROOM * diagonal), 1) for boxes in edge.boxes]
-        return edge.score * tellingness(edge.predicate) * float(np.prod(sizes))
+        return edge.score * informativeness(edge.predicate) * float(np.prod(sizes))
 
     candidates = sorted([edge for edge in edges if not edge.has_weak_object] or edges, key=priority, reverse=True)
     chosen: list[Edge] = []

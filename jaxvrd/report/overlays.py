@@ -16,7 +16,7 @@ from jaxvrd.formats.media import Media, open_media
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.report.faces import face_of, is_person, people_of
 from jaxvrd.report.fonts import font_for
-from jaxvrd.report.highlights import MOST_NAMED_AT_ONCE, Edge, Node, edges_of, highlights, score_text
+from jaxvrd.report.highlights import MAX_NAMED_AT_ONCE, Edge, Node, edges_of, highlights, score_text
 from jaxvrd.report.placement import Layout, nearest_point
 
 _LONGEST_NAME = 28  # characters
@@ -103,7 +103,7 @@ class Painter:
         self._places: dict[Hashable, tuple[int, np.ndarray]] = {}  # by label: a preferred corner's row, and an offset
 
     def paint(self, image: np.ndarray, frame: int = 0) -> np.ndarray:
-        active = [edge for edge in self._edges if edge.begin <= frame < edge.end][:MOST_NAMED_AT_ONCE]
+        active = [edge for edge in self._edges if edge.begin <= frame < edge.end][:MAX_NAMED_AT_ONCE]
         if not active:
             return image
         canvas = Image.fromarray(image)

@@ -24,7 +24,7 @@ from jaxvrd.formats.results import WATCHED, Object, Summary
 from jaxvrd.knowledge import absence
 from jaxvrd.knowledge.names import class_spellings, read_class, usual_class
 from jaxvrd.knowledge.plurals import plurals
-from jaxvrd.knowledge.telling import tellingness
+from jaxvrd.knowledge.telling import informativeness
 from jaxvrd.knowledge.wordnet import wordnet
 from jaxvrd.knowledge.words import class_words, exchanged_words, predicate_words, search_key
 from jaxvrd.report.highlights import PALETTE, score_units
@@ -128,7 +128,7 @@ def render_page(
                 "name": name,
                 "words": sorted(predicate_words(name)),
                 "exchangedWords": sorted(exchanged_words(name) - predicate_words(name)),
-                "telling": tellingness(name),
+                "telling": informativeness(name),
             }
             for name in sorted(overview.predicates)
         ],
@@ -139,8 +139,8 @@ def render_page(
         "absence": {
             "slope": absence.SLOPE,
             "offset": absence.OFFSET,
-            "leastScore": absence.LEAST_RELATION_SCORE,
-            "leastSeconds": absence.LEAST_SECONDS,
+            "leastScore": absence.MIN_RELATION_SCORE,
+            "leastSeconds": absence.MIN_SECONDS,
         },
         "caseFolds": _case_folds(),
         "palette": PALETTE,

@@ -7,7 +7,7 @@ from typing import Any
 from jaxvrd.formats.files import PathLike
 from jaxvrd.report.figures import BLUE, escape_math, new_figure, save_figure
 
-_MOST_PREDICATES = 70
+_MAX_PREDICATES = 70
 
 
 def plot_losses(rows: Sequence[Mapping[str, Any]], path: PathLike) -> None:
@@ -42,7 +42,7 @@ def plot_validation(rows: Sequence[Mapping[str, Any]], path: PathLike) -> None:
 
 def plot_recalls(by_predicate: Mapping[str, tuple[float, int]], path: PathLike) -> None:
     """Plots each predicate's recall, the most frequent first. The values are (recall, count)."""
-    rows = sorted(by_predicate.items(), key=lambda item: -item[1][1])[:_MOST_PREDICATES]
+    rows = sorted(by_predicate.items(), key=lambda item: -item[1][1])[:_MAX_PREDICATES]
     figure = new_figure(7, 1 + 0.19 * len(rows))
     axes = figure.add_subplot(xlabel="recall at 50 (%)", xlim=(0, 100), title="Recall by predicate (ground-truth rows)")
     axes.barh(range(len(rows)), [recall for _, (recall, _) in rows], color=BLUE)

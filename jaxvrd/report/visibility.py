@@ -7,14 +7,14 @@ import numpy as np
 
 from jaxvrd.core.geometry import interpolate
 from jaxvrd.formats.results import BOX_STRIDE, Object, Summary
-from jaxvrd.knowledge.absence import LEAST_SUBJECT_SCORE, can_be_judged
+from jaxvrd.knowledge.absence import MIN_SUBJECT_SCORE, can_be_judged
 
 Span: TypeAlias = tuple[int, int]  # frames [begin, end)
 _NOWHERE = -1  # the sides of a box that is not in a frame
 
 
 def likely_objects(summary: Summary) -> list[Object]:
-    return [candidate for candidate in summary.objects if candidate.score >= LEAST_SUBJECT_SCORE]
+    return [candidate for candidate in summary.objects if candidate.score >= MIN_SUBJECT_SCORE]
 
 
 def visible_spans(subject: Object, others: Sequence[Object], picture: tuple[int, int], needs_feet: bool) -> list[Span]:

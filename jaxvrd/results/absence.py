@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxvrd.core.geometry import interpolate
 from jaxvrd.formats.results import Object, Relation, Summary
-from jaxvrd.knowledge.absence import LEAST_SECONDS, absence_score, is_worn_low
+from jaxvrd.knowledge.absence import MIN_SECONDS, absence_score, is_worn_low
 from jaxvrd.knowledge.names import usual_class
 from jaxvrd.knowledge.words import finds_class, finds_predicate
 from jaxvrd.report.visibility import Span, likely_objects, visible_spans
@@ -77,7 +77,7 @@ def _absent_spans(
 def _is_long_enough(row: Row, span: Span, subject: Object) -> bool:
     """A short gap in a relation is ignored as flicker, unless it covers most of the subject's track."""
     is_most_of_track = 2 * (span[1] - span[0]) > subject.frames[-1] + 1 - subject.frames[0]
-    return is_most_of_track or (row.end_seconds or 0) - (row.begin_seconds or 0) >= LEAST_SECONDS
+    return is_most_of_track or (row.end_seconds or 0) - (row.begin_seconds or 0) >= MIN_SECONDS
 
 
 def _row(summary: Summary, question: Question, subject: Object, span: Span, score: float) -> Row:

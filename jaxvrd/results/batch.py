@@ -73,7 +73,7 @@ class Batch:
     fingerprints: Mapping[str, str]  # by name, of everything that decides a result apart from its input
     redo: bool = False
     draw: bool = True
-    is_of_hosts: bool = False  # whether several hosts run this job, so that the staged results are new
+    has_several_hosts: bool = False  # whether several hosts run this job, so that the staged results are new
 
     def run(self, paths: Sequence[Path], objects: Sequence[Given | None]) -> Iterator[Result]:
         """Processes the inputs, each with its given objects or None. An unreadable one does not stop the others."""
@@ -122,7 +122,7 @@ class Batch:
                 return Result(path, slot, item.video, done_already=True)
             if slot := self.folder.take_over(item, self.draw):
                 return Result(path, slot, item.video, done_already=True, taken_over=True)
-        if (self.is_of_hosts or not self.redo) and (slot := self.folder.take_staged(item, self.draw)):
+        if (self.has_several_hosts or not self.redo) and (slot := self.folder.take_staged(item, self.draw)):
             return Result(path, slot, item.video, staged=True)
         if isinstance(source, VideoSource):
             _, image = next(source.images_at([0]))

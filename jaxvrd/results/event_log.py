@@ -25,7 +25,7 @@ from jaxvrd.results.overview import EVENTS, write_report, write_table
 from jaxvrd.results.slots import Slot, numbered
 
 _TIME_FORMAT = "%Y-%m-%dT%H-%M-%SZ"
-_MOST_WAITING = 64  # alerts in the queue; with more, the video waits for the disk
+_MAX_WAITING = 64  # alerts in the queue; with more, the video waits for the disk
 
 
 class _OpenAlert(NamedTuple):
@@ -43,7 +43,7 @@ class EventLog:
         self._folder = ResultsFolder(folder)
         # Ids and seconds start again with each run, so the source includes the run's start time.
         self._source = f"{WATCHED}{source} from {datetime.now(UTC):{_TIME_FORMAT}}"
-        self._waiting: queue.Queue[tuple[Alert, np.ndarray | None] | None] = queue.Queue(_MOST_WAITING)
+        self._waiting: queue.Queue[tuple[Alert, np.ndarray | None] | None] = queue.Queue(_MAX_WAITING)
         self._open: dict[tuple[object, ...], _OpenAlert] = {}
         is_ready = threading.Event()
         self._writing = in_background(self._write_all, is_ready)

@@ -12,7 +12,7 @@ from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from jaxvrd.core.errors import InputError
 from jaxvrd.formats.digests import stamp_of
-from jaxvrd.formats.files import PathLike, composed, digest, file_digest, replacing
+from jaxvrd.formats.files import PathLike, digest, file_digest, replacing, to_nfc
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.results import Origin, copy_result, read_origin
 from jaxvrd.formats.videos import VideoSource
@@ -190,7 +190,7 @@ class ResultsFolder:
 
     def _is_same_file(self, entry: Entry, real: Path) -> bool:
         """Whether a result's source is the file `real`, reached by another path, and not a copy of it."""
-        if composed(entry.source.rpartition("/")[2]).casefold() != composed(real.name).casefold():
+        if to_nfc(entry.source.rpartition("/")[2]).casefold() != to_nfc(real.name).casefold():
             return False
         # Release 0.2.0 wrote absolute sources. In a copied project they still point to the original file.
         return Path(entry.source).is_absolute() or real.samefile(path_of(entry.source, self._root))

@@ -13,7 +13,7 @@ from jaxvrd.core.console import log
 from jaxvrd.core.errors import InputError
 from jaxvrd.formats.files import digest, writing
 from jaxvrd.formats.results import WATCHED, read_summary
-from jaxvrd.formats.spreadsheets import MOST_ROWS, csv_lines
+from jaxvrd.formats.spreadsheets import MAX_ROWS, csv_lines
 from jaxvrd.report.page import ENCODING_VERSION, SIGNATURE, Overview, encode_result, render_page, results_script
 from jaxvrd.results.folder import ResultsFolder, file_names
 from jaxvrd.results.index import Index, Pattern
@@ -62,7 +62,7 @@ def write_table(folder: ResultsFolder) -> Table:
         likely = folder.index.likely_lines()
         count = sum(count for count, _ in likely)
         lines = b"".join(lines for _, lines in likely)
-    if count > MOST_ROWS:
+    if count > MAX_ROWS:
         min_score = _min_score_that_fits(folder.index)
         count, lines = _table_lines(folder.index, min_score)
     # Without the byte-order mark, Excel takes the file for one in the system's encoding.
@@ -80,7 +80,7 @@ def _min_score_that_fits(index: Index) -> float:
     rows = 0
     for score, count in index.score_counts(MIN_SCORE):
         rows += count
-        if rows > MOST_ROWS:
+        if rows > MAX_ROWS:
             return round(score + 0.0001, 4)
     return MIN_SCORE
 

@@ -15,7 +15,7 @@ from jaxvrd.formats.files import to_json
 TIMEOUT = 5.0  # seconds, for a connection and for an answer
 RETRIES = 3
 _PAUSE = 0.25  # seconds; the pause between tries doubles from it
-_MOST_WAITING = 1000  # events; further ones are not sent
+_MAX_WAITING = 1000  # events; further ones are not sent
 _LAST_WAIT = 5.0  # seconds that `close` gives the events that still wait
 
 
@@ -39,7 +39,7 @@ class Webhook:
     def send(self, event: dict[str, Any]) -> None:
         """Queues an event, and returns at once."""
         self._events += 1
-        if self._waiting.qsize() < _MOST_WAITING:
+        if self._waiting.qsize() < _MAX_WAITING:
             self._waiting.put(to_json(event))
 
     def close(self) -> None:

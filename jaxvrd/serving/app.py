@@ -22,8 +22,8 @@ from jaxvrd.results.overview import served_file, served_page
 from jaxvrd.results.search import has_results, search, search_summary
 from jaxvrd.results.table import MIN_SCORE
 
-MOST_BYTES = 100_000_000
-MOST_REQUESTS = 16  # that are being received, waiting or being worked on
+MAX_BYTES = 100_000_000
+MAX_REQUESTS = 16  # that are being received, waiting or being worked on
 UPLOAD_SECONDS = 60
 _PIXEL_LIMIT = Limit(50_000_000, "pixels in a picture", "Scale it down.")
 _DURATION_LIMIT = Limit(120, "seconds of video", "Use jaxvrd detect for long videos.")
@@ -37,7 +37,7 @@ def make_app(detector: RelationDetector, folder: Path | None) -> FastAPI:
     app = FastAPI(title="jaxvrd", version=__version__, docs_url=None, redoc_url=None)
     # One request already uses every core, so they take turns.
     worker = ThreadPoolExecutor(1)
-    places = threading.Semaphore(MOST_REQUESTS)
+    places = threading.Semaphore(MAX_REQUESTS)
 
     @app.exception_handler(InputError)
     def refuse(request: Request, error: InputError) -> Response:
@@ -49,7 +49,7 @@ def make_app(detector: RelationDetector, folder: Path | None) -> FastAPI:
         names = split_names(classes), split_names(predicates)
         _NAME_LIMIT.check(sum(map(len, names)))
         if not places.acquire(blocking=False):
-            raise HTTPException(503, f"{MOST_REQUESTS} requests are waiting already.", {"Retry-After": "5"})
+            raise HTTPException(503, f"{MAX_REQUESTS} requests are waiting already.", {"Retry-After": "5"})
         try:
             body = await _read_body(request)
             found = await asyncio.wrap_future(worker.submit(_detect, detector, body, *names))
@@ -93,15 +93,15 @@ def make_app(detector: RelationDetector, folder: Path | None) -> FastAPI:
 
 
 async def _read_body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"A file may have {MOST_BYTES // 10**6} MB at most.", {"Connection": "close"})
-    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+    too_large = HTTPException(413, f"A file may have {MAX_BYTES // 10**6} MB at most.", {"Connection": "close"})
+    if int(request.headers.get("content-length", 0)) > MAX_BYTES:
         raise too_large
     body = bytearray()
     try:
         async with asyncio.timeout(UPLOAD_SECONDS):
             async for chunk in request.stream():
                 body += chunk
-                if len(body) > MOST_BYTES:
+                if len(body) > MAX_BYTES:
                     raise too_large
     except TimeoutError:
         raise HTTPException(408, f"The file did not arrive within {UPLOAD_SECONDS} seconds.") from None

@@ -22,13 +22,13 @@ from jaxvrd.formats.files import digest
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.knowledge.names import usual_class
 from jaxvrd.metrics.boxes import detection_ap
-from jaxvrd.metrics.matching import LEAST_OVERLAP
+from jaxvrd.metrics.matching import MIN_OVERLAP
 from jaxvrd.relations.features import Features
 from jaxvrd.vision import DEFAULT_DETECTOR
 from jaxvrd.vision.cache import cache_entry, read_entry, write_entry
 from jaxvrd.vision.lessons import UNTAUGHT, Taught
 from jaxvrd.vision.load import load_detector
-from jaxvrd.vision.named import LEAST_SCORE, NamedDetector
+from jaxvrd.vision.named import MIN_SCORE, NamedDetector
 from jaxvrd.vision.owlvit.model import Proposals
 from jaxvrd.vision.owlvit.weights import OWLVIT
 from jaxvrd.vision.patches import Patches
@@ -109,7 +109,7 @@ def object_aps(
         for picture, _ in tracked(share, "detecting", len(share)):
             image = np.asarray(picture)
             (patches,) = features.patches([image])
-            detr_boxes = detr.detect([image], LEAST_SCORE)[0] if detr else NO_DETECTIONS
+            detr_boxes = detr.detect([image], MIN_SCORE)[0] if detr else NO_DETECTIONS
             results.append([_detect_with(each, image, detr_boxes, patches) for each in detectors])
         return results
 
@@ -124,7 +124,7 @@ def _detect_with(
     queries = detector.queries
     known = detr_boxes.take(np.isin(detr_boxes.labels, list(queries.served))).distinct(detector.nms)
     seen = sighting_of(take(detector.propose([image]), 0), image.shape, queries)
-    return detector.select(find_candidates(known, seen, queries), seen, detector.check(patches, seen), LEAST_SCORE)
+    return detector.select(find_candidates(known, seen, queries), seen, detector.check(patches, seen), MIN_SCORE)
 
 
 def _cached_detector(name: str, weights: str) -> NamedDetector:
@@ -162,17 +162,17 @@ def _label_boxes(detector: NamedDetector, image: np.ndarray, truth: Detections) 
     def lying_on(objects: Detections) -> np.ndarray:
         """[N, T]: the boxes that lie on one of these objects of each class."""
         is_of_class = Labeller(queries.wanted).number(objects.labels)[:, None] == every_class
-        return (iou(seen.boxes[:, None], objects.boxes) >= LEAST_OVERLAP) @ is_of_class
+        return (iou(seen.boxes[:, None], objects.boxes) >= MIN_OVERLAP) @ is_of_class
 
     labels = np.where(lying_on(truth), NONE, 0).astype(np.int8)
     classes = Labeller(queries.wanted).number(truth.labels)
     overlaps = iou(truth.boxes[:, None], seen.boxes)
-    rows = match_boxes(logits.T[classes], overlaps * (overlaps >= LEAST_OVERLAP))
-    fits = overlaps[np.arange(len(rows)), rows] >= LEAST_OVERLAP
+    rows = match_boxes(logits.T[classes], overlaps * (overlaps >= MIN_OVERLAP))
+    fits = overlaps[np.arange(len(rows)), rows] >= MIN_OVERLAP
     labels[rows[fits], classes[fits]] = 1
 
-    found = detector.select(find_candidates(NO_DETECTIONS, seen, queries), seen, None, LEAST_SCORE)
-    is_annotated = iou(found.boxes[:, None], truth.boxes).max(1, initial=0) >= LEAST_OVERLAP
+    found = detector.select(find_candidates(NO_DETECTIONS, seen, queries), seen, None, MIN_SCORE)
+    is_annotated = iou(found.boxes[:, None], truth.boxes).max(1, initial=0) >= MIN_OVERLAP
     is_sure = (found.scores >= detector.start_score)[:, None]
     sure = is_sure & (Labeller(queries.wanted).number(found.labels)[:, None] == every_class)
     counts = np.array([[sure[is_annotated].sum(0), sure[~is_annotated].sum(0)]])

@@ -15,7 +15,7 @@ from jaxvrd.formats.predictions import write_predictions
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.relation_detector import RelationDetector, Relations
-from jaxvrd.metrics.matching import LEAST_OVERLAP
+from jaxvrd.metrics.matching import MIN_OVERLAP
 from jaxvrd.metrics.search import search_metrics
 from jaxvrd.relations.image.config import ImageConfig
 from jaxvrd.tasks.evaluation import Evaluation
@@ -59,7 +59,7 @@ def search_table(
     for row, (image, relations) in enumerate(zip(images, found, strict=True)):
         truth[row, *image.triplets.T] = True
         if len(image.boxes) and isinstance(relations, ImageRelations):
-            relations = relations[iou(relations.boxes[:, 0], image.boxes[0]) >= LEAST_OVERLAP]
+            relations = relations[iou(relations.boxes[:, 0], image.boxes[0]) >= MIN_OVERLAP]
         _keep_best(scores[row], relations, dataset.vocabulary)
     asked = np.ix_(np.arange(len(images)), *(np.unique(names) for names in triplets.T))
     return scores[asked].reshape(len(images), -1), truth[asked].reshape(len(images), -1)

@@ -17,7 +17,7 @@ from jaxvrd.inference.relation_detector import RelationDetector
 from jaxvrd.knowledge.predicates import predicate_rows
 from jaxvrd.metrics.causes import Errors
 from jaxvrd.metrics.images import CUTS, image_errors, image_ranks
-from jaxvrd.metrics.matching import LEAST_OVERLAP
+from jaxvrd.metrics.matching import MIN_OVERLAP
 from jaxvrd.relations.image.baseline import FrequencyBaseline
 from jaxvrd.relations.image.ranking import PairScores, all_pairs
 from jaxvrd.tasks.scoring import ImageVerdicts, Ranks, judge_image
@@ -165,7 +165,7 @@ class ImageBenchmark:
 def _with_detected_classes(boxes: np.ndarray, found: Detections) -> Detections:
     """Annotated boxes, each with the class and score of the detection on it whose score times IoU is highest."""
     overlaps = iou(boxes[:, None].astype(float), found.boxes)
-    fits = np.where(overlaps >= LEAST_OVERLAP, overlaps * found.scores, 0)
+    fits = np.where(overlaps >= MIN_OVERLAP, overlaps * found.scores, 0)
     rows = np.flatnonzero(fits.any(1))
     best = fits[rows].argmax(1) if len(rows) else rows
     return Detections(boxes[rows], [found.labels[index] for index in best], found.scores[best])

@@ -15,8 +15,8 @@ from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.datasets.labelling import Labelled, Labelling
 from jaxvrd.datasets.pairs import typical_layouts
 from jaxvrd.datasets.photographs import open_photographs, with_photographs
-from jaxvrd.datasets.scenes import MOST_OBJECTS, PAIRS, PREDICATES, SceneTable
-from jaxvrd.datasets.splits import hashed
+from jaxvrd.datasets.scenes import MAX_OBJECTS, PAIRS, PREDICATES, SceneTable
+from jaxvrd.datasets.splits import stable_hash
 from jaxvrd.datasets.zero_shot import open_zero_shot
 from jaxvrd.formats.files import digest
 from jaxvrd.formats.images import ImageSource
@@ -183,7 +183,7 @@ class SceneTask(ImageTask):
         return TrainingScenes(examples, table, {image.name for image in pictured}, detected)
 
     def _capacity(self, metadata: Metadata, examples: Sequence[Labelled], predicates: int) -> Capacity:
-        objects = min(capacity(max(len(example.scene.boxes) for example in examples), 10), MOST_OBJECTS)
+        objects = min(capacity(max(len(example.scene.boxes) for example in examples), 10), MAX_OBJECTS)
         predicates = min(predicates, len(metadata.vocabulary.predicates))
         return Capacity(objects, PAIRS, predicates, metadata.patch_grid, self.config.model.READS_PATCHES)
 
@@ -221,7 +221,9 @@ def _patch_grid(encoder: PatchEncoder) -> list[int]:
 
 def _split_for_calibration(scenes: TrainingScenes) -> tuple[list[Labelled], list[Labelled]]:
     """Splits the examples into those for training and those for calibration."""
-    held = {name for name in scenes.detected if hashed(f"calibration {photograph_id(name)}") % _CALIBRATION_PARTS == 0}
+    held = {
+        name for name in scenes.detected if stable_hash(f"calibration {photograph_id(name)}") % _CALIBRATION_PARTS == 0
+    }
     training = [example for example in scenes.examples if example.name not in held]
     return training, [example for example in scenes.examples if example.name in held]
 

@@ -25,7 +25,7 @@ from jaxvrd.vision.cache import cache_entry, read_entry, write_entry
 from jaxvrd.vision.calibration import CALIBRATION
 from jaxvrd.vision.lessons import UNTAUGHT, Taught
 from jaxvrd.vision.load import PUBLISHED, load_detector
-from jaxvrd.vision.named import LEAST_SCORE, NamedDetector
+from jaxvrd.vision.named import MIN_SCORE, NamedDetector
 from jaxvrd.vision.patches import PatchEncoder, Patches, patches_of
 from jaxvrd.vision.precision import product_precision
 
@@ -107,7 +107,7 @@ class SceneMaker:
         is_open = image.actions is None and scope.subject != NONE
         classes = everyday_classes() if is_open else (dataset.vocabulary.objects[row] for row in scope.classes)
         found = self._objects(find(tuple(classes)))
-        sure = found.scores >= LEAST_SCORE
+        sure = found.scores >= MIN_SCORE
         if image.actions is not None:
             yield [labelling.of_actions(image, found, sure)]
         elif all_boxes is not None:

@@ -12,7 +12,7 @@ from jaxvrd.core.errors import require
 from jaxvrd.core.records import Detections
 from jaxvrd.datasets.images import ImageDataset
 from jaxvrd.datasets.rehearsal import TypicalPairs
-from jaxvrd.datasets.scenes import MOST_OBJECTS, SceneTable
+from jaxvrd.datasets.scenes import MAX_OBJECTS, SceneTable
 from jaxvrd.formats.files import digest, file_digest
 from jaxvrd.formats.images import ImageSource
 from jaxvrd.formats.saved_model import Metadata, TrainedModel
@@ -86,7 +86,7 @@ class TeachingTask(SceneTask):
     ) -> Stage:
         """Trains on from `params`, and rehearses the typical pairs of `start`. `new` [P] marks new predicates."""
         sizes = self._capacity(metadata, scenes.examples, len(metadata.vocabulary.predicates))
-        table = SceneTable(scenes.examples, sizes._replace(objects=MOST_OBJECTS), typical=TypicalPairs(start))
+        table = SceneTable(scenes.examples, sizes._replace(objects=MAX_OBJECTS), typical=TypicalPairs(start))
         module = self.config.model.clone(vocabulary=metadata.vocabulary)
         stage = self._stage(table, lambda *_: params, TeachingLoss(self.config, module, scenes.names, params, new))
         frozen = {name: name in module.KEPT_IN_TEACHING for name in params}

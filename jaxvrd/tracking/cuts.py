@@ -8,15 +8,15 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 # A change is 1 less the correlation of two frames, which light hardly alters. benchmarks/cuts.py scores these.
-LEAST_CHANGE = 0.55
+MIN_CHANGE = 0.55
 SUDDENNESS = 2.0  # times the largest change among the neighbouring frames
-LEAST_EDGES, LEAST_COLOURS = 0.4, 0.8  # the shares of a dissolve's middle frame that a mix of its ends explains
-LEAST_SHARE = 0.25  # of each end in that mix
-MOST_SHARPNESS = 0.88  # of that frame, beside its ends; an even mix of two pictures has 0.71
+MIN_EDGES, MIN_COLOURS = 0.4, 0.8  # the shares of a dissolve's middle frame that a mix of its ends explains
+MIN_SHARE = 0.25  # of each end in that mix
+MAX_SHARPNESS = 0.88  # of that frame, beside its ends; an even mix of two pictures has 0.71
 _NEIGHBOURS = 2  # on each side
 _LONGEST_FLASH = 0.4  # seconds
 _DISSOLVE_SECONDS = (0.25, 0.5, 1.0, 2.0)  # how far back the start of a dissolve is looked for
-_LEAST_CONTRAST = 2  # in grey levels; a flatter frame is blank, and a flatter row or column is part of a bar
+_MIN_CONTRAST = 2  # in grey levels; a flatter frame is blank, and a flatter row or column is part of a bar
 
 
 class Timed(Protocol):
@@ -66,7 +66,7 @@ def number_shots(frames: Iterable[Frame]) -> Iterator[tuple[int, Frame]]:
         if picture.edges.any():
             is_sudden = bool(recent) and _stands_out(recent[-1], picture, list(recent)[-_NEIGHBOURS - 1 :])
             later = read_ahead(picture.second + _LONGEST_FLASH) if is_sudden else []
-            is_flash = any(_change(recent[-1], other) < LEAST_CHANGE for other in later)
+            is_flash = any(_change(recent[-1], other) < MIN_CHANGE for other in later)
             if not is_flash:
                 is_cut = is_sudden and _stands_out(recent[-1], picture, [picture, *later[:_NEIGHBOURS]])
                 if is_cut or _ends_a_dissolve(recent, picture):
@@ -93,7 +93,7 @@ def _describe(thumbnail: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
 
 def _off_the_bars(contrasts: np.ndarray) -> np.ndarray:
     """Which lines lie between the flat ones at the two ends. The line next to a bar is partly bar."""
-    varied = np.flatnonzero(contrasts >= _LEAST_CONTRAST)
+    varied = np.flatnonzero(contrasts >= _MIN_CONTRAST)
     lines = np.arange(len(contrasts))
     return (lines > varied.min(initial=len(lines))) & (lines < varied.max(initial=0))
 
@@ -110,14 +110,14 @@ def _change(first: _Picture, second: _Picture) -> float:
 def _stands_out(before: _Picture, after: _Picture, neighbours: Sequence[_Picture]) -> bool:
     """Whether a change is large, and far larger than those between the neighbouring frames."""
     usual = max((_change(*pair) for pair in pairwise(neighbours)), default=0)
-    return _change(before, after) > max(LEAST_CHANGE, SUDDENNESS * usual)
+    return _change(before, after) > max(MIN_CHANGE, SUDDENNESS * usual)
 
 
 def _ends_a_dissolve(recent: Sequence[_Picture], end: _Picture) -> bool:
     """Whether this frame differs from an earlier one, and a frame between them is a mix of the two."""
     seconds = [picture.second for picture in recent]
     for first in set(np.searchsorted(seconds, end.second - np.array(_DISSOLVE_SECONDS)).tolist()):
-        if first + _NEIGHBOURS >= len(recent) or _change(recent[first], end) < LEAST_CHANGE:
+        if first + _NEIGHBOURS >= len(recent) or _change(recent[first], end) < MIN_CHANGE:
             continue
         between = list(recent)[first + 1 :]
         row = int(np.argmin([abs(picture.edges @ (recent[first].edges - end.edges)) for picture in between]))
@@ -133,9 +133,9 @@ def _is_mix(middle: _Picture, first: _Picture, last: _Picture) -> bool:
     weights, of_edges = _fit(middle.edges, first.edges, last.edges)
     _, of_colours = _fit(middle.colours, first.colours, last.colours)
     ends = np.array([first.sharpness, last.sharpness])
-    is_faint = middle.sharpness < MOST_SHARPNESS * ends.mean()
-    has_both = (weights * middle.sharpness / ends).min() > LEAST_SHARE
-    return bool(is_faint and has_both and of_edges > LEAST_EDGES and of_colours > LEAST_COLOURS)
+    is_faint = middle.sharpness < MAX_SHARPNESS * ends.mean()
+    has_both = (weights * middle.sharpness / ends).min() > MIN_SHARE
+    return bool(is_faint and has_both and of_edges > MIN_EDGES and of_colours > MIN_COLOURS)
 
 
 def _fit(vector: np.ndarray, first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, float]:

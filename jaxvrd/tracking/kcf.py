@@ -17,7 +17,7 @@ _TARGET_WIDTH = 0.07  # of the response to be learnt, in sides of the box
 _KERNEL_WIDTH = 0.7  # for features of unit length
 _RIDGE = 0.01
 _LEARNING_RATE = 0.15
-_LEAST_PEAK = 0.02  # a blank window gives 0.003, and the learnt one nearly 1
+_MIN_PEAK = 0.02  # a blank window gives 0.003, and the learnt one nearly 1
 _DRIFT = 0.3  # a run that misses the far box by this many sides keeps 1 / e of its weight
 _LINE_WEIGHT = 0.01
 _OBJECTS_PER_DEVICE = 2  # a fixed number, so that it is compiled once
@@ -135,4 +135,4 @@ def _peak(response: Array) -> Array:
     after = jnp.stack([response[row, (column + 1) % _CELLS], response[(row + 1) % _CELLS, column]])
     fraction = (after - before) / (2 * (2 * best - before - after) + 1e-6)
     shift = jnp.asarray(_SHIFTS)[jnp.stack([column, row])] + fraction
-    return jnp.where(best > _LEAST_PEAK, shift, 0)
+    return jnp.where(best > _MIN_PEAK, shift, 0)

@@ -15,7 +15,7 @@ from jaxvrd.core.settings import Settings, setting
 from jaxvrd.tracking.chains import Chain, find_chains, link_greedily, widened
 
 _WINDOW = 512  # detected frames that one search sees, which keeps the time linear in the video's length
-_MOST_SLACK = 0.5
+_MAX_SLACK = 0.5
 _LONGEST_STEP = 2.0  # the most seconds between detected frames that count as a frame rate, not a pause
 _HALF_FIT_GAP = 1.0  # the seconds of gap that halve a fit
 
@@ -70,7 +70,7 @@ class SeqNMS(Settings):
         labeller = Labeller()
         classes = [labeller.number(scene.labels) for scene in scenes]
         steps = np.diff(frames, prepend=frames[:1])
-        slack = np.minimum(self.speed * (steps - 1) / fps, _MOST_SLACK)
+        slack = np.minimum(self.speed * (steps - 1) / fps, _MAX_SLACK)
         step = float(np.median(steps[1:])) if len(frames) > 1 else 1
         longest_gap = max(self.gap * fps, 2 * min(step, _LONGEST_STEP * fps))
         shortest = min(self.shortest, (len(frames) + 1) // 2)
@@ -112,7 +112,7 @@ def _join(chains: list[Chain], step: float, longest_gap: float, fps: float, conf
     for earlier, (end, tail) in enumerate(zip(ends, tails, strict=True)):
         later = np.arange(*np.searchsorted(begins, [end, end + longest_gap + 1], "right"))
         gaps = (begins[later] - end)[:, None]
-        slack = np.minimum(config.speed * gaps / fps, _MOST_SLACK) / 2
+        slack = np.minimum(config.speed * gaps / fps, _MAX_SLACK) / 2
         forward = iou(widened(tail[0] + gaps * tail[1], slack), widened(heads[later, 0], slack))
         backward = iou(
             widened(np.broadcast_to(tail[0], (len(later), 4)), slack),

@@ -14,7 +14,7 @@ from jaxvrd.core.records import Detections, label_key
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.core.threads import in_background
 from jaxvrd.knowledge.names import usual_class, with_everyday_classes
-from jaxvrd.knowledge.understanding import check_classes, say_readings
+from jaxvrd.knowledge.understanding import check_classes, log_readings
 from jaxvrd.vision.calibration import Calibration, shipped_calibration
 from jaxvrd.vision.detector import FramePatches, ObjectFinder, ShotDetector
 from jaxvrd.vision.detr.weights import UNUSED_LABEL
@@ -36,7 +36,7 @@ from jaxvrd.vision.sightings import (
 from jaxvrd.vision.siglip.weights import SIGLIP
 from jaxvrd.vision.text import TextEncoder
 
-LEAST_SCORE = 0.05  # DETR's boxes below this are dropped; it is also the default `confidence`
+MIN_SCORE = 0.05  # DETR's boxes below this are dropped; it is also the default `confidence`
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class NamedDetector(ObjectFinder):
     wanted: tuple[str, ...] = field(default=(), repr=False)  # empty for its `usual_classes`
     taught: Taught = field(default=UNTAUGHT, repr=False)
     calibration: Calibration = field(default_factory=shipped_calibration, repr=False)
-    confidence: float = LEAST_SCORE  # the least score of an object
+    confidence: float = MIN_SCORE  # the least score of an object
     nms: float = SAME_OBJECT_IOU  # the IoU above which a box suppresses another of its class
 
     @property
@@ -102,12 +102,12 @@ class NamedDetector(ObjectFinder):
         for name, base in zip(classes, base_classes(classes, trained, self.text), strict=True):
             if base != label_key(name):
                 readings[name] = f'"{base}"' if base == usual_class(name) else f'a kind of "{base}"'
-        say_readings(readings)
+        log_readings(readings)
 
     def detect(
         self,
         images: Sequence[np.ndarray],
-        least: float = LEAST_SCORE,
+        least: float = MIN_SCORE,
         weak: bool = False,
         patches: Sequence[Patches | None] = (),
     ) -> list[Detections]:
@@ -132,7 +132,7 @@ class NamedDetector(ObjectFinder):
         if self.detr is None or not self.queries.served:
             return [NO_DETECTIONS] * len(images)
         detr = self.detr if scale == 1 else self.detr.at_size(round(scale * self.detr.scaling.shorter))
-        found = detr.detect(images, LEAST_SCORE)
+        found = detr.detect(images, MIN_SCORE)
         return [boxes.take(np.isin(boxes.labels, list(self.queries.served))).distinct(self.nms) for boxes in found]
 
     def sightings(self, images: Sequence[np.ndarray]) -> list[Sighting]:
@@ -155,7 +155,7 @@ class NamedDetector(ObjectFinder):
         scores = self.calibration.scores(candidates, seen, self.queries, check)
         boxes = fused_boxes(candidates, seen, self.calibration.box_weight)
 
-        order = _in_turns(scores, classes) if weak else np.zeros(0, int)
+        order = _round_robin_order(scores, classes) if weak else np.zeros(0, int)
         weaker = order[scores[order] < least][: self.PICTURE_OBJECTS]
         rows = np.concatenate([np.flatnonzero(scores >= least), weaker])
         kept = rows[suppress(boxes[rows], scores[rows], self.nms, classes[rows])]
@@ -177,7 +177,7 @@ class NamedDetector(ObjectFinder):
         return tuple(label for label in self.detr.classes if label != UNUSED_LABEL) if self.detr else ()
 
 
-def _in_turns(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _round_robin_order(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Orders boxes so that each class's best comes first, then each one's second best, and so on."""
     by_class = np.lexsort((-scores, classes))
     turns = np.arange(len(scores)) - np.searchsorted(classes[by_class], classes[by_class])

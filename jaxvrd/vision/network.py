@@ -22,21 +22,21 @@ from jaxvrd.vision.detector import ObjectFinder
 from jaxvrd.vision.protocols import RegionEncoder
 from jaxvrd.vision.regions import pool_regions
 
-IMAGES_AN_ACCELERATOR = 4
+IMAGES_PER_ACCELERATOR = 4
 # Canvases come in few sizes, so compilations stay few. An accelerator compiles slowly, and padding costs it little.
 _CPU_CANVAS_STEP, _ACCELERATOR_CANVAS_STEP = 32, 256
 _pool_regions = jax.jit(pool_regions)
 
 
-def images_a_device(images: float = math.inf) -> int:
+def images_per_device(images: float = math.inf) -> int:
     """The batch size of one device, given the number of images. A single frame is not padded to a batch."""
     is_few = images <= jax.local_device_count()
-    return 1 if is_few or jax.default_backend() == "cpu" else IMAGES_AN_ACCELERATOR
+    return 1 if is_few or jax.default_backend() == "cpu" else IMAGES_PER_ACCELERATOR
 
 
 def batch_size() -> int:
     """The number of images that this host's devices take at once."""
-    return jax.local_device_count() * images_a_device()
+    return jax.local_device_count() * images_per_device()
 
 
 def _canvas_size(size: Sequence[int]) -> tuple[int, ...]:
@@ -116,7 +116,7 @@ class NetworkEncoder(RegionEncoder):
         for members in groups.values():
             pixels = np.stack([self.on_canvas(images[index]) for index in members])
             others = (np.array([extra[index] for index in members], np.float32) for extra in extras)
-            output = map_rows(run, (pixels, sizes[members], *others), images_a_device(len(members)))
+            output = map_rows(run, (pixels, sizes[members], *others), images_per_device(len(members)))
             results |= {index: take(output, row) for row, index in enumerate(members)}
         return [results[index] for index in range(len(images))]
 

@@ -54,7 +54,7 @@ class Patches(NamedTuple):
     tokens: np.ndarray  # [rows, columns, D], in the half precision in which training keeps them
     size: tuple[int, int]  # the picture's width and height
 
-    def with_whole(self, boxes: np.ndarray) -> np.ndarray:
+    def picture_and_box_vectors(self, boxes: np.ndarray) -> np.ndarray:
         """Unit vectors [1 + N, D] of the whole picture, and then of some boxes [N, 4]."""
         rows, columns, width = self.tokens.shape
         shares = np.vstack([np.ones(rows * columns), patch_shares(boxes, self.size, (rows, columns))])

@@ -18,7 +18,7 @@ from jaxvrd.vision.owlvit.model import Proposals
 from jaxvrd.vision.patches import LOGIT_SCALE, Patches
 from jaxvrd.vision.queries import Queries
 
-_LEAST_LOGIT = -4.5  # OWL-ViT's boxes below this are no candidates, except the best of each class
+_MIN_LOGIT = -4.5  # OWL-ViT's boxes below this are no candidates, except the best of each class
 SAME_OBJECT_IOU = 0.6  # the IoU above which two boxes of a class are taken for one
 _OVERLAP_POWER = 3  # an object is matched to the box with the highest odds times its IoU to this power
 _LARGEST_LEAD = 2  # a larger lead over the best rival name adds nothing
@@ -71,7 +71,9 @@ class Check:
         """The logits [n, K] of some of the boxes."""
         new = np.unique(rows[np.isnan(self._logits[rows, 0])])
         if len(new):
-            self._logits[new] = LOGIT_SCALE * self._patches.with_whole(self._boxes[new])[1:] @ self._sentences.T
+            self._logits[new] = (
+                LOGIT_SCALE * self._patches.picture_and_box_vectors(self._boxes[new])[1:] @ self._sentences.T
+            )
         return self._logits[rows]
 
 
@@ -172,7 +174,7 @@ def fused_boxes(candidates: Candidates, seen: Sighting, weight: float) -> np.nda
 def _local_maxima(seen: Sighting) -> tuple[np.ndarray, np.ndarray]:
     """The rows and classes of the boxes that no other box on the same object beats in that class."""
     logits = seen.class_logits
-    rows, classes = np.nonzero((logits > _LEAST_LOGIT) | (logits == logits.max(0)))
+    rows, classes = np.nonzero((logits > _MIN_LOGIT) | (logits == logits.max(0)))
     overlapping = seen.overlaps > SAME_OBJECT_IOU
     beaten = (overlapping[rows] & (logits.T[classes] > logits[rows, classes, None])).any(1)
     return rows[~beaten], classes[~beaten]

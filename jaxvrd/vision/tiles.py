@@ -12,10 +12,10 @@ from jaxvrd.vision.boxes import same_class_iou
 from jaxvrd.vision.owlvit.model import SIDE
 
 _WIDE_RATIO = 2.5  # the ratio of the sides above which a picture is squeezed too much
-_LEAST_ZOOM = 2  # a tile is worth its pass if it shows things this many times larger
+_MIN_ZOOM = 2  # a tile is worth its pass if it shows things this many times larger
 _SMALL_SIDE = 0.08  # actors need tiles if their sides are below this share of the picture's longer side
 _SIDE_IN_TILE = 0.25  # a tile is sized so that the largest actor's side is this share of its width
-_LEAST_ACTOR_SCORE = 0.3
+_MIN_ACTOR_SCORE = 0.3
 _ACTOR_SHARE = 0.7  # the share of a tile's sides that its actors may take, which leaves room for their objects
 _EDGE_MARGIN = 0.01  # a box counts as cut off this near to a tile's inner edge, as a share of the tile's size
 _DUPLICATE_IOU = 0.4  # boxes from two views show one object above this; it is low, as the whole picture's are rough
@@ -32,16 +32,16 @@ def zoom_tiles(shape: Sequence[int], objects: Detections, most: int) -> list[np.
     """Places tiles around all the `actors`, if even the largest is small. It widens them to need at most `most`."""
     longer = max(shape[:2])
     is_wide = _is_wide(shape)
-    if not most or (longer < _LEAST_ZOOM * SIDE and not is_wide):
+    if not most or (longer < _MIN_ZOOM * SIDE and not is_wide):
         return []
     boxes = actors(objects).boxes
-    widest = longer / _LEAST_ZOOM
+    widest = longer / _MIN_ZOOM
     if not len(boxes) or (size(boxes) > _ACTOR_SHARE * widest).any():
         return []
     largest = np.sqrt(area(boxes).max())
     if largest >= _SMALL_SIDE * longer and not is_wide:
         return []
-    narrowest = min(max(largest / _SIDE_IN_TILE, SIDE / _LEAST_ZOOM), widest)
+    narrowest = min(max(largest / _SIDE_IN_TILE, SIDE / _MIN_ZOOM), widest)
     for width in np.geomspace(narrowest, widest, 6):
         tiles = _covering_tiles(boxes, np.minimum(width * np.array([1, 3 / 4]), shape[1::-1]), shape)
         if len(tiles) <= most:
@@ -51,7 +51,7 @@ def zoom_tiles(shape: Sequence[int], objects: Detections, most: int) -> list[np.
 
 def actors(objects: Detections) -> Detections:
     """The likely people and animals or, if there are none, all likely objects. The best come first."""
-    likely = objects.take(np.argsort(-objects.scores, kind="stable")[: np.sum(objects.scores >= _LEAST_ACTOR_SCORE)])
+    likely = objects.take(np.argsort(-objects.scores, kind="stable")[: np.sum(objects.scores >= _MIN_ACTOR_SCORE)])
     animate = np.array(list(map(is_animate, likely.labels)), bool)
     return likely.take(animate) if animate.any() else likely
 

@@ -13,7 +13,7 @@ from jaxvrd.vision.keyframes import STILL_IOU
 from jaxvrd.vision.tiles import actors, cut_out, join_objects, lie_within, zoom_tiles
 
 _WHOLE_FRAME_INTERVAL = 2.0  # seconds between the looks at the whole frame, which find newcomers
-_LEAST_MOVER_SCORE = 0.5  # an object with this score that moves outside a tile rules the tile out
+_MIN_MOVER_SCORE = 0.5  # an object with this score that moves outside a tile rules the tile out
 
 
 class ZoomingDetector:
@@ -69,7 +69,7 @@ class ZoomingDetector:
 
     def _is_usable(self, tile: np.ndarray, objects: Detections, image: np.ndarray) -> bool:
         """Whether the tile holds all the actors, and no likely object outside it has moved since the last look."""
-        is_outside = ~lie_within(self._whole.boxes, tile, image.shape) & (self._whole.scores >= _LEAST_MOVER_SCORE)
+        is_outside = ~lie_within(self._whole.boxes, tile, image.shape) & (self._whole.scores >= _MIN_MOVER_SCORE)
         stayed = iou(self._whole.boxes[is_outside, None], self._before.boxes).max(1, initial=0) >= STILL_IOU
         return bool(stayed.all() and lie_within(actors(objects).boxes, tile, image.shape).all())
 

@@ -14,13 +14,13 @@ from jaxvrd.datasets.generated_videos import generate_videos
 from jaxvrd.datasets.images import open_images
 from jaxvrd.formats.downloads import Remote, download
 from jaxvrd.vision.cache import read_entry, write_entry
-from tests.helpers import ROOT, needs, own_scenes
+from tests.helpers import ROOT, copied_scenes, needs
 
 
 @pytest.fixture
 def data(tmp_path, monkeypatch):
     """A user's dataset, and an empty cache."""
-    folder = own_scenes(tmp_path / "data")
+    folder = copied_scenes(tmp_path / "data")
     monkeypatch.setenv("JAXVRD_CACHE", str(tmp_path / "cache[1]"))
     return folder
 

@@ -14,11 +14,11 @@ from jaxvrd.datasets.splits import held_out
 from jaxvrd.datasets.videos import open_videos
 from jaxvrd.formats.downloads import Remote
 from jaxvrd.formats.files import file_digest
-from tests.helpers import load, own_scenes, save
+from tests.helpers import copied_scenes, load, save
 
 
 def test_the_builder_serves_tfds_users_without_tensorflow(tmp_path):
-    builder = Vrd(own_scenes(tmp_path / "data"))
+    builder = Vrd(copied_scenes(tmp_path / "data"))
     builder.download_and_prepare()
     source = builder.as_data_source(split="train")
     assert len(source) == 60 and source[0]["boxes"].shape == (4, 4)
@@ -26,7 +26,7 @@ def test_the_builder_serves_tfds_users_without_tensorflow(tmp_path):
 
 
 def test_changed_annotations_are_prepared_anew_and_the_source_is_left_alone(tmp_path):
-    folder = own_scenes(tmp_path / "data")
+    folder = copied_scenes(tmp_path / "data")
     files, before = sorted(folder.rglob("*")), open_images("vrd", folder)
     save(folder / "annotations_test.json", dict(list(load(folder / "annotations_test.json").items())[:3]))
     assert (len(before.split("test")), len(open_images("vrd", folder).split("test"))) == (15, 3)
@@ -75,7 +75,7 @@ def test_the_holdout_is_a_tenth_and_keeps_a_videos_clips_together():
 
 @pytest.fixture
 def served_vrd(server, tmp_path, monkeypatch):
-    files = [shutil.copy(file, server.folder) for file in own_scenes(tmp_path / "data").glob("*.json")]
+    files = [shutil.copy(file, server.folder) for file in copied_scenes(tmp_path / "data").glob("*.json")]
     monkeypatch.setitem(
         sources.REMOTES, "vrd", Remote(server.url, {file.rpartition("/")[2]: file_digest(file) for file in files})
     )
@@ -99,7 +99,7 @@ def test_a_wrong_checksum_stops_with_the_ways_out(served_vrd, cli, tmp_path):
 
 
 def test_jaxvrd_data_comes_before_a_download(served_vrd, tmp_path, monkeypatch):
-    monkeypatch.setenv("JAXVRD_DATA", str(own_scenes(tmp_path / "all/vrd").parent))
+    monkeypatch.setenv("JAXVRD_DATA", str(copied_scenes(tmp_path / "all/vrd").parent))
     assert open_images("vrd", None).folder == tmp_path / "all/vrd" and not served_vrd.requests
 
 

@@ -10,7 +10,7 @@ from jaxvrd import InputError
 from jaxvrd.core.console import printable
 from jaxvrd.formats.files import read_json, read_text, require_distinct, visible_files, write_json, write_text, writing
 from jaxvrd.formats.spreadsheets import to_csv
-from tests.helpers import ROOT, blank, load, own_scenes, start
+from tests.helpers import ROOT, blank, copied_scenes, load, start
 
 STORED = ROOT / "tests/stored/format2"
 
@@ -104,7 +104,7 @@ def test_an_unreadable_subfolder_is_named(tmp_path, monkeypatch):
 @pytest.mark.parametrize("option", ["--json", "--save"])
 @pytest.mark.parametrize("name", ["data/annotations_test.json", "data/objects.json", "run/model.json", "link.json"])
 def test_evaluate_replaces_no_input(option, name, cli, tmp_path):
-    data, workdir = own_scenes(tmp_path / "data"), shutil.copytree(STORED / "image", tmp_path / "run")
+    data, workdir = copied_scenes(tmp_path / "data"), shutil.copytree(STORED / "image", tmp_path / "run")
     (tmp_path / "link.json").symlink_to(workdir / "model.safetensors")
     before = (tmp_path / name).read_bytes()
     error = cli("evaluate", "--workdir", as_vrd(workdir), "--data", data, option, tmp_path / name, status=2).err
@@ -120,7 +120,7 @@ def as_vrd(workdir):
 
 
 def test_an_earlier_output_beside_the_inputs_is_replaced(cli, tmp_path):
-    data, workdir = own_scenes(tmp_path / "data"), as_vrd(shutil.copytree(STORED / "image", tmp_path / "run"))
+    data, workdir = copied_scenes(tmp_path / "data"), as_vrd(shutil.copytree(STORED / "image", tmp_path / "run"))
     write_text(data / "scores.json", "old")
     cli("evaluate", "--workdir", workdir, "--data", data, "--json", data / "scores.json")
     assert load(data / "scores.json")["metrics"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jaxvrd.datasets.own import open_label_studio
+from jaxvrd.datasets.user_datasets import open_label_studio
 from jaxvrd.formats.label_studio import read_export
 from tests.helpers import save
 

@@ -7,7 +7,7 @@ import pytest
 
 from jaxvrd import Detections, InputError, RelationDetector
 from jaxvrd.knowledge.predicates import gerund, predicate_forms
-from jaxvrd.knowledge.telling import tellingness
+from jaxvrd.knowledge.telling import informativeness
 from jaxvrd.knowledge.words import predicate_words
 from jaxvrd.report.highlights import edges_of, highlights
 from tests.helpers import MOUNT, RIDER
@@ -50,7 +50,7 @@ def test_predicates_keep_the_callers_words():
     assert {gerund(verb) for verb in ("carry", "carries", "is carrying")} == {"carrying"}
     assert gerund("around") == "around"
     assert predicate_words("sitting on") >= predicate_words("sit on")
-    assert tellingness("watching") == tellingness("watch")
+    assert informativeness("watching") == informativeness("watch")
     assert predicate_forms(["carry", "watch"]).keys() >= {"carries", "watches", "carrying", "carried"}
     with pytest.raises(InputError, match="must be names"):
         RelationDetector(predicates=["ride", " "])

@@ -17,7 +17,7 @@ from jaxvrd import (
 )
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.results.inputs import gather_inputs
-from tests.helpers import MOUNT, RIDER, blank, clip, coco, load, own_scenes
+from tests.helpers import MOUNT, RIDER, blank, clip, coco, copied_scenes, load
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +112,7 @@ def test_folders_hold_frames_in_natural_order_or_photographs(tmp_path):
 
 
 def test_own_models_and_detector(cli, image_run, video_run, detector_run, tmp_path):
-    scene = own_scenes(tmp_path / "data", drawn=True) / "000061.png"
+    scene = copied_scenes(tmp_path / "data", drawn=True) / "000061.png"
     (tmp_path / "frames").mkdir()
     for number in range(20):
         shutil.copy(scene, tmp_path / f"frames/{number}.png")

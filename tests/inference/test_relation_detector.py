@@ -16,7 +16,7 @@ from jaxvrd.datasets.videos import open_videos
 from jaxvrd.formats.videos import writing_video
 from jaxvrd.vision import load as networks
 from jaxvrd.vision.network import NetworkEncoder
-from tests.helpers import MOUNT, RIDER, TINY, assert_same_relations, load, own_scenes, save
+from tests.helpers import MOUNT, RIDER, TINY, assert_same_relations, copied_scenes, load, save
 from tests.outside.detector import find_riders
 
 FRAMES = np.zeros((50, 240, 320, 3), np.uint8)
@@ -88,7 +88,7 @@ def test_threads_share_one_detector_and_it_can_be_pickled():
 def test_detect_and_evaluate_give_the_same_relations_in_images(cli, image_run, detector_run, tmp_path):
     options = "--detector", detector_run, "--set", "confidence=0.2", "objects=4", "per_pair=2"
     cli("evaluate", "--workdir", image_run, "--preset", "detect", "--save", tmp_path / "saved.json", *options)
-    saved, data = load(tmp_path / "saved.json")["results"], own_scenes(tmp_path / "data", drawn=True)
+    saved, data = load(tmp_path / "saved.json")["results"], copied_scenes(tmp_path / "data", drawn=True)
     cli("detect", *(data / name for name in saved), "--model", image_run, "-o", tmp_path / "out", *options)
     assert sum(map(len, saved.values())) > 100
     for name, wanted in saved.items():
@@ -134,7 +134,7 @@ def test_weights_reach_the_encoder(seeing):
 
 
 def test_the_detectors_own_features_are_not_extracted_again(seeing, tmp_path, monkeypatch):
-    image = np.asarray(Image.open(own_scenes(tmp_path / "data", drawn=True) / "000061.png"))
+    image = np.asarray(Image.open(copied_scenes(tmp_path / "data", drawn=True) / "000061.png"))
     detector = RelationDetector(seeing[0], "detr", config={"confidence": 0.2})
     found = detector(image)
     again = detector(image, replace(found.objects, features=np.zeros_like(found.objects.features), encoder="another"))

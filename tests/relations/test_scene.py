@@ -19,7 +19,7 @@ from jaxvrd.relations.calibration import Calibration
 from jaxvrd.relations.scene import predict
 from jaxvrd.relations.scene.loss import CANDIDATE, settled
 from jaxvrd.vision.load import as_patch_encoder
-from jaxvrd.vision.named import _in_turns
+from jaxvrd.vision.named import _round_robin_order
 from jaxvrd.vision.patches import patch_shares
 from jaxvrd.vision.siglip.weights import SIGLIP, sentence_vectors
 from tests.helpers import MOUNT, RIDER, ROOT, Finder, blank, coco, load, save
@@ -87,7 +87,7 @@ def test_padding_and_rounds_change_no_score(encoder, monkeypatch):
     crowd = Detections(np.array([RIDER, MOUNT] * 3) + 20 * np.arange(6)[:, None], ["person", "horse"] * 3)
     before = RelationDetector()(BRIGHT, crowd)
     monkeypatch.setattr(predict, "_USUAL_OBJECTS", 7)
-    monkeypatch.setattr(predict, "_PAIRS_A_ROUND", 11)
+    monkeypatch.setattr(predict, "_PAIRS_PER_ROUND", 11)
     np.testing.assert_allclose(RelationDetector()(BRIGHT, crowd).scores, before.scores, atol=1e-4)
 
 
@@ -104,7 +104,7 @@ def test_a_relation_that_the_pixels_support_raises_its_weak_object(encoder):
 
 def test_weak_boxes_come_in_turns_by_class():
     scores, classes = np.array([0.04, 0.03, 0.02, 0.001, 0.01]), np.array([0, 0, 1, 2, 1])
-    assert _in_turns(scores, classes).tolist() == [0, 2, 3, 1, 4]
+    assert _round_robin_order(scores, classes).tolist() == [0, 2, 3, 1, 4]
 
 
 def test_a_box_below_the_least_score_is_no_subject(encoder):

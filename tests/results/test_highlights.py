@@ -5,7 +5,7 @@ import pytest
 
 from jaxvrd import VideoRelation, VideoRelations
 from jaxvrd.formats.results import Origin, read_summary, write_result
-from jaxvrd.report.highlights import MOST_NAMED_AT_ONCE, edges_of, highlights, score_text
+from jaxvrd.report.highlights import MAX_NAMED_AT_ONCE, edges_of, highlights, score_text
 from tests.results.pages import chase, photograph
 
 
@@ -53,7 +53,7 @@ def test_no_named_relation_is_hidden_for_a_weaker_one(seed):
     edges = edges_of(photograph(["person"] * 12, rows, boxes))
     by_score = sorted(edges, key=lambda edge: -edge.score)
     shown = highlights(edges, 1000, predicates=["wear", "ride", "on"])
-    assert [edge.score for edge in shown] == [edge.score for edge in by_score[:MOST_NAMED_AT_ONCE]]
+    assert [edge.score for edge in shown] == [edge.score for edge in by_score[:MAX_NAMED_AT_ONCE]]
 
     shown = highlights(edges, 1000, classes=["person"])
     for edge in (edge for edge in edges if edge.score >= shown[-1].score):
@@ -61,7 +61,7 @@ def test_no_named_relation_is_hidden_for_a_weaker_one(seed):
 
 
 def test_a_named_relation_of_a_video_is_kept_if_any_of_its_frames_has_room():
-    rows = [(f"verb {number}", 0.9, 0, 10) for number in range(MOST_NAMED_AT_ONCE)]
+    rows = [(f"verb {number}", 0.9, 0, 10) for number in range(MAX_NAMED_AT_ONCE)]
     rows += [("brief", 0.8, 2, 8), ("long", 0.7, 5, 40), ("late", 0.6, 20, 30)]
     shown = highlights(edges_of(chase(np.arange(40) / 10, rows)), 400, predicates=[row[0] for row in rows])
-    assert [edge.predicate for edge in shown[MOST_NAMED_AT_ONCE:]] == ["long", "late"]
+    assert [edge.predicate for edge in shown[MAX_NAMED_AT_ONCE:]] == ["long", "late"]

@@ -128,7 +128,7 @@ def test_a_large_table_keeps_the_likely_rows_and_says_where_the_rest_is(out, run
     assert 4 < len(likely) < len(scores)
     monkeypatch.setattr(overview, "WHOLE_TABLE_ROWS", len(scores) - 1)
     for most, kept in ((len(likely), likely), (4, likely[:4])):
-        monkeypatch.setattr(overview, "MOST_ROWS", most)
+        monkeypatch.setattr(overview, "MAX_ROWS", most)
         said = run(tmp_path / "0.png").err
         assert sorted((float(row["score"]) for row in table(out)), reverse=True) == kept
         assert f"The other {len(scores) - len(kept)} are in the JSON files" in said

@@ -12,7 +12,7 @@ from jaxvrd.core.records import Vocabulary
 from jaxvrd.datasets.named import image_dataset
 from jaxvrd.formats.label_studio import read_export
 from jaxvrd.relations.growth import with_more_names
-from tests.helpers import MOUNT, RIDER, blank, coco, load, own_scenes, save
+from tests.helpers import MOUNT, RIDER, blank, coco, copied_scenes, load, save
 
 RIDING = Detections([RIDER, MOUNT], ["person", "horse"])
 
@@ -116,7 +116,7 @@ def test_growing_changes_no_old_answer():
 
 def test_starting_from_a_workdir(image_run, tmp_path):
     config = jaxvrd.load_config("vrd_kg", {"init": image_run, "steps": 20, "batch_size": 32, "learning_rate": 1e-4})
-    run = jaxvrd.train(config, own_scenes(tmp_path / "data"), tmp_path / "run")
+    run = jaxvrd.train(config, copied_scenes(tmp_path / "data"), tmp_path / "run")
     start = load(image_run / "metrics.json")["metrics"]["predicate/k=1/R@50"]
     assert run.model.config.model.width == 32 and run.metrics["predicate/k=1/R@50"] == pytest.approx(start, abs=4)
 

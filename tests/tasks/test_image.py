@@ -14,7 +14,7 @@ from jaxvrd.tasks.config_files import load_config, shipped_configs
 from jaxvrd.training.history import read_rows
 from jaxvrd.training.stage import last_optimizer
 from jaxvrd.vision.cache import cached
-from tests.helpers import TINY, load, own_scenes, parameters, save
+from tests.helpers import TINY, copied_scenes, load, parameters, save
 
 RECALL = "predicate/k=1/R@50"
 OWN = [*TINY, "dataset=vrd"]
@@ -34,7 +34,7 @@ def test_training_leaves_a_whole_workdir_and_beats_the_baseline(image_run):
 
 
 def test_saved_predictions_score_as_the_model_does(metrics, image_run, tmp_path):
-    data, saved = own_scenes(tmp_path / "data"), tmp_path / "saved.json.gz"
+    data, saved = copied_scenes(tmp_path / "data"), tmp_path / "saved.json.gz"
     dataset = open_images("vrd", data)
     write_detections(
         tmp_path / "boxes.json",
@@ -52,7 +52,7 @@ def test_saved_predictions_score_as_the_model_does(metrics, image_run, tmp_path)
 
 def test_predictions_for_something_else_are_refused(cli, tmp_path):
     row = {"triplet": ["x", "y", "z"], "score": 1, "sub_box": [0, 0, 9, 9], "obj_box": [0, 0, 9, 9]}
-    options = "--dataset", "vrd", "--data", own_scenes(tmp_path / "data")
+    options = "--dataset", "vrd", "--data", copied_scenes(tmp_path / "data")
     for name, cause in (("other.jpg", "none of its images"), ("000060.png", "none of its classes")):
         assert (
             cause in cli("evaluate", "--predictions", save(tmp_path / "p.json", {name: [row]}), *options, status=2).err
@@ -60,7 +60,7 @@ def test_predictions_for_something_else_are_refused(cli, tmp_path):
 
 
 def test_users_data_trains_without_a_test_split_and_may_not_change(cli, tmp_path):
-    data = own_scenes(tmp_path / "data")
+    data = copied_scenes(tmp_path / "data")
     (data / "annotations_test.json").unlink()
     command = "train", *OWN, "--data", data, "--workdir", tmp_path / "run"
     assert "test split is absent" in cli(*command).err
@@ -129,7 +129,7 @@ def test_the_baselines_learn(config, cli, tmp_path):
 
 
 def test_missing_and_unreadable_pictures_are_reported_together(cli, tmp_path):
-    data = own_scenes(tmp_path / "data", drawn=True)
+    data = copied_scenes(tmp_path / "data", drawn=True)
     (data / "000003.png").unlink()
     (data / "000070.png").write_text("not a picture")
     error = cli("train", "--config", "vrd_kg_paper", "--data", data, "--workdir", tmp_path / "run", status=2).err
@@ -137,7 +137,7 @@ def test_missing_and_unreadable_pictures_are_reported_together(cli, tmp_path):
 
 
 def test_users_features_carry_what_boxes_cannot(cli, tmp_path):
-    data, arrays = own_scenes(tmp_path / "data", looks=True), {}
+    data, arrays = copied_scenes(tmp_path / "data", looks=True), {}
     dataset = open_images("vrd", data)
     for image in (*dataset.split("train"), *dataset.split("test")):
         striped = np.isin(
@@ -168,7 +168,7 @@ def test_the_published_method_names_objects_from_pixels(cli, detector_run, tmp_p
 
 
 def test_the_feature_cache_resumes_and_knows_its_images_and_boxes(detector_run, tmp_path, monkeypatch):
-    paths, read = sorted(own_scenes(tmp_path / "data", drawn=True).glob("*.png"))[:3], []
+    paths, read = sorted(copied_scenes(tmp_path / "data", drawn=True).glob("*.png"))[:3], []
     encoder, boxes = cached(load_detector(detector_run)), [np.array([[1.0, 2, 60, 70]])] * 3
     original = images.read_image
     monkeypatch.setattr(images, "read_image", lambda path: read.append(path) or original(path))

@@ -5,7 +5,7 @@ import pytest
 from jaxvrd import InputError, evaluate
 from jaxvrd.datasets.generated_videos import generate_videos
 from jaxvrd.datasets.named import image_dataset
-from tests.helpers import MOUNT, RIDER, TINY, load, own_scenes, save
+from tests.helpers import MOUNT, RIDER, TINY, copied_scenes, load, save
 
 
 def scene_graphs(folder, **splits):
@@ -93,7 +93,7 @@ def test_a_model_of_images_is_scored_on_videos_and_one_of_videos_refuses_images(
 
 
 def test_a_dataset_with_no_split_to_score_is_refused_before_training(cli, tmp_path):
-    data = own_scenes(tmp_path / "data")
+    data = copied_scenes(tmp_path / "data")
     (data / "annotations_test.json").unlink()
     error = cli("train", *TINY, "dataset=vrd", "--data", data, "--workdir", tmp_path / "run", status=2).err
     assert "scored=false" in error

@@ -14,7 +14,7 @@ from jaxvrd.association.siamese import same_object_logits
 from jaxvrd.datasets.generated_videos import generate_videos, generated_video
 from jaxvrd.datasets.images import open_images
 from jaxvrd.formats.coco import write_detections
-from tests.helpers import ROOT, TINY, load, own_scenes
+from tests.helpers import ROOT, TINY, copied_scenes, load
 
 MAP, RECALL = "detection/mAP", "predicate/k=1/R@50"
 
@@ -72,7 +72,7 @@ def test_a_video_model_is_diagnosed(video_run):
 @pytest.fixture
 def boxes(tmp_path):
     """The annotated boxes as detections, in which every second image's classes are wrong."""
-    dataset = open_images("vrd", own_scenes(tmp_path / "data"))
+    dataset = open_images("vrd", copied_scenes(tmp_path / "data"))
     found = {image.name: image.detections(dataset.vocabulary) for image in dataset.split("test")}
     for name in list(found)[::2]:
         found[name] = replace(found[name], labels=["kite"] * len(found[name]))
@@ -107,7 +107,7 @@ def test_compare_pools_seeds_and_sets_files_beside_runs(cli, boxes, tmp_path):
 
 
 def test_lus_language_prior_helps_its_visual_module(cli, tmp_path):
-    data, recalls = own_scenes(tmp_path / "data", drawn=True), {}
+    data, recalls = copied_scenes(tmp_path / "data", drawn=True), {}
     settings = "--data", data, "--set", "appearance=tests.outside.encoder:MeanColour", "steps=200", "learning_rate=0.05"
     for name in ("vrd_lu_v", "vrd_lu_vlk"):
         cli("train", "--config", name, *settings, "--workdir", tmp_path / name)

@@ -8,7 +8,7 @@ import pytest
 
 from jaxvrd import Detections, InputError, RelationDetector, Rule, read_rules
 from jaxvrd.formats.videos import VideoSource
-from jaxvrd.inference.frames import Live
+from jaxvrd.inference.video_reader import Live
 from jaxvrd.inference.watching import rule_alerts
 from tests.helpers import MOUNT, RIDER, clip
 

@@ -118,7 +118,7 @@ def test_any_other_address_needs_a_token():
 
 
 def test_past_its_limits_it_refuses_while_it_is_busy(folder, monkeypatch, tmp_path):
-    monkeypatch.setattr(app, "MOST_REQUESTS", 1)
+    monkeypatch.setattr(app, "MAX_REQUESTS", 1)
     busy, release = threading.Event(), threading.Event()
     picture = (folder / "ride.png").read_bytes()
 
@@ -135,7 +135,7 @@ def test_past_its_limits_it_refuses_while_it_is_busy(folder, monkeypatch, tmp_pa
         assert [first.result().status_code, *statuses] == [200, 503, 200]
         long = clip(tmp_path / "long.mp4", [0, 100, 200]).read_bytes()
         assert "seconds of video" in requests.post(f"{url}detect", long).text
-        monkeypatch.setattr(app, "MOST_BYTES", 10)
+        monkeypatch.setattr(app, "MAX_BYTES", 10)
         assert requests.post(f"{url}detect", b"x" * 11).status_code == 413
         assert requests.post(f"{url}detect", iter([b"x" * 11])).status_code == 413
 

@@ -123,7 +123,7 @@ def test_a_camera_that_is_killed_and_started_again_is_followed_and_its_password_
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_a_slow_reader_skips_to_the_newest_frame_and_is_told(port, monkeypatch):
-    monkeypatch.setattr("jaxvrd.formats.cameras._MOST_WAITING", 4)
+    monkeypatch.setattr("jaxvrd.formats.cameras._MAX_WAITING", 4)
     said = []
     monkeypatch.setattr("jaxvrd.formats.cameras.log.warning", said.append)
     stop, seconds = threading.Event(), []

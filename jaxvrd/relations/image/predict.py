@@ -30,8 +30,8 @@ from jaxvrd.relations.scopes import ScopeTable
 from jaxvrd.vision.owlvit.weights import name_vectors
 from jaxvrd.vision.patches import Patches
 
-_FEW_PAIRS, _PAIRS_A_DEVICE = 64, 1024  # the two batch sizes that are compiled
-_PAIRS_A_ROUND = 16 * _PAIRS_A_DEVICE  # bounds the memory that the pairs' features take
+_FEW_PAIRS, _PAIRS_PER_DEVICE = 64, 1024  # the two batch sizes that are compiled
+_PAIRS_PER_ROUND = 16 * _PAIRS_PER_DEVICE  # bounds the memory that the pairs' features take
 _SAMPLED_FRAMES = [4, 14, 25]  # of a segment
 
 
@@ -120,13 +120,13 @@ class ImagePredictor(PicturePredictor[ImageModel]):
     ) -> list[np.ndarray]:
         """Runs `_predict` on pairs [n, 2] of objects, and keeps the reported predicates."""
         parts: list[Any] = [(labels[pairs[:0]], np.zeros((0, self.model.predicates), np.float32), np.zeros(0))]
-        for start in range(0, len(pairs), _PAIRS_A_ROUND):
+        for start in range(0, len(pairs), _PAIRS_PER_ROUND):
             self.require_width(features if unions is None else unions)
-            rows = pairs[start : start + _PAIRS_A_ROUND]
+            rows = pairs[start : start + _PAIRS_PER_ROUND]
             appearance = None if features is None else features[rows]
-            union = None if unions is None else unions[start : start + _PAIRS_A_ROUND]
+            union = None if unions is None else unions[start : start + _PAIRS_PER_ROUND]
             batch = Pairs(labels[rows], boxes[rows].astype(np.float32), appearance, union)
-            size = _FEW_PAIRS if len(rows) <= 4 * _FEW_PAIRS else _PAIRS_A_DEVICE
+            size = _FEW_PAIRS if len(rows) <= 4 * _FEW_PAIRS else _PAIRS_PER_DEVICE
             predict = partial(_predict, self.model, self._multi_label, self.params, classes.table)
             parts.append(map_rows(predict, batch, size))
         ends, probabilities, related = map(np.concatenate, zip(*parts, strict=True))

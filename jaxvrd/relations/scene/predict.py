@@ -28,7 +28,7 @@ from jaxvrd.relations.scene.sight import look, mean_sight
 from jaxvrd.relations.scene.windows import Window, with_actions
 from jaxvrd.vision.patches import PatchEncoder, Patches
 
-_USUAL_OBJECTS, _FEW_PAIRS, _PAIRS_A_ROUND = 40, 25, 1600  # the sizes that are compiled
+_USUAL_OBJECTS, _FEW_PAIRS, _PAIRS_PER_ROUND = 40, 25, 1600  # the sizes that are compiled
 
 
 @partial(jax.jit, static_argnums=0)
@@ -153,8 +153,8 @@ class ScenePredictor(PicturePredictor[SceneModel]):
         table = self.names.table(classes, pad_to(distinct, [objects], distinct[0]))
         names = class_names(classes, rows)
         scores = scores if self.raises_objects else np.ones(len(rows))
-        for start in range(0, len(pairs), _PAIRS_A_ROUND):
-            some = pairs[start : start + _PAIRS_A_ROUND]
+        for start in range(0, len(pairs), _PAIRS_PER_ROUND):
+            some = pairs[start : start + _PAIRS_PER_ROUND]
             class_fits, fits = self.names.fits(sight.vectors, names, some) if sight else (None, None)
             scene = Scene(boxes, scores, labels, some, np.arange(len(self.predicates)), sight, class_fits, fits)
             sizes = objects, capacity(len(some), _FEW_PAIRS), len(self.predicates)

@@ -16,7 +16,7 @@ _CLOSE_UP_MIN_SCORE = 0.5
 
 def pool_regions(patches: Patches, boxes: np.ndarray) -> Sight:
     """Pools a picture's patches into one vector for the whole picture, and one for each box [N, 4]."""
-    return Sight(patches.size, patches.tokens, patches.with_whole(boxes), np.zeros(len(boxes), bool))
+    return Sight(patches.size, patches.tokens, patches.picture_and_box_vectors(boxes), np.zeros(len(boxes), bool))
 
 
 def mean_sight(sights: Sequence[Sight]) -> Sight:

@@ -20,7 +20,7 @@ from jaxvrd.relations.observations import SegmentScores
 from jaxvrd.relations.predictor import Predictor
 from jaxvrd.relations.video.inputs import CURRENT, PREDICTOR, SegmentModel, Window, cut_window, window_inputs
 
-_PAIRS_A_DEVICE = 512
+_PAIRS_PER_DEVICE = 512
 _CLASSES_TRIED = 3
 
 
@@ -57,11 +57,11 @@ class SegmentPredictor(Predictor[SegmentModel]):
         width = capacity(clip.classes.shape[1], 5)
         pairs = {segment: clip.pairs(segment) for segment in segments}
         most_pairs = max(map(len, pairs.values()))
-        padded_pairs = min(width * (width - 1), capacity(most_pairs, _PAIRS_A_DEVICE))
+        padded_pairs = min(width * (width - 1), capacity(most_pairs, _PAIRS_PER_DEVICE))
         windows = stack([cut_window(clip, index, width, pad_to(pairs[index], [padded_pairs])) for index in pairs])
         words = np.array(self.metadata.word_vectors, np.float32) if self.metadata.word_vectors else None
         predict = partial(_predict, self.model, self.params, classes.table, words)
-        batch_size = max(_PAIRS_A_DEVICE // padded_pairs, 1) if len(segments) > 1 else 1
+        batch_size = max(_PAIRS_PER_DEVICE // padded_pairs, 1) if len(segments) > 1 else 1
         predicates, class_probabilities, embeddings = map_rows(predict, windows, batch_size)
         seen_rows = np.asarray(classes.table.seen_rows)
         results = []

@@ -1,8 +1,8 @@
 // The search. Which names find which labels is decided in knowledge/words.py, and arrives here as lists of words.
 const ROLES = ["subject", "predicate", "object"];
 const FILLERS = new Set(["a", "an", "the", "is", "are", "where", "does"]);
-const MOST_WORDS = 40;
-const MOST_SUGGESTIONS = 6;
+const MAX_WORDS = 40;
+const MAX_SUGGESTIONS = 6;
 
 for (const entry of [...classes, ...predicates]) entry.words = new Set(entry.words);
 const entriesOf = (role) => (role === "predicate" ? predicates : classes);
@@ -43,7 +43,7 @@ function splits(words) {
 // What free text may mean. A whole sentence comes first. Otherwise "baseball bat" is one name, and not two.
 function readings(text) {
   const words = text.split(" ");
-  if (words.length > MOST_WORDS) return [];
+  if (words.length > MAX_WORDS) return [];
   const essential = words.map((word) => word.replace("?", "")).filter((word) => word && !FILLERS.has(word));
   const literal = splits(words);
   const patterns = literal.length || !essential.length ? literal : splits(essential);
@@ -153,14 +153,14 @@ function completions(entries, text) {
 
 // Complete values for a field whose text finds nothing.
 function suggestions(field, text) {
-  if (field !== "words") return completions(entriesOf(field), text).slice(0, MOST_SUGGESTIONS);
-  const words = text.split(" ").slice(0, MOST_WORDS);
+  if (field !== "words") return completions(entriesOf(field), text).slice(0, MAX_SUGGESTIONS);
+  const words = text.split(" ").slice(0, MAX_WORDS);
   const sentences = new Set();
   // A half-typed name may have several words, so each ending of the text is tried.
   for (let start = 0; start < words.length; start++) {
     for (const name of completions([...classes, ...predicates], words.slice(start).join(" "))) {
       const sentence = [...words.slice(0, start), name].join(" ");
-      if (sentences.size < MOST_SUGGESTIONS && readings(labelKey(sentence)).length) sentences.add(sentence);
+      if (sentences.size < MAX_SUGGESTIONS && readings(labelKey(sentence)).length) sentences.add(sentence);
     }
   }
   return [...sentences];

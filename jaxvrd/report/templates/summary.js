@@ -1,5 +1,5 @@
 // For each file and triplet of a search, how many subjects and for how long, as `jaxvrd search --summary` prints it.
-const MOST_SUMMARY_ROWS = 500;
+const MAX_SUMMARY_ROWS = 500;
 
 function totalsOf(matches) {
   const groups = new Map();
@@ -32,7 +32,7 @@ function makeSummary(matches) {
   const totals = totalsOf(matches);
   const line = (tag, cells) => make("tr", {}, ...cells.map((cell) => make(tag, {}, cell)));
   const table = make("table", {}, line("th", ["File", "Relation", "Subjects", "Seconds"]),
-    ...totals.slice(0, MOST_SUMMARY_ROWS).map((total) => line("td", total)));
-  const more = `These are the first ${MOST_SUMMARY_ROWS} rows. jaxvrd search --summary prints them all.`;
-  return totals.length > MOST_SUMMARY_ROWS ? [table, make("p", {}, more)] : [table];
+    ...totals.slice(0, MAX_SUMMARY_ROWS).map((total) => line("td", total)));
+  const more = `These are the first ${MAX_SUMMARY_ROWS} rows. jaxvrd search --summary prints them all.`;
+  return totals.length > MAX_SUMMARY_ROWS ? [table, make("p", {}, more)] : [table];
 }

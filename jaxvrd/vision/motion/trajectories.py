@@ -23,12 +23,12 @@ LENGTH = CELL_STEPS * TIME_CELLS
 _CELL = 16  # pixels at scale 1; a descriptor has 2 by 2 cells
 _SPACING = 6  # pixels between one set's points at scale 1
 _SCALES = 2 ** (np.arange(6) / 2)
-_LEAST_CORNER_STRENGTH = 0.001  # a point's least corner strength, as a share of the frame's highest
+_MIN_CORNER_STRENGTH = 0.001  # a point's least corner strength, as a share of the frame's highest
 _BINS = 8  # of orientation
 _BLOCK = 4  # the side of the pixels whose histograms are summed before the cells are
-_LEAST_FLOW = 0.4  # pixels; less falls into HOF's ninth bin
-_LEAST_SPREAD, _MOST_SPREAD = 3**0.5, 50  # pixels; outside these bounds a trajectory stands still or drifts
-_LEAST_STEP = 1  # pixels; a trajectory without a longer step only moves with the camera
+_MIN_FLOW = 0.4  # pixels; less falls into HOF's ninth bin
+_MIN_SPREAD, _MAX_SPREAD = 3**0.5, 50  # pixels; outside these bounds a trajectory stands still or drifts
+_MIN_STEP = 1  # pixels; a trajectory without a longer step only moves with the camera
 _LONGEST_STEP, _JUMP_SHARE = 20, 0.7  # a step is a jump above this many pixels and this share of the whole path
 _HISTOGRAMS = {"hog": slice(0, 8), "mbh": slice(8, 24), "hof": slice(24, 33)}  # the channels of each
 
@@ -119,7 +119,7 @@ def _is_textured(frame: Array) -> Array:
     x, y = gradients(frame)
     xx, xy, yy = resample(jnp.stack([x * x, x * y, y * y]), frame.shape, 1.0)
     strength = (xx + yy) / 2 - jnp.hypot((xx - yy) / 2, xy)
-    return strength > _LEAST_CORNER_STRENGTH * strength.max()
+    return strength > _MIN_CORNER_STRENGTH * strength.max()
 
 
 @jax.jit
@@ -129,7 +129,7 @@ def _block_histograms(frame: Array, flow: Array) -> Array:
     hog = resample(_orientations(*gradients(frame)), blocks, _BLOCK / 2)
     flow = resample(flow, blocks, _BLOCK / 4)  # it has no finer detail
     mbh = _orientations(*gradients(flow)).swapaxes(0, 1).reshape(-1, *blocks)
-    is_still = jnp.hypot(*flow) <= _LEAST_FLOW
+    is_still = jnp.hypot(*flow) <= _MIN_FLOW
     hof = jnp.where(is_still, 0, _orientations(*flow))
     return jnp.concatenate([hog, mbh, hof, is_still[None]]).transpose(1, 2, 0)
 
@@ -175,5 +175,5 @@ def _is_motion(paths: np.ndarray, object_steps: np.ndarray) -> np.ndarray:
     spread = paths.std(1).max(1)
     lengths = np.linalg.norm(np.diff(paths, axis=1), axis=2)
     jumps = (lengths.max(1) > _LONGEST_STEP) & (lengths.max(1) > _JUMP_SHARE * lengths.sum(1))
-    moves_by_itself = np.linalg.norm(object_steps, axis=2).max(1) > _LEAST_STEP
-    return (spread >= _LEAST_SPREAD) & (spread <= _MOST_SPREAD) & ~jumps & moves_by_itself
+    moves_by_itself = np.linalg.norm(object_steps, axis=2).max(1) > _MIN_STEP
+    return (spread >= _MIN_SPREAD) & (spread <= _MAX_SPREAD) & ~jumps & moves_by_itself

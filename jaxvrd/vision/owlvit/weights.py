@@ -11,7 +11,7 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, pr
 from jaxvrd.core.devices import map_rows, on_local_devices
 from jaxvrd.formats.images import resize
 from jaxvrd.formats.weights import Published
-from jaxvrd.vision.network import images_a_device
+from jaxvrd.vision.network import images_per_device
 from jaxvrd.vision.owlvit.model import DIMENSION, SIDE, TOKENS, OwlVitImage, OwlVitText, Proposals
 from jaxvrd.vision.precision import in_product_precision
 from jaxvrd.vision.text import TextEncoder, TextVectors
@@ -43,7 +43,7 @@ def load_owlvit(weights: str = "") -> Callable[[Sequence[np.ndarray]], Proposals
 
     def propose(images: Sequence[np.ndarray]) -> Proposals:
         pixels = np.stack([resize(image, SIDE, SIDE, bicubic=True) for image in images])
-        return map_rows(network, pixels, images_a_device(len(pixels)))
+        return map_rows(network, pixels, images_per_device(len(pixels)))
 
     return propose
 

@@ -14,7 +14,7 @@ from jaxvrd.core.arrays import Params, batched, capacity, pad_to
 from jaxvrd.core.devices import map_rows, on_local_devices
 from jaxvrd.formats.images import resize
 from jaxvrd.formats.weights import Published
-from jaxvrd.vision.network import batch_size, images_a_device
+from jaxvrd.vision.network import batch_size, images_per_device
 from jaxvrd.vision.patches import PatchEncoder, crop
 from jaxvrd.vision.precision import in_product_precision
 from jaxvrd.vision.protocols import RegionEncoder
@@ -25,7 +25,7 @@ from jaxvrd.vision.transformer import transformer_params
 SIGLIP = Published(
     "SigLIP", "google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", 813, ("tokenizer.json",)
 )
-_LEAST_POOLED_REGIONS = 48  # fewer are padded to this, so that one compiled program serves most pictures
+_MIN_POOLED_REGIONS = 48  # fewer are padded to this, so that one compiled program serves most pictures
 _loading = threading.Lock()
 _encode = jax.jit(SiglipText().apply)
 _pool = jax.jit(SiglipPooling().apply)
@@ -55,16 +55,16 @@ class SiglipEncoder(RegionEncoder, PatchEncoder):
     def describe(self, crops: np.ndarray) -> np.ndarray:
         """Unit vectors [N, 768] of uint8 crops [N, 224, 224, 3]."""
         network: Any = partial(SiglipImage().apply, self.load())
-        return map_rows(network, crops, images_a_device(len(crops)))
+        return map_rows(network, crops, images_per_device(len(crops)))
 
     def patches(self, images: Sequence[np.ndarray]) -> np.ndarray:
         network: Any = partial(SiglipImage().apply, self.load(), pooled=False)
-        tokens = map_rows(network, np.stack([_square(image) for image in images]), images_a_device(len(images)))
+        tokens = map_rows(network, np.stack([_square(image) for image in images]), images_per_device(len(images)))
         return tokens.reshape(len(images), SIDE // PATCH, SIDE // PATCH, DIMENSION)
 
     def pool(self, tokens: np.ndarray, shares: np.ndarray) -> np.ndarray:
         head = {name: values for name, values in self.load()["params"].items() if name.startswith("head_")}
-        padded = pad_to(shares.astype(np.float32), [capacity(len(shares), _LEAST_POOLED_REGIONS)])
+        padded = pad_to(shares.astype(np.float32), [capacity(len(shares), _MIN_POOLED_REGIONS)])
         return np.asarray(_pool({"params": head}, tokens[None], padded))[0, : len(shares)]
 
     def sentences(self, texts: Sequence[str]) -> np.ndarray:
@@ -105,6 +105,6 @@ def load_siglip_text(weights: str = "") -> TextEncoder:
 
     def encode(texts: Sequence[str]) -> np.ndarray:
         ids = np.array([encoding.ids for encoding in tokenizer.encode_batch(list(texts))], np.int32)
-        return map_rows(partial(_encode, variables), ids, 4 * images_a_device())
+        return map_rows(partial(_encode, variables), ids, 4 * images_per_device())
 
     return encode
