@@ -9,7 +9,7 @@ from jax.custom_batching import sequential_vmap
 
 from jaxvrd.association.links import TrackletSet
 from jaxvrd.association.mha.config import TreeConfig
-from jaxvrd.association.mha.forest import Forest, Recent
+from jaxvrd.association.mha.forest import Forest, Leaves, Recent, Trees
 from jaxvrd.association.mha.gating import gate
 from jaxvrd.association.mha.growth import grow
 from jaxvrd.association.mha.pruning import prune
@@ -19,46 +19,52 @@ from jaxvrd.core.arrays import NONE
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Segment
 
+_Result = tuple[Trees, Leaves, StepRecord, StepRecord]  # the next trees, leaves and pending nodes, and the record
+
 
 def advance(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Forest, StepRecord]:
     """Returns the next state and the step's record."""
-    if config.has_custom_functions:
-        # A user's function may close over a traced value, which custom rules for `vmap` and `grad` cannot follow.
-        return _advance_or_skip(state, segment, config)
-    return _advance_sequentially(state, segment, config)
+    state = _enter_video(state, segment)
+    # A user's function may close over a traced value, which custom rules for `vmap` and `grad` cannot follow.
+    update = _update_or_age if config.has_custom_functions else _update_sequentially
+    trees, leaves, pending, record = update(state, segment, config)
+    return _remember(replace(state, trees=trees, leaves=leaves, pending=pending), segment), record
 
 
 @jax.jit
-def _advance(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Forest, StepRecord]:
-    state = _enter_video(state, segment)
+def _update_trees(state: Forest, segment: Segment, config: TreeConfig) -> _Result:
     children = gate(state, segment, config)
     leaves, scores = grow(state, children)
     choice = select_global_hypothesis(*jax.lax.stop_gradient((state.trees, leaves, scores)), len(segment.mask))
     roots = config.root_score(segment, config)
     require(jnp.shape(roots) == segment.mask.shape, f"root_score must return [O], not {jnp.shape(roots)}.")
     root_scores = jnp.where(segment.mask & ~children.gated, roots.astype(jnp.float32), jnp.nan)
-    trees, leaves, pending, record = prune(state, leaves, choice, root_scores, config)
-    return _remember(replace(state, trees=trees, leaves=leaves, pending=pending), segment), record
+    return prune(state, leaves, choice, root_scores, config)
 
 
-def _advance_or_skip(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Forest, StepRecord]:
-    """Advances, but skips nearly all the work if the segment is empty and no tree is left."""
+def _age_trees(state: Forest, segment: Segment, config: TreeConfig) -> _Result:
+    """Moves every tree to the slots of the next older segment. The oldest trees retire."""
+    width = len(segment.mask)
+    trees = jax.tree.map(lambda field: jnp.pad(field[:-width], (width, 0), constant_values=NONE), state.trees)
+    return trees, state.leaves, state.pending, StepRecord.blank(config.record_rows, width)
 
-    def skip(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Forest, StepRecord]:
-        return _remember(_enter_video(state, segment), segment), StepRecord.blank(config.record_rows, len(segment.mask))
 
-    busy = segment.mask.any() | (state.trees.root != NONE).any()
-    return jax.lax.cond(busy, _advance, skip, state, segment, config)
+def _update_or_age(state: Forest, segment: Segment, config: TreeConfig) -> _Result:
+    """Updates the trees. If the segment is empty and no decision is open, they only age, which is much faster."""
+    open_slots = max(config.depth - 1, 1) * len(segment.mask)  # the trees that end in the window, or are new
+    busy = segment.mask.any() | (state.trees.root[:open_slots] != NONE).any()
+    return jax.lax.cond(busy, _update_trees, _age_trees, state, segment, config)
 
 
 @jax.custom_jvp
-def _advance_sequentially(state: Forest, segment: Segment, config: TreeConfig) -> tuple[Forest, StepRecord]:
-    """Advances a batch's members one by one on a CPU. Under plain `vmap`, each would loop as long as the slowest."""
-    return jax.lax.platform_dependent(state, segment, config, cpu=sequential_vmap(_advance_or_skip), default=_advance)
+def _update_sequentially(state: Forest, segment: Segment, config: TreeConfig) -> _Result:
+    """Updates a batch's members one by one on a CPU. Under plain `vmap`, each would loop as long as the slowest."""
+    on_cpu = sequential_vmap(_update_or_age)
+    return jax.lax.platform_dependent(state, segment, config, cpu=on_cpu, default=_update_trees)
 
 
 # Reverse derivatives need a transpose, which neither `sequential_vmap` nor a mapped `cond` has here.
-_advance_sequentially.defjvp(partial(jax.jvp, _advance))
+_update_sequentially.defjvp(partial(jax.jvp, _update_trees))
 
 
 def _enter_video(state: Forest, segment: Segment) -> Forest:
