@@ -8,6 +8,7 @@ examples:
   jaxvrd detect photos/ --model runs/mine --set confidence=0.5 per_pair=3 -o out/
 """
 
+import os
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
@@ -33,6 +34,7 @@ from jaxvrd.results.folder import ResultsFolder
 from jaxvrd.results.inputs import Given, GivenObjects, gather_inputs
 from jaxvrd.results.overview import REPORT, TABLE, Table, write_report, write_table
 from jaxvrd.results.review import check_destination, write_review
+from jaxvrd.results.slots import as_text
 from jaxvrd.results.staging import StagingFolder
 
 HOSTS_WORK_APART = True  # they share no computation, so one can die without the others
@@ -88,7 +90,7 @@ def run(options: Namespace) -> int:
     if options.label_studio:
         check_destination(folder, options.label_studio)
         require(not all(map(is_video, inputs)), "--label-studio is for pictures, and these are all videos.")
-    work = digest(str(options.output.resolve()), [str(path.resolve()) for path in inputs])
+    work = digest([as_text(os.path.realpath(path)) for path in (options.output, *inputs)])
     with ExitStack() as stack:
         with job.meeting(host_options(options), work) as share:
             staging = StagingFolder(options.output, share, draw=not options.no_draw)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -54,6 +54,7 @@ def passive_forms(predicate: str) -> list[str]:
     return [form for form in forms if active_form(form) == verb + space + rest]
 
 
+@lru_cache(4096)
 def base_verb(word: str) -> str | None:
     """The verb that a word is a form of, if WordNet has it."""
     if word == "has":
@@ -72,6 +73,7 @@ def base_form(predicate: str) -> str:
     return _base_verb_or_guess(word) + space + rest if _starts_with_verb(key) else key
 
 
+@lru_cache(4096)
 def gerund(predicate: str) -> str:
     """The predicate's -ing form: `sitting on` for `sit on`. `next to`, `part of` and `tied to` stay as they are."""
     key = predicate_key(predicate)

@@ -167,7 +167,7 @@ def test_misuse_of_functions_is_named():
         MHAConfig(params={"kind": "soft"})
     with pytest.raises(InputError, match="as the method itself"):
         AssociationConfig("mha", mha=CUSTOM)
-    with pytest.raises(InputError, match="as many"):
+    with pytest.raises(InputError, match="the same number"):
         stack_segments([take(segments, 0), take(crossing(None).segments, 0)])
 
 

@@ -150,7 +150,7 @@ def test_the_ready_recipe_learns_from_boxes_annotations_and_examples(data, monke
     coco(folder / "boxes.json", boxes, ("person", "bicycle"))
     monkeypatch.setattr("jaxvrd.tasks.scene.cached_detector", lambda *_: lambda picture, patches, classes: scene)
     encoder = "tests.outside.scene_model:Colours"
-    settings = f"appearance={encoder} photographs=photos,examples zero_shot=others"
+    settings = f"appearance={encoder} photographs=photos,examples zero_shot=others scored=false"
     settings += " least_pictures=20 steps=250 batch_size=256 learning_rate=0.02"
     settings += " model.width=8 model.region_width=16 knowledge.graph=none class_dropout=0 predicate_dropout=0"
     cli("train", "--config", "ready", "--data", data, "--workdir", data / "run", "--set", *settings.split())

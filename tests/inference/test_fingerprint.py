@@ -21,7 +21,7 @@ def changed(before, after):
 
 def test_weights_count_by_content_and_large_ones_are_read_once(tmp_path, monkeypatch):
     read, file_digest = [], digests.file_digest
-    monkeypatch.setattr(digests, "_LARGE", 0)
+    monkeypatch.setattr(digests, "_MIN_CACHED_BYTES", 0)
     monkeypatch.setattr(digests, "_SETTLED_SECONDS", 0)
     monkeypatch.setattr(digests, "file_digest", lambda path: read.append(path) or file_digest(path))
     file = tmp_path / "here/detr-resnet-50/model.safetensors"

@@ -25,7 +25,7 @@ def train(cli, tmp_path):
     def run(frames, width, status):
         encode(tmp_path / "data/videos/a.mp4", [quarters(width, width // 2)] * frames)
         places = "--data", tmp_path / "data", "--workdir", tmp_path / "run"
-        return cli("train", "--config", "vidvrd_linear", *places, "--set", *SETTINGS, status=status).err
+        return cli("train", "--config", "vidvrd_linear", *places, "--set", *SETTINGS, "scored=false", status=status).err
 
     return run
 

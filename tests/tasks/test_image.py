@@ -62,8 +62,8 @@ def test_predictions_for_something_else_are_refused(cli, tmp_path):
 def test_users_data_trains_without_a_test_split_and_may_not_change(cli, tmp_path):
     data = copied_scenes(tmp_path / "data")
     (data / "annotations_test.json").unlink()
-    command = "train", *OWN, "--data", data, "--workdir", tmp_path / "run"
-    assert "test split is absent" in cli(*command).err
+    command = "train", *OWN, "scored=false", "--data", data, "--workdir", tmp_path / "run"
+    assert cli(*command).out == ""
     assert "split: train" in cli("evaluate", "--workdir", tmp_path / "run", "--split", "train").out
     save(data / "annotations_train.json", dict(list(load(data / "annotations_train.json").items())[1:]))
     assert "changed: annotations" in cli(*command, status=2).err

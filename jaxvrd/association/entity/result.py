@@ -46,7 +46,8 @@ class Entities:
         series = gather_series(table, observed, tracks, float(result.smoothing[0]))
         power = float(result.threshold_power[0])
         length_penalty = float(result.length_penalty[0])
-        intervals = decode(series, power, length_penalty, float(result.same_span[0]))
+        same_span = round(float(result.same_span[0]), 6)  # float32 would put 0.6 above an IoU of exactly 3 / 5
+        intervals = decode(series, power, length_penalty, same_span)
 
         pairs = series.pairs[intervals.first]
         entities = tracks.entity[pairs]

@@ -1,7 +1,7 @@
 """The language prior: which verbs go with which things, whatever the picture shows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,11 +11,20 @@ from jaxvrd.vision.text import TextEncoder
 _ARTICLES = ("a", "an", "the")
 
 
-class LanguagePrior(NamedTuple):
-    """Log probabilities under a language model, whose `vectors` are as `language_vectors` describes."""
+class LanguagePrior:
+    """Log probabilities under a language model.
 
-    vectors: TextEncoder
-    trained: Sequence[str]  # the predicates that any other is measured against
+    Args:
+        vectors: as `language_vectors` describes them.
+        trained: the predicates that any other is measured against.
+    """
+
+    def __init__(self, vectors: TextEncoder, trained: Sequence[str]) -> None:
+        self.vectors = vectors
+        self.trained = trained
+        # Every class is asked about the same few lists of predicates.
+        self._prompt_vectors = lru_cache(4)(lambda predicates: vectors(_object_prompts(predicates)))
+        self._verb_vectors = lru_cache(4)(lambda predicates: vectors(_verbs(predicates)))
 
     def __call__(self, classes: Sequence[str], predicates: Sequence[str]) -> np.ndarray:
         """[C, Q, 3]: the log of P(object | predicate), of P(predicate | object), and of P(predicate | subject).
@@ -31,12 +40,12 @@ class LanguagePrior(NamedTuple):
         counts = np.array([len(name.split()) for name in classes])
         vectors = self.vectors(_nouns(classes))
         nouns = np.add.reduceat(vectors, np.cumsum(counts) - counts) / counts[:, None]
-        logs = nouns @ self.vectors(_object_prompts(predicates)).T
+        logs = nouns @ self._prompt_vectors(tuple(predicates)).T
         return np.logaddexp.reduce(logs.reshape(len(classes), len(predicates), len(_ARTICLES)), -1)
 
     def _subject_logs(self, classes: Sequence[str], predicates: Sequence[str]) -> np.ndarray:
         """[C, Q]: log P("riding" | "The dog is"), minus the same for a person."""
-        logs = self.vectors(_verb_prompts(classes)) @ self.vectors(_verbs(predicates)).T
+        logs = self.vectors(_verb_prompts(classes)) @ self._verb_vectors(tuple(predicates)).T
         return logs[1:] - logs[0]
 
 
