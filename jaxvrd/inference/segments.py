@@ -59,7 +59,7 @@ def observe(
     classes = predictor.classes.resolve(track.label for track in kept)
     neighbours = 0 if faint and min(len(kept), objects) <= _FEW_TRACKS else config.neighbours
     clip = make_clip(kept, classes.number(track.label for track in kept), frames, objects)
-    clip = clip._replace(neighbours=neighbours, sight=sight, faint=faint)
+    clip = clip._replace(neighbours=neighbours, sight=sight, faint=faint, is_excerpt=wanted is not None)
     if wanted is None:
         wanted = range(len(clip.classes))
     segments = dict.fromkeys(wanted, Segment.empty(predictor.feature_width))

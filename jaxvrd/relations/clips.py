@@ -25,6 +25,7 @@ class Clip(NamedTuple):
     neighbours: int = 0  # a tracklet is paired with this many of its nearest, or with all if 0
     sight: SightOfTracks | None = None  # of the segment that is predicted, if the video is at hand
     faint: bool = False  # whether the scores are the default detector's, with its faint tracks among them
+    is_excerpt: bool = False  # whether it holds only the surroundings of one segment of a video that is being read
 
     def pairs(self, segment: int) -> np.ndarray:
         """[n, 2]: the ordered pairs of a segment's tracklets that share a frame."""

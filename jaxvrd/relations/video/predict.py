@@ -24,7 +24,8 @@ _PAIRS_PER_DEVICE = 512
 _CLASSES_TRIED = 3
 
 
-@partial(jax.jit, static_argnums=0)
+# It runs as fast with less optimising, and compiles sooner.
+@partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 1})
 def _predict(
     model: SegmentModel, params: Params, table: ClassTable, word_vectors: Array | None, window: Window
 ) -> tuple[Array, Array | None, Array | None]:
@@ -61,7 +62,7 @@ class SegmentPredictor(Predictor[SegmentModel]):
         windows = stack([cut_window(clip, index, width, pad_to(pairs[index], [padded_pairs])) for index in pairs])
         words = np.array(self.metadata.word_vectors, np.float32) if self.metadata.word_vectors else None
         predict = partial(_predict, self.model, self.params, classes.table, words)
-        batch_size = max(_PAIRS_PER_DEVICE // padded_pairs, 1) if len(segments) > 1 else 1
+        batch_size = 1 if clip.is_excerpt else max(_PAIRS_PER_DEVICE // padded_pairs, 1)
         predicates, class_probabilities, embeddings = map_rows(predict, windows, batch_size)
         seen_rows = np.asarray(classes.table.seen_rows)
         results = []
