@@ -33,6 +33,16 @@ USUAL_CACHE = os.environ.get("JAXVRD_CACHE", "")
 REAL_TEXT, REAL_LANGUAGE = owlvit.load_owlvit_text, smollm.load_smollm
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
+
+
+def pytest_runtest_setup(item):
+    wanted = item.config.getoption("--slow") or os.environ.get("JAXVRD_NO_SKIPS")
+    if item.get_closest_marker("slow") and not wanted:
+        pytest.skip("slow; give --slow to run it")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """One for all workers and child processes, so that nothing compiles twice."""

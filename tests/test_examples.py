@@ -58,6 +58,7 @@ def names(image_run, detector_run, tmp_path_factory):
     }
 
 
+@pytest.mark.slow
 def test_the_docstrings_examples_run(names, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     modules = map(importlib.import_module, MODULES)
@@ -71,6 +72,7 @@ def test_every_public_function_has_arguments_and_an_example():
     assert [name for name, text in functions.items() if "Args:" not in text or ">>>" not in text] == []
 
 
+@pytest.mark.slow
 def test_the_association_examples_run():
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/association.md").read_text(), re.DOTALL)
     assert len(blocks) >= 5

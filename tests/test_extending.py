@@ -53,6 +53,7 @@ def test_an_associator_sees_one_video_at_a_time():
     ] == [[(0, 60)]] * 3
 
 
+@pytest.mark.slow
 def test_an_image_model_in_a_file_is_run_only_when_named(cli, metrics, tmp_path):
     file = shutil.copy(OUTSIDE / "image_model.py", tmp_path / "mine.py")
     settings = f"model.name={file}:LayoutOnly", "model.hidden=16,16", "knowledge.graph=none"
@@ -74,6 +75,7 @@ def test_an_image_model_in_a_file_is_run_only_when_named(cli, metrics, tmp_path)
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_a_video_model_as_an_object(tmp_path):
     settings = {"generated": 16, "steps": 150, "batch_size": 12, "learning_rate": 0.02, "knowledge.graph": "none"}
     run = jaxvrd.train(jaxvrd.load_config("demo_video", settings | {"model": MotionOnly(width=24)}), workdir=tmp_path)
@@ -83,6 +85,7 @@ def test_a_video_model_as_an_object(tmp_path):
         jaxvrd.load_model(tmp_path, {"model.name": LayoutOnly})
 
 
+@pytest.mark.slow
 def test_an_encoder_as_an_object(image_run, tmp_path):
     run = jaxvrd.train(jaxvrd.load_config(image_run, {"appearance": MeanColour(), "steps": 5}), workdir=tmp_path)
     assert run.model.metadata.appearance_width == 3

@@ -39,6 +39,7 @@ assert not {{"tensorflow_datasets", "orbax"}} & sys.modules.keys()
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", sorted(STORED.glob("*/*/config.json")), ids=lambda path: "-".join(path.parts[-3:-1]))
 def test_stored_workdirs_open_and_resume(stored, cli, metrics, tmp_path):
     workdir, steps = shutil.copytree(stored.parent, tmp_path / "run"), load(stored)["settings"]["steps"]

@@ -33,6 +33,7 @@ def test_a_split_is_named_for_each_video(tmp_path):
         read_segments(tmp_path / "b.npz", "test")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", [MHAConfig(), EntityConfig()], ids=["mha", "entity"])
 def test_a_video_taken_in_windows_gives_the_same_relations(config, monkeypatch):
     videos = {seed: observations(random_video(seed, length=21)) for seed in range(2)}

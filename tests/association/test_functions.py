@@ -56,6 +56,7 @@ def weighted_total(inputs, segments, weights):
     return (weights * paths.score).sum(where=paths.mask), paths.root
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", [CUSTOM, MHAConfig(leaves=2, depth=1, misses=1)], ids=["custom", "published"])
 def test_gradients_agree_with_finite_differences(config):
     total, gradient = jax.jit(weighted_total), jax.jit(jax.grad(weighted_total, has_aux=True))
@@ -104,6 +105,7 @@ def looks_link(earlier, later, config):
     return config.params * cosines(earlier, later)
 
 
+@pytest.mark.slow
 def test_a_link_reads_features_and_parameters(tmp_path):
     write_segments(tmp_path / "segments.npz", {"park": crossing(), "empty": observations([])})
     videos = read_segments(tmp_path / "segments.npz")
@@ -118,6 +120,7 @@ def test_whole_numbers_in_params_compile_nothing():
     assert split_numbers(MHAConfig(params={"power": 2}))[0] == split_numbers(MHAConfig(params={"power": 3}))[0]
 
 
+@pytest.mark.slow
 def test_a_function_may_close_over_what_is_differentiated():
     one = Segment.from_arrays([tube(0), tube(300)], [(0, 0, 1)], [(0, 1)], [(1, 1, 1)])
 
@@ -139,6 +142,7 @@ def test_the_functions_are_told_of_gaps():
     assert mha_paths(segments, config).tolist() == [([(0, 0), (3, 0)], (3 + 23) / 2)]
 
 
+@pytest.mark.slow
 def test_functions_see_the_same_in_a_pack_of_videos_as_in_one_alone():
     def link(earlier, later, config):
         overlaps = viou_link(earlier, later) * (earlier.spans[:, 1:] > 0)
@@ -171,6 +175,7 @@ def test_misuse_of_functions_is_named():
         stack_segments([take(segments, 0), take(crossing(None).segments, 0)])
 
 
+@pytest.mark.slow
 def test_a_batch_of_paths_keeps_its_videos_apart():
     videos = [observations(random_video(seed, length=7)) for seed in range(2)]
     batch = jax.vmap(mha_paths, (0, None))(stack_segments([video.segments for video in videos]), MHAConfig())

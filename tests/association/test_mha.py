@@ -41,6 +41,7 @@ def filled(videos):
     return videos | {"filler": random_video(0, length=17, exact=True)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("leaves", "depth", "misses"), SHAPES)
 def test_random_settings_give_the_oracles_paths(leaves, depth, misses):
     for seed in range(4):
@@ -66,6 +67,7 @@ def test_triplets_that_share_a_hash_stay_apart():
         assert_same_paths(find_paths({"": colliding}, MHAConfig())[""], oracle.mha(video))
 
 
+@pytest.mark.slow
 def test_vmap_gives_each_videos_paths_and_gradients():
     plain = [random_video(seed, length=length) for seed, length in enumerate((14, 2, 7))]
     batch = stack_segments([observations(video).segments for video in plain])
@@ -123,6 +125,7 @@ def test_partial_tracklets_trim_the_relation():
     assert not len(relations["apart"])
 
 
+@pytest.mark.slow
 def test_padding_and_batching_change_nothing():
     videos = {seed: observations(random_video(seed, length=17)) for seed in range(5)}
     together = find_paths(videos, MHAConfig())

@@ -30,6 +30,7 @@ def pair(confidences, ids=(4, 9), x=0, subject=0):
     return Segment.from_arrays([tube(x), tube(300)], *zip(*rows, strict=True), ids=ids)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "config",
     [MHAConfig(), MHAConfig(leaves=4, depth=4, misses=0), GreedyConfig(), HysteresisConfig(), EntityConfig()],

@@ -144,6 +144,7 @@ def test_no_track_spans_two_far_sightings(method, tracked):
     assert all(track.end - track.begin == 1 for track in tracks)
 
 
+@pytest.mark.slow
 def test_the_ids_of_a_tracks_file_reach_the_output(cli, tmp_path):
     (tmp_path / "ride").mkdir()
     for frame in range(20):

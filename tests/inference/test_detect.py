@@ -111,6 +111,7 @@ def test_folders_hold_frames_in_natural_order_or_photographs(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_own_models_and_detector(cli, image_run, video_run, detector_run, tmp_path):
     scene = copied_scenes(tmp_path / "data", drawn=True) / "000061.png"
     (tmp_path / "frames").mkdir()

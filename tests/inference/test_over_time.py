@@ -102,6 +102,7 @@ def stand_ins(monkeypatch):
     return SimpleNamespace(names={"classes": ["person", "sports ball"], "predicates": ["pick up", "put down"]})
 
 
+@pytest.mark.slow
 def test_clips_teach_what_only_the_order_of_frames_tells(cli, tmp_path, stand_ins):
     data, workdir = tmp_path / "examples", tmp_path / "run"
     for shift in (0, 4, 8):

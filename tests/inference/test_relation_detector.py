@@ -73,6 +73,7 @@ def test_given_ids_are_kept_and_nothing_is_tracked(method):
     assert_same_relations(detector(FRAMES, list(relations.objects.values())), relations)
 
 
+@pytest.mark.slow
 def test_threads_share_one_detector_and_it_can_be_pickled():
     names = ["zebra", "cow", "bicycle", "couch", "tv", "toaster", "lion", "piano", "sheep", "bird", "cake", "fork"]
     scenes = [Detections([RIDER, MOUNT, [0, 0, 50, 50]], ["person", a, b]) for a in names for b in names[:3]]
@@ -96,6 +97,7 @@ def test_detect_and_evaluate_give_the_same_relations_in_images(cli, image_run, d
         assert found == [record | {"score": pytest.approx(record["score"], rel=1e-4)} for record in wanted]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["entity", "mha"])
 def test_detect_and_evaluate_give_the_same_relations_in_videos(method, video_run, tmp_path):
     settings = {"association.method": method, "association.top": 20}

@@ -125,6 +125,7 @@ def test_a_stream_gives_the_files_relations_and_each_event_within_three_seconds(
     assert_same_relations(ended, detector(np.stack(list(camera()))))
 
 
+@pytest.mark.slow
 def test_a_long_video_keeps_every_ride_and_its_file_refers_to_tracks(tmp_path):
     riders, fps = 63, 2
     tracks = [
@@ -141,6 +142,7 @@ def test_a_long_video_keeps_every_ride_and_its_file_refers_to_tracks(tmp_path):
     assert_same_relations(read_video_predictions(tmp_path / "long.json")["long"], relations)
 
 
+@pytest.mark.slow
 def test_a_crowd_keeps_every_rider_and_a_cap_says_what_it_left_out(warnings):
     places = [np.tile([400 * (number % 15), 300 * (number // 15)], 2) for number in range(75)]
     crowd = Detections(

@@ -154,6 +154,7 @@ def test_what_a_search_finds():
     assert [name for name in ("jeans", "shoe", "hat", "horse") if not finds_class("clothes", name)] == ["horse"]
 
 
+@pytest.mark.slow
 def test_a_passive_predicate_exchanges_its_ends():
     active, passive = RelationDetector(predicates=["ride", "ridden by"])(None, RIDING)[:2]
     assert passive[:4] == ("horse", "ridden by", "person", active.score)
@@ -180,6 +181,7 @@ def test_a_class_that_cannot_be_understood_is_refused(detector, name, message):
         detector(SCENE, classes=["person", name])
 
 
+@pytest.mark.slow
 def test_the_run_says_how_it_reads_names(cli, tmp_path):
     colours.save(SCENE, tmp_path / "a.png")
     names = "--classes", "humans,horse,horse in snow,Pferd", "--predicates", "riding,fed by"
@@ -228,6 +230,7 @@ def test_all_forms_of_a_name_give_one_result(detector, classes, predicates, disg
     assert scores(detector, *typed) == plain
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(
     st.lists(st.sampled_from(["helmet", "cow", "scarf", "saddle", "mug", "vehicle", "jeans"]), unique=True, max_size=3),

@@ -83,6 +83,7 @@ def test_weak_boxes_of_its_classes_leave_a_relations_score_as_it_is(encoder):
     assert [row.score for row in many if (row.subject_id, row.object_id) == (0, 1)] == pytest.approx([few[0].score])
 
 
+@pytest.mark.slow
 def test_padding_and_rounds_change_no_score(encoder, monkeypatch):
     crowd = Detections(np.array([RIDER, MOUNT] * 3) + 20 * np.arange(6)[:, None], ["person", "horse"] * 3)
     before = RelationDetector()(BRIGHT, crowd)
@@ -145,6 +146,7 @@ def test_pixels_in_a_video_follow_the_picture_within_the_budget(encoder, still, 
     assert least <= len(encoder.seen) <= most
 
 
+@pytest.mark.slow
 def test_a_users_model_and_encoder_in_one_file_learn_from_pixels(cli, tmp_path):
     """The boxes are the same in every picture, and its colour tells `ride` from `feed`."""
     for split, count in (("train", 24), ("test", 8)):
@@ -174,6 +176,7 @@ def test_a_users_model_and_encoder_in_one_file_learn_from_pixels(cli, tmp_path):
     assert doubtful.score == pytest.approx(sure.score / 2)  # it never met a detector's scores, so they multiply its own
 
 
+@pytest.mark.slow
 def test_examples_teach_the_ready_model_from_pixels(encoder, monkeypatch, tmp_path):
     """The layout is always a rider's. Dark pictures are taught as a new predicate."""
     monkeypatch.setenv("JAXVRD_CACHE", str(tmp_path / "cache"))
@@ -200,6 +203,7 @@ def test_examples_teach_the_ready_model_from_pixels(encoder, monkeypatch, tmp_pa
     assert evaluation.metrics == {"search/mAP": 100, "search/F1": 100}
 
 
+@pytest.mark.slow
 def test_examples_whose_subject_is_not_found_are_counted(cli, monkeypatch, tmp_path):
     def find(picture, patches, classes):
         return RIDING.take(np.array([1])) if "unseen" in picture.name else RIDING

@@ -105,6 +105,7 @@ def test_nobody_elses_file_is_replaced(detect, cli, tmp_path):
         assert "another jaxvrd detect" in detect(out, status=2).err
 
 
+@pytest.mark.slow
 def test_a_killed_run_goes_on_to_the_same_folder(tmp_path):
     for number in range(40):
         blank(tmp_path / f"in/{number}-{'x' * number}.png", colour=(number, 0, 0))

@@ -4,6 +4,8 @@ import os
 import signal
 import time
 
+import pytest
+
 from tests.helpers import MOUNT, RIDER, blank, clip, finish, start_two
 
 # It notes each picture by its shade, and hangs at one while the file `stall` exists.
@@ -36,6 +38,7 @@ def wait_for(condition):
         time.sleep(0.1)
 
 
+@pytest.mark.slow
 def test_two_hosts_give_the_folder_that_one_gives_and_a_kill_costs_only_unfinished_inputs(cli, tmp_path):
     (tmp_path / "finder.py").write_text(DETECTOR)
     # Namesakes make the order matter. The first host gets the first, third and fifth input.

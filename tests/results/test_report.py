@@ -328,6 +328,7 @@ def test_the_page_plays_a_video_with_nothing_drawn_on_it(cli, page, tmp_path):
     assert (np.abs(pixels - 128.0) < 9).mean() > 0.5
 
 
+@pytest.mark.slow
 def test_videos_still_play_after_many_searches(page, tmp_path):
     video = write_chase(tmp_path / "dog.mp4", UNEVEN[:4])
     results = {f"{number}.mp4": chase(UNEVEN[:4], [("chase", (number + 1) / 61, 1, 4)]) for number in range(60)}
@@ -400,6 +401,7 @@ def test_the_picture_stays_in_sight_and_an_edge_brings_its_row_into_sight(page, 
     assert is_in_sight(page.locator(".relation").first)
 
 
+@pytest.mark.slow
 def test_thousands_of_files_load_from_scripts_and_only_those_on_screen_are_built(page, tmp_path):
     names = [f"{number}.jpg" for number in range(2000)]
     visit(page, write_page(tmp_path, dict.fromkeys(names, crowd()), scripts=8))

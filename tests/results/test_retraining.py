@@ -62,6 +62,7 @@ def test_an_export_as_label_studio_writes_it(tmp_path):
             read_export(save(tmp_path / "export.json", content))
 
 
+@pytest.mark.slow
 def test_the_loop(cli, tmp_path):
     """The reviewer finds that each bicycle is a forklift, which the person does not ride but steers."""
     pictures = [blank(tmp_path / f"photos/my {number}.png", colour=(number, 0, 0)) for number in range(6)]
@@ -106,6 +107,7 @@ def test_the_loop(cli, tmp_path):
     assert "Resuming scene from step 200" in cli("train", "--config", tmp_path / "run", "--set", "steps=202").err
 
 
+@pytest.mark.slow
 def test_growing_changes_no_old_answer():
     ready = jaxvrd.load_model()
     model = with_more_names(ready, Vocabulary(("forklift", "worker"), ("steer", "tow")))
@@ -114,6 +116,7 @@ def test_growing_changes_no_old_answer():
         assert {key: after[key] for key in before} == pytest.approx(before, abs=2e-3)
 
 
+@pytest.mark.slow
 def test_starting_from_a_workdir(image_run, tmp_path):
     config = jaxvrd.load_config("vrd_kg", {"init": image_run, "steps": 20, "batch_size": 32, "learning_rate": 1e-4})
     run = jaxvrd.train(config, copied_scenes(tmp_path / "data"), tmp_path / "run")
@@ -121,6 +124,7 @@ def test_starting_from_a_workdir(image_run, tmp_path):
     assert run.model.config.model.width == 32 and run.metrics["predicate/k=1/R@50"] == pytest.approx(start, abs=4)
 
 
+@pytest.mark.slow
 def test_a_retrained_model_is_scored_on_its_datasets_predicates_as_they_are_spelled(tmp_path):
     content = load(coco(tmp_path / "train.json", [({"file_name": "a.png"}, 2)], ("person", "horse")))
     for number, record in enumerate(content["annotations"]):

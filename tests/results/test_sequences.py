@@ -71,6 +71,7 @@ def rows(folder):
     return jaxvrd.search(folder, min_score=0) if results(folder) else []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_search_equals_that_of_a_fresh_folder(seed, run, tmp_path):
     photos, out, rng, shades = tmp_path / "photos", tmp_path / "out", random.Random(seed), count()

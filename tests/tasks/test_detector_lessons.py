@@ -43,6 +43,7 @@ def teach(cli, data, workdir, *settings):
     return cli("train", "--set", "dataset=coco", "steps=5", *settings, "--data", data, "--workdir", workdir)
 
 
+@pytest.mark.slow
 def test_boxes_alone_teach_a_class_and_leave_the_relations_as_they_were(cli, tmp_path):
     write_coco(tmp_path / "data", "train", range(20, 500, 20))
     write_coco(tmp_path / "data", "test", [111, 222])
@@ -65,6 +66,7 @@ def test_boxes_alone_teach_a_class_and_leave_the_relations_as_they_were(cli, tmp
     np.testing.assert_array_equal(parameters(tmp_path / "run"), first)
 
 
+@pytest.mark.slow
 def test_a_taught_class_overrules_detr_and_outlasts_the_next_lesson(cli, tmp_path):
     teach(cli, write_coco(tmp_path / "a", "train", range(20, 500, 20), related=True), tmp_path / "first")
     ball = Detections([worker(333)[1][1]], ["sports ball"], [0.99])

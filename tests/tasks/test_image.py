@@ -20,6 +20,7 @@ RECALL = "predicate/k=1/R@50"
 OWN = [*TINY, "dataset=vrd"]
 
 
+@pytest.mark.slow
 def test_training_leaves_a_whole_workdir_and_beats_the_baseline(image_run):
     assert {"config.json", "metrics.json", "losses.jsonl", "losses.png", "recall.png", "checkpoints"} <= {
         path.name for path in image_run.iterdir()
@@ -94,6 +95,7 @@ def test_evaluate_refuses_a_setting_of_training(cli, image_run):
     )
 
 
+@pytest.mark.slow
 def test_a_users_model_can_be_compared_with_a_shipped_one(cli, image_run, tmp_path):
     setting = "model.name=tests.outside.image_model:LayoutOnly"
     options = [option for option in TINY if not option.startswith("model.")]
@@ -107,6 +109,7 @@ def test_every_shipped_config_loads():
     assert {load_config(name).TASK for name in shipped_configs()} == {"image", "video", "detector"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", ["vrd_kg_paper", "vrd_vtranse"])
 def test_the_baselines_learn(config, cli, tmp_path):
     cli(
@@ -128,6 +131,7 @@ def test_the_baselines_learn(config, cli, tmp_path):
     assert load(tmp_path / "metrics.json")["metrics"][RECALL] > 30  # chance is 1 in 7
 
 
+@pytest.mark.slow
 def test_missing_and_unreadable_pictures_are_reported_together(cli, tmp_path):
     data = copied_scenes(tmp_path / "data", drawn=True)
     (data / "000003.png").unlink()
@@ -136,6 +140,7 @@ def test_missing_and_unreadable_pictures_are_reported_together(cli, tmp_path):
     assert all(part in error for part in ("000003.png: missing", "000070.png: unreadable", "--set appearance=none"))
 
 
+@pytest.mark.slow
 def test_users_features_carry_what_boxes_cannot(cli, tmp_path):
     data, arrays = copied_scenes(tmp_path / "data", looks=True), {}
     dataset = open_images("vrd", data)
@@ -154,6 +159,7 @@ def test_users_features_carry_what_boxes_cannot(cli, tmp_path):
     assert given > without + 20
 
 
+@pytest.mark.slow
 def test_a_detector_learns_and_serves_the_other_models(metrics, detector_run, image_run, tmp_path):
     assert metrics("--workdir", detector_run, "--save", tmp_path / "boxes.json")["objects/AP50"] > 30
     from_file = metrics("--workdir", image_run, "--detections", tmp_path / "boxes.json")
@@ -161,6 +167,7 @@ def test_a_detector_learns_and_serves_the_other_models(metrics, detector_run, im
     assert metrics("--workdir", image_run, "--detector", detector_run) == from_file
 
 
+@pytest.mark.slow
 def test_the_published_method_names_objects_from_pixels(cli, detector_run, tmp_path):
     settings = "dataset=generated", "generated=60", f"appearance={detector_run}", "steps=500", "knowledge.steps=200"
     cli("train", "--config", "vrd_kg_paper", "--set", *settings, "--workdir", tmp_path)
@@ -185,6 +192,7 @@ def test_the_feature_cache_resumes_and_knows_its_images_and_boxes(detector_run, 
     assert (extract(3)[:2] != first).any(1).all() and read == paths[:2]
 
 
+@pytest.mark.slow
 def test_a_model_notices_that_its_encoder_was_trained_further(cli, detector_run, tmp_path):
     encoder = shutil.copytree(detector_run, tmp_path / "detector")
     cli("train", *TINY, "steps=5", f"appearance={encoder}", "--workdir", tmp_path / "run")

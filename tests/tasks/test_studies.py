@@ -36,6 +36,7 @@ def test_score_gives_evaluates_figures_and_each_videos(study, video_run):
     assert np.mean([video[MAP] for video in scores.per_video.values()]) == pytest.approx(scores.metrics[MAP])
 
 
+@pytest.mark.slow
 def test_the_study_of_the_manual_runs_and_learns(study, monkeypatch):
     monkeypatch.chdir(study)
     page, names = (ROOT / "docs/studies.md").read_text().replace("steps=300", "steps=30"), {}
@@ -92,6 +93,7 @@ def test_the_scene_graph_tasks(image_run, boxes):
     assert not any(key.startswith("sgcls") for key in evaluate(image_run).metrics)
 
 
+@pytest.mark.slow
 def test_compare_pools_seeds_and_sets_files_beside_runs(cli, boxes, tmp_path):
     first = tmp_path / "tiny-seed0"
     for seed in (0, 1):
@@ -106,6 +108,7 @@ def test_compare_pools_seeds_and_sets_files_beside_runs(cli, boxes, tmp_path):
     assert rows["saved", "relationship/k=1/R@50"] == pytest.approx(seeds[0]["relationship/k=1/R@50"])
 
 
+@pytest.mark.slow
 def test_lus_language_prior_helps_its_visual_module(cli, tmp_path):
     data, recalls = copied_scenes(tmp_path / "data", drawn=True), {}
     settings = "--data", data, "--set", "appearance=tests.outside.encoder:MeanColour", "steps=200", "learning_rate=0.05"
@@ -116,6 +119,7 @@ def test_lus_language_prior_helps_its_visual_module(cli, tmp_path):
     assert "needs pixels" in cli("train", "--config", "vrd_lu_v", "--set", "appearance=none", status=2).err
 
 
+@pytest.mark.slow
 def test_the_siamese_network_learns_what_tells_objects_apart(cli, tmp_path):
     """An object keeps the first four of its features. The other twelve are louder, and change with every frame."""
     arrays = {}
@@ -141,6 +145,7 @@ def test_the_siamese_network_learns_what_tells_objects_apart(cli, tmp_path):
     assert RelationDetector(run).video(np.zeros((late[0].end, 8, 8, 3), np.uint8), late)[0].begin >= 60
 
 
+@pytest.mark.slow
 def test_gsteg_learns(cli, tmp_path):
     settings = "dataset=generated_video", "generated=16", "steps=150", "batch_size=8", "model.rounds=1"
     cli("train", "--config", "vidvrd_gsteg", "--set", *settings, "learning_rate=0.03", "--workdir", tmp_path)

@@ -30,6 +30,7 @@ def write_study(folder):
     return folder / "segments.npz", "--data", folder / "data"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "grid"),
     [
@@ -102,6 +103,7 @@ def test_associate_never_writes_over_its_input(cli, tmp_path):
     assert "would be overwritten" in cli("associate", "--set", "gate=0.4", segments, "-o", segments, status=2).err
 
 
+@pytest.mark.slow
 def test_pictures(cli, tmp_path):
     pictures = "--plot-trees", tmp_path / "trees.png", "--plot-timeline", tmp_path / "timeline.svg", "--video", "v3"
     cli("associate", *write_study(tmp_path), "--method", "mha", "-o", tmp_path / "out.json", *pictures)

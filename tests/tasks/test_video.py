@@ -68,6 +68,7 @@ def test_videos_without_labels_get_predictions(cli, video_run, tmp_path):
     assert load(saved)["results"]["field"][0]["duration"] == [0, 40]
 
 
+@pytest.mark.slow
 def test_reordering_or_padding_tracklets_changes_no_prediction(video_run):
     detector, video = RelationDetector(video_run), generated_video(0)
     model, params = detector.predictor.model, detector.predictor.params
@@ -112,6 +113,7 @@ def context_videos(folder, count=120):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "low", "high"),
     [
@@ -145,6 +147,7 @@ def test_only_the_graph_network_uses_a_third_object(options, low, high, cli, tmp
     assert low <= load(tmp_path / "run/metrics.json")["metrics"]["tagging/P@1"] <= high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", ["vidvrd_gcn_paper", "vidor_fusion"])
 def test_the_published_predictors_learn(config, cli, tmp_path):
     (tmp_path / "words.txt").write_text("person 1 0\ndog 0 1\n")
@@ -169,6 +172,7 @@ def test_the_published_predictors_learn(config, cli, tmp_path):
     assert load(tmp_path / "run/metrics.json")["metrics"][MAP] > 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["file", "frames"])
 def test_appearance_reaches_the_model(source, cli, detector_run, tmp_path):
     """A red person guards and a blue one plays."""

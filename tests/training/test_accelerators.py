@@ -36,6 +36,7 @@ def lowered(function, *arguments):
     return exported.mlir_module()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [TINY, TINY_VIDEO, TINY_DETECTOR], ids=["image", "video", "detector"])
 def test_training_steps(options):
     config, mesh, earlier, seed = (

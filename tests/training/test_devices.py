@@ -79,6 +79,7 @@ def test_a_host_that_fails_ends_the_other_with_its_message(failing, error, other
     assert "Traceback" not in errors[1 - failing]
 
 
+@pytest.mark.slow
 def test_eight_devices_equal_one_and_checkpoints_move_both_ways(cli, image_run, tmp_path):
     finish(start("train", *TINY, "steps=20", "--workdir", tmp_path, devices=8))  # its 36 rows do not divide by 8
     assert "from step 20" in cli("train", *TINY, "steps=40", "--workdir", tmp_path).err
@@ -86,6 +87,7 @@ def test_eight_devices_equal_one_and_checkpoints_move_both_ways(cli, image_run, 
     assert_close(tmp_path, image_run)
 
 
+@pytest.mark.slow
 def test_two_hosts_resume_and_equal_one_and_only_the_first_prints(cli, image_run, tmp_path):
     cli("train", *TINY, "steps=20", "--workdir", tmp_path)
     (first, said), (second, _) = two_hosts("train", *TINY, "eval_every=40", "--workdir", tmp_path)
@@ -96,6 +98,7 @@ def test_two_hosts_resume_and_equal_one_and_only_the_first_prints(cli, image_run
     assert "damaged" not in cli("train", *TINY, "--workdir", tmp_path).err
 
 
+@pytest.mark.slow
 def test_a_sweep_is_the_same_on_eight_devices_and_on_two_hosts(cli, tmp_path):
     from tests.tasks.test_sweep import write_study
 

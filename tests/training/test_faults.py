@@ -51,12 +51,14 @@ def remove_seals(workdir):
         path.unlink()
 
 
+@pytest.mark.slow
 def test_more_steps_equal_an_unbroken_run(cli, image_run, tmp_path):
     cli("train", *TINY, "steps=30", "--workdir", tmp_path)
     assert "Resuming head from step 30" in cli("train", *TINY, "--workdir", tmp_path).err
     assert_same_run(tmp_path, image_run)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_exactly(cli, image_run, tmp_path):
     rng = np.random.default_rng(0)
     for landmark in ("config.json", "checkpoints/head/20"):
@@ -69,6 +71,7 @@ def test_a_killed_run_resumes_exactly(cli, image_run, tmp_path):
     assert_same_run(tmp_path, image_run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_saves_then_exits(number, cli, image_run, tmp_path):
     process = start("train", *TINY, "--workdir", tmp_path)

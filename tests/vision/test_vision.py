@@ -94,6 +94,7 @@ def test_padding_changes_no_backbone_feature():
     np.testing.assert_allclose(padded.values[:, :11, :17], alone.values, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_padding_changes_nothing_in_isolated_detr():
     alone, padded = outputs_alone_and_padded(Detr(DetrConfig(3, (1, 1, 1, 1), 2, 16, 16, 2, 1, 4), isolated=True))
     np.testing.assert_allclose(padded.features.values[:, :2, :3], alone.features.values, atol=1e-3)

@@ -82,6 +82,7 @@ def load(folder, tensors, dtype=np.float32, **config):
     return load_detector("detr", str(folder), size=64)
 
 
+@pytest.mark.slow
 def test_every_block_of_a_deeper_backbone_runs_and_custom_classes_keep_their_names(tmp_path):
     tensors = small_detr((1, 1, 7, 1))  # ResNet-50's third stage has six
     changed = tensors | {f"{BACKBONE}.layer3.6.bn3.bias": np.arange(32.0)}

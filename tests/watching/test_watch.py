@@ -81,6 +81,7 @@ def kinds(text):
     return [json.loads(line)["event"] for line in text.splitlines()]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_a_camera_that_is_killed_and_started_again_is_followed_and_its_password_is_kept(tmp_path, port, rules):
     out, lines, said = tmp_path / "out", tmp_path / "lines", tmp_path / "said"
@@ -138,6 +139,7 @@ def test_a_slow_reader_skips_to_the_newest_frame_and_is_told(port, monkeypatch):
     assert re.search(r"\d+ of \d+ frames were dropped", said[-1])
 
 
+@pytest.mark.slow
 def test_a_recording_behind_a_url_or_on_standard_input_is_read_whole_and_ends(server, rules):
     video = clip(server.folder / "ride.mp4", np.arange(120) / 10)
     detector = RelationDetector(detector=sure_riders, predicates=["ride"])
