@@ -14,7 +14,7 @@ from jaxvrd.tracking.tracker import collect_tracks
 from jaxvrd.vision.patches import PatchEncoder
 from jaxvrd.vision.siglip.weights import SIGLIP, sentence_vectors
 from tests import colours
-from tests.helpers import MOUNT, RIDER, Finder, blank, load
+from tests.helpers import MOUNT, RIDER, ROOT, Finder, blank, load
 
 
 def tracks_of(frames, seconds=1 / 3, **settings):
@@ -102,6 +102,17 @@ def stand_ins(monkeypatch):
     return SimpleNamespace(names={"classes": ["person", "sports ball"], "predicates": ["pick up", "put down"]})
 
 
+def check_that_the_order_tells(detector, folder):
+    for verb, other, heights in (("pick up", "put down", (83, 38)), ("put down", "pick up", (38, 83))):
+        relations = detector(ball_clip(folder / "new.mp4", *heights))
+        best = {name: max((r.score for r in relations if r.predicate == name), default=0) for name in (verb, other)}
+        assert best[verb] > 0.5 > best[other]
+
+
+def test_a_stored_model_knows_what_clips_taught_it(tmp_path, stand_ins):
+    check_that_the_order_tells(RelationDetector(ROOT / "tests/stored/format3/files/clips", **stand_ins.names), tmp_path)
+
+
 @pytest.mark.slow
 def test_clips_teach_what_only_the_order_of_frames_tells(cli, tmp_path, stand_ins):
     data, workdir = tmp_path / "examples", tmp_path / "run"
@@ -112,11 +123,7 @@ def test_clips_teach_what_only_the_order_of_frames_tells(cli, tmp_path, stand_in
     taught, ready = jaxvrd.load_model(workdir), jaxvrd.load_model()
     assert taught.metadata.scopes == ready.metadata.scopes
 
-    detector = RelationDetector(workdir, **stand_ins.names)
-    for verb, other, heights in (("pick up", "put down", (83, 38)), ("put down", "pick up", (38, 83))):
-        relations = detector(ball_clip(tmp_path / "new.mp4", *heights))
-        best = {name: max((r.score for r in relations if r.predicate == name), default=0) for name in (verb, other)}
-        assert best[verb] > 0.5 > best[other]
+    check_that_the_order_tells(RelationDetector(workdir, **stand_ins.names), tmp_path)
     cli("evaluate", "--workdir", workdir, "--split", "train", "--json", tmp_path / "scores.json")
     assert load(tmp_path / "scores.json")["metrics"]["search/mAP"] == 100
 
