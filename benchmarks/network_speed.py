@@ -1,13 +1,15 @@
-"""DETR, OWL-ViT and SigLIP on one picture, beside PyTorch. Resizing counts on both sides.
+"""DETR, OWL-ViT and SigLIP on one picture, beside PyTorch and OpenVINO. Resizing counts on all sides.
 
     python benchmarks/network_speed.py --torch PYTHON PICTURE
 
-PYTHON is the interpreter of an environment with torch, timm and transformers. PyTorch runs in bfloat16 too
-where jaxvrd does; on other processors that takes minutes.
+PYTHON is the interpreter of an environment with torch, timm, transformers, onnx and openvino. Install the last with
+`--no-deps`, which leaves out its telemetry. The peers run in bfloat16 too where jaxvrd does; on other processors that
+takes minutes.
 """
 
 import json
 import subprocess
+from itertools import product
 
 import common
 import numpy as np
@@ -41,10 +43,10 @@ def main():
     )
     rows = [[name, f"{seconds:.2f}"] for name, seconds in ours.items()]
     header = ["", "jaxvrd (s)"]
-    for precision in dict.fromkeys(("float32", product_precision())):
-        header += [f"PyTorch, {precision}", "ratio"]
+    for engine, precision in product(("PyTorch", "OpenVINO"), dict.fromkeys(("float32", product_precision()))):
+        header += [f"{engine}, {precision}", "ratio"]
         script = common.ROOT / "benchmarks/torch_side/networks.py"
-        arguments = options.picture, precision, str(options.repeats), cache_folder("models"), sizes
+        arguments = options.picture, engine, precision, str(options.repeats), cache_folder("models"), sizes
         theirs = json.loads(subprocess.check_output([options.torch, script, *arguments]))
         for row, name in zip(rows, ours, strict=True):
             row += [f"{theirs[name]:.2f}", theirs[name] / ours[name]]

@@ -129,20 +129,9 @@ def test_ground_truth_scores_100(name, split, classes, real, metrics, tmp_path):
 
 def test_vidor_and_visual_genome_train(real, cli, metrics, tmp_path):
     settings = "steps=200", "knowledge.steps=20", "association.method=greedy"
-    assert (
-        "validation split is absent"
-        in cli(
-            "train",
-            "--config",
-            "vidor_fusion",
-            "--set",
-            *settings,
-            "--data",
-            real / "vidor-real",
-            "--workdir",
-            tmp_path / "vidor",
-        ).err
-    )
+    command = "train", "--config", "vidor_fusion", "--data", real / "vidor-real", "--workdir", tmp_path / "vidor"
+    assert "validation split is absent" in cli(*command, "--set", *settings, status=2).err
+    cli(*command, "--set", *settings, "scored=false")
     assert metrics("--workdir", tmp_path / "vidor", "--split", "training")["tagging/P@1"] == 100
     cli("train", *TINY, "dataset=vg", "--data", real / "vg-excerpt", "--workdir", tmp_path / "vg")
     assert load(tmp_path / "vg/metrics.json")["protocol"]["images"] == 1
