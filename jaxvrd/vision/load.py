@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from jaxvrd.core.errors import require
@@ -63,7 +62,7 @@ def load_detector(
         owlvit = in_background(load_owlvit, weights)
         detr = None
         if DETR in networks:
-            detr = replace(load_detr(weights).at_size(size or _DETR_SIZE_WITH_OWLVIT), describes=False)
+            detr = load_detr(weights, describes=False).at_size(size or _DETR_SIZE_WITH_OWLVIT)
         detector = NamedDetector(owlvit.result(), name_vectors(weights), detr, tuple(classes))
         detector.check_names(classes)
         return detector

@@ -1,4 +1,4 @@
-"""The precision of the products in OWL-ViT's image tower and in SigLIP."""
+"""The precision of the products in the pretrained networks."""
 
 import os
 
@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from numpy._core._multiarray_umath import __cpu_features__
 
-from jaxvrd.core.arrays import Params
+from jaxvrd.core.arrays import Array, Params
 from jaxvrd.core.errors import require
 
 _CHOICES = ("float32", "bfloat16")
@@ -19,6 +19,11 @@ def product_precision() -> str:
     chosen = os.environ.get("JAXVRD_PRECISION") or default
     require(chosen in _CHOICES, f"JAXVRD_PRECISION must be {' or '.join(_CHOICES)}, not {chosen!r}.")
     return chosen
+
+
+def product(equation: str, values: Array, weights: Array) -> Array:
+    """An `einsum` that multiplies in the precision of `weights`, and sums in float32."""
+    return jnp.einsum(equation, values.astype(weights.dtype), weights, preferred_element_type=jnp.float32)
 
 
 def in_product_precision(params: Params) -> Params:

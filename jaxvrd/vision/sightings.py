@@ -11,6 +11,7 @@ from jaxvrd.core.arrays import NONE
 from jaxvrd.core.geometry import area, iou
 from jaxvrd.core.logistic import logit
 from jaxvrd.core.records import Detections
+from jaxvrd.core.threads import one_blas_thread
 from jaxvrd.formats.coco import coco_classes
 from jaxvrd.formats.wordnet import everyday_classes
 from jaxvrd.vision.boxes import same_class_iou
@@ -71,12 +72,13 @@ class Check:
         """The logits [n, K] of some of the boxes."""
         new = np.unique(rows[np.isnan(self._logits[rows, 0])])
         if len(new):
-            self._logits[new] = (
-                LOGIT_SCALE * self._patches.picture_and_box_vectors(self._boxes[new])[1:] @ self._sentences.T
-            )
+            vectors = self._patches.picture_and_box_vectors(self._boxes[new])[1:]
+            with one_blas_thread():
+                self._logits[new] = LOGIT_SCALE * vectors @ self._sentences.T
         return self._logits[rows]
 
 
+@one_blas_thread()
 def sighting_of(proposals: Proposals, shape: tuple[int, ...], queries: Queries) -> Sighting:
     """Converts OWL-ViT's output for one image of this shape into boxes in pixels, and their logits."""
     height, width = shape[:2]

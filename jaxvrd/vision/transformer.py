@@ -16,6 +16,7 @@ from flax.traverse_util import unflatten_dict
 
 from jaxvrd.core.arrays import Array, Params
 from jaxvrd.vision.parts import PRETRAINED, apply_part
+from jaxvrd.vision.precision import product
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,14 @@ class Linear(nn.Module):
 
     features: int
     use_bias: bool = True
+    rounds: bool = False  # whether the result has the weight's precision too
 
     @nn.compact
     def __call__(self, values: Array) -> Array:
         weight = self.param("weight", PRETRAINED, (self.features, values.shape[-1]))
         bias = self.param("bias", PRETRAINED, (self.features,)) if self.use_bias else 0
-        product = jnp.einsum("...i,oi->...o", values.astype(weight.dtype), weight, preferred_element_type=jnp.float32)
-        return product + bias
+        result = product("...i,oi->...o", values, weight) + bias
+        return result.astype(weight.dtype) if self.rounds else result
 
 
 class Table(nn.Module):
@@ -59,13 +61,15 @@ class Attention(nn.Module):
         """`bias` [queries, tokens] is added to the logits of every head."""
 
         def heads(name: str, values: Array) -> Array:  # [B * heads, T, width / heads]
-            projected = Linear(self.config.width, name=name)(values).reshape(*values.shape[:2], self.config.heads, -1)
+            projected = Linear(self.config.width, rounds=True, name=name)(values)
+            projected = projected.reshape(*values.shape[:2], self.config.heads, -1)
             return projected.swapaxes(1, 2).reshape(-1, values.shape[1], projected.shape[-1])
 
         def attend(head: tuple[Array, Array, Array]) -> Array:
             query, key, value = head
-            logits = (query * query.shape[-1] ** -0.5) @ key.T + bias
-            return nn.softmax(logits, where=jnp.tri(len(key), dtype=bool) if causal else None) @ value
+            logits = product("qd,kd->qk", query * query.shape[-1] ** -0.5, key) + bias
+            weights = nn.softmax(logits, where=jnp.tri(len(key), dtype=bool) if causal else None)
+            return product("qk,kd->qd", weights, value)
 
         projected = heads("q_proj", queries), heads("k_proj", tokens), heads("v_proj", tokens)
         # One head's weights fit a CPU's cache, and those of all heads do not.

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 from jaxvrd.core.arrays import take
 from jaxvrd.core.records import label_key
+from jaxvrd.core.threads import one_blas_thread
 from jaxvrd.formats.saved_model import Metadata
 from jaxvrd.formats.weights import Published
 from jaxvrd.formats.wordnet import everyday_classes
@@ -113,6 +114,7 @@ class SceneNames:
         least = np.where(usual, _MIN_PRIOR_RATIO, _MIN_PRIOR_RATIO_IF_UNUSUAL) / len(self._trained)
         return self.prior(names)[..., 1] > np.log(least)
 
+    @one_blas_thread()
     def fits(self, vectors: np.ndarray, names: Sequence[str], pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The `class_fits` [n, 6] and `fits` [n, Q, 7] of some pairs [n, 2], from a `Sight`'s vectors.
 

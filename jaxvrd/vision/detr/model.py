@@ -1,21 +1,21 @@
 """DETR with a ResNet (Carion et al., ECCV 2020), for inference. Batch norms are folded into the convolutions."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple, Self
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxvrd.core.arrays import Array, Params
 from jaxvrd.vision.backbones import FeatureMap
 from jaxvrd.vision.boxes import PaddedDetections, clip
 from jaxvrd.vision.parts import PRETRAINED, apply_part
+from jaxvrd.vision.precision import product
 from jaxvrd.vision.regions import blank_padding, inside, normalise
 
 STRIDE = 32
-_Dense, _Conv = partial(nn.Dense, kernel_init=PRETRAINED), partial(nn.Conv, kernel_init=PRETRAINED)
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,54 @@ class Memory(NamedTuple):
     mask: Array  # [B, T], false in padding
 
 
+class _Dense(nn.Module):
+    """A dense layer that multiplies in its kernel's precision."""
+
+    features: int
+
+    @nn.compact
+    def __call__(self, values: Array) -> Array:
+        kernel = self.param("kernel", PRETRAINED, (values.shape[-1], self.features))
+        return product("...i,io->...o", values, kernel) + self.param("bias", PRETRAINED, (self.features,))
+
+
+class _Conv(nn.Module):
+    """A square convolution that multiplies in its kernel's precision."""
+
+    features: int
+    side: int
+    stride: int
+
+    @nn.compact
+    def __call__(self, values: Array) -> Array:
+        kernel = self.param("kernel", PRETRAINED, (self.side, self.side, values.shape[-1], self.features))
+        bias = self.param("bias", PRETRAINED, (self.features,))
+        if kernel.dtype == jnp.bfloat16:  # on a CPU, XLA's products gain from bfloat16, and its convolutions do not
+            windows = _windows(values.astype(kernel.dtype), self.side, self.stride)
+            return product("...i,io->...o", windows, kernel.reshape(-1, self.features)) + bias
+        padding = [(self.side // 2, self.side // 2)] * 2
+        layout = "NHWC", "HWIO", "NHWC"
+        return jax.lax.conv_general_dilated(values, kernel, [self.stride] * 2, padding, dimension_numbers=layout) + bias
+
+
+def _windows(values: Array, side: int, stride: int) -> Array:
+    """[B, H / stride, W / stride, side * side * C]: the window around each cell of a bfloat16 map [B, H, W, C]."""
+    _, height, width, _ = values.shape
+    margin = side // 2, side // 2
+    # XLA would copy bfloat16 through float32, and would repeat the work before the barrier for every shift.
+    bits = jnp.pad(jnp.asarray(values).view(jnp.uint16), ((0, 0), margin, margin, (0, 0)))
+    bits = jax.lax.optimization_barrier(bits)
+    shifted = [bits[:, y : y + height : stride, x : x + width : stride] for y, x in np.ndindex(side, side)]
+    return jnp.concatenate(shifted, -1).view(jnp.bfloat16)
+
+
 class Stem(nn.Module):
     width: int
     isolated: bool
 
     @nn.compact
     def __call__(self, images: Array, sizes: Array) -> FeatureMap:
-        values: Array = nn.relu(_Conv(self.width, (7, 7), 2, 3, name="conv1")(normalise(images, sizes)))
+        values: Array = nn.relu(_Conv(self.width, 7, 2, name="conv1")(normalise(images, sizes)))
         values = blank_padding(values, (sizes + 1) // 2) if self.isolated else values
         return FeatureMap(nn.max_pool(values, (3, 3), (2, 2), ((1, 1), (1, 1))), (sizes + 3) // 4)
 
@@ -82,10 +123,12 @@ class Bottleneck(nn.Module):
         width, stride = self.width, self.stride
         hidden: Array = nn.relu(_Dense(width, name="conv1")(values))
         hidden = blank_padding(hidden, sizes) if self.isolated else hidden
-        hidden = nn.relu(_Conv(width, (3, 3), stride, 1, name="conv2")(hidden))
+        hidden = nn.relu(_Conv(width, 3, stride, name="conv2")(hidden))
         if self.projects:
             values = _Dense(4 * width, name="downsample")(values[:, ::stride, ::stride])
-        return FeatureMap(nn.relu(values + _Dense(4 * width, name="conv3")(hidden)), (sizes + stride - 1) // stride)
+        values = nn.relu(values + _Dense(4 * width, name="conv3")(hidden))
+        precision = self.variables["params"]["conv3"]["kernel"].dtype  # the next block would round it anyway
+        return FeatureMap(values.astype(precision), (sizes + stride - 1) // stride)
 
 
 class ResNet(nn.Module):
@@ -164,7 +207,7 @@ class Heads(nn.Module):
         hidden = tokens = nn.LayerNorm(1e-5, name="decoder_layer_norm")(tokens)
         for layer in range(2):
             hidden = nn.relu(_Dense(self.config.width, name=f"box_{layer}")(hidden))
-        boxes = nn.sigmoid(_Dense(4, precision="highest", name="box_2")(hidden))
+        boxes = nn.sigmoid(nn.Dense(4, precision="highest", kernel_init=PRETRAINED, name="box_2")(hidden))
         return _Dense(self.config.classes + 1, name="classifier")(tokens), boxes
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import jax
 import numpy as np
-from flax.traverse_util import unflatten_dict
+from flax.traverse_util import path_aware_map, unflatten_dict
 
 from jaxvrd.core.arrays import Params
 from jaxvrd.core.errors import InputError, located, require
@@ -14,11 +14,14 @@ from jaxvrd.formats.weights import Published
 from jaxvrd.vision.detr.detector import DetrDetector, forward
 from jaxvrd.vision.detr.model import STRIDE, Detr, DetrConfig
 from jaxvrd.vision.network import Scaling
+from jaxvrd.vision.precision import product_precision
 
 DETR = Published("DETR", "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", 167, ("config.json",))
 _DUPLICATE_IOU = 0.65  # DETR has no suppression of its own, and now and then finds an object twice
 _NEVER_BOXED = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)  # COCO names these, such as `hat`, but has no box of any
 _COCO_IDS = 91
+_MIN_ROUNDED_CHANNELS = 256  # a narrower convolution is faster in float32
+_FLOAT32_LAYERS = ("classifier", "box_")
 UNUSED_LABEL = "N/A"
 _ADVICE = "Give weights in the form of facebook/detr-resnet-50 or facebook/detr-resnet-101."
 # Keys of config.json that must have these values. The shapes of the weights do not show them.
@@ -39,8 +42,11 @@ _RENAMED = (
 )
 
 
-def load_detr(weights: str = "") -> DetrDetector:
-    """DETR, read from a folder or downloaded. It sees images at a shorter side of 800, and was trained from 480."""
+def load_detr(weights: str = "", describes: bool = True) -> DetrDetector:
+    """DETR, read from a folder or downloaded. It sees images at a shorter side of 800, and was trained from 480.
+
+    If it `describes` its objects by features, it keeps float32, so that a model that learned them runs anywhere.
+    """
     path = DETR.file("config.json", weights)
     config = read_json(path)
     with located(path):
@@ -48,11 +54,24 @@ def load_detr(weights: str = "") -> DetrDetector:
             given = config.get(key, value)
             require(given == value, f"DETR with {key} = {given} is not supported. {_ADVICE}")
     params = _read_params(weights)
+    if not describes:
+        params = path_aware_map(_in_product_precision, params)
     with located(path):
         names = [config["id2label"][str(index)] for index in range(DetrConfig.of(params).classes)]
     is_coco = len(names) == _COCO_IDS and names[1] == "person"
     classes = tuple(UNUSED_LABEL if is_coco and index in _NEVER_BOXED else name for index, name in enumerate(names))
-    return DetrDetector(forward, params, STRIDE, Scaling(800, 1333), classes, nms=_DUPLICATE_IOU, resizable=True)
+    scaling = Scaling(800, 1333)
+    return DetrDetector(
+        forward, params, STRIDE, scaling, classes, nms=_DUPLICATE_IOU, resizable=True, describes=describes
+    )
+
+
+def _in_product_precision(path: tuple[str, ...], values: np.ndarray) -> np.ndarray:
+    """Casts a kernel to `product_precision`. The heads and the narrow convolutions keep float32."""
+    is_narrow = values.ndim == 4 and values.shape[2] < _MIN_ROUNDED_CHANNELS
+    if path[-1] != "kernel" or path[0].startswith(_FLOAT32_LAYERS) or is_narrow:
+        return values
+    return values.astype(jax.numpy.dtype(product_precision()), copy=False)
 
 
 def _read_params(weights: str) -> Params:
