@@ -30,8 +30,8 @@ def copied_over(mesh: Mesh) -> NamedSharding:
 
 
 def on_local_devices(tree: Rows) -> Rows:
-    """Copies a tree to each of this host's devices."""
-    return jax.device_put(tree, copied_over(make_mesh(jax.local_devices())))
+    """Copies a tree to each of this host's devices. Even a CPU gets a copy, since an array may be a mapped file."""
+    return jax.device_put(tree, copied_over(make_mesh(jax.local_devices())), may_alias=False)
 
 
 def map_rows(function: Callable[[Rows], Results], rows: Rows, per_device: int) -> Results:

@@ -20,7 +20,6 @@ from jaxvrd.formats.download_errors import explain, raise_unless_from_network
 from jaxvrd.formats.files import PathLike, reading, writing
 
 _WEIGHTS = "model.safetensors"
-_ALIGNMENT = 64  # bytes
 # An unknown dtype, or names that clash, raise the last three.
 _DAMAGE_ERRORS = SafetensorError, KeyError, TypeError, IndexError
 
@@ -62,7 +61,7 @@ class Published:
     def tensors(self, prefixes: Mapping[str, str], folder: str = "") -> dict[str, np.ndarray]:
         """Reads the tensors whose names start with a key of `prefixes`, in PyTorch's layout.
 
-        In the returned names, each key is replaced by its value.
+        In the returned names, each key is replaced by its value. The arrays may map the file, so copy what you keep.
         """
         path = self.file(_WEIGHTS, folder)
         try:
@@ -70,7 +69,7 @@ class Published:
                 found = {name: next((key for key in prefixes if name.startswith(key)), None) for name in file.keys()}  # noqa: SIM118
                 require(set(found.values()) >= set(prefixes), f"{path}: not the weights of {self.repository}.")
                 names = {name: prefixes[key] + name.removeprefix(key) for name, key in found.items() if key is not None}
-                tensors = _read_float32(path, names)
+                tensors = _map_float32(path, names)
                 return {
                     new: tensors[name] if name in tensors else _half_to_float32(file.get_tensor(name))
                     for name, new in names.items()
@@ -92,26 +91,19 @@ class Published:
         return [name for name in (*self.files, _WEIGHTS) if not self.find(name, folder)]
 
 
-def _read_float32(path: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
-    """Reads those of the named tensors that are float32 into aligned memory, which JAX on a CPU uses without a copy.
+def _map_float32(path: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
+    """Maps those of the named tensors that are float32. The file must have been checked by `safe_open`.
 
-    The arrays of safetensors would be copied twice, which takes four times as long and holds up other threads.
-    The file must have been checked by `safe_open`.
+    The arrays of safetensors are copies, and making them holds up other threads.
     """
-    tensors = {}
-    with path.open("rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        start = file.tell()
-        for name in names:
-            if header[name]["dtype"] != "F32":
-                continue
-            begin, end = header[name]["data_offsets"]
-            buffer = np.empty(end - begin + _ALIGNMENT, np.uint8)
-            content = buffer[-buffer.ctypes.data % _ALIGNMENT :][: end - begin]
-            file.seek(start + begin)
-            file.readinto(content.data)
-            tensors[name] = content.view("<f4").reshape(header[name]["shape"])
-    return tensors
+    content = np.asarray(np.memmap(path, np.uint8, "r"))
+    start = 8 + int.from_bytes(content[:8], "little")
+    header = json.loads(content[8:start].tobytes())
+    return {
+        name: content[start:][slice(*header[name]["data_offsets"])].view("<f4").reshape(header[name]["shape"])
+        for name in names
+        if header[name]["dtype"] == "F32"
+    }
 
 
 def _half_to_float32(tensor: np.ndarray) -> np.ndarray:
