@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from jaxvrd.core.arrays import Array, Params, batched, capacity, pad_to, round_up, take
-from jaxvrd.core.devices import map_rows, on_local_devices
+from jaxvrd.core.devices import map_rows
 from jaxvrd.core.records import Detections
 from jaxvrd.formats.files import digest
 from jaxvrd.formats.images import resize
@@ -66,12 +66,9 @@ class NetworkEncoder(RegionEncoder):
     """Pools boxes from a network's last feature map."""
 
     forward: Callable[[Params, Array, Array], tuple[Any, FeatureMap]] = field(repr=False)  # (params, images, sizes)
-    params: Params = field(repr=False)
+    params: Params = field(repr=False)  # on this host's devices
     stride: int
     scaling: Scaling
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "params", on_local_devices(self.params))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.devices import on_local_devices
 from jaxvrd.core.errors import located
 from jaxvrd.formats.weights import Published
 from jaxvrd.vision.backbones import VGG16, Backbone
@@ -16,7 +17,8 @@ VGG = Published("VGG-16", "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097
 
 def load_vgg16(weights: str = "") -> NetworkEncoder:
     """Loads VGG-16's convolutions from a folder, or downloads them. Images shrink to a shorter side of 600."""
-    return NetworkEncoder(_forward, vgg16_params(weights), Backbone(VGG16).stride, Scaling(600, 1000, enlarge=False))
+    params = on_local_devices(vgg16_params(weights))
+    return NetworkEncoder(_forward, params, Backbone(VGG16).stride, Scaling(600, 1000, enlarge=False))
 
 
 @jax.jit

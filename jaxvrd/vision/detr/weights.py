@@ -8,6 +8,7 @@ import numpy as np
 from flax.traverse_util import path_aware_map, unflatten_dict
 
 from jaxvrd.core.arrays import Params
+from jaxvrd.core.devices import on_local_devices
 from jaxvrd.core.errors import InputError, located, require
 from jaxvrd.formats.files import read_json
 from jaxvrd.formats.weights import Published
@@ -60,6 +61,7 @@ def load_detr(weights: str = "", describes: bool = True) -> DetrDetector:
         names = [config["id2label"][str(index)] for index in range(DetrConfig.of(params).classes)]
     is_coco = len(names) == _COCO_IDS and names[1] == "person"
     classes = tuple(UNUSED_LABEL if is_coco and index in _NEVER_BOXED else name for index, name in enumerate(names))
+    params = on_local_devices(params)
     scaling = Scaling(800, 1333)
     return DetrDetector(
         forward, params, STRIDE, scaling, classes, nms=_DUPLICATE_IOU, resizable=True, describes=describes

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 
 from jaxvrd.core.arrays import Array, Params
+from jaxvrd.core.devices import on_local_devices
 from jaxvrd.formats.saved_model import TrainedModel
 from jaxvrd.vision.faster_rcnn.config import DetectorConfig
 from jaxvrd.vision.faster_rcnn.model import FasterRcnn
@@ -20,7 +21,9 @@ def trained_detector(trained: TrainedModel[DetectorConfig]) -> NetworkDetector:
     model = FasterRcnn(config, len(classes))
     stride = model.bind({}).backbone.stride
     scaling = Scaling(config.size, config.size)
-    return NetworkDetector(partial(_forward, model), trained.params[DETECTOR], stride, scaling, classes)
+    return NetworkDetector(
+        partial(_forward, model), on_local_devices(trained.params[DETECTOR]), stride, scaling, classes
+    )
 
 
 @partial(jax.jit, static_argnums=0)
