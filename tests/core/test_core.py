@@ -5,9 +5,11 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from jaxvrd import Detections, ImageConfig, InputError, MHAConfig, Segment, Track, load_config
 from jaxvrd.core.settings import flatten, override
+from jaxvrd.core.threads import one_blas_thread
 from tests.helpers import ROOT, tube
 
 BOX = [0, 0, 9, 9]
@@ -82,3 +84,13 @@ assert jaxvrd.search("tests/stored/format2/results", min_score=0)
 assert not {"jax", "scipy", "rich"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
+
+
+def test_the_limit_on_blas_threads_is_lifted_again():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        with one_blas_thread():
+            assert 1 in threads()
+        assert threads() == {2}

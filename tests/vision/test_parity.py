@@ -1,5 +1,6 @@
 """The pretrained networks against PyTorch's outputs, which benchmarks/torch_side/stored_outputs.py wrote."""
 
+import jax
 import numpy as np
 
 from jaxvrd.core.arrays import pad_to
@@ -49,3 +50,11 @@ def test_bfloat16_products_stay_close(weights, monkeypatch):
     assert 1e-5 < np.abs(vectors - STORED["siglip_image"]).max() < 5e-3
     boxes = owlvit.load_owlvit(weights)([IMAGE]).boxes[0]
     assert 1e-5 < np.abs(boxes - STORED["owlvit_boxes"]).mean() < 2e-3
+
+
+def test_detr_in_bfloat16_stays_close_and_keeps_float32_where_its_features_are_used(weights, monkeypatch):
+    monkeypatch.setenv("JAXVRD_PRECISION", "bfloat16")
+    assert {leaf.dtype.name for leaf in jax.tree.leaves(load_detr(weights).params)} == {"float32"}
+    variables = {"params": load_detr(weights, describes=False).params}
+    output = Detr(isolated=True).apply(variables, pad_to(IMAGE[None], (1, 128, 192)), np.array([IMAGE.shape[:2]]))
+    assert 1e-4 < np.abs(output.boxes[0] - STORED["detr_boxes"]).mean() < 1e-2

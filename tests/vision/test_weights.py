@@ -12,6 +12,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from jaxvrd import InputError, load_detector
 from jaxvrd.formats.weights import read_weights, write_weights
+from jaxvrd.vision.detr.model import _Conv
 from jaxvrd.vision.detr.weights import DETR
 from tests.helpers import save
 from tests.media import damaged, scene
@@ -104,3 +105,23 @@ def test_every_block_of_a_deeper_backbone_runs_and_custom_classes_keep_their_nam
 def test_another_architecture_is_refused(config, tensors, message, tmp_path):
     with pytest.raises(InputError, match=message):
         load(tmp_path, small_detr((1, 1, 1, 1)) | tensors, **config)
+
+
+def test_a_loaded_detector_outlasts_a_change_to_its_file(tmp_path):
+    detector = load(tmp_path, small_detr((1, 1, 1, 1)))
+    before = jax.tree.map(np.array, detector.params)
+    path = tmp_path / "model.safetensors"
+    with path.open("r+b") as file:
+        file.write(bytes(path.stat().st_size))
+    jax.tree.map(np.testing.assert_array_equal, detector.params, before)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_bfloat16_convolution_equals_the_float32_one(stride):
+    rng = np.random.default_rng(0)
+    values, kernel = (rng.integers(-4, 5, shape).astype(np.float32) for shape in ((2, 7, 10, 3), (3, 3, 3, 5)))
+    exact, rounded = (
+        _Conv(5, 3, stride).apply({"params": {"kernel": kernel.astype(dtype), "bias": np.ones(5)}}, values)
+        for dtype in (np.float32, jax.numpy.bfloat16)
+    )
+    np.testing.assert_array_equal(rounded, exact)

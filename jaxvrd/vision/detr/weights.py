@@ -22,7 +22,8 @@ _DUPLICATE_IOU = 0.65  # DETR has no suppression of its own, and now and then fi
 _NEVER_BOXED = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)  # COCO names these, such as `hat`, but has no box of any
 _COCO_IDS = 91
 _MIN_ROUNDED_CHANNELS = 256  # a narrower convolution is faster in float32
-_FLOAT32_LAYERS = ("classifier", "box_")
+# The heads, and the first block: rounding it alone would double the error of the scores.
+_FLOAT32_LAYERS = ("classifier", "box_", "backbone.layer1_0")
 UNUSED_LABEL = "N/A"
 _ADVICE = "Give weights in the form of facebook/detr-resnet-50 or facebook/detr-resnet-101."
 # Keys of config.json that must have these values. The shapes of the weights do not show them.
@@ -69,9 +70,9 @@ def load_detr(weights: str = "", describes: bool = True) -> DetrDetector:
 
 
 def _in_product_precision(path: tuple[str, ...], values: np.ndarray) -> np.ndarray:
-    """Casts a kernel to `product_precision`. The heads and the narrow convolutions keep float32."""
+    """Casts a kernel to `product_precision`, unless its layer is more exact or faster in float32."""
     is_narrow = values.ndim == 4 and values.shape[2] < _MIN_ROUNDED_CHANNELS
-    if path[-1] != "kernel" or path[0].startswith(_FLOAT32_LAYERS) or is_narrow:
+    if path[-1] != "kernel" or ".".join(path).startswith(_FLOAT32_LAYERS) or is_narrow:
         return values
     return values.astype(jax.numpy.dtype(product_precision()), copy=False)
 
