@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -77,13 +78,14 @@ def test_tracks_and_segments_are_checked_too():
         Segment.from_arrays([tube(0), tube(9)], [], [], [], ids=[2, 2])
 
 
-def test_searching_results_needs_no_jax():
+def test_searching_results_needs_no_jax(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/stored/format2/results", tmp_path / "out")
     program = """
 import sys, jaxvrd
-assert jaxvrd.search("tests/stored/format2/results", min_score=0)
+assert jaxvrd.search(sys.argv[1], min_score=0)
 assert not {"jax", "scipy", "rich"} & sys.modules.keys()
 """
-    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
+    assert subprocess.run([sys.executable, "-c", program, folder], cwd=ROOT).returncode == 0
 
 
 def test_the_limit_on_blas_threads_is_lifted_again():

@@ -146,5 +146,5 @@ def test_only_search_succeeds_when_its_reader_leaves(tmp_path):
         return process.returncode
 
     detector = "--detector", "tests.outside.detector:find_riders", "--set", "crops=0"
-    assert unread("search", STORED / "results") == 0
+    assert unread("search", shutil.copytree(STORED / "results", tmp_path / "stored")) == 0
     assert unread("detect", blank(tmp_path / "a.png"), *detector, "-o", tmp_path / "out") == 1

@@ -15,6 +15,7 @@ from jaxvrd.relations.layers import MLP
 from jaxvrd.relations.layout import pair_layout
 from jaxvrd.relations.scene.inputs import SceneInputs, SceneModel
 
+_PAIRS_PER_CHUNK = 100
 _LOG_SCALE = 4  # brings logits and log probabilities to about the size of the other features
 
 
@@ -66,7 +67,7 @@ class SceneHead(SceneModel):
             inputs.pixels.fits[..., -1:],
         ]
         context = jnp.concatenate([_pair_context(inputs), _Rivals(self.least_rival, name="rivals")(inputs)], -1)
-        trust, offset = _Judge(self.judge_width, name="judge")(jnp.concatenate(evidence, -1), context)
+        trust, offset = _in_chunks(_Judge(self.judge_width, name="judge"), jnp.concatenate(evidence, -1), context)
         return trust * by_layout + by_probes + offset
 
     def without_pixel_weights(self, params: Params, predicates: np.ndarray) -> Params:
@@ -110,6 +111,19 @@ class _Judge(nn.Module):
         hidden = nn.relu(nn.Dense(self.width)(evidence) + context[:, :, None])
         outputs = nn.Dense(2, kernel_init=nn.initializers.zeros)(MLP(self.width, 1)(hidden))
         return 2 * nn.sigmoid(outputs[..., 0]), outputs[..., 1]
+
+
+def _in_chunks(judge: _Judge, evidence: Array, context: Array) -> tuple[Array, Array]:
+    """Calls the judge on a few pairs at a time, so that its hidden layers fit a CPU's cache."""
+    batch, pairs, predicates, _ = evidence.shape
+    if pairs % _PAIRS_PER_CHUNK or jax.default_backend() != "cpu":
+        return judge(evidence, context)
+    chunks = [values.reshape(-1, 1, _PAIRS_PER_CHUNK, *values.shape[2:]) for values in (evidence, context)]
+    scan = nn.scan(
+        lambda judge, _, chunk: (None, judge(*chunk)), variable_broadcast="params", split_rngs={"params": False}
+    )
+    _, (trust, offset) = scan(judge, None, chunks)
+    return trust.reshape(batch, pairs, predicates), offset.reshape(batch, pairs, predicates)
 
 
 class _Rivals(nn.Module):
