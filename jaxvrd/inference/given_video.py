@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -47,6 +48,10 @@ class GivenDetections:
                 (scene,) = self._features.describe_frames([frame.image()], [scene])
             yield FrameDetections(frame.index, frame.second, scene)
 
+    def described(self, track: Track) -> Track:
+        """A track as it is: features that have not been read yet are not known."""
+        return track
+
     def check_length(self, clock: Clock) -> None:
         """Checks the detections against the length of the video, once all of it has been read."""
         require_frame(max(self._scenes, default=0), self._source, len(clock))
@@ -58,6 +63,7 @@ class GivenTracks:
 
     def __init__(self, tracks: Sequence[Track], source: VideoSource) -> None:
         self._tracks = tracks
+        self._by_id = {track.id: track for track in tracks}
         self._source = source
 
     def in_frames(self, frames: Iterable[Frame]) -> Iterator[FrameDetections]:
@@ -78,6 +84,13 @@ class GivenTracks:
                 [track.id for track, _ in shown],
             )
             yield FrameDetections(frame.index, frame.second, scene)
+
+    def described(self, track: Track) -> Track:
+        """A track that has been read in part. If that part has no features, it gets the first of the whole track."""
+        features = self._by_id[track.id].features
+        if track.features is not None or features is None:
+            return track
+        return replace(track, features=features[:1], feature_frames=track.frames[:1])
 
     def check_length(self, clock: Clock) -> None:
         require_frame(max((track.end - 1 for track in self._tracks), default=0), self._source, len(clock))

@@ -106,7 +106,7 @@ class VideoPass:
         reader = self.reader
         first = STRIDE * max(segment - 1, 0)
         begin_frame, end_frame = (reader.clock.frame(ticks.second(tick)) for tick in (first, end))
-        present = reader.log.between(begin_frame, end_frame + 2)
+        present = reader.tracks_between(begin_frame, end_frame + 2)
         tracks = list(filter(None, (ticks.resample(track, first, end - first) for track in present)))
         if reader.sights:
             reader.sights.window = ticks.second(first - 0.5), ticks.second(end - 0.5)

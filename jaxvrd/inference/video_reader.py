@@ -91,6 +91,14 @@ class VideoReader:
         if self._given and len(self.clock) and not was_stopped:
             self._given.check_length(self.clock)
 
+    def tracks_between(self, begin: int, end: int) -> list[Track]:
+        """The tracks that may reach into these frames. If the model needs features, only those that have some."""
+        tracks = self.log.between(begin, end)
+        if self._perception.features.encoder is None:
+            return tracks
+        described = map(self._given.described, tracks) if self._given else tracks
+        return [track for track in described if track.features is not None]
+
     def _choose_pace(self) -> Pace:
         config = self._config
         batch = 1 if self._live or config.fgfa else batch_size()

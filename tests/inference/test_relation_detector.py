@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import jaxvrd.cli
-from jaxvrd import DetectConfig, Detections, InputError, RelationDetector, read_video_predictions
+from jaxvrd import DetectConfig, Detections, InputError, RelationDetector, Track, read_video_predictions
 from jaxvrd.datasets.generated_videos import generate_videos
 from jaxvrd.datasets.videos import open_videos
 from jaxvrd.formats.videos import writing_video
@@ -133,6 +133,19 @@ def test_weights_reach_the_encoder(seeing):
     folder, asked = seeing
     asked.clear()
     assert len(RelationDetector(folder, find_riders, weights="my-weights")(FRAMES[0])) and asked == ["my-weights"]
+
+
+def test_a_track_whose_features_come_late_is_related_from_its_start(seeing):
+    frames = np.zeros((12, 240, 320, 3), np.uint8)  # at three a second, the first features come after two seconds
+    tracks = [Track(1, "person", 1, range(12), [RIDER] * 12), Track(2, "horse", 1, range(12), [MOUNT] * 12)]
+    found = RelationDetector(seeing[0], config={"fps": 3}).video(frames, tracks)
+    assert (found[0].begin, found[0].end) == (0, 12)
+
+
+def test_an_object_that_no_described_frame_shows_does_not_stop_the_others(seeing):
+    boxes = dict.fromkeys(range(50), Detections([RIDER, MOUNT], ["person", "horse"], ids=[1, 2]))
+    boxes |= dict.fromkeys([2, 3], Detections([RIDER, MOUNT, MOUNT], ["person", "horse", "dog"], ids=[1, 2, 3]))
+    assert RelationDetector(seeing[0]).video(FRAMES, boxes)[0].end == 50
 
 
 def test_the_detectors_own_features_are_not_extracted_again(seeing, tmp_path, monkeypatch):
