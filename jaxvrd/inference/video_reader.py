@@ -92,12 +92,14 @@ class VideoReader:
             self._given.check_length(self.clock)
 
     def tracks_between(self, begin: int, end: int) -> list[Track]:
-        """The tracks that may reach into these frames. If the model needs features, only those that have some."""
+        """The tracks that may reach into these frames. Once any has features, those without are left out."""
         tracks = self.log.between(begin, end)
         if self._perception.features.encoder is None:
             return tracks
-        described = map(self._given.described, tracks) if self._given else tracks
-        return [track for track in described if track.features is not None]
+        if self._given:
+            tracks = list(map(self._given.described, tracks))
+        described = [track for track in tracks if track.features is not None]
+        return described if described or self.log.has_features else tracks
 
     def _choose_pace(self) -> Pace:
         config = self._config

@@ -52,6 +52,7 @@ class TrackLog:
         self._active: dict[int, _History] = {}
         self._features_kept = features_kept  # for each object, the newest
         self._previous: int | None = None
+        self.has_features = False  # whether any sighting so far had some
         self.takes_last_label = False  # true if the tracker has voted on the labels; else the most frequent wins
 
     def add(self, frame: FrameDetections, carried: Mapping[int, np.ndarray] | None = None) -> None:
@@ -82,6 +83,7 @@ class TrackLog:
             history.score += (score - history.score) / history.count
             if objects.features is not None and objects.features[row].any():  # a box that was filled in has zeros
                 history.features.append((frame.index, objects.features[row]))
+                self.has_features = True
         self._previous = frame.index
 
     def cut(self) -> None:

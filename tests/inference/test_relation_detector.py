@@ -148,6 +148,15 @@ def test_an_object_that_no_described_frame_shows_does_not_stop_the_others(seeing
     assert RelationDetector(seeing[0]).video(FRAMES, boxes)[0].end == 50
 
 
+def test_a_tracker_that_loses_the_features_gives_an_error_and_not_an_empty_result(seeing):
+    def tracker(frames):
+        for frame in frames:
+            yield frame._replace(detections=Detections([RIDER, MOUNT], ["person", "horse"], ids=[1, 2]))
+
+    with pytest.raises(InputError, match="features for each object"):
+        RelationDetector(seeing[0], find_riders, tracker=tracker).video(FRAMES)
+
+
 def test_the_detectors_own_features_are_not_extracted_again(seeing, tmp_path, monkeypatch):
     image = np.asarray(Image.open(copied_scenes(tmp_path / "data", drawn=True) / "000061.png"))
     detector = RelationDetector(seeing[0], "detr", config={"confidence": 0.2})

@@ -86,7 +86,9 @@ class _Conv(nn.Module):
             return product("...i,io->...o", windows, kernel.reshape(-1, self.features)) + bias
         padding = [(self.side // 2, self.side // 2)] * 2
         layout = "NHWC", "HWIO", "NHWC"
-        return jax.lax.conv_general_dilated(values, kernel, [self.stride] * 2, padding, dimension_numbers=layout) + bias
+        strides = self.stride, self.stride
+        maps = jax.lax.conv_general_dilated(jnp.asarray(values), kernel, strides, padding, dimension_numbers=layout)
+        return maps + bias
 
 
 def _windows(values: Array, side: int, stride: int) -> Array:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 import jax
 import numpy as np
@@ -57,7 +58,7 @@ def load_detr(weights: str = "", describes: bool = True) -> DetrDetector:
             require(given == value, f"DETR with {key} = {given} is not supported. {_ADVICE}")
     params = _read_params(weights)
     if not describes:
-        params = path_aware_map(_in_product_precision, params)
+        params = dict(path_aware_map(_in_product_precision, params))
     with located(path):
         names = [config["id2label"][str(index)] for index in range(DetrConfig.of(params).classes)]
     is_coco = len(names) == _COCO_IDS and names[1] == "person"
@@ -69,7 +70,7 @@ def load_detr(weights: str = "", describes: bool = True) -> DetrDetector:
     )
 
 
-def _in_product_precision(path: tuple[str, ...], values: np.ndarray) -> np.ndarray:
+def _in_product_precision(path: tuple[Any, ...], values: np.ndarray) -> np.ndarray:
     """Casts a kernel to `product_precision`, unless its layer is more exact or faster in float32."""
     is_narrow = values.ndim == 4 and values.shape[2] < _MIN_ROUNDED_CHANNELS
     if path[-1] != "kernel" or ".".join(path).startswith(_FLOAT32_LAYERS) or is_narrow:
