@@ -49,7 +49,7 @@ class GivenDetections:
             yield FrameDetections(frame.index, frame.second, scene)
 
     def described(self, track: Track) -> Track:
-        """A track as it is: features that have not been read yet are not known."""
+        """Returns the track unchanged. Features for detections are computed only as their frames are read."""
         return track
 
     def check_length(self, clock: Clock) -> None:
@@ -86,7 +86,7 @@ class GivenTracks:
             yield FrameDetections(frame.index, frame.second, scene)
 
     def described(self, track: Track) -> Track:
-        """A track that has been read in part. If that part has no features, it gets the first of the whole track."""
+        """Gives a partly read track the first features of the whole track, if it has none yet."""
         features = self._by_id[track.id].features
         if track.features is not None or features is None:
             return track

@@ -99,7 +99,9 @@ class VideoReader:
         if self._given:
             tracks = list(map(self._given.described, tracks))
         described = [track for track in tracks if track.features is not None]
-        return described if described or self.log.has_features else tracks
+        if described or self.log.has_features:
+            return described
+        return tracks  # no track has had features, so let the model raise its error about that
 
     def _choose_pace(self) -> Pace:
         config = self._config

@@ -15,7 +15,7 @@ from jaxvrd.relations.layers import MLP
 from jaxvrd.relations.layout import pair_layout
 from jaxvrd.relations.scene.inputs import SceneInputs, SceneModel
 
-_PAIRS_PER_CHUNK = 100
+_PAIRS_PER_CHUNK = 100  # prediction pads to 25, 50, 100, 200 ... pairs, so this divides every larger size
 _LOG_SCALE = 4  # brings logits and log probabilities to about the size of the other features
 
 

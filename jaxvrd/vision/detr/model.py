@@ -95,9 +95,9 @@ def _windows(values: Array, side: int, stride: int) -> Array:
     """[B, H / stride, W / stride, side * side * C]: the window around each cell of a bfloat16 map [B, H, W, C]."""
     _, height, width, _ = values.shape
     margin = side // 2, side // 2
-    # XLA would copy bfloat16 through float32, and would repeat the work before the barrier for every shift.
+    # XLA copies integers directly, but would copy bfloat16 through float32.
     bits = jnp.pad(jnp.asarray(values).view(jnp.uint16), ((0, 0), margin, margin, (0, 0)))
-    bits = jax.lax.optimization_barrier(bits)
+    bits = jax.lax.optimization_barrier(bits)  # or XLA would compute the input again for every shift
     shifted = [bits[:, y : y + height : stride, x : x + width : stride] for y, x in np.ndindex(side, side)]
     return jnp.concatenate(shifted, -1).view(jnp.bfloat16)
 

@@ -23,7 +23,7 @@ _DUPLICATE_IOU = 0.65  # DETR has no suppression of its own, and now and then fi
 _NEVER_BOXED = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)  # COCO names these, such as `hat`, but has no box of any
 _COCO_IDS = 91
 _MIN_ROUNDED_CHANNELS = 256  # a narrower convolution is faster in float32
-# The heads, and the first block: rounding it alone would double the error of the scores.
+# The two heads and the first block keep float32. Rounding that block would double the error of the scores.
 _FLOAT32_LAYERS = ("classifier", "box_", "backbone.layer1_0")
 UNUSED_LABEL = "N/A"
 _ADVICE = "Give weights in the form of facebook/detr-resnet-50 or facebook/detr-resnet-101."

@@ -21,9 +21,8 @@ def trained_detector(trained: TrainedModel[DetectorConfig]) -> NetworkDetector:
     model = FasterRcnn(config, len(classes))
     stride = model.bind({}).backbone.stride
     scaling = Scaling(config.size, config.size)
-    return NetworkDetector(
-        partial(_forward, model), on_local_devices(trained.params[DETECTOR]), stride, scaling, classes
-    )
+    params = on_local_devices(trained.params[DETECTOR])
+    return NetworkDetector(partial(_forward, model), params, stride, scaling, classes)
 
 
 @partial(jax.jit, static_argnums=0)
