@@ -12,6 +12,7 @@ from jaxvrd.core.settings import Settings, setting
 from jaxvrd.tracking.chains import link_greedily
 
 _SAME_OBJECT_IOU = 0.5  # the IoU at which two boxes of one frame show one object, as the benchmarks have it
+_STEPS_PER_PIXEL = 8  # a smoothed box is rounded to these, which float32 holds exactly and JSON writes in few digits
 
 
 @dataclass(frozen=True)
@@ -89,4 +90,7 @@ def _steadied(track: Track, deviation: float) -> Track:
     if not deviation:
         return track
     stretches = np.split(track.boxes, np.flatnonzero(np.diff(track.frames) > 1) + 1)
-    return replace(track, boxes=np.concatenate([smoothed(boxes, deviation) for boxes in stretches]))
+    boxes = np.concatenate([smoothed(stretch, deviation) for stretch in stretches])
+    boxes = np.round(boxes * _STEPS_PER_PIXEL) / _STEPS_PER_PIXEL
+    boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])  # rounding must not leave a thin box without area
+    return replace(track, boxes=boxes)

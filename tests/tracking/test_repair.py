@@ -61,3 +61,15 @@ def test_the_ready_video_model_gives_a_broken_object_one_relation():
     )
     assert (mended[0].begin, mended[0].end) == (0, 150)
     assert np.diff(broken.durations).max() <= 80
+
+
+def test_steadied_boxes_are_as_short_in_a_file_as_a_trackers():
+    boxes = np.array([100, 100, 299, 299]) + np.random.default_rng(0).integers(9, size=(60, 4))
+    (steadied,) = TrackRepair()([Track(0, "dog", 0.9, range(60), boxes)], 30)
+    as_written = steadied.boxes.astype(np.float32).ravel().tolist()
+    assert max(len(str(value)) for value in as_written) == len("299.125")
+
+
+def test_a_very_thin_box_can_be_steadied():
+    (steadied,) = TrackRepair()([Track(0, "rope", 0.9, range(9), [[10, 0, 9.01, 99]] * 9)], 30)
+    assert steadied.boxes[0].tolist() == [10, 0, 10, 99]
