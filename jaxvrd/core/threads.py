@@ -32,12 +32,14 @@ def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Re
     return future
 
 
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
-    """As `map`, but one other thread works through the next `ahead` items while the caller uses a result."""
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int, threads: int = 1
+) -> Iterator[Result]:
+    """As `map`, but other threads work through the next `ahead` items while the caller uses a result."""
     if not ahead:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(1)
+    pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

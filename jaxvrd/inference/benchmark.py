@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from jaxvrd.association.methods import associate
@@ -9,6 +10,7 @@ from jaxvrd.core.arrays import batched
 from jaxvrd.core.console import tracked
 from jaxvrd.core.errors import require
 from jaxvrd.core.records import Observations, Track, VideoRelations
+from jaxvrd.core.threads import map_ahead
 from jaxvrd.formats.files import PathLike
 from jaxvrd.formats.videos import VideoSource
 from jaxvrd.inference.relation_detector import RelationDetector
@@ -16,6 +18,7 @@ from jaxvrd.inference.segments import observe, report_left_out
 
 _BENCHMARK_FPS = 30
 _VIDEOS_PER_BATCH = 32  # so that memory does not grow with the number of videos
+_THREADS = 3  # they prepare and rank one video while the devices work on another
 
 
 class Video(NamedTuple):
@@ -31,22 +34,37 @@ class Prediction(NamedTuple):
     left_out: Counter[str]
 
 
+class _Tracked(NamedTuple):
+    name: str
+    tracks: list[Track]  # with the features that the model needs
+    frames: int
+    is_given: bool
+
+
 def predict(detector: RelationDetector, videos: Iterable[Video]) -> Iterator[Prediction]:
     """Each video's prediction, in order."""
-    for batch in batched(videos, _VIDEOS_PER_BATCH):
-        observed, left_out = {}, {}
-        for name, source, given, frames in batch:
-            tracks = detector.track(source) if given is None else given
-            tracks = detector.predictor.features.describe_tracks(source, tracks)
-            fragments = len(tracks)
-            if given is not None:
-                tracks = detector.config.repaired(tracks, detector.config.segment_rate or _BENCHMARK_FPS)
-            frames = frames or max((track.end for track in tracks), default=0)
-            most = detector.most_objects(given is not None)
-            observed[name], left_out[name], _ = observe(detector.predictor, detector.config, tracks, frames, most)
-            left_out[name] += Counter({"repair.gap": fragments - len(tracks)})
-        found = associate(observed, detector.association.associator, detector.association.top)
-        yield from (Prediction(observed[name], found[name], left_out[name]) for name in observed)
+    # A detector or an encoder may be the user's code, so only the later steps run in other threads.
+    described = (_with_tracks(detector, video) for video in videos)
+    observed = map_ahead(partial(_observe_video, detector), described, _THREADS, _THREADS)
+    for batch in batched(observed, _VIDEOS_PER_BATCH):
+        by_name = {name: observations for name, observations, _ in batch}
+        found = associate(by_name, detector.association.associator, detector.association.top)
+        yield from (Prediction(observations, found[name], left_out) for name, observations, left_out in batch)
+
+
+def _with_tracks(detector: RelationDetector, video: Video) -> _Tracked:
+    tracks = detector.track(video.source) if video.tracks is None else video.tracks
+    described = detector.predictor.features.describe_tracks(video.source, tracks)
+    return _Tracked(video.name, described, video.frames, is_given=video.tracks is not None)
+
+
+def _observe_video(detector: RelationDetector, video: _Tracked) -> tuple[str, Observations, Counter[str]]:
+    config = detector.config
+    tracks = config.repaired(video.tracks, config.segment_rate or _BENCHMARK_FPS) if video.is_given else video.tracks
+    frames = video.frames or max((track.end for track in tracks), default=0)
+    most = detector.most_objects(video.is_given)
+    observations, left_out, _ = observe(detector.predictor, config, tracks, frames, most)
+    return video.name, observations, left_out + Counter({"repair.gap": len(video.tracks) - len(tracks)})
 
 
 def predict_videos(
