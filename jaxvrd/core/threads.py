@@ -4,24 +4,23 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_blas_lock = threading.RLock()  # the limit is the whole process's, so one thread at a time sets and restores it
+_blas_lock = threading.Lock()  # the limit is the whole process's, so one thread at a time sets and restores it
 _thread_pools = cache(ThreadpoolController)
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Runs NumPy's products on one thread. After a product, BLAS's other threads spin and hold up the next network."""
+def dot_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """`first @ second.T` on one thread. After a product, BLAS's other threads would spin and hold up a network."""
     with _blas_lock, _thread_pools().limit(limits=1, user_api="blas"):
-        yield
+        return first @ second.T
 
 
 def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Result]:

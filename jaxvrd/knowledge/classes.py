@@ -16,6 +16,7 @@ import numpy as np
 
 from jaxvrd.core.arrays import NONE, Array
 from jaxvrd.core.records import Ontology
+from jaxvrd.core.threads import dot_rows
 
 # Chosen by how well a class's relatives predict its rows in VRD's training split.
 TEXT_SHARPNESS = 12
@@ -57,7 +58,7 @@ def class_table(
     # A synset that few classes share says most about which of them are alike.
     rarity = np.log(max(int(seen.sum()), 1) / uses)
     others = seen & (seen_rows[:, None] != np.arange(len(seen)))
-    similarity = np.where(others, (asked * rarity) @ trained.T, 0)
+    similarity = np.where(others, dot_rows(asked * rarity, trained), 0)
     relatives = _normalise_rows((similarity / similarity.max(1, keepdims=True, initial=1e-6)) ** ontology.sharpness)
 
     concepts = np.column_stack([asked[:, uses >= 2], np.zeros(len(seen_rows))])  # Orbax stores no empty array
@@ -66,7 +67,7 @@ def class_table(
         known = np.array(ontology.vectors, np.float32)
         mean = known[seen].mean(0)
         names = centred(known if vectors is None else vectors, mean)
-        by_text = others * np.exp(TEXT_SHARPNESS * names @ centred(known, mean).T)
+        by_text = others * np.exp(dot_rows(TEXT_SHARPNESS * names, centred(known, mean)))
         relatives = _normalise_rows(_TEXT_SHARE * _normalise_rows(by_text) + (1 - _TEXT_SHARE) * relatives)
         concepts = np.column_stack([concepts, _NAME_VECTOR_NORM * names])
     return ClassTable(seen_rows, concepts.astype(np.float32), relatives.astype(np.float32))

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxvrd.core.arrays import NONE
 from jaxvrd.core.records import label_key
+from jaxvrd.core.threads import dot_rows
 from jaxvrd.knowledge.classes import TEXT_SHARPNESS, centred
 from jaxvrd.knowledge.predicates import base_form, gerund, predicate_key, predicate_rows
 from jaxvrd.vision.text import TextEncoder
@@ -28,7 +29,7 @@ def relatives(names: Sequence[str], trained: Sequence[str], text: TextEncoder) -
     """[Q, P]: for each name, weights over the other trained predicates, by how near they are in meaning."""
     known = text(list(map(label_key, trained)))
     mean = known.mean(0)
-    cosines = centred(text(usual_names(names, trained)), mean) @ centred(known, mean).T
+    cosines = dot_rows(centred(text(usual_names(names, trained)), mean), centred(known, mean))
     others = predicate_rows(names, trained)[:, None] != np.arange(len(trained))
     weights = others * np.exp(TEXT_SHARPNESS * cosines)
     return (weights / np.maximum(weights.sum(1, keepdims=True), 1e-9)).astype(np.float32)

@@ -11,7 +11,7 @@ from jaxvrd.core.arrays import NONE
 from jaxvrd.core.geometry import area, iou
 from jaxvrd.core.logistic import logit
 from jaxvrd.core.records import Detections
-from jaxvrd.core.threads import one_blas_thread
+from jaxvrd.core.threads import dot_rows
 from jaxvrd.formats.coco import coco_classes
 from jaxvrd.formats.wordnet import everyday_classes
 from jaxvrd.vision.boxes import same_class_iou
@@ -73,19 +73,18 @@ class Check:
         new = np.unique(rows[np.isnan(self._logits[rows, 0])])
         if len(new):
             vectors = self._patches.picture_and_box_vectors(self._boxes[new])[1:]
-            with one_blas_thread():
-                self._logits[new] = LOGIT_SCALE * vectors @ self._sentences.T
+            self._logits[new] = dot_rows(LOGIT_SCALE * vectors, self._sentences)
         return self._logits[rows]
 
 
-@one_blas_thread()
 def sighting_of(proposals: Proposals, shape: tuple[int, ...], queries: Queries) -> Sighting:
     """Converts OWL-ViT's output for one image of this shape into boxes in pixels, and their logits."""
     height, width = shape[:2]
     middle, half = proposals.boxes[:, :2], proposals.boxes[:, 2:] / 2
     low, high = (np.clip(corner, 0, 1) * (width, height) for corner in (middle - half, middle + half))
     boxes = np.hstack([low, np.maximum(high - 1, low)])
-    logits = np.asarray(proposals.vectors @ queries.vectors.T + proposals.offsets[:, None] + queries.offsets)
+    products = dot_rows(np.asarray(proposals.vectors), queries.vectors)
+    logits = np.asarray(products + proposals.offsets[:, None] + queries.offsets)
     return Sighting(boxes, logits, class_logits(logits, queries), height * width)
 
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from jaxvrd import Detections, ImageConfig, InputError, MHAConfig, Segment, Track, load_config
 from jaxvrd.core.settings import flatten, override
-from jaxvrd.core.threads import one_blas_thread
+from jaxvrd.core.threads import dot_rows
 from tests.helpers import ROOT, tube
 
 BOX = [0, 0, 9, 9]
@@ -88,11 +88,15 @@ assert not {"jax", "scipy", "rich"} & sys.modules.keys()
     assert subprocess.run([sys.executable, "-c", program, folder], cwd=ROOT).returncode == 0
 
 
-def test_the_limit_on_blas_threads_is_lifted_again():
+def test_a_product_of_rows_takes_one_blas_thread_and_lifts_that_limit_again():
     def threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
+    class Rows:
+        def __matmul__(self, other):
+            return other.shape, threads()
+
     with threadpool_limits(2, "blas"):
-        with one_blas_thread():
-            assert 1 in threads()
+        shape, during = dot_rows(Rows(), np.ones((5, 3)))
+        assert shape == (3, 5) and 1 in during
         assert threads() == {2}

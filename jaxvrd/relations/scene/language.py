@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from jaxvrd.core.threads import dot_rows
 from jaxvrd.knowledge.predicates import gerund
 from jaxvrd.vision.text import TextEncoder
 
@@ -40,12 +41,12 @@ class LanguagePrior:
         counts = np.array([len(name.split()) for name in classes])
         vectors = self.vectors(_nouns(classes))
         nouns = np.add.reduceat(vectors, np.cumsum(counts) - counts) / counts[:, None]
-        logs = nouns @ self._prompt_vectors(tuple(predicates)).T
+        logs = dot_rows(nouns, self._prompt_vectors(tuple(predicates)))
         return np.logaddexp.reduce(logs.reshape(len(classes), len(predicates), len(_ARTICLES)), -1)
 
     def _subject_logs(self, classes: Sequence[str], predicates: Sequence[str]) -> np.ndarray:
         """[C, Q]: log P("riding" | "The dog is"), minus the same for a person."""
-        logs = self.vectors(_verb_prompts(classes)) @ self._verb_vectors(tuple(predicates)).T
+        logs = dot_rows(self.vectors(_verb_prompts(classes)), self._verb_vectors(tuple(predicates)))
         return logs[1:] - logs[0]
 
 

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from jaxvrd.core.arrays import take
 from jaxvrd.core.records import label_key
-from jaxvrd.core.threads import one_blas_thread
+from jaxvrd.core.threads import dot_rows
 from jaxvrd.formats.saved_model import Metadata
 from jaxvrd.formats.weights import Published
 from jaxvrd.formats.wordnet import everyday_classes
@@ -114,7 +114,6 @@ class SceneNames:
         least = np.where(usual, _MIN_PRIOR_RATIO, _MIN_PRIOR_RATIO_IF_UNUSUAL) / len(self._trained)
         return self.prior(names)[..., 1] > np.log(least)
 
-    @one_blas_thread()
     def fits(self, vectors: np.ndarray, names: Sequence[str], pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The `class_fits` [n, 6] and `fits` [n, Q, 7] of some pairs [n, 2], from a `Sight`'s vectors.
 
@@ -123,17 +122,17 @@ class SceneNames:
         fits = np.zeros((len(pairs), len(self._predicates), FITS), np.float16)
         if self._reference_sentences is None or not len(pairs):
             return np.zeros((len(pairs), CLASS_FITS), np.float16), fits
-        scaled = LOGIT_SCALE * vectors
-        totals = logsumexp(scaled @ self._reference_sentences.T, 1, keepdims=True)
-        views = np.pad(1 + pairs, ((0, 0), (1, 0)))  # [n, 3]: the picture, the subject and the object
-        fits[..., :3] = (scaled @ self._predicate_sentences.T - totals)[views].swapaxes(1, 2)
         sentences = self._sentences_of(names)
-        by_class = scaled @ np.array([sentences[name].name for name in names]).T - totals
+        scaled = LOGIT_SCALE * vectors
+        totals = logsumexp(dot_rows(scaled, self._reference_sentences), 1, keepdims=True)
+        views = np.pad(1 + pairs, ((0, 0), (1, 0)))  # [n, 3]: the picture, the subject and the object
+        fits[..., :3] = (dot_rows(scaled, self._predicate_sentences) - totals)[views].swapaxes(1, 2)
+        by_class = dot_rows(scaled, np.array([sentences[name].name for name in names])) - totals
         subjects, objects = np.array(names)[pairs.T]
         for name in set(objects[subjects == PERSON]):
             rows = np.flatnonzero((subjects == PERSON) & (objects == name))
             columns = sentences[name].columns
-            by_relation = scaled @ sentences[name].relations.T - totals
+            by_relation = dot_rows(scaled, sentences[name].relations) - totals
             fits[rows[:, None], columns, 3:HAS_SENTENCE] = by_relation[views[rows]].swapaxes(1, 2)
             fits[rows[:, None], columns, HAS_SENTENCE] = 1
         class_fits = by_class[views[:, None], pairs[:, :, None]]
