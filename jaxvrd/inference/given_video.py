@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from jaxvrd.core.arrays import NONE
 from jaxvrd.core.records import Detections, FrameDetections, Track
 from jaxvrd.core.records.detections import NO_DETECTIONS
 from jaxvrd.formats.videos import Frame, VideoSource
@@ -15,7 +16,7 @@ from jaxvrd.inference.perception import Perception
 from jaxvrd.tracking.clock import Clock
 
 _LONGEST_FILL = 2.0  # seconds between the caller's frames that are filled in, unless all are further apart
-_FEATURE_INTERVAL = 0.3  # the least seconds between two frames whose features are computed
+_FEATURE_INTERVAL = 0.3  # the seconds after which the features are computed again
 
 
 class GivenDetections:
@@ -37,14 +38,18 @@ class GivenDetections:
                 self._scenes[before + 1] = NO_DETECTIONS
 
     def in_frames(self, frames: Iterable[Frame]) -> Iterator[FrameDetections]:
-        """Yields the frames that have detections, and adds features to a few of them each second."""
+        """Yields the frames that have detections, with features in a few each second and wherever an id is new."""
         last_described = -math.inf
+        described_ids = {NONE}
         for frame in frames:
             scene = self._scenes.get(frame.index)
             if scene is None:
                 continue
-            if self._features.encoder and frame.second - last_described >= _FEATURE_INTERVAL and len(scene):
+            ids = set() if scene.ids is None else set(scene.ids.tolist())
+            is_due = frame.second - last_described >= _FEATURE_INTERVAL or not ids <= described_ids
+            if self._features.encoder and is_due and len(scene):
                 last_described = frame.second
+                described_ids |= ids
                 (scene,) = self._features.describe_frames([frame.image()], [scene])
             yield FrameDetections(frame.index, frame.second, scene)
 
