@@ -90,10 +90,16 @@ def predict_videos(
     require(not missing, f"There are no tracks for {', '.join(missing[:5])}. A video's name is its id.")
     for source in sources.values():
         _ = source.header  # an unreadable one is found before any work
-    relations = {name: detector.video(source, tracks[name] if tracks else None) for name, source in sources.items()}
-    without_file = {name: given for name, given in (tracks or {}).items() if name not in sources}
-    videos = [Video(name, VideoSource(f"{name}.mp4"), given) for name, given in without_file.items()]
-    left_out = Counter[str]()
+    # These come first, so that a model that needs their pixels fails before the long work.
+    unmatched = {name: given for name, given in (tracks or {}).items() if name not in sources}
+    without_file = _predict_on_tracks(detector, unmatched)
+    with_file = {name: detector.video(source, tracks[name] if tracks else None) for name, source in sources.items()}
+    return with_file | without_file
+
+
+def _predict_on_tracks(detector: RelationDetector, tracks: Mapping[str, Sequence[Track]]) -> dict[str, VideoRelations]:
+    videos = [Video(name, VideoSource(f"{name}.mp4"), given) for name, given in tracks.items()]
+    relations, left_out = {}, Counter[str]()
     for video, prediction in zip(videos, predict(detector, tracked(videos, "predicting", len(videos))), strict=True):
         relations[video.name] = prediction.relations
         left_out += prediction.left_out

@@ -143,9 +143,29 @@ def test_a_track_whose_features_come_late_is_related_from_its_start(seeing):
 
 
 def test_an_object_that_no_described_frame_shows_does_not_stop_the_others(seeing):
-    boxes = dict.fromkeys(range(50), Detections([RIDER, MOUNT], ["person", "horse"], ids=[1, 2]))
-    boxes |= dict.fromkeys([2, 3], Detections([RIDER, MOUNT, MOUNT], ["person", "horse", "dog"], ids=[1, 2, 3]))
-    assert RelationDetector(seeing[0]).video(FRAMES, boxes)[0].end == 50
+    def tracker(frames):
+        return (f._replace(detections=replace(f.detections, ids=np.arange(len(f.detections)))) for f in frames)
+
+    boxes = dict.fromkeys(range(50), Detections([RIDER, MOUNT], ["person", "horse"]))
+    boxes |= dict.fromkeys([2, 3], Detections([RIDER, MOUNT, MOUNT], ["person", "horse", "dog"]))
+    assert RelationDetector(seeing[0], tracker=tracker).video(FRAMES, boxes)[0].end == 50
+
+
+def test_an_object_with_an_id_is_related_however_briefly_it_is_seen(seeing):
+    boxes = dict.fromkeys(range(50), Detections([RIDER], ["person"], ids=[1]))
+    boxes |= dict.fromkeys(range(2, 7), Detections([RIDER, MOUNT], ["person", "horse"], ids=[1, 2]))
+    best = RelationDetector(seeing[0]).video(FRAMES, boxes)[0]
+    assert ({*best.ids}, best.begin, best.end) == ({1, 2}, 2, 7)
+
+
+def test_tracks_that_lack_their_video_are_refused_before_any_other_is_worked_on(seeing, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "field").mkdir()
+    Image.fromarray(FRAMES[0]).save("field/0.png")
+    tracks = {name: [Track(1, "person", 1, [0], [RIDER])] for name in ("field", "park")}
+    monkeypatch.setattr(RelationDetector, "video", lambda *_: pytest.fail("a video was worked on"))
+    with pytest.raises(InputError, match=r"park\.mp4"):
+        jaxvrd.predict_videos(RelationDetector(seeing[0]), ["field"], tracks)
 
 
 def test_a_tracker_that_loses_the_features_gives_an_error_and_not_an_empty_result(seeing):
