@@ -27,7 +27,7 @@ INTRODUCTION = """\
 Import every name here from `jaxvrd`. A box is `[x1, y1, x2, y2]` in pixels with both ends included, and a range of
 frames is `[begin, end)`. Bad input raises [`InputError`](#inputerror).
 
-The tests run the examples, which may use `np`, `jax`, `nn` (Flax's `linen`) and these values:
+The tests run the examples, which may use `np`, `jax`, `jnp`, `nn` (Flax's `linen`) and these values:
 
 | Name | Is |
 | --- | --- |

@@ -11,7 +11,6 @@ import flax.linen as nn
 import jax
 import numpy as np
 import pytest
-from PIL import Image
 
 import jaxvrd
 from jaxvrd.cli import COMMANDS, main
@@ -44,8 +43,6 @@ def names(image_run, detector_run, tmp_path_factory):
         "jax": jax,
         "nn": nn,
         "jnp": jax.numpy,
-        "Image": Image,
-        "pair_layout": importlib.import_module("jaxvrd.relations.layout").pair_layout,
         "segment": segment(0),
         "observations": jaxvrd.Observations(segments, ("dog", "ball"), ("chase", "watch")),
         "image": np.zeros((240, 320, 3), np.uint8),
@@ -61,9 +58,14 @@ def names(image_run, detector_run, tmp_path_factory):
 @pytest.mark.slow
 def test_the_docstrings_examples_run(names, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    modules = map(importlib.import_module, MODULES)
-    results = [doctest.testmod(module, globs=names | vars(module), verbose=False) for module in modules]
-    assert sum(result.failed for result in results) == 0 and sum(result.attempted for result in results) > 60
+    reference, runner = (ROOT / "docs/api.md").read_text("utf-8"), doctest.DocTestRunner(verbose=False)
+    for module in map(importlib.import_module, MODULES):
+        for test in doctest.DocTestFinder().find(module):
+            # A reader of the reference has none of the module's imports.
+            is_published = all(example.source.splitlines()[0] in reference for example in test.examples)
+            test.globs = dict(names) if is_published else names | vars(module)
+            runner.run(test)
+    assert runner.failures == 0 and runner.tries > 60
 
 
 def test_every_public_function_has_arguments_and_an_example():

@@ -42,7 +42,8 @@ def setting(
         choices: the texts allowed, if not all are.
 
     Example:
-        >>> @dataclasses.dataclass(frozen=True)
+        >>> from dataclasses import dataclass
+        >>> @dataclass(frozen=True)
         ... class Smoother:
         ...     window: int = setting(5, "Frames that are averaged.", 1)
         >>> list_settings(Smoother())

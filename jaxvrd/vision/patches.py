@@ -15,6 +15,7 @@ class PatchEncoder(Protocol):
     """Makes the patch tokens that a `SceneModel` reads. A subclass needs only `fingerprint` and `patches`.
 
     Example:
+        >>> from PIL import Image
         >>> class Colours(PatchEncoder):
         ...     fingerprint = "colours-1"
         ...

@@ -49,6 +49,7 @@ class ImageModel(RelationModel):
     Its fields are its settings.
 
     Example:
+        >>> from jaxvrd.relations.layout import pair_layout
         >>> class LayoutOnly(ImageModel):
         ...     width: int = 64
         ...

@@ -50,6 +50,7 @@ class SegmentModel(RelationModel):
     """The base of a video model, which maps `WindowInputs` to `Logits`. Its fields are its settings.
 
     Example:
+        >>> from jaxvrd.relations.video.inputs import CURRENT, of_pairs
         >>> class Motion(SegmentModel):
         ...     @nn.compact
         ...     def __call__(self, inputs, train=False):
