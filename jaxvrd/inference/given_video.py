@@ -1,6 +1,7 @@
 """Hands out the caller's detections or tracks frame by frame, in place of a detector's objects."""
 
 import math
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -17,6 +18,7 @@ from jaxvrd.tracking.clock import Clock
 
 _LONGEST_FILL = 2.0  # seconds between the caller's frames that are filled in, unless all are further apart
 _FEATURE_INTERVAL = 0.3  # the seconds after which the features are computed again
+_FRAMES_COMPARED = 3  # described ones; with fewer, a box that flickers keeps counting as an object that enters
 
 
 class GivenDetections:
@@ -38,18 +40,19 @@ class GivenDetections:
                 self._scenes[before + 1] = NO_DETECTIONS
 
     def in_frames(self, frames: Iterable[Frame]) -> Iterator[FrameDetections]:
-        """Yields the frames that have detections, with features in a few each second and wherever an id is new."""
+        """Yields the frames that have detections, with features in a few each second and where an object enters."""
         last_described = -math.inf
-        described_ids = {NONE}
+        recent = deque[Counter[tuple[str, int]]](maxlen=_FRAMES_COMPARED)
         for frame in frames:
             scene = self._scenes.get(frame.index)
             if scene is None:
                 continue
-            ids = set() if scene.ids is None else set(scene.ids.tolist())
-            is_due = frame.second - last_described >= _FEATURE_INTERVAL or not ids <= described_ids
-            if self._features.encoder and is_due and len(scene):
+            objects = _count_objects(scene)
+            has_entered = not any(objects <= earlier for earlier in recent)
+            is_due = frame.second - last_described >= _FEATURE_INTERVAL
+            if self._features.encoder and len(scene) and (is_due or has_entered):
                 last_described = frame.second
-                described_ids |= ids
+                recent.append(objects)
                 (scene,) = self._features.describe_frames([frame.image()], [scene])
             yield FrameDetections(frame.index, frame.second, scene)
 
@@ -99,6 +102,12 @@ class GivenTracks:
 
     def check_length(self, clock: Clock) -> None:
         require_frame(max((track.end - 1 for track in self._tracks), default=0), self._source, len(clock))
+
+
+def _count_objects(scene: Detections) -> Counter[tuple[str, int]]:
+    """Counts the objects by class and id."""
+    ids = [NONE] * len(scene) if scene.ids is None else scene.ids.tolist()
+    return Counter(zip(scene.labels, ids, strict=True))
 
 
 def _features_at(track: Track, frame: int) -> np.ndarray:

@@ -144,18 +144,20 @@ def test_a_track_whose_features_come_late_is_related_from_its_start(seeing):
 
 def test_an_object_that_no_described_frame_shows_does_not_stop_the_others(seeing):
     def tracker(frames):
-        return (f._replace(detections=replace(f.detections, ids=np.arange(len(f.detections)))) for f in frames)
+        for frame in frames:
+            ids = [1, 3] if frame.index in (2, 3) else [1, 2]
+            yield frame._replace(detections=replace(frame.detections, ids=ids))
 
     boxes = dict.fromkeys(range(50), Detections([RIDER, MOUNT], ["person", "horse"]))
-    boxes |= dict.fromkeys([2, 3], Detections([RIDER, MOUNT, MOUNT], ["person", "horse", "dog"]))
     assert RelationDetector(seeing[0], tracker=tracker).video(FRAMES, boxes)[0].end == 50
 
 
-def test_an_object_with_an_id_is_related_however_briefly_it_is_seen(seeing):
-    boxes = dict.fromkeys(range(50), Detections([RIDER], ["person"], ids=[1]))
-    boxes |= dict.fromkeys(range(2, 7), Detections([RIDER, MOUNT], ["person", "horse"], ids=[1, 2]))
+@pytest.mark.parametrize(("one", "both"), [([1], [1, 2]), (None, None)])
+def test_an_object_is_related_however_briefly_it_is_seen(seeing, one, both):
+    boxes = dict.fromkeys(range(50), Detections([RIDER], ["person"], ids=one))
+    boxes |= dict.fromkeys(range(2, 7), Detections([RIDER, MOUNT], ["person", "horse"], ids=both))
     best = RelationDetector(seeing[0]).video(FRAMES, boxes)[0]
-    assert ({*best.ids}, best.begin, best.end) == ({1, 2}, 2, 7)
+    assert ({best.subject, best.object}, best.begin, best.end) == ({"person", "horse"}, 2, 7)
 
 
 def test_tracks_that_lack_their_video_are_refused_before_any_other_is_worked_on(seeing, tmp_path, monkeypatch):
