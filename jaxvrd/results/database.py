@@ -1,5 +1,7 @@
 """An SQLite file that serves as a cache. It is rebuilt if it is damaged or has another version."""
 
+import errno
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +14,7 @@ Answer = TypeVar("Answer")
 _WAIT_SECONDS = 600  # for another process's transaction
 _CACHE_KIB = 131_072
 _CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
-_SYSTEM_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_NOMEM)
+_SYSTEM_FAULTS = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_NOMEM)
 
 
 class Database:
@@ -66,6 +68,8 @@ class Database:
     def _recover(self, error: sqlite3.DatabaseError) -> None:
         self.close()
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # text that is not UTF-8 raises an error without a code
+        if code == sqlite3.SQLITE_FULL:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._path)) from None
         if code in _SYSTEM_FAULTS:
             raise OSError(None, str(error), str(self._path)) from None
         if code in _CANNOT_WRITE:

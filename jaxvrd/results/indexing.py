@@ -37,7 +37,7 @@ def refresh(folder: Path, connection: Connection) -> None:
 
 
 def update(folder: Path, names: Iterable[bytes], connection: Connection) -> None:
-    """Makes the index agree with these JSON files as they are now. An unreadable one is skipped with a warning."""
+    """Makes the index agree with these JSON files as they are now. A damaged one is skipped with a warning."""
     with transaction(connection):
         for name in names:
             _update_one(folder / os.fsdecode(name), connection)
@@ -57,7 +57,7 @@ def _stamps(folder: Path) -> dict[bytes, int]:
         if name.endswith(suffix) and not name.startswith(b"."):
             try:
                 stamps[name] = _stamp(name, os.stat(prefix + name))  # noqa: PTH116
-            except OSError:  # a broken link, or a file that a running detect has just set aside
+            except (FileNotFoundError, PermissionError):  # a broken link, or a file that detect has just set aside
                 continue
     return stamps
 
@@ -78,7 +78,7 @@ def _update_one(path: Path, connection: Connection) -> None:
             connection.execute("UPDATE results SET file_stamp = ? WHERE id = ?", [stamp, known_id])
             return
         summary = read_summary(path)
-    except (InputError, OSError) as error:
+    except (InputError, FileNotFoundError, PermissionError) as error:  # a failing disk must not hide a result
         if path.exists():
             log.warning(f"Left out: {error}")
     if known:

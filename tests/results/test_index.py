@@ -1,6 +1,7 @@
 """The index under a results folder, and the report and the table of a large one."""
 
 import csv
+import errno
 import json
 import os
 import shutil
@@ -9,8 +10,10 @@ import sqlite3
 import pytest
 
 import jaxvrd
+from jaxvrd.core.errors import describe
 from jaxvrd.formats import digests, images
 from jaxvrd.results import indexing, overview
+from jaxvrd.results.database import Database
 from tests.helpers import load
 from tests.results.painted import paint
 
@@ -102,6 +105,30 @@ def test_a_folder_that_cannot_hold_an_index_is_searched_all_the_same(out):
     shutil.rmtree(out / ".jaxvrd")
     (out / ".jaxvrd").touch()  # permissions would not stop root
     assert jaxvrd.search(out, min_score=0) == rows
+
+
+def test_a_full_disk_is_named_with_its_remedy(tmp_path):
+    database = Database(tmp_path / "index.sqlite", "CREATE TABLE blobs (content);", 1, lambda connection: None)
+    too_much = "PRAGMA max_page_count = 2; INSERT INTO blobs VALUES (zeroblob(100000));"
+    with pytest.raises(OSError, match=r"index\.sqlite") as raised:
+        database.run(lambda connection: connection.executescript(too_much))
+    assert "Free some space" in describe(raised.value)[0]
+
+
+def test_a_failing_disk_stops_a_search_and_a_forbidden_file_is_left_out(out, monkeypatch):
+    def fail_with(number):
+        def fail(path):
+            raise OSError(number, os.strerror(number), str(path))
+
+        monkeypatch.setattr(indexing, "file_digest", fail)
+
+    rows = jaxvrd.search(out, min_score=0)
+    os.utime(out / "0.relations.json", (1, 1))
+    fail_with(errno.EIO)
+    with pytest.raises(OSError, match=r"0\.relations\.json"):
+        jaxvrd.search(out, min_score=0)
+    fail_with(errno.EACCES)
+    assert jaxvrd.search(out, min_score=0) == [row for row in rows if not row.source.endswith("0.png")]
 
 
 def test_a_score_is_compared_as_it_is_printed(out):
