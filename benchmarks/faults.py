@@ -173,10 +173,10 @@ def reads(study, _):
     output = shutil.copytree(study.folder / "whole", study.folder / "unread-out")
     files = study.folder / "media/30.png", output / "30.relations.json"
     for file in files:
+        file.touch()  # a file with the times of the last run is not read
         study.fail(study.detect(output), "Input/output error", failing([file]))
-        results = {
-            path: content for path, content in study.results.items() if path.name != "report.html"
-        }  # it lists failures
+        # The report changes, since it lists failures.
+        results = {path: content for path, content in study.results.items() if path.name != "report.html"}
         require(results.items() <= contents(output).items(), f"errors in {file} changed results")
     study.finish_detecting(output)
     yield f"read errors in {len(patterns)} kinds of train's files and {len(files)} of detect's"
@@ -193,6 +193,9 @@ def filled(disk, free_kilobytes):
 def disk(study, _):
     small, free = study.folder / "small", (0, 8, 40, 200)
     small.mkdir()
+    # A result names its input by a relative path, so the unbroken run must lie equally deep.
+    study.run(study.detect(study.folder / "roomy/out"))
+    study.results = contents(study.folder / "roomy/out")
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128m", "none", small], check=True)
     study.run(study.train(small / "run", 100))
     model = (small / "run/model.safetensors").read_bytes()
