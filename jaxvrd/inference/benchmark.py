@@ -45,7 +45,7 @@ def predict(detector: RelationDetector, videos: Iterable[Video]) -> Iterator[Pre
     """Each video's prediction, in order."""
     # A detector or an encoder may be the user's code, so only the later steps run in other threads.
     described = (_with_tracks(detector, video) for video in videos)
-    observed = map_ahead(partial(_observe_video, detector), described, _THREADS, _THREADS)
+    observed = map_ahead(partial(_observe_video, detector), described, ahead=_THREADS, threads=_THREADS)
     for batch in batched(observed, _VIDEOS_PER_BATCH):
         by_name = {name: observations for name, observations, _ in batch}
         found = associate(by_name, detector.association.associator, detector.association.top)
@@ -90,7 +90,7 @@ def predict_videos(
     require(not missing, f"There are no tracks for {', '.join(missing[:5])}. A video's name is its id.")
     for source in sources.values():
         _ = source.header  # an unreadable one is found before any work
-    # These come first, so that a model that needs their pixels fails before the long work.
+    # Tracks without a file come first, so that a model that needs pixels refuses them before any video is read.
     unmatched = {name: given for name, given in (tracks or {}).items() if name not in sources}
     without_file = _predict_on_tracks(detector, unmatched)
     with_file = {name: detector.video(source, tracks[name] if tracks else None) for name, source in sources.items()}

@@ -18,7 +18,8 @@ from jaxvrd.tracking.clock import Clock
 
 _LONGEST_FILL = 2.0  # seconds between the caller's frames that are filled in, unless all are further apart
 _FEATURE_INTERVAL = 0.3  # the seconds after which the features are computed again
-_FRAMES_COMPARED = 3  # described ones; with fewer, a box that flickers keeps counting as an object that enters
+# An object has entered if none of the last few frames with features had all of this frame's objects.
+_FRAMES_COMPARED = 3  # with fewer, a box that flickers makes the encoder run more often
 
 
 class GivenDetections:
@@ -42,18 +43,18 @@ class GivenDetections:
     def in_frames(self, frames: Iterable[Frame]) -> Iterator[FrameDetections]:
         """Yields the frames that have detections, with features in a few each second and where an object enters."""
         last_described = -math.inf
-        recent = deque[Counter[tuple[str, int]]](maxlen=_FRAMES_COMPARED)
+        recent_counts = deque[Counter[tuple[str, int]]](maxlen=_FRAMES_COMPARED)
         for frame in frames:
             scene = self._scenes.get(frame.index)
             if scene is None:
                 continue
-            objects = _count_objects(scene)
-            has_entered = not any(objects <= earlier for earlier in recent)
-            is_due = frame.second - last_described >= _FEATURE_INTERVAL
-            if self._features.encoder and len(scene) and (is_due or has_entered):
-                last_described = frame.second
-                recent.append(objects)
-                (scene,) = self._features.describe_frames([frame.image()], [scene])
+            if self._features.encoder and len(scene):
+                counts = _count_objects(scene)
+                has_entered = not any(counts <= earlier for earlier in recent_counts)
+                if has_entered or frame.second - last_described >= _FEATURE_INTERVAL:
+                    last_described = frame.second
+                    recent_counts.append(counts)
+                    (scene,) = self._features.describe_frames([frame.image()], [scene])
             yield FrameDetections(frame.index, frame.second, scene)
 
     def described(self, track: Track) -> Track:

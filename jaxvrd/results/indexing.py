@@ -37,7 +37,10 @@ def refresh(folder: Path, connection: Connection) -> None:
 
 
 def update(folder: Path, names: Iterable[bytes], connection: Connection) -> None:
-    """Makes the index agree with these JSON files as they are now. A damaged one is skipped with a warning."""
+    """Makes the index agree with these JSON files as they are now.
+
+    A file that is damaged or may not be read is skipped with a warning. An error of the disk is raised.
+    """
     with transaction(connection):
         for name in names:
             _update_one(folder / os.fsdecode(name), connection)
@@ -78,7 +81,7 @@ def _update_one(path: Path, connection: Connection) -> None:
             connection.execute("UPDATE results SET file_stamp = ? WHERE id = ?", [stamp, known_id])
             return
         summary = read_summary(path)
-    except (InputError, FileNotFoundError, PermissionError) as error:  # a failing disk must not hide a result
+    except (InputError, FileNotFoundError, PermissionError) as error:
         if path.exists():
             log.warning(f"Left out: {error}")
     if known:

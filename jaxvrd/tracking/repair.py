@@ -12,7 +12,7 @@ from jaxvrd.core.settings import Settings, setting
 from jaxvrd.tracking.chains import link_greedily
 
 _SAME_OBJECT_IOU = 0.5  # the IoU at which two boxes of one frame show one object, as the benchmarks have it
-_STEPS_PER_PIXEL = 8  # a smoothed box is rounded to these, which float32 holds exactly and JSON writes in few digits
+_STEPS_PER_PIXEL = 8  # smoothed boxes are rounded to eighths, which are exact in float32 and short in JSON
 
 
 @dataclass(frozen=True)
